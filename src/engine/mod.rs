@@ -1,0 +1,116 @@
+//! The engines, behind one trait: questions in, evidence out.
+//!
+//! An engine says only what it has shown, and of which question. It never merges, prints or exits.
+
+pub mod cbmc;
+pub mod fdr;
+pub mod frama_c;
+pub mod native;
+pub mod pat;
+
+use std::{path::Path, time::Instant};
+
+use crate::{
+    model::Model,
+    spec::{Actor, Expr, Name, Question, Run, Source, Spec},
+};
+
+pub trait Engine: Sync {
+    /// As `--engines` and the report spell it.
+    fn name(&self) -> &'static str;
+
+    /// Gives evidence on the questions that it can address, or says why it could not run.
+    fn check(&self, task: &Task) -> Result<Vec<Evidence>, String>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub spec: &'a Spec,
+    pub model: &'a Model,
+    pub questions: &'a [Question],
+    pub limits: &'a Limits,
+    /// What earlier engines have learnt.
+    pub lessons: &'a Lessons,
+    /// `--templates`
+    pub templates: Option<&'a Path>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    /// `--clients`
+    pub clients: Option<usize>,
+    /// `--calls`, for each client.
+    pub calls: Option<usize>,
+    /// `--timeout`
+    pub deadline: Option<Instant>,
+    /// The default search budgets are lifted.
+    pub exhaustive: bool,
+    /// How many threads or processes this engine may keep busy.
+    pub jobs: usize,
+}
+
+impl Limits {
+    pub fn expired(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Lessons {
+    /// Proved of the spec's globals whenever no call is in progress, from the initialiser's end. They
+    /// are on machine integers, and name no ghost.
+    pub invariants: Vec<Expr>,
+    /// Runs of the spec that between them take every case that any engine reached.
+    pub runs: Vec<Run>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    pub question: Question,
+    pub side: Side,
+    /// How the question that was really asked differs from the full one, if it does: "one call at a
+    /// time". Such evidence never makes a property `proved`, and a violation does not contradict it.
+    pub scope: Option<String>,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    /// Of the spec, under every interleaving.
+    Model,
+    /// Of the C, through a compiler that bimap did not write.
+    Code,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// From an exact or over-approximate analysis.
+    Proved,
+    /// From an under-approximate one, with its bounds in words.
+    Bounded(String),
+    /// Something that really can happen. There is at least one finding.
+    Violated(Vec<Finding>),
+    /// The rule checks nothing, and why.
+    Vacuous(String),
+    /// The reason, with the line and what the user can do.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub message: String,
+    pub source: Source,
+    /// With the kind of property, these two make the fingerprint, so they hold no line or value.
+    pub function: Name,
+    pub object: String,
+    pub trace: Vec<TraceLine>,
+    /// The run of the spec that shows it, if there is one.
+    pub run: Option<Run>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TraceLine {
+    pub actor: Actor,
+    pub source: Source,
+    pub text: String,
+}

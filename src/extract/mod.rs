@@ -1,0 +1,3 @@
+//! C and requirements to spec.
+
+pub mod rules;

@@ -1,0 +1,16 @@
+//! bimap verifies concurrent C against its requirements document.
+//!
+//! `docs/architecture.md` maps these modules. Each depends only on those that come after it there.
+
+pub mod analysis;
+pub mod c;
+pub mod down;
+pub mod engine;
+pub mod error;
+pub mod extract;
+pub mod model;
+pub mod process;
+pub mod requirements;
+pub mod spec;
+pub mod templates;
+pub mod up;

@@ -1,0 +1,306 @@
+//! The plain interpreter. It is slow and simple, it defines what a spec means, and every engine is
+//! tested against it.
+//!
+//! This file has the state and who may move; `execute` has what one step does.
+
+mod execute;
+mod memory;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use execute::message;
+pub use memory::{Location, Notes, Object, Value, View};
+
+use super::{
+    Actor, BuiltIn, Call, CaseId, Expr, FunctionId, GlobalId, Lifetime, Move, Operation, Role, Source, Spec, Step,
+    StepId,
+    arithmetic::{pointer, sync},
+};
+
+/// The most steps in one move. A loop that needs more is not followed to its end.
+pub const MAX_STEPS_PER_MOVE: usize = 2_000_000;
+pub const MAX_CALL_DEPTH: usize = 200;
+
+/// One state of a run. Cloning shares the objects that do not change.
+#[derive(Clone, Debug)]
+pub struct Machine<'a> {
+    pub spec: &'a Spec,
+    /// The globals, then each allocation in turn.
+    pub objects: Vec<Arc<Object>>,
+    pub threads: BTreeMap<Actor, Thread>,
+    pub phase: Phase,
+    /// Why the run has stopped, if it has.
+    pub halt: Option<Halt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// Until the initialiser has returned, or `main` has started a thread.
+    Starting,
+    /// Rules about states are judged.
+    Running,
+    /// The destructor has been called.
+    Ending,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    /// Empty for an idle client and for a thread that has ended.
+    pub frames: Vec<Frame>,
+    pub held: Vec<Location>,
+    /// The condition variable that it waits on, until it is signalled.
+    pub asleep_on: Option<Location>,
+    /// What a thread that has ended left for its joiner.
+    pub result: Value,
+    pub joined: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub function: FunctionId,
+    pub step: StepId,
+    pub locals: Vec<Arc<Object>>,
+    /// The step's call has returned, so its cases are next.
+    pub resumed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Halt {
+    /// A run-time error.
+    Fault(BuiltIn, String, Source),
+    Unsupported(String, Source),
+    /// The process or the destructor ended, or the initialiser failed.
+    Ended,
+    Discarded,
+    /// A move came back to a state that it had been in, so it never ends.
+    Loops(Source),
+}
+
+/// What one step did.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub actor: Actor,
+    pub function: FunctionId,
+    pub step: StepId,
+    /// The case taken. There is none if the operation failed or entered a call.
+    pub case: Option<CaseId>,
+    pub events: Vec<(Event, Source)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// Of a shared cell. `listed` says that it is one of the case's unprotected `reads`.
+    Read {
+        location: Location,
+        listed: bool,
+    },
+    Wrote {
+        location: Location,
+        old: Value,
+        new: Value,
+    },
+    Acquired(Location),
+    Released(Location),
+    /// Of a mutex or a condition variable.
+    Initialised(Location),
+    Destroyed(Location),
+    Slept(Location),
+    Signalled(Location),
+    Broadcast(Location),
+    /// The values that the step's `Choose` gave.
+    Chose(Vec<i128>),
+    Spawned(Actor),
+    Joined(Actor),
+    Allocated(usize),
+    Freed(usize),
+    /// The thread's outermost call returned. The frame holds its parameters and its result.
+    Returned(Frame),
+}
+
+/// Watches a run. By default it sees nothing.
+pub trait Observer<'a> {
+    /// A client has started a call, and taken no step of it yet.
+    fn called(&mut self, _machine: &Machine<'a>, _actor: Actor, _call: &Call) {}
+    fn stepped(&mut self, _before: &Machine<'a>, _record: &Record, _after: &Machine<'a>) {}
+}
+
+impl Observer<'_> for () {}
+
+/// The move is not one that the spec allows in this state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refused;
+
+impl<'a> Machine<'a> {
+    pub fn new(spec: &'a Spec) -> Self {
+        let objects = spec.globals.values().map(|global| Arc::new(Object::new(&spec.layout, &global.ty, true, None)));
+        let starts = spec.functions.values().any(|function| matches!(function.role, Role::Initialiser | Role::Main));
+        let phase = if starts { Phase::Starting } else { Phase::Running };
+        let mut machine = Self { spec, objects: objects.collect(), threads: BTreeMap::new(), phase, halt: None };
+        for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
+            let view = machine.view_in(&[], &[]);
+            if let (Some(Location::Shared { object, cell }), value) = (view.locate(place), view.value(value)) {
+                Arc::make_mut(&mut machine.objects[object]).values[cell] = value;
+            }
+        }
+        machine
+    }
+
+    /// Plays one move. A thread that is asleep may move, since a wait can end spuriously.
+    pub fn play(&mut self, turn: &Move, observer: &mut impl Observer<'a>) -> Result<(), Refused> {
+        let actor = turn.actor;
+        match &turn.call {
+            Some(call) if self.may_call(actor, call) => {
+                if self.spec.functions[call.function].role == Role::Destructor {
+                    self.phase = Phase::Ending;
+                }
+                let frame = self.frame(call.function, call.arguments.iter().map(|&argument| Some(argument)));
+                self.threads.entry(actor).or_default().frames.push(frame);
+                observer.called(self, actor, call);
+                if self.is_blocked(actor) {
+                    return Ok(());
+                }
+            }
+            None if self.halt.is_none() && self.next_step(actor).is_some() && !self.is_blocked(actor) => {}
+            _ => return Err(Refused),
+        }
+        let mut choices = turn.choices.iter().copied();
+        // Brent's method: a loop is noticed by comparing with a state kept at doubling distances.
+        let mut kept = None;
+        for count in 1..=MAX_STEPS_PER_MOVE {
+            let before = self.clone();
+            let record = self.execute(actor, &mut choices);
+            observer.stepped(&before, &record, self);
+            let Some(next) = self.next_step(actor).filter(|_| self.halt.is_none() && self.goes_on(actor)) else {
+                return Ok(());
+            };
+            if kept.as_ref().is_some_and(|kept: &Self| kept.threads == self.threads && kept.objects == self.objects) {
+                self.halt = Some(Halt::Loops(next.source.clone()));
+                return Ok(());
+            }
+            if record.events.iter().any(|(event, _)| matches!(event, Event::Chose(_))) {
+                kept = None;
+            } else if count.is_power_of_two() {
+                kept = Some(self.clone());
+            }
+        }
+        self.halt = self.next_step(actor).map(|step| Halt::Unsupported(message::LONG_LOOP.into(), step.source.clone()));
+        Ok(())
+    }
+
+    /// Whether the thread's move is not over yet.
+    fn goes_on(&self, actor: Actor) -> bool {
+        self.top(actor)
+            .is_some_and(|frame| frame.resumed || self.spec.functions[frame.function].steps[frame.step].inner)
+    }
+
+    /// Whether this client may start this call now.
+    pub fn may_call(&self, actor: Actor, call: &Call) -> bool {
+        let function = &self.spec.functions[call.function];
+        let alone = || self.busy().all(|busy| matches!(busy, Actor::Thread(_)));
+        let in_turn = match (function.role, self.phase) {
+            (Role::Initialiser | Role::Main, Phase::Starting) => actor == Actor::Client(0) && self.threads.is_empty(),
+            (Role::Destructor, Phase::Running) => actor == Actor::Client(0) && alone(),
+            (Role::Api, Phase::Running) => matches!(actor, Actor::Client(_)) && (!self.spec.serial || alone()),
+            _ => false,
+        };
+        let frame = self.frame(call.function, call.arguments.iter().map(|&argument| Some(argument)));
+        in_turn
+            && self.halt.is_none()
+            && self.next_step(actor).is_none()
+            && function.requires.iter().all(|condition| self.meets(condition, &frame, actor))
+    }
+
+    /// An assumption that reads invalid memory or divides by zero is false.
+    fn meets(&self, condition: &Expr, frame: &Frame, actor: Actor) -> bool {
+        let view = self.view_in(&frame.locals, self.held(actor));
+        view.holds(condition) && !view.notes.borrow().undefined
+    }
+
+    /// The threads that are in a call.
+    pub fn busy(&self) -> impl Iterator<Item = Actor> {
+        self.threads.iter().filter(|(_, thread)| !thread.frames.is_empty()).map(|(actor, _)| *actor)
+    }
+
+    pub fn top(&self, actor: Actor) -> Option<&Frame> {
+        self.threads.get(&actor)?.frames.last()
+    }
+
+    pub fn next_step(&self, actor: Actor) -> Option<&'a Step> {
+        self.top(actor).map(|frame| &self.spec.functions[frame.function].steps[frame.step])
+    }
+
+    pub fn held(&self, actor: Actor) -> &[Location] {
+        self.threads.get(&actor).map_or(&[], |thread| &thread.held)
+    }
+
+    pub fn is_blocked(&self, actor: Actor) -> bool {
+        self.waits_for(actor).is_some()
+    }
+
+    /// The other thread whose mutex or end this one waits for.
+    pub fn waits_for(&self, actor: Actor) -> Option<Actor> {
+        let view = self.view(actor);
+        match self.next_step(actor)?.operation.as_ref()? {
+            Operation::Acquire(mutex) => {
+                let mutex = view.locate(mutex).filter(|&mutex| view.load(mutex) == Some(sync::LOCKED))?;
+                self.threads
+                    .iter()
+                    .find(|(other, it)| **other != actor && it.held.contains(&mutex))
+                    .map(|(other, _)| *other)
+            }
+            Operation::Join { thread, .. } => {
+                let other = Actor::Thread(view.number(thread).try_into().ok()?);
+                self.top(other).map(|_| other)
+            }
+            _ => None,
+        }
+    }
+
+    /// The state as the thread's innermost call sees it.
+    pub fn view(&self, actor: Actor) -> View<'_> {
+        self.view_in(self.top(actor).map_or(&[], |frame| &frame.locals), self.held(actor))
+    }
+
+    pub fn view_in<'v>(&'v self, locals: &'v [Arc<Object>], held: &'v [Location]) -> View<'v> {
+        View { spec: self.spec, objects: &self.objects, locals, held, old: None, notes: Default::default() }
+    }
+
+    /// The global that a cell is part of.
+    pub fn global_of(&self, location: Location) -> Option<GlobalId> {
+        match location {
+            Location::Shared { object, .. } if object < self.spec.globals.len() => {
+                Some(GlobalId::from_u32(object as u32))
+            }
+            _ => None,
+        }
+    }
+
+    /// The heap blocks that were not freed and that nothing points to.
+    pub fn leaked(&self) -> Vec<usize> {
+        let locals = self.threads.values().flat_map(|thread| &thread.frames).flat_map(|frame| &frame.locals);
+        let kept = self.objects.iter().filter(|object| object.live && object.lifetime != Some(Lifetime::Heap));
+        let results = self.threads.values().filter(|thread| !thread.joined).map(|thread| &thread.result);
+        let mut pending: Vec<_> = locals.chain(kept).flat_map(|object| &object.values).chain(results).collect();
+        let mut lost: Vec<_> = self.objects.iter().map(|it| it.live && it.lifetime == Some(Lifetime::Heap)).collect();
+        while let Some(value) = pending.pop() {
+            if let Some((object, _)) = value.and_then(pointer::split)
+                && lost.get_mut(object).is_some_and(std::mem::take)
+            {
+                pending.extend(&self.objects[object].values);
+            }
+        }
+        (0..lost.len()).filter(|&object| lost[object]).collect()
+    }
+
+    fn frame(&self, function: FunctionId, arguments: impl IntoIterator<Item = Value>) -> Frame {
+        let layout = &self.spec.layout;
+        let declared = self.spec.functions[function].locals.values();
+        let mut locals: Vec<_> = declared.map(|local| Object::new(layout, &local.ty, false, None)).collect();
+        let parameters = self.spec.functions[function].parameters().count();
+        let cells = locals[..parameters].iter_mut().flat_map(|local| local.values.iter_mut().zip(local.cells.iter()));
+        for ((value, cell), argument) in cells.zip(arguments) {
+            *value = argument.map(|argument| cell.ty.representation().wrap(argument));
+        }
+        Frame { function, step: StepId::ENTRY, locals: locals.into_iter().map(Arc::new).collect(), resumed: false }
+    }
+}

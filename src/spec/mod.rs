@@ -1,0 +1,238 @@
+//! The middle layer: the one form that everything after extraction reads.
+//!
+//! A function is a graph of [`Step`]s. A thread at a step performs the step's [`Operation`], takes the
+//! first [`Case`] whose guard holds, and goes on through `inner` steps with no other thread running.
+//! Nothing here knows of clang, Markdown, a solver or a template.
+
+pub mod arithmetic;
+mod expr;
+pub mod fold;
+pub mod interpret;
+mod property;
+mod run;
+mod step;
+pub mod text;
+mod types;
+pub mod validate;
+pub mod yaml;
+
+use std::{fmt, sync::Arc};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use indexmap::IndexMap;
+
+pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
+pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
+pub use run::{Actor, Call, Move, Run};
+pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Rewriter, Step, Update};
+pub use types::{Cell, Field, IntType, Layout, Struct, Type};
+
+pub type Name = Arc<str>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "function");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LocalId(u32);
+entity_impl!(LocalId, "local");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StepId(u32);
+entity_impl!(StepId, "step");
+
+impl StepId {
+    /// Where a call starts. No case leads back to it.
+    pub const ENTRY: Self = Self(0);
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spec {
+    pub origin: Origin,
+    pub layout: Layout,
+    /// The enumerators and macros that expressions name.
+    pub constants: IndexMap<Name, i128>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub functions: PrimaryMap<FunctionId, Function>,
+    /// Calls are never concurrent.
+    pub serial: bool,
+    /// For the reader and the report. What they mean is in the functions and in `serial`.
+    pub assumptions: Vec<Assumption>,
+    pub requirements: Vec<Requirement>,
+}
+
+/// The C that a spec describes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// As the user named them.
+    pub files: Vec<String>,
+    pub include_dirs: Vec<String>,
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+}
+
+/// A line of C or of a document. Line 0 stands for the whole file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Source {
+    pub file: Name,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Global {
+    /// The C name, or `function::name` for a static local. See [`c_name`].
+    pub name: Name,
+    pub ty: Type,
+    pub source: Source,
+    /// Constants and addresses. Other cells start as 0, but a mutex or condition variable starts unset.
+    pub initial: Vec<(Place, Expr)>,
+    /// The mutexes held at every concurrent access. Engines work this out for themselves; the code
+    /// side holds the C to it.
+    pub guarded_by: Vec<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    /// See [`c_name`].
+    pub name: Name,
+    pub source: Source,
+    pub role: Role,
+    /// Parameters come first, in order. All others start unset.
+    pub locals: PrimaryMap<LocalId, Local>,
+    /// Clients call it only when this holds of the state and the arguments. On mathematical integers.
+    pub requires: Option<Expr>,
+    /// Clients start only if this holds of an initialiser's result. On mathematical integers.
+    pub succeeds: Option<Expr>,
+    pub steps: PrimaryMap<StepId, Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Any client calls it at any time.
+    Api,
+    /// Each run starts with one call of any one initialiser.
+    Initialiser,
+    /// A run may end with one call of any one destructor, after every other call has returned.
+    Destructor,
+    /// A whole program is one call of it, and ends when it returns.
+    Main,
+    /// Only other functions call it, or start it as a thread.
+    Internal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Local {
+    /// Unique in its function, and no global's or constant's name. See [`c_name`].
+    pub name: Name,
+    pub ty: Type,
+    pub kind: LocalKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalKind {
+    /// Never assigned, so that rules read it as passed.
+    Parameter,
+    /// What the function returns, named `result`. There is at most one.
+    Result,
+    /// Declared in the C, in this function or in one that was inlined.
+    Variable,
+    /// Made by extraction or by a monitor, and never shown in a trace.
+    Temporary,
+}
+
+/// The C identifier in a spec's name. A `$` and a number tell apart names that would clash (`i$2`),
+/// and a static local follows its function's name (`next_id::counter`).
+pub fn c_name(name: &str) -> &str {
+    let name = name.rsplit("::").next().unwrap_or(name);
+    name.split('$').next().unwrap_or(name)
+}
+
+impl Spec {
+    pub fn global_place(&self, global: GlobalId) -> Place {
+        Place::new(Root::Global(global), self.globals[global].ty.clone())
+    }
+
+    pub fn function_named(&self, name: &str) -> Option<FunctionId> {
+        self.functions.iter().find(|(_, function)| &*function.name == name).map(|(id, _)| id)
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = FunctionId> {
+        self.functions.iter().filter(move |(_, function)| function.role == role).map(|(id, _)| id)
+    }
+
+    /// `main`, if this is a whole program.
+    pub fn main(&self) -> Option<FunctionId> {
+        self.with_role(Role::Main).next()
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.functions.values().flat_map(|function| function.steps.values())
+    }
+
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        &self.requirements[id.requirement].rules[id.sentence]
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        self.requirements.iter().enumerate().flat_map(|(requirement, item)| {
+            item.rules.iter().enumerate().map(move |(sentence, rule)| (RuleId { requirement, sentence }, rule))
+        })
+    }
+
+    /// Whether a client may hold a mutex between calls: one in this global, or else one on the heap.
+    /// It may if some API function releases that mutex and never takes it.
+    pub fn may_stay_held(&self, global: Option<GlobalId>) -> bool {
+        let matches = |mutex: &Place| mutex.global().is_none() || mutex.global() == global;
+        self.functions.values().filter(|function| function.role != Role::Internal).any(|function| {
+            let mut effects = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
+            let mut taken = function.steps.values().filter_map(|step| step.operation.as_ref()?.mutex());
+            effects.any(|effect| effect.kind.released().is_some_and(matches)) && !taken.any(matches)
+        })
+    }
+
+    pub fn case(&self, id: CaseId) -> &Case {
+        &self.functions[id.function].steps[id.step].cases[id.case]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CaseId {
+    pub function: FunctionId,
+    pub step: StepId,
+    pub case: usize,
+}
+
+impl Function {
+    pub fn local_place(&self, local: LocalId) -> Place {
+        Place::new(Root::Local(local), self.locals[local].ty.clone())
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = LocalId> {
+        self.locals.iter().filter(|(_, local)| local.kind == LocalKind::Parameter).map(|(id, _)| id)
+    }
+
+    /// The scalar places of the parameters. A call gives one value for each.
+    pub fn parameter_cells(&self, layout: &Layout) -> Vec<Place> {
+        self.parameters().flat_map(|parameter| self.local_place(parameter).scalars(layout)).collect()
+    }
+
+    pub fn result(&self) -> Option<LocalId> {
+        self.locals.iter().find(|(_, local)| local.kind == LocalKind::Result).map(|(id, _)| id)
+    }
+}
+
+impl Source {
+    pub fn new(file: &str, line: u32) -> Self {
+        Self { file: file.into(), line }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.line == 0 { write!(f, "{}", self.file) } else { write!(f, "{}:{}", self.file, self.line) }
+    }
+}

@@ -1,0 +1,173 @@
+//! What is to be checked: the document's rules, and the built-in properties.
+//!
+//! Arithmetic in a rule is on [`super::Type::Math`]: each integer that it reads is cast to that.
+
+use super::{Expr, FunctionId, Source};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Requirement {
+    pub id: String,
+    pub text: String,
+    pub source: Source,
+    /// One for each sentence. It has the worst of their verdicts.
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rule {
+    /// Holds in each judged state.
+    State {
+        scope: Scope,
+        holds: Expr,
+    },
+    /// Holds of each judged state, with `old` reading the one before, where the scope is read too.
+    Change {
+        scope: Scope,
+        holds: Expr,
+    },
+    /// `when` and `old` read the state before the call's writes, and `ensures` the state after. Both may
+    /// read the function's parameters and result.
+    Call {
+        function: FunctionId,
+        when: Option<Expr>,
+        ensures: Expr,
+    },
+    /// Some run reaches a judged state in which this holds.
+    Possible(Expr),
+    BuiltIn(BuiltIn),
+    /// The sentence was not understood, and why.
+    Unread(String),
+    /// The sentence was understood, but speaks of something that is not modelled.
+    Unsupported(String),
+    Informal,
+}
+
+/// The states that a rule speaks of.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scope {
+    /// From the first judged state in which this holds, onwards.
+    pub once: Option<Expr>,
+    /// Those in which this holds.
+    pub during: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assumption {
+    pub text: String,
+    /// Where the document states it. A guess has no source.
+    pub source: Option<Source>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum BuiltIn {
+    Deadlock,
+    LostWakeup,
+    DataRace,
+    LockMisuse,
+    Divergence,
+    Determinism,
+    Overflow,
+    DivisionByZero,
+    Memory,
+    Uninitialized,
+    Assertion,
+    Conformance,
+}
+
+impl BuiltIn {
+    pub const ALL: [Self; 12] = [
+        Self::Deadlock,
+        Self::LostWakeup,
+        Self::DataRace,
+        Self::LockMisuse,
+        Self::Divergence,
+        Self::Determinism,
+        Self::Overflow,
+        Self::DivisionByZero,
+        Self::Memory,
+        Self::Uninitialized,
+        Self::Assertion,
+        Self::Conformance,
+    ];
+
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Deadlock => "deadlock",
+            Self::LostWakeup => "lost-wakeup",
+            Self::DataRace => "data-race",
+            Self::LockMisuse => "lock-misuse",
+            Self::Divergence => "divergence",
+            Self::Determinism => "determinism",
+            Self::Overflow => "overflow",
+            Self::DivisionByZero => "division-by-zero",
+            Self::Memory => "memory",
+            Self::Uninitialized => "uninitialized",
+            Self::Assertion => "assertion",
+            Self::Conformance => "conformance",
+        }
+    }
+
+    pub fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|property| property.id() == id)
+    }
+
+    /// The property as a sentence.
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Deadlock => "No thread is blocked for ever.",
+            Self::LostWakeup => "No thread sleeps on after its condition has come true.",
+            Self::DataRace => "No two threads access one place at once, with one of them writing.",
+            Self::LockMisuse => "Every lock is used as POSIX allows, and released.",
+            Self::Divergence => "Every call returns or blocks.",
+            Self::Determinism => "The same calls, made one at a time, give the same results.",
+            Self::Overflow => "No signed arithmetic overflows, and no shift is out of range.",
+            Self::DivisionByZero => "Nothing is divided by zero.",
+            Self::Memory => "Every access and every free is valid, and nothing leaks.",
+            Self::Uninitialized => "No value is used before it is set.",
+            Self::Assertion => "No assert fails.",
+            Self::Conformance => "The C does what the spec says.",
+        }
+    }
+
+    /// Whether its violation is a run-time error, which stops the run.
+    pub fn stops_run(self) -> bool {
+        use BuiltIn::*;
+        matches!(self, LockMisuse | Overflow | DivisionByZero | Memory | Uninitialized | Assertion)
+    }
+}
+
+/// One sentence of one requirement, by position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RuleId {
+    pub requirement: usize,
+    pub sentence: usize,
+}
+
+/// What an engine is asked. A rule that only names a built-in property is asked as that property.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Question {
+    Rule(RuleId),
+    BuiltIn(BuiltIn),
+}
+
+impl Rule {
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::State { scope, holds } | Self::Change { scope, holds } => {
+                scope.once.iter().chain(&scope.during).chain([holds]).collect()
+            }
+            Self::Call { when, ensures, .. } => when.iter().chain([ensures]).collect(),
+            Self::Possible(condition) => vec![condition],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The question that decides this rule, if an engine can.
+    pub fn question(&self, id: RuleId) -> Option<Question> {
+        match self {
+            Self::BuiltIn(property) => Some(Question::BuiltIn(*property)),
+            Self::Unread(_) | Self::Unsupported(_) | Self::Informal => None,
+            _ => Some(Question::Rule(id)),
+        }
+    }
+}
