@@ -1,1 +1,79 @@
-//! Not written yet.
+//! The upward half: a model as CSP# for PAT, as CSPM for FDR, and as a state diagram.
+//!
+//! `lower` turns the model into a language-neutral `System`, and `view` shapes that for the two CSP
+//! templates. Every run of an exported model is a run of the spec: what it cannot follow within its
+//! bounds ends as out of range, and what it cannot say at all is refused by line.
+
+mod arithmetic;
+mod block;
+mod bounds;
+mod control;
+mod diagram;
+pub mod evidence;
+mod lift;
+mod lower;
+mod names;
+mod system;
+mod term;
+mod view;
+
+use std::path::Path;
+
+use self::{system::System, view::View};
+use crate::{
+    engine::Limits,
+    model::Model,
+    templates::{self, Generated, NotGenerated},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// CSP#, for PAT.
+    Csp,
+    /// CSPM, for FDR.
+    Cspm,
+    /// The abstract state machine, for Graphviz.
+    Dot,
+}
+
+impl Target {
+    pub const ALL: [Self; 3] = [Self::Csp, Self::Cspm, Self::Dot];
+
+    /// The name of the generated file. Its template has `.j2` after that.
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Csp => "model.csp",
+            Self::Cspm => "model.cspm",
+            Self::Dot => "states.dot",
+        }
+    }
+}
+
+/// `templates` is the folder of `--templates`.
+pub fn render(
+    target: Target,
+    model: &Model,
+    limits: &Limits,
+    templates: Option<&Path>,
+) -> Result<Generated, NotGenerated> {
+    match target {
+        Target::Dot => fill(target, &diagram::Diagram::new(&model.spec), templates),
+        _ => export(target, model, limits, templates).map(|(_, file)| file),
+    }
+}
+
+fn export(
+    target: Target,
+    model: &Model,
+    limits: &Limits,
+    templates: Option<&Path>,
+) -> Result<(System, Generated), NotGenerated> {
+    let system = lower::lower(model, limits).map_err(NotGenerated::Refused)?;
+    let file = fill(target, &View::new(&model.spec, &system), templates)?;
+    Ok((system, file))
+}
+
+fn fill(target: Target, view: &impl serde::Serialize, folder: Option<&Path>) -> Result<Generated, NotGenerated> {
+    let name = target.file_name();
+    Ok(Generated { name: name.into(), text: templates::render(&format!("{name}.j2"), view, folder)? })
+}

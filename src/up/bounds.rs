@@ -1,0 +1,132 @@
+//! What makes an exported model finite: its threads, its numbers, and the inputs that it tries.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
+
+use super::term::Range;
+use crate::{
+    engine::Limits,
+    spec::{BinaryOp, Expr, ExprKind, Function, Operation, Rule, Spec, StepId, Type, fold::unwidened},
+};
+
+const DEFAULT_CLIENTS: usize = 2;
+/// Threads allowed for a `pthread_create` that may run again and again.
+const THREADS_PER_LOOP: usize = 4;
+/// Variables reach twice the largest constant, but no less and no more than these.
+const MAGNITUDES: Range = Range::new(31, (1 << 24) - 1);
+/// An input is tried near this many of its function's constants, the smallest first.
+const MAX_CONSTANTS: usize = 3;
+/// The most combinations of values for the inputs of one event.
+const MAX_COMBINATIONS: usize = 256;
+
+pub struct Bounds {
+    /// A whole program has one, which runs `main`.
+    pub clients: usize,
+    pub calls: Option<usize>,
+    /// How many threads the C may start. They are numbered after the clients.
+    pub pool: usize,
+    /// No variable holds a number outside this.
+    pub numbers: Range,
+    is_program: bool,
+}
+
+impl Bounds {
+    pub fn new(spec: &Spec, limits: &Limits) -> Self {
+        let is_program = spec.main().is_some();
+        let clients = if is_program { 1 } else { limits.clients.unwrap_or(DEFAULT_CLIENTS).max(1) };
+        let calls = limits.calls.filter(|_| !is_program);
+        Self {
+            clients,
+            calls,
+            pool: spec.functions.values().map(threads_started).sum(),
+            numbers: numbers(spec),
+            is_program,
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.clients + self.pool
+    }
+
+    /// The values that a variable of this type may hold.
+    pub fn range_of(&self, ty: &Type) -> Range {
+        Range::of(ty.representation()).meet(self.numbers)
+    }
+
+    /// The values to try for each input of one event of the function.
+    pub fn samples(&self, function: &Function, types: &[Type]) -> Vec<Vec<i128>> {
+        let near = compared_constants(function).into_iter().filter(|value| self.numbers.contains(*value));
+        let near = near.sorted_by_key(|value| value.abs()).filter(|value| !(0..=1).contains(value)).take(MAX_CONSTANTS);
+        let near = near.collect_vec();
+        let around = |offset| near.iter().map(move |value| value + offset);
+        let wanted = [0, 1].into_iter().chain(around(0)).chain([2, -1]).chain(around(1)).chain(around(-1)).unique();
+        let wanted = wanted.collect_vec();
+        let allowed = |ty: &Type| wanted.iter().copied().filter(|&it| self.range_of(ty).contains(it)).collect_vec();
+        let mut samples = types.iter().map(allowed).collect_vec();
+        while samples.iter().fold(1usize, |product, values| product.saturating_mul(values.len())) > MAX_COMBINATIONS {
+            samples.iter_mut().max_by_key(|values| values.len()).and_then(Vec::pop);
+        }
+        samples.iter_mut().for_each(|values| values.sort_unstable());
+        samples
+    }
+
+    pub fn in_words(&self) -> Vec<String> {
+        let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let calls =
+            self.calls.map_or("any number of calls".into(), |calls| format!("at most {}", count(calls, "call")));
+        let clients = (!self.is_program).then(|| format!("{} making {calls} each", count(self.clients, "client")));
+        let pool = (self.pool > 0).then(|| format!("at most {} started", count(self.pool, "thread")));
+        let numbers = format!("numbers from {} to {}", self.numbers.low, self.numbers.high);
+        let inputs = "arguments and outside values near 0 and near the constants in guards".into();
+        clients.into_iter().chain(pool).chain([numbers, inputs]).collect()
+    }
+}
+
+/// The steps that a call can come back to.
+pub fn repeating_steps(function: &Function) -> BTreeSet<StepId> {
+    let edges = function.steps.iter().flat_map(|(id, step)| step.successors().map(move |next| (id, next)));
+    let graph = DiGraphMap::<_, ()>::from_edges(edges);
+    let loops = |steps: &Vec<StepId>| steps.len() > 1 || steps.iter().any(|&step| graph.contains_edge(step, step));
+    kosaraju_scc(&graph).into_iter().filter(loops).flatten().collect()
+}
+
+fn threads_started(function: &Function) -> usize {
+    use crate::spec::Role::{Api, Internal};
+    let repeating = repeating_steps(function);
+    let spawns = function.steps.iter().filter(|(_, step)| matches!(step.operation, Some(Operation::Spawn { .. })));
+    let may_repeat = |step| matches!(function.role, Api | Internal) || repeating.contains(&step);
+    spawns.map(|(step, _)| if may_repeat(step) { THREADS_PER_LOOP } else { 1 }).sum()
+}
+
+fn numbers(spec: &Spec) -> Range {
+    let initial = spec.globals.values().flat_map(|global| &global.initial).map(|(_, value)| value);
+    let code = spec.steps().flat_map(|step| step.expressions());
+    let assumed = spec.functions.values().flat_map(|function| &function.requires);
+    let mut largest = 0;
+    for expr in initial.chain(code).chain(assumed).chain(spec.rules().flat_map(|(_, rule)| Rule::expressions(rule))) {
+        expr.walk(&mut |part| {
+            let size = part.as_const().map(i128::unsigned_abs).filter(|&size| size <= MAGNITUDES.high as u128 / 2);
+            largest = largest.max(size.unwrap_or(0));
+        });
+    }
+    Range::around_zero(((2 * largest + 1).next_power_of_two() as i128 - 1).max(MAGNITUDES.low))
+}
+
+/// The constants that the function compares its locals with, or divides them by.
+fn compared_constants(function: &Function) -> BTreeSet<i128> {
+    let mut constants = BTreeSet::new();
+    let reads_local = |expr: &Expr| expr.any(&|part| part.as_read().is_some_and(|place| !place.is_shared()));
+    for expr in function.steps.values().flat_map(|step| step.expressions()).chain(&function.requires) {
+        expr.walk(&mut |part| {
+            if let ExprKind::Binary(op, a, b) = part.kind()
+                && (op.is_comparison() || *op == BinaryOp::Rem)
+            {
+                let sides = [(a, b), (b, a)].into_iter().filter(|(_, other)| reads_local(other));
+                constants.extend(sides.filter_map(|(constant, _)| unwidened(constant).as_const()));
+            }
+        });
+    }
+    constants
+}

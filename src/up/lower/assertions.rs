@@ -1,0 +1,112 @@
+//! What the tools are asked: the built-in properties, each requirement, and what can be reached.
+
+use std::collections::BTreeMap;
+
+use super::Lowering;
+use crate::{
+    model::{Goal, GoalKind},
+    spec::{BuiltIn, Name, Role, Rule, RuleId},
+    up::{
+        control::{self, OUTCOME, PC, PHASE, RACED, RUNNING},
+        system::{Assertion, Check, Subject, Variable, Variant},
+        term::{Range, Slot, Term},
+    },
+};
+
+#[derive(Default)]
+pub struct Flags {
+    /// The variable that says that a rule was broken, or with `true`, witnessed.
+    of_rules: BTreeMap<(RuleId, bool), Name>,
+    /// Some transition may end the run in C that the spec does not describe.
+    pub not_modelled: bool,
+}
+
+impl Lowering<'_> {
+    pub(super) fn flag(&mut self, goal: Goal) -> Slot {
+        let (id, is_witness) = (&self.spec.requirements[goal.rule.requirement].id, goal.kind == GoalKind::Witness);
+        let state = if is_witness { "witnessed" } else { "broken" };
+        let name = self.flags.of_rules.entry((goal.rule, is_witness)).or_insert_with(|| {
+            let (name, note) = (self.names.fresh(&[state, id]), format!("1 once {id} has been {state}"));
+            let initial = vec![0.into()];
+            self.variables.declared.push(Variable {
+                name: name.clone(),
+                is_array: false,
+                initial,
+                range: Range::FLAG,
+                note,
+            });
+            name
+        });
+        Slot::scalar(name)
+    }
+
+    pub(super) fn assertions(&mut self) -> Vec<Assertion> {
+        let mut assertions: Vec<_> = BuiltIn::ALL.into_iter().filter_map(|property| self.built_in(property)).collect();
+        assertions.extend(self.requirements());
+        assertions.extend(self.reachability());
+        assertions
+    }
+
+    fn built_in(&mut self, property: BuiltIn) -> Option<Assertion> {
+        let mut reaches = |condition| Check::Reaches(self.names.fresh(&["bad", property.id()]), condition);
+        let (check, variant) = match property {
+            BuiltIn::Deadlock => (Check::DeadlockFree, Variant::Plain),
+            BuiltIn::Divergence => (Check::DivergenceFree, Variant::Plain),
+            BuiltIn::Determinism => (Check::Deterministic, Variant::Alone),
+            BuiltIn::DataRace => (reaches(RACED.read().equals(1)), Variant::Races),
+            _ if property.stops_run() => (reaches(OUTCOME.read().equals(control::fault(property))), Variant::Plain),
+            _ => return None,
+        };
+        let named_by = self.spec.requirements.iter().filter(|it| it.rules.contains(&Rule::BuiltIn(property)));
+        let mut notes = vec![format!("{}: {}", property.id(), property.text())];
+        notes.extend(named_by.map(|it| format!("{} ({}): {}", it.id, it.source, it.text)));
+        Some(Assertion { subject: Subject::BuiltIn(property), check, variant, notes })
+    }
+
+    fn requirements(&mut self) -> Vec<Assertion> {
+        let judged =
+            self.model.goals.values().filter(|goal| matches!(goal.kind, GoalKind::Violation | GoalKind::Witness));
+        let goals: BTreeMap<_, _> = judged.map(|goal| ((goal.rule, goal.kind == GoalKind::Witness), *goal)).collect();
+        let assertion = |((rule, is_witness), goal): ((RuleId, bool), Goal)| {
+            let (prefix, subject) =
+                if is_witness { ("good", Subject::Witness(rule)) } else { ("bad", Subject::Violation(rule)) };
+            let (requirement, is_raised) =
+                (&self.spec.requirements[rule.requirement], self.flag(goal).read(Range::FLAG).equals(1));
+            let note = format!("{} ({}): {}", requirement.id, requirement.source, requirement.text);
+            self.reaches(&[prefix, &requirement.id], is_raised, subject, note)
+        };
+        goals.into_iter().map(assertion).collect()
+    }
+
+    fn reachability(&mut self) -> Vec<Assertion> {
+        let mut assertions = Vec::new();
+        if self.spec.with_role(Role::Initialiser).next().is_some() {
+            let (condition, note) = (PHASE.read().equals(RUNNING), "An initialiser can succeed.".into());
+            assertions.push(self.reaches(&["good", "start"], condition, Subject::ClientsStart, note));
+        }
+        let returns: Vec<_> = self.positions.iter().filter(|((_, step), _)| step.is_none()).collect();
+        let returns: Vec<_> =
+            returns.into_iter().map(|((function, _), position)| (*function, position.clone())).collect();
+        for (function, position) in returns {
+            let (name, threads) = (&self.spec.functions[function].name, self.threads[&function]);
+            let is_there =
+                Term::any((threads.low..=threads.high).map(|thread| PC.read_of(&thread.into()).equals(&position)));
+            let note = format!("{name} can return.");
+            assertions.push(self.reaches(&["good", "return", name], is_there, Subject::Information, note));
+        }
+        if self.flags.not_modelled {
+            let note = "No run reaches C that the spec does not describe.".into();
+            let condition = OUTCOME.read().equals(control::NOT_MODELLED);
+            assertions.push(self.reaches(&["bad", "not_modelled"], condition, Subject::NotModelled, note));
+        }
+        let note = "Whether the bounds cut a run short. That is no fault of the code.".into();
+        let condition = OUTCOME.read().equals(control::OUT_OF_RANGE);
+        assertions.push(self.reaches(&["cut", "short"], condition, Subject::Information, note));
+        assertions
+    }
+
+    fn reaches(&mut self, name: &[&str], condition: Term, subject: Subject, note: String) -> Assertion {
+        let check = Check::Reaches(self.names.fresh(name), condition);
+        Assertion { subject, check, variant: Variant::Plain, notes: vec![note] }
+    }
+}

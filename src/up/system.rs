@@ -1,0 +1,130 @@
+//! A model as flat integer variables and guarded events: what CSP# and CSPM can both say.
+//!
+//! Every term here can be evaluated on 32-bit integers with no overflow, no index out of bounds, and
+//! `/` and `%` only where all languages agree: a dividend of 0 or more and a divisor of 1 or more.
+
+use super::{
+    bounds::Bounds,
+    term::{Range, Slot, Term},
+};
+use crate::spec::{BuiltIn, FunctionId, Name, RuleId};
+
+pub struct System {
+    pub bounds: Bounds,
+    pub variables: Vec<Variable>,
+    /// The first event of each variant.
+    pub starts: Vec<(Variant, Transition)>,
+    pub processes: Vec<Process>,
+    pub assertions: Vec<Assertion>,
+}
+
+pub struct Variable {
+    pub name: Name,
+    pub is_array: bool,
+    /// One value for each cell.
+    pub initial: Vec<Term>,
+    pub range: Range,
+    pub note: String,
+}
+
+/// The ways in which the model can be started. They share every other transition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variant {
+    Plain,
+    /// One access is picked, and the threads that are ordered after it are tracked.
+    Races,
+    /// One client, and events that do not show outside values.
+    Alone,
+}
+
+/// A choice of transitions, after each of which the whole system chooses again.
+pub struct Process {
+    pub name: Name,
+    pub note: String,
+    /// The values of its parameter `me`, if it has one.
+    pub threads: Option<Range>,
+    pub transitions: Vec<Transition>,
+}
+
+pub struct Transition {
+    pub event: Name,
+    pub meaning: Meaning,
+    pub note: String,
+    /// There is one transition for each combination of their values.
+    pub inputs: Vec<Input>,
+    pub guard: Term,
+    /// What the event shows after the thread, read before the block runs.
+    pub fields: Vec<Term>,
+    pub block: Body,
+}
+
+pub struct Input {
+    pub name: Name,
+    pub values: Vec<i128>,
+}
+
+/// What an event is in a run of the spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// Its fields are the arguments.
+    Call(FunctionId),
+    /// Its fields are the values chosen. It `repeats` if it lies on a loop of its function.
+    Step {
+        inner: bool,
+        repeats: bool,
+    },
+    /// Its fields are the result. The step before it has already returned in the spec.
+    Return,
+    Bookkeeping,
+}
+
+/// Statements that run in order, with no other thread in between.
+pub struct Body {
+    /// Variables that are 0 when it starts and are forgotten when it ends.
+    pub scratch: Vec<Name>,
+    pub statements: Vec<Statement>,
+}
+
+pub enum Statement {
+    Set(Slot, Term),
+    /// Sets the run's outcome. Nothing after it in the body takes effect.
+    Stop(Term),
+    /// Its first arm is never empty.
+    If(Term, Vec<Statement>, Vec<Statement>),
+    Note(String),
+}
+
+pub struct Assertion {
+    pub subject: Subject,
+    pub check: Check,
+    pub variant: Variant,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    BuiltIn(BuiltIn),
+    Violation(RuleId),
+    Witness(RuleId),
+    /// A run reaches C that the spec does not describe.
+    NotModelled,
+    /// An initialiser succeeds. If none can, the other assertions check next to nothing.
+    ClientsStart,
+    /// For the reader alone.
+    Information,
+}
+
+pub enum Check {
+    DeadlockFree,
+    DivergenceFree,
+    Deterministic,
+    /// Some state satisfies the condition of this name.
+    Reaches(Name, Term),
+}
+
+impl System {
+    pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
+        let starts = self.starts.iter().map(|(_, start)| start);
+        starts.chain(self.processes.iter().flat_map(|process| &process.transitions))
+    }
+}

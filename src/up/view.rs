@@ -1,0 +1,351 @@
+//! A [`System`] in the shape that the templates read: flat lists, so that no template has to recurse.
+//!
+//! A term is a list of tokens. Those that the languages spell alike are given as text. The others are
+//! `<and>`, `<or>`, `<not>`, and the pairs `<read>`, `<at>` and `<power>`, which `</read>` and so on close.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{
+    control::OUTCOME,
+    names::comment,
+    system::{self, Check, Meaning, Statement, System, Variant},
+    term::{Node, Slot, Term},
+};
+use crate::spec::{BinaryOp, Name, Spec};
+
+type Tokens = Vec<String>;
+
+#[derive(Serialize)]
+pub struct View {
+    files: String,
+    bounds: Vec<String>,
+    assumptions: Vec<String>,
+    constants: Vec<(Name, i64)>,
+    uses_powers: bool,
+    variables: Vec<Variable>,
+    /// Every scratch variable of any block.
+    scratch: Vec<Name>,
+    starts: Vec<Start>,
+    processes: Vec<Process>,
+    /// The events of steps that lie on loops, and the same with every value of their fields.
+    loop_events: Vec<Name>,
+    loop_labels: Vec<String>,
+    assertions: Vec<Assertion>,
+}
+
+#[derive(Serialize)]
+struct Variable {
+    name: Name,
+    is_array: bool,
+    initial: Vec<Tokens>,
+    /// The positions of the cells that do not start as 0.
+    nonzero: Vec<usize>,
+    note: String,
+}
+
+#[derive(Serialize)]
+struct Start {
+    name: &'static str,
+    transition: Transition,
+}
+
+#[derive(Serialize)]
+struct Process {
+    name: Name,
+    note: String,
+    threads: Option<Span>,
+    transitions: Vec<Transition>,
+}
+
+#[derive(Serialize)]
+struct Span {
+    low: i64,
+    high: i64,
+}
+
+#[derive(Serialize)]
+struct Transition {
+    event: Name,
+    note: String,
+    is_return: bool,
+    inputs: Vec<Input>,
+    guard: Tokens,
+    /// One for each input, or for a return, for each cell of the result.
+    fields: Vec<Tokens>,
+    scratch: Vec<Name>,
+    lines: Vec<Line>,
+    /// The number of the state that the block leaves. It starts in state 0.
+    last: usize,
+}
+
+#[derive(Serialize)]
+struct Input {
+    name: Name,
+    values: Vec<String>,
+}
+
+/// A line of a block. For a language with no assignment, the states between statements are numbered.
+#[derive(Serialize, Default)]
+struct Line {
+    /// `set`, `note`, `if`, `else_if`, `else` or `end`.
+    kind: &'static str,
+    indent: String,
+    /// The cell that a `set` stores to, or the text of a `note`.
+    target: Tokens,
+    /// The value of a `set`, or the condition of an `if` or an `else_if`.
+    term: Tokens,
+    /// The state that the statement starts in, and the one that it leaves.
+    from: usize,
+    into: usize,
+    /// The state that the arm which this line closes leaves.
+    closed: usize,
+    /// Whether the statement that an `end` closes has an `else`.
+    has_else: bool,
+}
+
+#[derive(Serialize)]
+struct Assertion {
+    /// `deadlock`, `divergence`, `determinism` or `reaches`.
+    kind: &'static str,
+    start: &'static str,
+    name: Option<Name>,
+    condition: Tokens,
+    notes: Vec<String>,
+}
+
+impl View {
+    pub fn new(spec: &Spec, system: &System) -> Self {
+        let mut writer = Writer::default();
+        let variables = system.variables.iter().map(|variable| writer.variable(variable)).collect();
+        let start =
+            |(variant, start): &(_, _)| Start { name: start_name(*variant), transition: writer.transition(start) };
+        let starts = system.starts.iter().map(start).collect();
+        let processes = system.processes.iter().map(|process| writer.process(process)).collect();
+        let assertions = system.assertions.iter().map(|assertion| writer.assertion(assertion)).collect();
+        let loops = system.processes.iter().flat_map(|process| {
+            let repeats = |it: &&system::Transition| matches!(it.meaning, Meaning::Step { repeats: true, .. });
+            process.transitions.iter().filter(repeats).map(move |transition| (process, transition))
+        });
+        let group = |name: &str| name.split('_').next().map(String::from);
+        let constants = writer.constants.into_iter().sorted_by_key(|(name, value)| (group(name), *value));
+        Self {
+            files: comment(&spec.origin.files.join(", ")),
+            bounds: system.bounds.in_words(),
+            assumptions: spec.assumptions.iter().map(|assumption| comment(&assumption.text)).collect(),
+            constants: constants.collect(),
+            uses_powers: writer.uses_powers,
+            variables,
+            scratch: system
+                .transitions()
+                .map(|it| &it.block.scratch)
+                .max_by_key(|it| it.len())
+                .cloned()
+                .unwrap_or_default(),
+            starts,
+            processes,
+            loop_events: loops.clone().map(|(_, transition)| transition.event.clone()).collect(),
+            loop_labels: loops.flat_map(|(process, transition)| labels(process, transition)).collect(),
+            assertions,
+        }
+    }
+}
+
+fn start_name(variant: Variant) -> &'static str {
+    match variant {
+        Variant::Plain => "Plain",
+        Variant::Races => "Races",
+        Variant::Alone => "Alone",
+    }
+}
+
+fn labels(process: &system::Process, transition: &system::Transition) -> Vec<String> {
+    let threads = process.threads.iter().map(|threads| (threads.low..=threads.high).collect_vec());
+    let fields = threads.chain(transition.inputs.iter().map(|input| input.values.clone())).multi_cartesian_product();
+    fields.map(|values| format!("{}.{}", transition.event, values.into_iter().map(number).join("."))).collect()
+}
+
+fn number(value: i128) -> String {
+    if value < 0 { format!("({value})") } else { value.to_string() }
+}
+
+#[derive(Default)]
+struct Writer {
+    constants: BTreeMap<Name, i64>,
+    uses_powers: bool,
+    lines: Vec<Line>,
+    states: usize,
+}
+
+impl Writer {
+    fn variable(&mut self, variable: &system::Variable) -> Variable {
+        Variable {
+            name: variable.name.clone(),
+            is_array: variable.is_array,
+            initial: variable.initial.iter().map(|value| self.term(value)).collect(),
+            nonzero: variable.initial.iter().positions(|value| value.value() != Some(0)).collect(),
+            note: comment(&variable.note),
+        }
+    }
+
+    fn process(&mut self, process: &system::Process) -> Process {
+        Process {
+            name: process.name.clone(),
+            note: comment(&process.note),
+            threads: process.threads.map(|range| Span { low: range.low as i64, high: range.high as i64 }),
+            transitions: process.transitions.iter().map(|transition| self.transition(transition)).collect(),
+        }
+    }
+
+    fn transition(&mut self, transition: &system::Transition) -> Transition {
+        let input = |input: &system::Input| Input {
+            name: input.name.clone(),
+            values: input.values.iter().copied().map(number).collect(),
+        };
+        let field = |field: &Term| {
+            let mut term = Tokens::new();
+            self.operand(field, &mut term);
+            term
+        };
+        let fields = transition.fields.iter().map(field).collect();
+        self.states = 0;
+        let last = self.statements(&transition.block.statements, 0, 0);
+        Transition {
+            event: transition.event.clone(),
+            note: comment(&transition.note),
+            is_return: transition.meaning == Meaning::Return,
+            inputs: transition.inputs.iter().map(input).collect(),
+            guard: self.term(&transition.guard),
+            fields,
+            scratch: transition.block.scratch.clone(),
+            lines: std::mem::take(&mut self.lines),
+            last,
+        }
+    }
+
+    fn assertion(&mut self, assertion: &system::Assertion) -> Assertion {
+        let (kind, name, condition) = match &assertion.check {
+            Check::DeadlockFree => ("deadlock", None, Tokens::new()),
+            Check::DivergenceFree => ("divergence", None, Tokens::new()),
+            Check::Deterministic => ("determinism", None, Tokens::new()),
+            Check::Reaches(name, condition) => ("reaches", Some(name.clone()), self.term(condition)),
+        };
+        let notes = assertion.notes.iter().map(|note| comment(note)).collect();
+        Assertion { kind, start: start_name(assertion.variant), name, condition, notes }
+    }
+
+    /// Adds the statements' lines, and gives the state that they leave.
+    fn statements(&mut self, statements: &[Statement], depth: usize, first: usize) -> usize {
+        statements.iter().fold(first, |from, statement| {
+            self.states += usize::from(!matches!(statement, Statement::Note(_)));
+            let into = self.states;
+            let line = |kind| Line { kind, indent: "  ".repeat(depth), from, into, ..Line::default() };
+            match statement {
+                Statement::Note(text) => {
+                    self.lines.push(Line { target: vec![comment(text)], ..line("note") });
+                    return from;
+                }
+                Statement::Set(slot, value) => self.set(slot, value, line("set")),
+                Statement::Stop(outcome) => self.set(&OUTCOME.slot(), outcome, line("set")),
+                Statement::If(..) => {
+                    let (mut rest, mut kind, mut closed) = (std::slice::from_ref(statement), "if", from);
+                    while let [Statement::If(condition, then, otherwise)] = rest {
+                        let term = self.term(condition);
+                        self.lines.push(Line { term, closed, ..line(kind) });
+                        (rest, kind, closed) = (otherwise, "else_if", self.statements(then, depth + 1, from));
+                    }
+                    if !rest.is_empty() {
+                        self.lines.push(Line { closed, ..line("else") });
+                        closed = self.statements(rest, depth + 1, from);
+                    }
+                    self.lines.push(Line { closed, has_else: !rest.is_empty(), ..line("end") });
+                }
+            }
+            into
+        })
+    }
+
+    fn set(&mut self, slot: &Slot, value: &Term, line: Line) {
+        let (mut target, term) = (Tokens::new(), self.term(value));
+        self.slot(slot, &mut target);
+        self.lines.push(Line { target, term, ..line });
+    }
+
+    fn term(&mut self, term: &Term) -> Tokens {
+        let mut tokens = Tokens::new();
+        self.write(term, &mut tokens);
+        tokens
+    }
+
+    fn write(&mut self, term: &Term, tokens: &mut Tokens) {
+        match term.node() {
+            Node::Truth(value) => text(tokens, &value.to_string()),
+            Node::Number(value) => text(tokens, &number(*value)),
+            Node::Constant(name, value) => {
+                self.constants.insert(name.clone(), *value as i64);
+                text(tokens, name);
+            }
+            Node::Bound(name) => text(tokens, name),
+            Node::Read(slot) => {
+                tokens.push("<read>".into());
+                self.slot(slot, tokens);
+                tokens.push("</read>".into());
+            }
+            Node::PowerOfTwo(exponent) => {
+                self.uses_powers = true;
+                tokens.push("<power>".into());
+                self.write(exponent, tokens);
+                tokens.push("</power>".into());
+            }
+            Node::Not(condition) => {
+                tokens.push("<not>".into());
+                self.bracketed(condition, tokens);
+            }
+            Node::Binary(op, a, b) => {
+                let chains = matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Add);
+                match a.node() {
+                    Node::Binary(inner, ..) if chains && inner == op => self.write(a, tokens),
+                    _ => self.operand(a, tokens),
+                }
+                match op {
+                    BinaryOp::And => tokens.push("<and>".into()),
+                    BinaryOp::Or => tokens.push("<or>".into()),
+                    _ => text(tokens, &format!(" {} ", op.symbol())),
+                }
+                self.operand(b, tokens);
+            }
+        }
+    }
+
+    fn operand(&mut self, term: &Term, tokens: &mut Tokens) {
+        match term.node() {
+            Node::Binary(..) | Node::Not(_) => self.bracketed(term, tokens),
+            _ => self.write(term, tokens),
+        }
+    }
+
+    fn bracketed(&mut self, term: &Term, tokens: &mut Tokens) {
+        text(tokens, "(");
+        self.write(term, tokens);
+        text(tokens, ")");
+    }
+
+    fn slot(&mut self, slot: &Slot, tokens: &mut Tokens) {
+        text(tokens, &slot.variable);
+        if let Some(index) = &slot.index {
+            tokens.push("<at>".into());
+            self.write(index, tokens);
+            tokens.push("</at>".into());
+        }
+    }
+}
+
+/// Joins text to the text before it, since each token costs a template more than its length does.
+fn text(tokens: &mut Tokens, text: &str) {
+    match tokens.last_mut() {
+        Some(last) if !last.starts_with('<') => last.push_str(text),
+        _ => tokens.push(text.into()),
+    }
+}
