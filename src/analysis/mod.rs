@@ -1,1 +1,10 @@
-//! Not written yet.
+//! Static facts about a spec, reduced or not. Each is true of every run, and none changes the spec.
+
+pub mod flow;
+pub mod liveness;
+pub mod locks;
+pub mod named;
+pub mod points_to;
+pub mod region;
+pub mod sharing;
+pub mod threads;

@@ -1,3 +1,4 @@
 //! C and requirements to spec.
 
+pub mod passes;
 pub mod rules;

@@ -339,6 +339,11 @@ impl Place {
         self.local().is_none()
     }
 
+    /// Whether it is the same cell in every state: it is reached by no pointer and only constant indexes.
+    pub fn is_fixed(&self) -> bool {
+        !matches!(self.root, Root::Deref(_)) && self.operands().all(|index| index.as_const().is_some())
+    }
+
     /// The pointer and the indexes that pick it.
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         let pointer = match &self.root {

@@ -16,7 +16,7 @@ mod types;
 pub mod validate;
 pub mod yaml;
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
@@ -183,15 +183,32 @@ impl Spec {
         })
     }
 
-    /// Whether a client may hold a mutex between calls: one in this global, or else one on the heap.
-    /// It may if some API function releases that mutex and never takes it.
+    /// The mutexes that a client may hold between calls, because some API function releases them and
+    /// never takes them: the global that each is part of, or `None` if a pointer leads to it.
+    pub fn handed_back_locks(&self) -> BTreeSet<Option<GlobalId>> {
+        let entries = self.functions.values().filter(|function| function.role != Role::Internal);
+        let handed_back = entries.flat_map(|function| {
+            let taken: BTreeSet<_> = function
+                .steps
+                .values()
+                .filter_map(|step| step.operation.as_ref()?.mutex())
+                .map(Place::global)
+                .collect();
+            let effects = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
+            effects.filter_map(|effect| effect.kind.released()).map(Place::global).filter(move |it| !taken.contains(it))
+        });
+        handed_back.collect()
+    }
+
+    /// Whether a client may hold a mutex of this global, or else one on the heap, between calls.
     pub fn may_stay_held(&self, global: Option<GlobalId>) -> bool {
-        let matches = |mutex: &Place| mutex.global().is_none() || mutex.global() == global;
-        self.functions.values().filter(|function| function.role != Role::Internal).any(|function| {
-            let mut effects = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
-            let mut taken = function.steps.values().filter_map(|step| step.operation.as_ref()?.mutex());
-            effects.any(|effect| effect.kind.released().is_some_and(matches)) && !taken.any(matches)
-        })
+        self.handed_back_locks().into_iter().any(|lock| lock.is_none() || lock == global)
+    }
+
+    /// Every question that the report answers.
+    pub fn questions(&self) -> Vec<Question> {
+        let asked = self.rules().filter_map(|(id, rule)| rule.question(id));
+        asked.chain(BuiltIn::ALL.map(Question::BuiltIn)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn case(&self, id: CaseId) -> &Case {
@@ -218,6 +235,11 @@ impl Function {
     /// The scalar places of the parameters. A call gives one value for each.
     pub fn parameter_cells(&self, layout: &Layout) -> Vec<Place> {
         self.parameters().flat_map(|parameter| self.local_place(parameter).scalars(layout)).collect()
+    }
+
+    /// Whether the assumption on its calls speaks of more than the arguments.
+    pub fn requires_state(&self) -> bool {
+        self.requires.iter().flat_map(Expr::reads).any(Place::is_shared)
     }
 
     pub fn result(&self) -> Option<LocalId> {

@@ -162,6 +162,14 @@ impl Rule {
         }
     }
 
+    /// The function whose calls it is about, and whose parameters and result it may read.
+    pub fn function(&self) -> Option<FunctionId> {
+        match self {
+            Self::Call { function, .. } => Some(*function),
+            _ => None,
+        }
+    }
+
     /// The question that decides this rule, if an engine can.
     pub fn question(&self, id: RuleId) -> Option<Question> {
         match self {

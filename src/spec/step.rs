@@ -1,6 +1,6 @@
 //! Steps and their cases: what a thread does between two points where others may run.
 
-use super::{BuiltIn, Expr, FunctionId, Name, Place, Source, StepId, Type};
+use super::{BuiltIn, Expr, ExprKind, FunctionId, Name, Place, Source, StepId, Type, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -125,6 +125,19 @@ impl Step {
         self.cases.iter().filter_map(Case::next)
     }
 
+    pub fn callee(&self) -> Option<FunctionId> {
+        match self.operation {
+            Some(Operation::Call { function, .. }) => Some(function),
+            _ => None,
+        }
+    }
+
+    pub fn map(&self, rewriter: &mut impl Rewriter) -> Self {
+        let operation = self.operation.as_ref().map(|operation| operation.map(rewriter));
+        let cases = self.cases.iter().map(|case| case.map(rewriter)).collect();
+        Self { name: self.name.clone(), source: self.source.clone(), inner: self.inner, operation, cases }
+    }
+
     /// Every outermost expression, those that pick its places included.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         self.operation.iter().flat_map(Operation::expressions).chain(self.cases.iter().flat_map(Case::expressions))
@@ -207,6 +220,21 @@ impl Case {
     /// A case that always applies and only leaves.
     pub fn new(source: Source, exit: Exit) -> Self {
         Self { source, guard: Expr::bool(true), reads: Vec::new(), updates: Vec::new(), effects: Vec::new(), exit }
+    }
+
+    /// Whether it reads, probes or stores in memory that another thread might reach.
+    pub fn touches_memory(&self) -> bool {
+        let is_shared = |part: &Expr| match part.kind() {
+            ExprKind::Read(place) => place.is_shared(),
+            other => matches!(other, ExprKind::Held(_) | ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, _)),
+        };
+        !self.reads.is_empty()
+            || self.updates.iter().any(|update| update.place.is_shared())
+            || self.expressions().any(|expr| expr.any(&is_shared))
+    }
+
+    pub fn touches_shared(&self) -> bool {
+        !self.effects.is_empty() || self.touches_memory()
     }
 
     pub fn next(&self) -> Option<StepId> {

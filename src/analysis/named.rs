@@ -1,0 +1,41 @@
+//! The state that a rule names.
+
+use itertools::Itertools;
+
+use crate::spec::{Expr, ExprKind, Function, LocalKind, Place, Projection, Root, Rule, Spec};
+
+/// The variables and fields in the rule. Of an array, that is the elements picked by constants or
+/// arguments, or else all of it.
+pub fn named_state(spec: &Spec, rule: &Rule) -> Vec<Place> {
+    let function = rule.function().map(|function| &spec.functions[function]);
+    let reads = rule.expressions().into_iter().flat_map(Expr::reads).filter(|place| place.is_shared());
+    reads.map(|place| picked_part(&place.map(&mut without_old), function)).unique().collect()
+}
+
+fn picked_part(place: &Place, function: Option<&Function>) -> Place {
+    let is_argument =
+        |read: &Place| read.local().zip(function).is_some_and(|(it, f)| f.locals[it].kind == LocalKind::Parameter);
+    let picked = place.path.iter().take_while(|(projection, _)| match projection {
+        Projection::Index(index) => index.reads().into_iter().all(is_argument),
+        Projection::Field(_) => true,
+    });
+    Place { path: picked.cloned().collect(), ..place.clone() }
+}
+
+pub fn without_old(expr: &Expr) -> Expr {
+    match expr.kind() {
+        ExprKind::Old(inner) => without_old(inner),
+        other => Expr::new(other.map(&mut without_old), expr.ty().clone()),
+    }
+}
+
+/// Whether a rule about states speaks of who holds a mutex, which changes inside any step.
+pub fn watches_locks(rule: &Rule) -> bool {
+    let mentions_held = |expr: &&Expr| expr.any(&|part| matches!(part.kind(), ExprKind::Held(_)));
+    !matches!(rule, Rule::Call { .. }) && rule.expressions().iter().any(mentions_held)
+}
+
+/// Whether the rule reads memory that only a pointer leads to.
+pub fn reads_through_pointer(rule: &Rule) -> bool {
+    rule.expressions().into_iter().flat_map(Expr::reads).any(|place| matches!(place.root, Root::Deref(_)))
+}

@@ -1,0 +1,250 @@
+//! Every access to shared memory, with the locks that protect it, and which of them may conflict.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use indexmap::IndexMap;
+
+use super::{
+    flow::Flow,
+    locks::{Habits, Held},
+    points_to::{Object, PointsTo},
+    region::{Region, Shape},
+    threads::{Runner, Threads},
+};
+use crate::spec::{
+    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Spec, Step, StepId, UnaryOp,
+};
+
+pub struct Sharing {
+    pub flows: PrimaryMap<FunctionId, Flow>,
+    pub points_to: PointsTo,
+    pub threads: Threads,
+    habits: Habits,
+    held: PrimaryMap<FunctionId, SecondaryMap<StepId, Option<Held>>>,
+    /// Accesses that are alike are kept once, so that the pairs to compare stay few.
+    accesses: BTreeMap<Object, IndexMap<Access, Vec<Site>>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub shape: Shape,
+    pub kind: Kind,
+    pub runner: Runner,
+    /// The mutexes held that are the same for every thread.
+    pub locks: Vec<Place>,
+    /// The mutexes held that are picked as the place itself is: `row[i].lock` for `row[i].count`.
+    own_locks: Vec<OwnLock>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Read,
+    Write,
+    /// Asks whether a pointer is valid, which only a free changes.
+    Probe,
+    /// Initialises, destroys or frees.
+    Manage,
+    /// Waits on or signals a condition variable.
+    Signal,
+    TryLock,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct OwnLock {
+    global: Option<GlobalId>,
+    shape: Shape,
+    /// For each pointer or index of the mutex that is not constant, which of the accessed place's it equals.
+    operands: Vec<usize>,
+}
+
+pub type Site = (FunctionId, StepId);
+
+impl Access {
+    pub fn shares_fixed_lock(&self, other: &Self) -> bool {
+        self.locks.iter().any(|lock| other.locks.contains(lock))
+    }
+
+    /// Whether the two may touch one cell at once, in a way whose order matters.
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let order_matters = match (self.kind, other.kind) {
+            (Kind::Manage, _) | (_, Kind::Manage) => true,
+            (Kind::Read, Kind::Read) | (Kind::Probe, _) | (_, Kind::Probe) => false,
+            _ => true,
+        };
+        let shares_own_lock =
+            || self.shape.is_aligned_with(&other.shape) && self.own_locks.iter().any(|it| other.own_locks.contains(it));
+        order_matters
+            && self.runner.may_meet(other.runner)
+            && self.shape.overlaps(&other.shape)
+            && !self.shares_fixed_lock(other)
+            && !shares_own_lock()
+    }
+
+    pub fn is_data(&self) -> bool {
+        matches!(self.kind, Kind::Read | Kind::Write)
+    }
+}
+
+impl Sharing {
+    pub fn new(spec: &Spec) -> Self {
+        let flows: PrimaryMap<_, _> = spec.functions.values().map(Flow::new).collect();
+        let (threads, habits) = (Threads::new(spec, &flows), Habits::of(spec));
+        let held = spec
+            .functions
+            .iter()
+            .map(|(id, it)| Held::throughout(it, &flows[id], habits, threads.called.contains(&id)));
+        let held = held.collect();
+        let mut sharing =
+            Self { flows, points_to: PointsTo::new(spec), threads, habits, held, accesses: BTreeMap::new() };
+        for (function, code) in &spec.functions {
+            for id in sharing.flows[function].order.clone() {
+                sharing.add_step((function, id), &code.steps[id]);
+            }
+        }
+        sharing
+    }
+
+    fn add_step(&mut self, site: Site, step: &Step) {
+        if let Some(operation) = &step.operation {
+            let held = self.held_at(site);
+            // A join's operands are read while the thread that it waits for still runs.
+            let runner = match (operation, self.runner(site)) {
+                (Operation::Join { .. }, Runner::Alone) => Runner::Client,
+                (_, runner) => runner,
+            };
+            operation.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
+            operation.target().into_iter().for_each(|target| self.add(site, runner, target, Kind::Write, &held));
+            if let Operation::TryAcquire { mutex, .. } = operation {
+                self.add(site, runner, mutex, Kind::TryLock, &Held::default());
+            }
+        }
+        let runner = self.runner(site);
+        for case in &step.cases {
+            let held = self.held_during(site, step, case);
+            case.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
+            case.reads.iter().for_each(|read| self.add(site, runner, &read.place, Kind::Read, &held));
+            case.updates.iter().for_each(|update| self.add(site, runner, &update.place, Kind::Write, &held));
+            for effect in &case.effects {
+                match &effect.kind {
+                    EffectKind::Release(_) => {}
+                    EffectKind::Initialise(it) | EffectKind::Destroy(it) => {
+                        self.add(site, runner, it, Kind::Manage, &Held::default())
+                    }
+                    EffectKind::Sleep { cond, .. } | EffectKind::Signal(cond) | EffectKind::Broadcast(cond) => {
+                        self.add(site, runner, cond, Kind::Signal, &held);
+                    }
+                    EffectKind::Free(pointer, _) => {
+                        let locks = fixed_locks(&held);
+                        for region in self.points_to.targets(site.0, pointer).into_iter().map(Region::whole) {
+                            let access = Access {
+                                shape: region.shape,
+                                kind: Kind::Manage,
+                                runner,
+                                locks: locks.clone(),
+                                own_locks: Vec::new(),
+                            };
+                            self.insert(site, region.object, access);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_reads(&mut self, site: Site, runner: Runner, expr: &Expr, held: &Held) {
+        expr.walk(&mut |part| match part.kind() {
+            ExprKind::Read(place) => self.add(site, runner, place, Kind::Read, held),
+            ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, pointer) => {
+                self.add(site, runner, &Place::deref(pointer.clone()), Kind::Probe, held);
+            }
+            _ => {}
+        });
+    }
+
+    fn add(&mut self, site: Site, runner: Runner, place: &Place, kind: Kind, held: &Held) {
+        for Region { object, shape } in Region::all_of(&self.points_to, site.0, place) {
+            let own_locks =
+                held.surely.iter().filter(|lock| !lock.is_fixed()).filter_map(|lock| OwnLock::new(lock, place));
+            self.insert(
+                site,
+                object,
+                Access { shape, kind, runner, locks: fixed_locks(held), own_locks: own_locks.collect() },
+            );
+        }
+    }
+
+    fn insert(&mut self, site: Site, object: Object, mut access: Access) {
+        if !self.points_to.is_shared(object) {
+            access.runner = Runner::Alone;
+        }
+        let sites = self.accesses.entry(object).or_default().entry(access).or_default();
+        if sites.last() != Some(&site) {
+            sites.push(site);
+        }
+    }
+
+    pub fn runner(&self, (function, step): Site) -> Runner {
+        self.threads.runners[function][step]
+    }
+
+    /// As the step starts.
+    pub fn held_at(&self, (function, step): Site) -> Held {
+        self.held[function][step].clone().unwrap_or_default()
+    }
+
+    /// While the case reads and stores.
+    pub fn held_during(&self, site: Site, step: &Step, case: &Case) -> Held {
+        self.held_at(site).during(step, case, self.habits)
+    }
+
+    pub fn held_in(&self, spec: &Spec, id: CaseId) -> Held {
+        self.held_during((id.function, id.step), &spec.functions[id.function].steps[id.step], spec.case(id))
+    }
+
+    /// The accesses that may touch the region.
+    pub fn touching(&self, region: &Region) -> impl Iterator<Item = (&Access, &Vec<Site>)> {
+        self.accesses
+            .get(&region.object)
+            .into_iter()
+            .flatten()
+            .filter(|(access, _)| access.shape.overlaps(&region.shape))
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        self.accesses.keys().copied()
+    }
+
+    /// The accesses that another thread's may conflict with, among those that `counts`.
+    pub fn contested(&self, counts: fn(&Access) -> bool) -> impl Iterator<Item = (Object, &Access, &Vec<Site>)> {
+        self.accesses.iter().flat_map(move |(&object, accesses)| {
+            let rivals: Vec<_> = accesses.keys().filter(|access| counts(access) && !access.runner.is_solo()).collect();
+            (accesses.iter())
+                .filter(move |(access, _)| counts(access) && rivals.iter().any(|rival| access.conflicts_with(rival)))
+                .map(move |(access, sites)| (object, access, sites))
+        })
+    }
+
+    /// The mutexes held at every concurrent access to a global that is written concurrently.
+    pub fn guards(&self, global: GlobalId) -> Vec<Place> {
+        let whole = Region::whole(Object::Global(global));
+        let concurrent: Vec<_> =
+            self.touching(&whole).map(|(it, _)| it).filter(|it| it.is_data() && !it.runner.is_solo()).collect();
+        let written = concurrent.iter().find(|access| access.kind == Kind::Write);
+        let candidates = written.into_iter().flat_map(|access| &access.locks);
+        candidates.filter(|lock| concurrent.iter().all(|access| access.locks.contains(lock))).cloned().collect()
+    }
+}
+
+fn fixed_locks(held: &Held) -> Vec<Place> {
+    held.surely.iter().filter(|lock| lock.is_fixed()).cloned().collect()
+}
+
+impl OwnLock {
+    fn new(lock: &Place, accessed: &Place) -> Option<Self> {
+        let position = |operand: &Expr| accessed.operands().position(|other| other == operand);
+        let operands =
+            lock.operands().filter(|operand| operand.as_const().is_none()).map(position).collect::<Option<_>>()?;
+        Some(Self { global: lock.global(), shape: Shape::of(lock), operands })
+    }
+}

@@ -1,0 +1,149 @@
+//! Which steps may run at the same time as which.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use super::flow::{Fact, Flow};
+use crate::spec::{Case, Function, FunctionId, Operation, Place, Role, Spec, Step, StepId};
+
+/// Who may be running a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Runner {
+    /// The only thread there has been: rules about states are not judged yet.
+    First,
+    /// The only thread that can move.
+    Alone,
+    /// The one client that is ever in a call.
+    Client,
+    /// The one thread that is ever started with this function.
+    Thread(FunctionId),
+    #[default]
+    Many,
+}
+
+impl Runner {
+    pub fn is_solo(self) -> bool {
+        matches!(self, Self::First | Self::Alone)
+    }
+
+    pub fn may_meet(self, other: Self) -> bool {
+        !self.is_solo() && !other.is_solo() && (self != other || self == Self::Many)
+    }
+}
+
+pub struct Threads {
+    /// Who runs each step's cases, once its operation is done.
+    pub runners: PrimaryMap<FunctionId, SecondaryMap<StepId, Runner>>,
+    /// The functions that are called, not inlined.
+    pub called: BTreeSet<FunctionId>,
+    /// The functions that start as threads, each with the steps that start it.
+    pub started: BTreeMap<FunctionId, Vec<(FunctionId, StepId)>>,
+}
+
+impl Threads {
+    pub fn new(spec: &Spec, flows: &PrimaryMap<FunctionId, Flow>) -> Self {
+        let mut started: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (id, function) in &spec.functions {
+            for (step, code) in &function.steps {
+                if let Some(Operation::Spawn { function: thread, .. }) = code.operation {
+                    started.entry(thread).or_default().push((id, step));
+                }
+            }
+        }
+        let called: BTreeSet<_> = spec.steps().filter_map(Step::callee).collect();
+        let runs_once = |id| matches!(spec.functions[id].role, Role::Main | Role::Initialiser) && !called.contains(&id);
+        let only_first_starts = started.values().flatten().all(|&(starter, _)| runs_once(starter));
+        let one_client = spec.serial || spec.main().is_some();
+
+        let runners = spec.functions.iter().map(|(id, function)| {
+            let everywhere = SecondaryMap::with_default;
+            match (function.role, started.get(&id).map(Vec::as_slice)) {
+                (_, None) if runs_once(id) => first_thread(function, &flows[id], only_first_starts),
+                _ if started.is_empty() && one_client => everywhere(Runner::Alone),
+                _ if called.contains(&id) => everywhere(Runner::Many),
+                (Role::Destructor, None) => everywhere(if started.is_empty() { Runner::Alone } else { Runner::Client }),
+                (Role::Api, None) if one_client => everywhere(Runner::Client),
+                (Role::Internal, Some(&[(starter, step)]))
+                    if runs_once(starter) && !flows[starter].in_cycle.contains(step) =>
+                {
+                    everywhere(Runner::Thread(id))
+                }
+                _ => everywhere(Runner::Many),
+            }
+        });
+        Self { runners: runners.collect(), called, started }
+    }
+}
+
+/// The threads that the first thread has started and not joined.
+#[derive(Clone, Default, PartialEq)]
+struct Children {
+    ever: bool,
+    /// For each, the locals that hold its handle.
+    running: Vec<Vec<Place>>,
+    lost_track: bool,
+}
+
+impl Fact for Children {
+    fn join(&self, other: &Self) -> Self {
+        let ever = self.ever || other.ever;
+        if self.lost_track || other.lost_track || self.running.len() != other.running.len() {
+            return Self { ever, running: Vec::new(), lost_track: true };
+        }
+        let common = |(a, b): (&Vec<Place>, &Vec<Place>)| a.iter().filter(|place| b.contains(place)).cloned().collect();
+        Self { ever, running: self.running.iter().zip(&other.running).map(common).collect(), lost_track: false }
+    }
+}
+
+impl Children {
+    fn operate(&self, step: &Step, only_first_starts: bool) -> Self {
+        let mut next = self.clone();
+        if let Some(target) = step.operation.as_ref().and_then(Operation::target) {
+            next.forget(target);
+        }
+        match &step.operation {
+            Some(Operation::Spawn { into, .. }) => {
+                next.running.push(vec![into.clone()]);
+                (next.ever, next.lost_track) = (true, self.lost_track || !only_first_starts);
+            }
+            Some(Operation::Call { .. }) if !only_first_starts => (next.ever, next.lost_track) = (true, true),
+            Some(Operation::Join { thread, .. }) => {
+                let joined =
+                    self.running.iter().position(|handles| thread.as_read().is_some_and(|it| handles.contains(it)));
+                joined.map(|index| next.running.remove(index));
+            }
+            _ => {}
+        }
+        next
+    }
+
+    fn copy_handles(&self, case: &Case) -> Self {
+        let mut next = self.clone();
+        for update in &case.updates {
+            next.forget(&update.place);
+            let copied = update.value.as_read().filter(|_| !update.place.is_shared() && update.place.is_fixed());
+            if let Some(index) = self.running.iter().position(|handles| copied.is_some_and(|it| handles.contains(it))) {
+                next.running[index].push(update.place.clone());
+            }
+        }
+        next
+    }
+
+    fn forget(&mut self, stored: &Place) {
+        self.running.iter_mut().for_each(|handles| handles.retain(|handle| !super::region::may_alias(handle, stored)));
+    }
+}
+
+fn first_thread(function: &Function, flow: &Flow, only_first_starts: bool) -> SecondaryMap<StepId, Runner> {
+    let children = flow.solve(Children::default(), |id, children| {
+        let operated = children.operate(&function.steps[id], only_first_starts);
+        function.steps[id].cases.iter().filter_map(|case| Some((case.next()?, operated.copy_handles(case)))).collect()
+    });
+    let runner = |id| match children[id].as_ref().map(|it| it.operate(&function.steps[id], only_first_starts)) {
+        None | Some(Children { ever: false, .. }) => Runner::First,
+        Some(Children { running, lost_track: false, .. }) if running.is_empty() => Runner::Alone,
+        Some(_) => Runner::Client,
+    };
+    function.steps.keys().map(|id| (id, runner(id))).collect()
+}

@@ -1,0 +1,144 @@
+//! Lipton's reduction: marks as `inner` each step that other threads need not run before.
+//!
+//! A stretch is atomic if it is one acquire, then accesses that commute with everything, at most one that
+//! does not, then releases. From that one access or the first release it is *committed*: others could
+//! already see its work, so it must reach its end without blocking, looping or failing.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use itertools::Itertools;
+
+use super::movers::Movers;
+use crate::{
+    analysis::{
+        flow::{Flow, Truth},
+        named::watches_locks,
+        sharing::{Sharing, Site},
+    },
+    spec::{Access, Case, EffectKind, Exit, Expr, Function, Operation, Role, Spec, Step, StepId},
+};
+
+/// With `reduce` off, every shared access and every lock operation stays a step of its own.
+pub fn mark_atomic(spec: &mut Spec, reduce: bool) {
+    spec.functions.values_mut().for_each(add_loop_entrances);
+    let sharing = Sharing::new(spec);
+    let movers = Movers::new(spec, &sharing);
+    let reduce = reduce && !spec.rules().any(|(_, rule)| watches_locks(rule));
+    let marked = spec.functions.iter().map(|(id, function)| {
+        let mut marked = function.clone();
+        let mut conduct = SecondaryMap::new();
+        for &step in &sharing.flows[id].order {
+            let code = &mut marked.steps[step];
+            let contested = movers.is_pinned(spec, (id, step));
+            let pinned =
+                contested || (!reduce && (code.operation.is_some() || code.cases.iter().any(Case::touches_shared)));
+            if contested {
+                code.cases.iter_mut().filter(|case| !case.exit.stops_run()).for_each(list_reads);
+            }
+            conduct[step] = Conduct::of(spec, &sharing, (id, step), pinned);
+        }
+        let cuts = place_cuts(function, &sharing.flows[id], &conduct);
+        marked.steps.iter_mut().for_each(|(step, code)| code.inner = !cuts.contains(step));
+        let entry = &mut marked.steps[StepId::ENTRY];
+        entry.inner =
+            function.role == Role::Internal && sharing.threads.called.contains(&id) && !conduct[StepId::ENTRY].starts;
+        marked
+    });
+    spec.functions = marked.collect();
+    for (id, global) in &mut spec.globals {
+        global.guarded_by = sharing.guards(id);
+    }
+}
+
+/// An empty step before each loop gives a place to cut once, rather than on every round.
+fn add_loop_entrances(function: &mut Function) {
+    let flow = Flow::new(function);
+    for head in flow.loop_heads.iter() {
+        let source = function.steps[head].source.clone();
+        let cases = vec![Case::new(source.clone(), Exit::Goto(head))];
+        let entrance =
+            function.steps.push(Step { name: "entrance".into(), source, inner: false, operation: None, cases });
+        for &from in flow.predecessors[head].iter().filter(|&&from| !flow.is_back_edge(from, head)) {
+            let entering = function.steps[from].cases.iter_mut().filter(|case| case.next() == Some(head));
+            entering.for_each(|case| case.exit = Exit::Goto(entrance));
+        }
+    }
+}
+
+fn list_reads(case: &mut Case) {
+    let shared = case.expressions().flat_map(Expr::reads).filter(|place| place.is_shared()).unique();
+    case.reads = shared.map(|place| Access { place: place.clone(), source: case.source.clone() }).collect();
+}
+
+#[derive(Clone, Copy, Default)]
+struct Conduct {
+    /// It always starts a stretch.
+    starts: bool,
+    /// It starts a stretch if the one before it has committed.
+    must_precede_commit: bool,
+    commits: bool,
+}
+
+impl Conduct {
+    fn of(spec: &Spec, sharing: &Sharing, site: Site, pinned: bool) -> Self {
+        let (function, flow) = (&spec.functions[site.0], &sharing.flows[site.0]);
+        let step = &function.steps[site.1];
+        let may_stop = step.cases.iter().any(|case| {
+            let held = sharing.held_during(site, step, case);
+            let may_fail =
+                |kind: &EffectKind| !matches!(kind, EffectKind::Release(mutex) if held.surely.contains(mutex));
+            case.effects.iter().any(|effect| may_fail(&effect.kind))
+                || match case.exit {
+                    Exit::Goto(next) => flow.loop_heads.contains(next) && !flow.is_back_edge(site.1, next),
+                    Exit::Return => {
+                        function.role != Role::Api && function.role != Role::Internal
+                            || held.after(case).any() != Truth::No
+                    }
+                    Exit::EndThread => false,
+                    _ => true,
+                }
+        });
+        let releases = step.cases.iter().flat_map(|case| &case.effects).any(|effect| effect.kind.released().is_some());
+        let operation = step.operation.as_ref();
+        let follows_assumption = function.requires_state() && flow.predecessors[site.1] == [StepId::ENTRY];
+        Self {
+            // Cutting at a choice in a loop lets a search see that it has been here before.
+            starts: operation.is_some_and(Operation::may_block)
+                || (matches!(operation, Some(Operation::Choose { .. })) && flow.in_cycle.contains(site.1))
+                || (follows_assumption && !sharing.runner(site).is_solo()),
+            must_precede_commit: pinned
+                || may_stop
+                || flow.loop_heads.contains(site.1)
+                || matches!(
+                    operation,
+                    Some(Operation::Call { .. } | Operation::TryAcquire { .. } | Operation::Allocate { .. })
+                ),
+            commits: pinned
+                || releases
+                || matches!(operation, Some(Operation::Spawn { .. } | Operation::Call { .. }))
+                    && !is_lone_call(sharing, site, step),
+        }
+    }
+}
+
+/// A call that no other thread can see any part of.
+fn is_lone_call(sharing: &Sharing, site: Site, step: &Step) -> bool {
+    step.callee().is_some() && sharing.threads.started.is_empty() && sharing.runner(site).is_solo()
+}
+
+fn place_cuts(function: &Function, flow: &Flow, conduct: &SecondaryMap<StepId, Conduct>) -> EntitySet<StepId> {
+    let mut cuts: EntitySet<_> = flow.order.iter().copied().filter(|&step| conduct[step].starts).collect();
+    // Each sweep settles one more depth of loops. A cut is never taken back, so the sweeps end.
+    let mut committed_after = SecondaryMap::<StepId, bool>::with_capacity(function.steps.len());
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &step in &flow.order {
+            let arrives_committed = flow.predecessors[step].iter().any(|&from| committed_after[from]);
+            if arrives_committed && conduct[step].must_precede_commit {
+                cuts.insert(step);
+            }
+            let committed = conduct[step].commits || (arrives_committed && !cuts.contains(step));
+            changed |= std::mem::replace(&mut committed_after[step], committed) != committed;
+        }
+    }
+    cuts
+}

@@ -1,0 +1,123 @@
+//! Which steps do not commute with other threads' steps.
+//!
+//! What a rule reads counts as an access, so a step is also pinned if moving it would hide a state that
+//! a rule judges.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::{
+    analysis::{
+        flow::Truth,
+        named::named_state,
+        region::Region,
+        sharing::{Access, Kind, Sharing, Site},
+        threads::Runner,
+    },
+    spec::{Expr, FunctionId, Place, Role, Rule, Spec},
+};
+
+pub struct Movers<'a> {
+    sharing: &'a Sharing,
+    pinned: HashSet<Site>,
+    /// The functions whose releases end an update that another thread's may overlap.
+    pinned_releases: BTreeSet<FunctionId>,
+}
+
+type Accesses<'a> = Vec<(&'a Access, &'a Vec<Site>)>;
+
+impl<'a> Movers<'a> {
+    pub fn new(spec: &Spec, sharing: &'a Sharing) -> Self {
+        let pinned = sharing.contested(|_| true).flat_map(|(_, _, sites)| sites).copied().collect();
+        let mut movers = Self { sharing, pinned, pinned_releases: BTreeSet::new() };
+        // Rules that name the same state are looked at together: for each, the functions that they are about.
+        let mut watched: HashMap<Vec<Region>, (bool, BTreeSet<Option<FunctionId>>)> = HashMap::new();
+        for (_, rule) in spec.rules() {
+            let (named, function) = (named_state(spec, rule), rule.function());
+            let is_one_cell = matches!(named.as_slice(), [place] if place.ty().is_scalar() && function.is_some());
+            let entry = watched.entry(movers.regions(function, &named)).or_default();
+            entry.0 |= !is_one_cell && !matches!(rule, Rule::BuiltIn(_));
+            entry.1.insert(function);
+        }
+        for (regions, (spans_cells, functions)) in &watched {
+            let accesses = movers.accesses(regions);
+            movers.pin_unlocked_writes(spec, &accesses);
+            if *spans_cells {
+                movers.pin_overlapping_updates(&accesses, functions);
+            }
+        }
+        for (id, function) in &spec.functions {
+            let reads: Vec<_> = function.requires.iter().flat_map(Expr::reads).cloned().collect();
+            let writes = movers.accesses(&movers.regions(Some(id), &reads)).into_iter();
+            let concurrent = writes.filter(|(access, _)| access.kind == Kind::Write && !access.runner.is_solo());
+            movers.pinned.extend(concurrent.flat_map(|(_, sites)| sites));
+        }
+        movers
+    }
+
+    fn regions(&self, function: Option<FunctionId>, places: &[Place]) -> Vec<Region> {
+        let function = function.unwrap_or(FunctionId::from_u32(0));
+        places.iter().flat_map(|place| Region::all_of(&self.sharing.points_to, function, place)).collect()
+    }
+
+    fn accesses(&self, regions: &[Region]) -> Accesses<'a> {
+        let sharing = self.sharing;
+        regions
+            .iter()
+            .flat_map(|region| sharing.touching(region).collect::<Vec<_>>())
+            .filter(|(it, _)| it.is_data())
+            .collect()
+    }
+
+    /// The state after each of these is judged.
+    fn pin_unlocked_writes(&mut self, spec: &Spec, accesses: &Accesses) {
+        for (access, sites) in
+            accesses.iter().filter(|(access, _)| access.kind == Kind::Write && access.runner != Runner::First)
+        {
+            let in_serial_call = spec.serial && (access.runner.is_solo() || access.runner == Runner::Client);
+            let exempt = |(function, _): &Site| {
+                in_serial_call || spec.functions[*function].role == Role::Destructor && access.runner.is_solo()
+            };
+            let unlocked =
+                sites.iter().filter(|site| !exempt(site) && self.sharing.held_at(**site).any() != Truth::Yes);
+            self.pinned.extend(unlocked.collect::<Vec<_>>());
+        }
+    }
+
+    /// To a rule, all that it names is one variable, which writers and the calls that it is about contend for.
+    fn pin_overlapping_updates(&mut self, accesses: &Accesses, functions: &BTreeSet<Option<FunctionId>>) {
+        let counted = |access: &Access, site: &Site| access.kind == Kind::Write || functions.contains(&Some(site.0));
+        let contenders: Vec<_> =
+            accesses.iter().filter(|(access, sites)| sites.iter().any(|site| counted(access, site))).collect();
+        for (access, sites) in &contenders {
+            let contends = |(other, _): &&(&Access, _)| {
+                (access.kind == Kind::Write || other.kind == Kind::Write)
+                    && access.runner.may_meet(other.runner)
+                    && !access.shares_fixed_lock(other)
+            };
+            if contenders.iter().any(contends) {
+                self.pinned.extend(sites.iter().filter(|site| counted(access, site)));
+                self.pinned_releases.extend(sites.iter().filter(|_| access.kind == Kind::Write).map(|site| site.0));
+            }
+        }
+    }
+
+    /// Whether the step's access, or its operation on a lock, must stay where it is.
+    pub fn is_pinned(&self, spec: &Spec, site: Site) -> bool {
+        let step = &spec.functions[site.0].steps[site.1];
+        let is_seen_by = |mutex: &Place, kinds: &[Kind]| {
+            let regions = Region::all_of(&self.sharing.points_to, site.0, mutex);
+            let mut others = regions.iter().flat_map(|region| self.sharing.touching(region));
+            others.any(|(other, _)| kinds.contains(&other.kind) && other.runner.may_meet(self.sharing.runner(site)))
+        };
+        let mut released = step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| effect.kind.released());
+        self.pinned.contains(&site)
+            || step
+                .operation
+                .iter()
+                .filter_map(|operation| operation.mutex())
+                .any(|mutex| is_seen_by(mutex, &[Kind::TryLock]))
+            || released.any(|mutex| {
+                self.pinned_releases.contains(&site.0) || is_seen_by(mutex, &[Kind::TryLock, Kind::Manage])
+            })
+    }
+}
