@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::spec::{Expr, ExprKind, Function, LocalKind, Place, Projection, Root, Rule, Spec};
+use crate::spec::{Expr, ExprKind, Function, LocalKind, Place, Projection, Rule, Spec};
 
 /// The variables and fields in the rule. Of an array, that is the elements picked by constants or
 /// arguments, or else all of it.
@@ -33,9 +33,4 @@ pub fn without_old(expr: &Expr) -> Expr {
 pub fn watches_locks(rule: &Rule) -> bool {
     let mentions_held = |expr: &&Expr| expr.any(&|part| matches!(part.kind(), ExprKind::Held(_)));
     !matches!(rule, Rule::Call { .. }) && rule.expressions().iter().any(mentions_held)
-}
-
-/// Whether the rule reads memory that only a pointer leads to.
-pub fn reads_through_pointer(rule: &Rule) -> bool {
-    rule.expressions().into_iter().flat_map(Expr::reads).any(|place| matches!(place.root, Root::Deref(_)))
 }

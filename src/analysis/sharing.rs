@@ -188,6 +188,12 @@ impl Sharing {
         self.threads.runners[function][step]
     }
 
+    /// Whether neither another thread nor a rule about states sees the step before its call is over.
+    pub fn is_unobserved(&self, site: Site) -> bool {
+        let runner = self.runner(site);
+        runner == Runner::First || (runner == Runner::Alone && self.threads.started.is_empty())
+    }
+
     /// As the step starts.
     pub fn held_at(&self, (function, step): Site) -> Held {
         self.held[function][step].clone().unwrap_or_default()

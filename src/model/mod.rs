@@ -4,16 +4,26 @@
 //! A model has no mathematical integers and no `old`: each is a machine integer wide enough never to
 //! wrap, or a ghost variable.
 
-use std::collections::BTreeMap;
+mod calls;
+mod formula;
+mod ghosts;
+mod snapshot;
+mod states;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Spec};
+pub use self::formula::Formula;
+use crate::{
+    analysis::sharing::Sharing,
+    spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Spec, StepId},
+};
 
 #[derive(Clone, Debug)]
 pub struct Model {
     /// The spec's own steps, with ghost globals and ghost locals after its own. Ghost globals start as
-    /// 0, and a ghost local that is unset counts as 0.
+    /// 0, and a ghost local that is unset counts as 0. Every `Choose` goes into a local.
     pub spec: Spec,
     /// Globals from this position on are ghosts.
     pub real_globals: usize,
@@ -26,6 +36,11 @@ pub struct Model {
     pub monitors: BTreeMap<CaseId, Monitor>,
     /// Conditions on globals that would help a proof by induction if they were invariants.
     pub hints: Vec<Expr>,
+    /// The rules that have no monitor, and why.
+    pub declined: BTreeMap<RuleId, String>,
+    /// The rules whose state a thread may be updating as it blocks. If it blocks for good, that state is
+    /// judged too, which no monitor sees.
+    pub judged_in_deadlock: BTreeSet<RuleId>,
 }
 
 /// The ghost code round one case. A case that stops the run has none.
@@ -72,8 +87,8 @@ pub enum GoalKind {
 
 impl Model {
     /// Lowers the rules among `questions`.
-    pub fn new(spec: &Spec, _questions: &[Question]) -> Self {
-        Self {
+    pub fn new(spec: &Spec, questions: &[Question]) -> Self {
+        let mut model = Self {
             spec: spec.clone(),
             real_globals: spec.globals.len(),
             goals: PrimaryMap::new(),
@@ -81,6 +96,61 @@ impl Model {
             on_call: BTreeMap::new(),
             monitors: BTreeMap::new(),
             hints: Vec::new(),
+            declined: BTreeMap::new(),
+            judged_in_deadlock: BTreeSet::new(),
+        };
+        for function in model.spec.functions.values_mut() {
+            function.requires.iter_mut().chain(&mut function.succeeds).for_each(|it| *it = Formula::assumed(it));
+            ghosts::choose_into_locals(function, &spec.layout);
+        }
+        let asked = questions.iter().filter_map(|question| match question {
+            Question::Rule(id) => Some((*id, spec.rule(*id))),
+            Question::BuiltIn(_) => None,
+        });
+        let code = model.spec.clone();
+        let sharing = Sharing::new(&code);
+        let mut builder = ghosts::Builder::new(&mut model, &code, &sharing);
+        for (named, rules) in states::by_named_state(&code, asked) {
+            states::lower(&mut builder, &named, &rules);
+        }
+        model
+    }
+
+    pub fn monitor(&self, case: CaseId) -> &Monitor {
+        static NONE: Monitor = Monitor { before: Vec::new(), after: Vec::new() };
+        self.monitors.get(&case).unwrap_or(&NONE)
+    }
+
+    /// All the ghost code that runs as part of a function.
+    pub fn actions_of(&self, function: FunctionId) -> impl Iterator<Item = &Action> {
+        let from = CaseId { function, step: StepId::ENTRY, case: 0 };
+        let monitors = self.monitors.range(from..).take_while(move |(case, _)| case.function == function);
+        let around = monitors.flat_map(|(_, monitor)| monitor.before.iter().chain(&monitor.after));
+        self.on_call.get(&function).into_iter().flatten().chain(around)
+    }
+}
+
+impl Action {
+    /// This action and those inside it.
+    pub fn flattened(&self) -> Vec<&Self> {
+        let inner = match self {
+            Self::If(_, body) => body.as_slice(),
+            _ => &[],
+        };
+        std::iter::once(self).chain(inner.iter().flat_map(Self::flattened)).collect()
+    }
+
+    /// The value that it stores, or the condition that it tests.
+    pub fn expr(&self) -> &Expr {
+        match self {
+            Self::Assign(_, expr) | Self::Reach(_, expr) | Self::If(expr, _) => expr,
+        }
+    }
+
+    pub fn target(&self) -> Option<&Place> {
+        match self {
+            Self::Assign(place, _) => Some(place),
+            _ => None,
         }
     }
 }

@@ -211,6 +211,12 @@ impl Spec {
         asked.chain(BuiltIn::ALL.map(Question::BuiltIn)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    pub fn cases_of(&self, function: FunctionId) -> impl Iterator<Item = (CaseId, &Case)> {
+        self.functions[function].steps.iter().flat_map(move |(step, code)| {
+            code.cases.iter().enumerate().map(move |(index, case)| (CaseId { function, step, case: index }, case))
+        })
+    }
+
     pub fn case(&self, id: CaseId) -> &Case {
         &self.functions[id.function].steps[id.step].cases[id.case]
     }

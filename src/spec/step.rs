@@ -125,6 +125,10 @@ impl Step {
         self.cases.iter().filter_map(Case::next)
     }
 
+    pub fn may_block(&self) -> bool {
+        self.operation.as_ref().is_some_and(Operation::may_block)
+    }
+
     pub fn callee(&self) -> Option<FunctionId> {
         match self.operation {
             Some(Operation::Call { function, .. }) => Some(function),

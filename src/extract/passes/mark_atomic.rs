@@ -97,8 +97,9 @@ impl Conduct {
                     _ => true,
                 }
         });
-        let releases = step.cases.iter().flat_map(|case| &case.effects).any(|effect| effect.kind.released().is_some());
         let operation = step.operation.as_ref();
+        let publishes = matches!(operation, Some(Operation::Spawn { .. } | Operation::Call { .. }))
+            || step.cases.iter().flat_map(|case| &case.effects).any(|effect| effect.kind.released().is_some());
         let follows_assumption = function.requires_state() && flow.predecessors[site.1] == [StepId::ENTRY];
         Self {
             // Cutting at a choice in a loop lets a search see that it has been here before.
@@ -112,21 +113,14 @@ impl Conduct {
                     operation,
                     Some(Operation::Call { .. } | Operation::TryAcquire { .. } | Operation::Allocate { .. })
                 ),
-            commits: pinned
-                || releases
-                || matches!(operation, Some(Operation::Spawn { .. } | Operation::Call { .. }))
-                    && !is_lone_call(sharing, site, step),
+            commits: pinned || (publishes && !sharing.is_unobserved(site)),
         }
     }
 }
 
-/// A call that no other thread can see any part of.
-fn is_lone_call(sharing: &Sharing, site: Site, step: &Step) -> bool {
-    step.callee().is_some() && sharing.threads.started.is_empty() && sharing.runner(site).is_solo()
-}
-
 fn place_cuts(function: &Function, flow: &Flow, conduct: &SecondaryMap<StepId, Conduct>) -> EntitySet<StepId> {
-    let mut cuts: EntitySet<_> = flow.order.iter().copied().filter(|&step| conduct[step].starts).collect();
+    let mut cuts = EntitySet::new();
+    cuts.extend(flow.order.iter().copied().filter(|&step| conduct[step].starts));
     // Each sweep settles one more depth of loops. A cut is never taken back, so the sweeps end.
     let mut committed_after = SecondaryMap::<StepId, bool>::with_capacity(function.steps.len());
     let mut changed = true;

@@ -11,9 +11,8 @@ use crate::{
         named::named_state,
         region::Region,
         sharing::{Access, Kind, Sharing, Site},
-        threads::Runner,
     },
-    spec::{Expr, FunctionId, Place, Role, Rule, Spec},
+    spec::{Expr, FunctionId, Place, Spec},
 };
 
 pub struct Movers<'a> {
@@ -35,12 +34,12 @@ impl<'a> Movers<'a> {
             let (named, function) = (named_state(spec, rule), rule.function());
             let is_one_cell = matches!(named.as_slice(), [place] if place.ty().is_scalar() && function.is_some());
             let entry = watched.entry(movers.regions(function, &named)).or_default();
-            entry.0 |= !is_one_cell && !matches!(rule, Rule::BuiltIn(_));
+            entry.0 |= !is_one_cell;
             entry.1.insert(function);
         }
         for (regions, (spans_cells, functions)) in &watched {
             let accesses = movers.accesses(regions);
-            movers.pin_unlocked_writes(spec, &accesses);
+            movers.pin_unlocked_writes(&accesses);
             if *spans_cells {
                 movers.pin_overlapping_updates(&accesses, functions);
             }
@@ -69,18 +68,11 @@ impl<'a> Movers<'a> {
     }
 
     /// The state after each of these is judged.
-    fn pin_unlocked_writes(&mut self, spec: &Spec, accesses: &Accesses) {
-        for (access, sites) in
-            accesses.iter().filter(|(access, _)| access.kind == Kind::Write && access.runner != Runner::First)
-        {
-            let in_serial_call = spec.serial && (access.runner.is_solo() || access.runner == Runner::Client);
-            let exempt = |(function, _): &Site| {
-                in_serial_call || spec.functions[*function].role == Role::Destructor && access.runner.is_solo()
-            };
-            let unlocked =
-                sites.iter().filter(|site| !exempt(site) && self.sharing.held_at(**site).any() != Truth::Yes);
-            self.pinned.extend(unlocked.collect::<Vec<_>>());
-        }
+    fn pin_unlocked_writes(&mut self, accesses: &Accesses) {
+        let sharing = self.sharing;
+        let writes = accesses.iter().filter(|(access, _)| access.kind == Kind::Write).flat_map(|(_, sites)| *sites);
+        self.pinned
+            .extend(writes.filter(|&&site| !sharing.is_unobserved(site) && sharing.held_at(site).any() != Truth::Yes));
     }
 
     /// To a rule, all that it names is one variable, which writers and the calls that it is about contend for.

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use super::{Event, Frame, Halt, Location, MAX_CALL_DEPTH, Machine, Object, Phase, Record, Thread, Value};
 use crate::spec::{
-    Actor, BuiltIn, Case, CaseId, EffectKind, Exit, Expr, Layout, Lifetime, Operation, Place, Role, Source, Step, Type,
+    Actor, BuiltIn, Case, CaseId, Choice, EffectKind, Exit, Expr, Layout, Lifetime, Operation, Place, Role, Source,
+    Step, Type,
     arithmetic::{pointer, sync},
 };
 
+/// Gives the value of a chosen cell, or else which sleeper wakes.
+type Chooser<'c> = dyn FnMut(Option<(&Choice, &Type)>) -> i128 + 'c;
+
 impl Machine<'_> {
     /// Takes the thread's next step, which must not be blocked.
-    pub(super) fn execute(&mut self, actor: Actor, choices: &mut dyn Iterator<Item = i128>) -> Record {
+    pub(super) fn execute(&mut self, actor: Actor, choices: &mut Chooser<'_>) -> Record {
         let Frame { function, step, resumed, .. } = *self.top(actor).expect("the thread is in a call");
         let code = &self.spec.functions[function].steps[step];
         let record = Record { actor, function, step, case: None, events: Vec::new() };
@@ -24,7 +28,7 @@ impl Machine<'_> {
 
 struct Execution<'m, 'a> {
     machine: &'m mut Machine<'a>,
-    choices: &'m mut dyn Iterator<Item = i128>,
+    choices: &'m mut Chooser<'m>,
     record: Record,
     /// The line of what is being done.
     source: Source,
@@ -71,10 +75,12 @@ impl Execution<'_, '_> {
                 }
                 vec![Some(free.into())]
             }
-            Operation::Choose { into, .. } => {
+            Operation::Choose { into, choice } => {
                 let cells = spec.layout.cells(into.ty());
-                let chosen: Vec<_> =
-                    cells.iter().map(|cell| cell.ty.representation().wrap(self.choices.next().unwrap_or(0))).collect();
+                let chosen: Vec<_> = cells
+                    .iter()
+                    .map(|cell| cell.ty.representation().wrap((self.choices)(Some((choice, &cell.ty)))))
+                    .collect();
                 self.note(Event::Chose(chosen.clone()));
                 chosen.into_iter().map(Some).collect()
             }
@@ -182,7 +188,7 @@ impl Execution<'_, '_> {
                     self.machine.threads.values_mut().filter(|it| it.asleep_on == Some(cell)).collect();
                 let all = matches!(effect, EffectKind::Broadcast(_));
                 if !all && sleepers.len() > 1 {
-                    let chosen = self.choices.next().unwrap_or(0).rem_euclid(sleepers.len() as i128);
+                    let chosen = (self.choices)(None).rem_euclid(sleepers.len() as i128);
                     sleepers = vec![sleepers.swap_remove(chosen as usize)];
                 }
                 sleepers.into_iter().for_each(|sleeper| sleeper.asleep_on = None);

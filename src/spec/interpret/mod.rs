@@ -12,8 +12,8 @@ pub use execute::message;
 pub use memory::{Location, Notes, Object, Value, View};
 
 use super::{
-    Actor, BuiltIn, Call, CaseId, Expr, FunctionId, GlobalId, Lifetime, Move, Operation, Role, Source, Spec, Step,
-    StepId,
+    Actor, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, Move, Operation, Role, Source, Spec,
+    Step, StepId,
     arithmetic::{pointer, sync},
 };
 
@@ -122,6 +122,16 @@ pub trait Observer<'a> {
     /// A client has started a call, and taken no step of it yet.
     fn called(&mut self, _machine: &Machine<'a>, _actor: Actor, _call: &Call) {}
     fn stepped(&mut self, _before: &Machine<'a>, _record: &Record, _after: &Machine<'a>) {}
+
+    /// The value of a chosen cell that the move leaves out.
+    fn choose(&mut self, _choice: &Choice, _ty: &Type) -> i128 {
+        0
+    }
+
+    /// Whether to stop following a move that has not ended yet.
+    fn gives_up(&self) -> bool {
+        false
+    }
 }
 
 impl Observer<'_> for () {}
@@ -168,7 +178,9 @@ impl<'a> Machine<'a> {
         let mut kept = None;
         for count in 1..=MAX_STEPS_PER_MOVE {
             let before = self.clone();
-            let record = self.execute(actor, &mut choices);
+            let record = self.execute(actor, &mut |chosen| {
+                choices.next().or_else(|| chosen.map(|(choice, ty)| observer.choose(choice, ty))).unwrap_or(0)
+            });
             observer.stepped(&before, &record, self);
             let Some(next) = self.next_step(actor).filter(|_| self.halt.is_none() && self.goes_on(actor)) else {
                 return Ok(());
@@ -176,6 +188,9 @@ impl<'a> Machine<'a> {
             if kept.as_ref().is_some_and(|kept: &Self| kept.threads == self.threads && kept.objects == self.objects) {
                 self.halt = Some(Halt::Loops(next.source.clone()));
                 return Ok(());
+            }
+            if observer.gives_up() {
+                break;
             }
             if record.events.iter().any(|(event, _)| matches!(event, Event::Chose(_))) {
                 kept = None;

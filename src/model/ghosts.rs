@@ -1,0 +1,201 @@
+//! What every kind of monitor is built from: ghost variables, goals, and what a case writes.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::{Action, Formula, Goal, GoalKind, Model};
+use crate::{
+    analysis::{
+        flow::Truth,
+        region::Region,
+        sharing::{Kind, Sharing},
+    },
+    spec::{
+        BinaryOp, Case, Exit, Expr, Function, FunctionId, Global, Layout, Local, LocalKind, Name, Operation, Place,
+        Projection, Root, RuleId, Source, Spec, Step, Type, Update, fold,
+    },
+};
+
+pub struct Builder<'a> {
+    pub model: &'a mut Model,
+    /// The model's spec before it had any ghost.
+    pub spec: &'a Spec,
+    pub sharing: &'a Sharing,
+    /// Set while rules about states are judged, for code that also runs before or after that.
+    pub judging: Option<Place>,
+    names: HashSet<Name>,
+    goals: BTreeMap<(RuleId, u8), super::GoalId>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(model: &'a mut Model, spec: &'a Spec, sharing: &'a Sharing) -> Self {
+        let locals = spec.functions.values().flat_map(|function| function.locals.values()).map(|local| &local.name);
+        let names = spec.globals.values().map(|global| &global.name).chain(locals).chain(spec.constants.keys());
+        Self { model, spec, sharing, judging: None, names: names.cloned().collect(), goals: BTreeMap::new() }
+    }
+
+    /// A ghost of one function's calls, or else a global one, named after its rule.
+    pub fn ghost(&mut self, function: Option<FunctionId>, rule: RuleId, role: &str, ty: Type) -> Place {
+        let requirement = &self.spec.requirements[rule.requirement];
+        let id: String = requirement.id.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
+        let stem = format!("{role}_{id}");
+        let numbered = (2..).map(|number| format!("{stem}_{number}"));
+        let mut candidates = std::iter::once(stem.clone()).chain(numbered).map(Name::from);
+        let name = candidates.find(|name| self.names.insert(name.clone())).unwrap_or_default();
+        self.declare(function, name, ty, requirement.source.clone())
+    }
+
+    fn declare(&mut self, function: Option<FunctionId>, name: Name, ty: Type, source: Source) -> Place {
+        let spec = &mut self.model.spec;
+        let root = match function {
+            Some(id) => {
+                Root::Local(spec.functions[id].locals.push(Local { name, ty: ty.clone(), kind: LocalKind::Temporary }))
+            }
+            None => Root::Global(spec.globals.push(Global {
+                name,
+                ty: ty.clone(),
+                source,
+                initial: Vec::new(),
+                guarded_by: Vec::new(),
+            })),
+        };
+        Place::new(root, ty)
+    }
+
+    /// Declares the goal even if the condition is false, so that the goal is then seen to be unreachable.
+    pub fn reach(&mut self, rule: RuleId, kind: GoalKind, condition: Expr) -> Option<Action> {
+        if kind == GoalKind::TooLarge && condition.is_false() {
+            return None;
+        }
+        let goal = *self.goals.entry((rule, kind as u8)).or_insert_with(|| self.model.goals.push(Goal { rule, kind }));
+        (!condition.is_false()).then_some(Action::Reach(goal, condition))
+    }
+
+    pub fn regions(&self, named: &[Named]) -> Vec<Region> {
+        named.iter().flat_map(|it| Region::all_of(&self.sharing.points_to, it.function, &it.place)).collect()
+    }
+
+    /// The functions that may write any of this state.
+    pub fn writers(&self, named: &[Named]) -> BTreeSet<FunctionId> {
+        let regions = self.regions(named);
+        let writes =
+            regions.iter().flat_map(|region| self.sharing.touching(region)).filter(|(it, _)| it.kind == Kind::Write);
+        writes.flat_map(|(_, sites)| sites).map(|site| site.0).collect()
+    }
+
+    /// When the function's accesses to these places touch the named state.
+    pub fn touches<'p>(
+        &self,
+        function: FunctionId,
+        places: impl IntoIterator<Item = &'p Place>,
+        named: &[Named],
+    ) -> Expr {
+        let points_to = &self.sharing.points_to;
+        let pairs = places
+            .into_iter()
+            .filter(|place| place.is_shared())
+            .flat_map(|place| named.iter().map(move |it| (place, it)));
+        fold::any(pairs.map(|(place, named)| {
+            let regions = Region::all_of(points_to, named.function, &named.place);
+            let may_touch =
+                Region::all_of(points_to, function, place).iter().any(|a| regions.iter().any(|b| a.overlaps(b)));
+            let is_in_scope =
+                named.function == function || named.place.operands().flat_map(Expr::reads).all(Place::is_shared);
+            if may_touch && is_in_scope { is_part_of(place, &named.place) } else { Expr::bool(may_touch) }
+        }))
+    }
+
+    pub fn writes(&self, function: FunctionId, case: &Case, named: &[Named]) -> Expr {
+        self.touches(function, case.updates.iter().map(|update| &update.place), named)
+    }
+}
+
+/// A piece of the state that a rule names, and the function whose arguments may pick it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Named {
+    pub place: Place,
+    pub function: FunctionId,
+}
+
+impl Named {
+    pub fn new(place: &Place, function: Option<FunctionId>) -> Self {
+        let place = Formula::place(place);
+        let is_picked = place.operands().flat_map(Expr::reads).any(|read| !read.is_shared());
+        Self { place, function: function.filter(|_| is_picked).unwrap_or(FunctionId::from_u32(0)) }
+    }
+
+    /// With all the elements of an array in place of the one that an argument picks.
+    pub fn for_any_arguments(&self) -> Self {
+        let fixed = |(projection, _): &&(Projection, Type)| !matches!(projection, Projection::Index(it) if it.as_const().is_none());
+        let place = Place { path: self.place.path.iter().take_while(fixed).cloned().collect(), ..self.place.clone() };
+        Self::new(&place, Some(self.function))
+    }
+}
+
+/// When the cell lies in `whole`, given that it may.
+fn is_part_of(cell: &Place, whole: &Place) -> Expr {
+    if cell.global().is_none() || whole.global().is_none() {
+        let end = fold::binary(BinaryOp::Add, whole.address(), Expr::constant(1, Type::I64));
+        let [start, at, end] = [whole.address(), cell.address(), end].map(|pointer| fold::cast(pointer, &Type::U64));
+        return fold::and(fold::binary(BinaryOp::Le, start, at.clone()), fold::binary(BinaryOp::Lt, at, end));
+    }
+    let wide = |index: &Expr| fold::cast(index.clone(), &Type::int(128, true));
+    fold::all(cell.operands().zip(whole.operands()).map(|(a, b)| fold::binary(BinaryOp::Eq, wide(a), wide(b))))
+}
+
+/// A ghost `Bool` of one call. It takes a variable only if some step cannot tell its value.
+pub struct Flag(pub Option<Place>);
+
+impl Flag {
+    pub fn read(&self, truth: Truth) -> Expr {
+        match (&self.0, truth) {
+            (Some(place), Truth::Maybe) => place.read(),
+            _ => Expr::bool(truth == Truth::Yes),
+        }
+    }
+
+    pub fn set(&self, value: bool) -> Option<Action> {
+        self.0.clone().map(|place| Action::Assign(place, Expr::bool(value)))
+    }
+}
+
+/// What a flag becomes when it is raised if `condition` holds.
+pub fn raised(truth: Truth, condition: &Expr) -> Truth {
+    match (truth, condition.as_const()) {
+        (_, Some(0)) => truth,
+        (Truth::Yes, _) | (_, Some(_)) => Truth::Yes,
+        _ => Truth::Maybe,
+    }
+}
+
+pub fn when(condition: Expr, actions: impl IntoIterator<Item = Action>) -> Vec<Action> {
+    let actions: Vec<_> = actions.into_iter().collect();
+    match condition.as_const() {
+        Some(0) => Vec::new(),
+        None if !actions.is_empty() => vec![Action::If(condition, actions)],
+        _ => actions,
+    }
+}
+
+/// Makes a choice of shared cells a choice of locals and then a store, which a monitor can see.
+pub fn choose_into_locals(function: &mut Function, layout: &Layout) {
+    for id in function.steps.keys() {
+        let step = function.steps[id].clone();
+        let Some(Operation::Choose { into: target, choice }) = step.operation.clone() else { continue };
+        if target.is_shared() {
+            let name = format!("chosen${}", id.as_u32()).into();
+            let local = function.locals.push(Local { name, ty: target.ty().clone(), kind: LocalKind::Temporary });
+            let into = function.local_place(local);
+            let copy =
+                |(place, from): (Place, Place)| Update { place, value: from.read(), source: step.source.clone() };
+            let updates = target.scalars(layout).into_iter().zip(into.scalars(layout)).map(copy).collect();
+            let rest = function.steps.push(Step {
+                name: format!("{}_done", step.name).into(),
+                inner: true,
+                operation: None,
+                ..step.clone()
+            });
+            let cases = vec![Case { updates, ..Case::new(step.source.clone(), Exit::Goto(rest)) }];
+            function.steps[id] = Step { operation: Some(Operation::Choose { into, choice }), cases, ..step };
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Splits a formula that speaks of several moments into the parts to save at each.
+
+use indexmap::IndexSet;
+
+use super::{Action, ghosts::Builder};
+use crate::spec::{
+    Expr, ExprKind, Function, FunctionId, LocalKind, Place, Projection, Root, RuleId, Type, UnaryOp, fold,
+};
+
+/// No array with more cells than this is copied.
+const MAX_COPIED_CELLS: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    /// What the caller holds is read as the call starts, or at its end.
+    Call,
+    Before,
+    After,
+    End,
+}
+
+/// A value to save, or all of an array whose index is known only later.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Part {
+    Value(Expr),
+    Array(Place),
+}
+
+pub struct Snapshots<'f> {
+    function: Option<&'f Function>,
+    parts: IndexSet<(Moment, Part)>,
+}
+
+/// A ghost for each of the parts that are saved.
+#[derive(Clone, Default)]
+pub struct Slots(Vec<Option<Place>>);
+
+impl<'f> Snapshots<'f> {
+    /// Fails, with the reason, if some part cannot be saved.
+    pub fn new(builder: &Builder, function: Option<&'f Function>, formulas: &[&Expr]) -> Result<Self, String> {
+        let mut parts = IndexSet::new();
+        let mut snapshots = Self { function, parts: IndexSet::new() };
+        let mut is_complete = true;
+        for formula in formulas {
+            snapshots.rebuild(formula, Moment::After, &mut |moment, part| {
+                is_complete &= match &part {
+                    Part::Array(place) => {
+                        place.is_fixed() && builder.spec.layout.cell_count(place.ty()) <= MAX_COPIED_CELLS
+                    }
+                    Part::Value(_) => true,
+                };
+                parts.insert((moment, part));
+                None
+            });
+        }
+        snapshots.parts = parts;
+        is_complete
+            .then_some(snapshots)
+            .ok_or("it picks from a large array or through a pointer by a value of another moment".into())
+    }
+
+    pub fn uses(&self, formula: &Expr, moment: Moment) -> bool {
+        self.moments(formula, Moment::After).contains(&moment)
+    }
+
+    pub fn slots(
+        &self,
+        builder: &mut Builder,
+        owner: Option<FunctionId>,
+        rule: RuleId,
+        role: &str,
+        moments: &[Moment],
+    ) -> Slots {
+        let ghost = |(moment, part): &(Moment, Part)| {
+            let ty = match part {
+                Part::Value(value) => value.ty(),
+                Part::Array(place) => place.ty(),
+            };
+            moments.contains(moment).then(|| builder.ghost(owner, rule, role, ty.clone()))
+        };
+        Slots(self.parts.iter().map(ghost).collect())
+    }
+
+    /// Fills the slots from the state as it is.
+    pub fn save(&self, builder: &Builder, slots: &Slots) -> Vec<Action> {
+        let layout = &builder.spec.layout;
+        let saved = self.parts.iter().zip(&slots.0).filter_map(|((_, part), slot)| Some((part, slot.as_ref()?)));
+        let copies = saved.flat_map(|(part, slot)| match part {
+            Part::Value(value) => vec![(slot.clone(), value.clone())],
+            Part::Array(place) => {
+                slot.scalars(layout).into_iter().zip(place.scalars(layout).iter().map(Place::read)).collect()
+            }
+        });
+        copies.map(|(slot, value)| Action::Assign(slot, value)).collect()
+    }
+
+    /// The formula over what these slots have saved. Parts with no slot read the state as it is.
+    pub fn recall(&self, formula: &Expr, slots: &[&Slots]) -> Expr {
+        self.rebuild(formula, Moment::After, &mut |moment, part| {
+            let index = self.parts.get_index_of(&(moment, part))?;
+            slots.iter().find_map(|slots| slots.0.get(index)?.clone())
+        })
+    }
+
+    fn rebuild(&self, expr: &Expr, moment: Moment, slot: &mut impl FnMut(Moment, Part) -> Option<Place>) -> Expr {
+        let mut inside = |operand: &Expr| self.rebuild(operand, moment, slot);
+        match (expr.kind(), self.moments(expr, moment).as_slice()) {
+            (ExprKind::Old(inner), _) => self.rebuild(inner, Moment::Before, slot),
+            (_, [] | [Moment::End]) => now(expr),
+            (_, &[only]) => slot(only, Part::Value(now(expr))).map_or_else(|| now(expr), |saved| saved.read()),
+            (ExprKind::Read(place), _) if place.is_shared() => {
+                let place = place.map(&mut inside);
+                let is_fixed = |(it, _): &&(Projection, Type)| !matches!(it, Projection::Index(index) if index.as_const().is_none());
+                let (fixed, picked) = place.path.split_at(place.path.iter().take_while(is_fixed).count());
+                let saved = slot(moment, Part::Array(Place { path: fixed.to_vec(), ..place.clone() }));
+                saved.map_or(place.clone(), |saved| Place { path: picked.to_vec(), ..saved }).read()
+            }
+            (other, _) => fold::node(other.map(&mut inside), expr.ty().clone()),
+        }
+    }
+
+    /// The moments that the expression's value depends on, when it is read at `moment`.
+    fn moments(&self, expr: &Expr, moment: Moment) -> Vec<Moment> {
+        let is_result = |local| self.function.is_some_and(|function| function.locals[local].kind == LocalKind::Result);
+        let (own, inner) = match expr.kind() {
+            ExprKind::Old(_) => (None, Moment::Before),
+            ExprKind::Read(Place { root: Root::Local(local), .. }) => {
+                (is_result(*local).then_some(Moment::End), moment)
+            }
+            ExprKind::Read(_) | ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, _) => (Some(moment), moment),
+            ExprKind::Held(_) => (Some(if moment == Moment::Before { Moment::Call } else { Moment::End }), moment),
+            _ => (None, moment),
+        };
+        let all: IndexSet<_> =
+            own.into_iter().chain(expr.kind().operands().flat_map(|it| self.moments(it, inner))).collect();
+        all.into_iter().collect()
+    }
+}
+
+impl Slots {
+    /// Zeroes the slots, so that states do not differ by what is no longer needed.
+    pub fn clear(&self, builder: &Builder) -> Vec<Action> {
+        let cells = self.0.iter().flatten().flat_map(|slot| slot.scalars(&builder.spec.layout));
+        cells.map(|cell| Action::Assign(cell.clone(), Expr::constant(0, cell.ty().clone()))).collect()
+    }
+}
+
+/// The expression with every moment taken as the present one.
+pub fn now(expr: &Expr) -> Expr {
+    fold::rewrite(expr, &mut |part| match part.kind() {
+        ExprKind::Old(inner) => Some(now(inner)),
+        _ => None,
+    })
+}
