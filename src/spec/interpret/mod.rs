@@ -13,7 +13,7 @@ pub use memory::{Location, Notes, Object, Value, View};
 
 use super::{
     Actor, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, Move, Operation, Role, Source, Spec,
-    Step, StepId,
+    Step, StepId, Type,
     arithmetic::{pointer, sync},
 };
 
