@@ -50,7 +50,7 @@ pub fn place(mut place: Place) -> Place {
 }
 
 /// Whether the place is part of a global, picked by constants that are in range.
-fn is_within_bounds(place: &Place) -> bool {
+pub(super) fn is_within_bounds(place: &Place) -> bool {
     place.global().is_some()
         && place.projections().all(|pair| match pair {
             (Type::Array(_, length), Projection::Index(index)) => {

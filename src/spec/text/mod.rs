@@ -3,6 +3,7 @@
 //! [`parse`] gives an untyped [`Syntax`], an [`Elaborator`] gives that its meaning over some [`Names`],
 //! and a [`Printer`] goes back. Elaborating what was printed gives the very same expression.
 
+mod describe;
 mod elaborate;
 mod names;
 mod parse;
@@ -14,6 +15,7 @@ pub(super) mod typing;
 
 use std::fmt;
 
+pub use describe::describe_rule;
 pub use elaborate::{Elaborator, promote};
 pub use names::{Meaning, Names, SpecNames};
 pub use parse::{MAX_HEIGHT, MAX_NESTING, parse, parse_type};

@@ -1,0 +1,30 @@
+//! How a sentence was read, in one line.
+
+use super::Printer;
+use crate::spec::{Expr, Rule, Scope, Spec};
+
+pub fn describe_rule(spec: &Spec, rule: &Rule) -> String {
+    let printer = Printer::new(spec, None).math();
+    let scoped = |scope: &Scope, how: &str, holds: &Expr| {
+        let (once, during) = (clause(&printer, "once", &scope.once), clause(&printer, "while", &scope.during));
+        format!("{once}{during}{how} {}", printer.expr(holds))
+    };
+    match rule {
+        Rule::State { scope, holds } => scoped(scope, "always", holds),
+        Rule::Change { scope, holds } => scoped(scope, "at each change", holds),
+        Rule::Call { function, when, ensures } => {
+            let function = &spec.functions[*function];
+            let printer = printer.within(function);
+            format!("{}{} ensures {}", clause(&printer, "when", when), function.name, printer.expr(ensures))
+        }
+        Rule::Possible(condition) => format!("some run reaches {}", printer.expr(condition)),
+        Rule::BuiltIn(property) => format!("the built-in property {}", property.id()),
+        Rule::Unread(reason) => format!("not understood: {reason}"),
+        Rule::Unsupported(reason) => format!("not checked: {reason}"),
+        Rule::Informal => "informal, so not checked".into(),
+    }
+}
+
+fn clause(printer: &Printer, word: &str, condition: &Option<Expr>) -> String {
+    condition.as_ref().map_or_else(String::new, |condition| format!("{word} {}, ", printer.expr(condition)))
+}

@@ -1,0 +1,69 @@
+//! The names and roles of what a spec declares.
+
+use std::collections::HashSet;
+
+use super::{Checker, Site};
+use crate::spec::{BuiltIn, Function, LocalKind, Role, StepId, arithmetic::pointer};
+
+/// Half of the objects that a pointer can name. The rest are for allocations.
+const MAX_GLOBALS: usize = 1 << (pointer::TAG_SHIFT - pointer::OBJECT_SHIFT - 1);
+
+impl Checker<'_> {
+    pub(super) fn declarations(&mut self) {
+        let spec = self.spec;
+        self.site = Site::Whole;
+        self.require(spec.globals.len() <= MAX_GLOBALS, format_args!("there are over {MAX_GLOBALS} variables"));
+
+        let mut shared = HashSet::new();
+        for (index, name) in spec.constants.keys().enumerate() {
+            self.site = Site::Constant(index);
+            self.new_name(name, &mut shared);
+        }
+        for (id, global) in &spec.globals {
+            self.site = Site::Global(id);
+            self.new_name(&global.name, &mut shared);
+        }
+
+        let (mut names, main) = (HashSet::new(), spec.main());
+        for (id, function) in &spec.functions {
+            self.site = Site::Function(id);
+            self.new_name(&function.name, &mut names);
+            let fits_program = main.is_none_or(|main| main == id) || function.role == Role::Internal;
+            self.require(fits_program, "in a spec with a `main`, every other function must be `internal`");
+            let may_succeed = function.succeeds.is_none() || function.role == Role::Initialiser;
+            self.require(may_succeed, "only an initialiser has `succeeds`");
+            self.locals(function, &shared);
+
+            let entry = function.steps.get(StepId::ENTRY);
+            self.require(entry.is_some_and(|step| &*step.name == "entry"), "the first step must be named `entry`");
+            let mut steps = HashSet::new();
+            for (step, code) in &function.steps {
+                self.site = Site::Step(id, step);
+                self.new_name(&code.name, &mut steps);
+            }
+        }
+
+        let mut ids: HashSet<_> = BuiltIn::ALL.into_iter().map(BuiltIn::id).collect();
+        for (index, requirement) in spec.requirements.iter().enumerate() {
+            self.site = Site::Requirement(index);
+            self.require(!requirement.id.is_empty(), "a property needs an ID");
+            self.require(ids.insert(&requirement.id), "another property has this ID");
+            self.require(!requirement.rules.is_empty(), "a property needs at least one rule");
+        }
+    }
+
+    fn locals(&mut self, function: &Function, shared: &HashSet<&str>) {
+        let (mut names, parameters) = (HashSet::new(), function.parameters().count());
+        for (position, local) in function.locals.values().enumerate() {
+            let name = &*local.name;
+            self.new_name(name, &mut names);
+            self.require(!shared.contains(name), format_args!("`{name}` is also a global's or a constant's name"));
+
+            match local.kind {
+                LocalKind::Parameter => self.require(position < parameters, "parameters must come before other locals"),
+                LocalKind::Result => self.require(name == "result", "the result must be named `result`"),
+                LocalKind::Variable | LocalKind::Temporary => true,
+            };
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Everything that an expression can name: structs, constants, globals, and functions with their locals.
+
+use super::Log;
+use crate::spec::{
+    Assumption, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type,
+    text::SpecNames,
+    validate::Site,
+    yaml::{
+        document::{self as doc, Document, LOCAL_KINDS},
+        nodes::{List, Text},
+        source,
+    },
+};
+
+pub fn read(document: &Document, log: &Log) -> Spec {
+    // Fields may point to any struct, so all are named before any is read.
+    let mut named = Spec { layout: sizes(document, log), ..Spec::default() };
+    let empty = Struct { size: 0, fields: Vec::new() };
+    named.layout.structs = document.structs.0.iter().map(|(name, _)| ((**name).into(), empty.clone())).collect();
+    let types = Types { names: SpecNames::new(&named), log };
+
+    let mut spec = Spec { origin: origin(&document.code), serial: document.serial, ..named.clone() };
+    for (index, (name, written)) in document.structs.0.iter().enumerate() {
+        log.mark(Site::Struct(index), name.line());
+        spec.layout.structs.insert((**name).into(), types.structure(written));
+    }
+    for (index, (name, value)) in document.constants.0.iter().enumerate() {
+        log.mark(Site::Constant(index), name.line());
+        spec.constants.insert((**name).into(), *value);
+    }
+    for (name, written) in &document.state.0 {
+        let (ty, source) = (types.of(&written.r#type), log.source(&written.source, name));
+        let global = Global { name: (**name).into(), ty, source, initial: Vec::new(), guarded_by: Vec::new() };
+        log.mark(Site::Global(spec.globals.push(global)), name.line());
+    }
+    for (name, written) in &document.functions.0 {
+        log.mark(Site::Function(spec.functions.push(types.function(name, written))), name.line());
+    }
+    let assumptions = document.assumptions.iter().map(|written| Assumption {
+        text: written.text.clone(),
+        source: written.source.as_ref().map(|line| source::parse(line, &log.whole)),
+    });
+    Spec { assumptions: assumptions.collect(), ..spec }
+}
+
+fn origin(code: &doc::Code) -> Origin {
+    let strings = |list: &List| list.0.iter().map(|text| text.to_string()).collect();
+    Origin { files: strings(&code.files), include_dirs: strings(&code.include_dirs), defines: strings(&code.defines) }
+}
+
+fn sizes(document: &Document, log: &Log) -> Layout {
+    let Some(target) = &*document.target else { return Layout::default() };
+    log.mark(Site::Whole, target.line);
+    let doc::Target { pointer_size, mutex_size, cond_size } = target.0;
+    Layout { pointer_size, mutex_size, cond_size, ..Layout::default() }
+}
+
+struct Types<'a> {
+    names: SpecNames<'a>,
+    log: &'a Log,
+}
+
+impl Types<'_> {
+    fn of(&self, written: &Text) -> Type {
+        self.log.ty(written, written.line(), &self.names).unwrap_or(Type::Void)
+    }
+
+    fn structure(&self, written: &doc::Struct) -> Struct {
+        let fields = written.fields.0.iter().map(|(name, field)| Field {
+            name: (**name).into(),
+            offset: field.0.offset,
+            ty: self.of(&field.0.r#type),
+        });
+        Struct { size: written.size, fields: fields.collect() }
+    }
+
+    fn function(&self, name: &Text, written: &doc::Function) -> Function {
+        let local = |name: &str, ty, kind| Local { name: name.into(), ty, kind };
+        let parameters = written.params.0.iter().map(|(name, ty)| local(name, self.of(ty), LocalKind::Parameter));
+        let result = written.result.iter().map(|ty| local("result", self.of(ty), LocalKind::Result));
+        let others = written.locals.0.iter().filter_map(|(name, declared)| {
+            let marked = LOCAL_KINDS.iter().find_map(|(word, kind)| Some((declared.strip_prefix(word)?, *kind)));
+            let (ty, kind) = marked.unwrap_or((declared, LocalKind::Variable));
+            Some(local(name, self.log.ty(ty, declared.line(), &self.names)?, kind))
+        });
+        Function {
+            name: (**name).into(),
+            source: self.log.source(&written.source, name),
+            role: written.role.map_or(Role::Api, Role::from),
+            locals: parameters.chain(result).chain(others).collect(),
+            requires: None,
+            succeeds: None,
+            steps: Default::default(),
+        }
+    }
+}
