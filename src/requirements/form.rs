@@ -1,0 +1,98 @@
+//! What a sentence says, in any language, before its names are looked up.
+
+use crate::spec::{BinaryOp, BuiltIn};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// A rule about states or, if `holds` reads the state before, about changes.
+    Always {
+        once: Option<Formula>,
+        during: Option<Formula>,
+        holds: Formula,
+    },
+    /// Each call meets the first branch whose condition holds. There are several after *Otherwise*.
+    Call {
+        function: Term,
+        branches: Vec<Branch>,
+    },
+    Possible(Formula),
+    BuiltIn(BuiltIn),
+    /// Something that is taken for granted about each of these functions.
+    Assume(Vec<Term>, Assumed),
+    /// Calls are never concurrent.
+    Serial,
+    Informal,
+    /// Why it was not understood.
+    Unread(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Branch {
+    pub when: Option<Formula>,
+    pub ensures: Formula,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Assumed {
+    /// One of them is called once, first. Clients start only if the formula holds of its result.
+    First(Option<Formula>),
+    /// One of them is called once, last.
+    Last,
+    /// Clients start only if this holds of the initialiser's result.
+    Succeeds(Formula),
+    Requires(Formula),
+    NeverCalled,
+    CalledAnyTime,
+    ReturnsAnything,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula {
+    Term(Term),
+    /// A term that is joined to a comparison in words. Unless it is plainly a condition, it might be
+    /// one more operand of that comparison: "`x` is `A` or `B`".
+    Clause(Term),
+    /// What a response stores to. Its indexes read the state before the call.
+    Target(Term),
+    /// Each cell of it has the value that it had before.
+    Unchanged(Term),
+    Result,
+    /// Reads the state before the call or the change.
+    Before(Box<Formula>),
+    Not(Box<Formula>),
+    Binary(BinaryOp, Box<Formula>, Box<Formula>),
+    /// The words have two readings, for this reason.
+    Ambiguous(&'static str),
+}
+
+/// A C expression, as text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    pub text: String,
+    pub line: u32,
+    /// It was in backticks, so it is meant as C. Any other word may be mere prose.
+    pub quoted: bool,
+}
+
+impl Formula {
+    pub fn binary(op: BinaryOp, left: Self, right: Self) -> Self {
+        Self::Binary(op, Box::new(left), Box::new(right))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self::binary(BinaryOp::And, self, other)
+    }
+
+    pub fn negated(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    pub fn before(self) -> Self {
+        Self::Before(Box::new(self))
+    }
+
+    /// `first op rest[0] op rest[1]`, and so on.
+    pub fn chain(op: BinaryOp, first: Self, rest: impl IntoIterator<Item = Self>) -> Self {
+        rest.into_iter().fold(first, |left, right| Self::binary(op, left, right))
+    }
+}

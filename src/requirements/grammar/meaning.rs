@@ -1,0 +1,123 @@
+//! From a sentence's phrases to its form: what *it* and *otherwise* refer to, and which conditions
+//! suit which claims.
+
+use itertools::{Either, Itertools};
+
+use super::{MAX_LIST, conditions::Condition};
+use crate::{
+    requirements::{Branch, Form, Formula, Term},
+    spec::BuiltIn,
+};
+
+pub struct Statement {
+    pub is_otherwise: bool,
+    pub limits: Vec<Limit>,
+    pub claim: Claim,
+}
+
+pub enum Limit {
+    When(Condition),
+    Once(Condition),
+}
+
+/// A function of `None` is *it*, or is left out.
+pub enum Claim {
+    Call(Option<Term>, Formula),
+    OnlyIf { function: Option<Term>, result: Formula, condition: Formula },
+    Always(Formula),
+    Possible(Formula),
+    BuiltIn(Vec<BuiltIn>),
+}
+
+/// What the earlier sentences of an item have said.
+#[derive(Default)]
+pub struct Context {
+    /// The last sentence, if it was a rule about a call.
+    last_call: Option<(Term, Vec<Branch>)>,
+    /// How many sentences have opened a condition.
+    conditions: usize,
+}
+
+type Reading<T> = Result<T, &'static str>;
+
+impl Context {
+    /// Notes a sentence that was not read, and that may have had a condition of its own.
+    pub fn lose_track(&mut self) {
+        self.last_call = None;
+        self.conditions += 1;
+    }
+
+    pub(super) fn interpret(&mut self, statement: Statement) -> Vec<Form> {
+        let earlier = self.last_call.take();
+        let forms = self.forms(statement, earlier);
+        forms.unwrap_or_else(|reason| vec![Form::Unread(reason.into())])
+    }
+
+    fn forms(&mut self, statement: Statement, earlier: Option<(Term, Vec<Branch>)>) -> Reading<Vec<Form>> {
+        let Statement { is_otherwise, limits, claim } = statement;
+        self.conditions += usize::from(!is_otherwise && !limits.is_empty());
+        let (when, once): (Vec<_>, Vec<_>) = limits.into_iter().partition_map(|limit| match limit {
+            Limit::When(condition) => Either::Left(condition),
+            Limit::Once(condition) => Either::Right(condition),
+        });
+        let mut functions: Vec<_> = when.iter().chain(&once).flat_map(|it| it.functions.clone()).collect();
+        if once.len() > 1 {
+            return Err("it has \"once\" twice; keep one");
+        }
+        let all = |conditions: Vec<Condition>| conditions.into_iter().map(|it| it.formula).reduce(Formula::and);
+        let (when, once) = (all(when), all(once));
+        match claim {
+            Claim::Call(..) | Claim::OnlyIf { .. } if once.is_some() => {
+                Err("\"once\" goes with a rule about states or changes; for a call, write \"when\"")
+            }
+            Claim::Call(function, ensures) => {
+                functions.push(function);
+                let (function, mut branches) = self.continued(functions, is_otherwise, earlier)?;
+                branches.push(Branch { when, ensures });
+                self.last_call = Some((function.clone(), branches.clone()));
+                Ok(vec![Form::Call { function, branches }])
+            }
+            _ if is_otherwise => Err("\"otherwise\" goes with a rule about a call; write this one's condition out"),
+            Claim::OnlyIf { function, result, condition } => {
+                functions.push(function);
+                let (function, _) = self.continued(functions, false, earlier)?;
+                let when = Some(when.into_iter().fold(result, |result, when| when.and(result)));
+                Ok(vec![Form::Call { function, branches: vec![Branch { when, ensures: condition.before() }] }])
+            }
+            _ if !functions.is_empty() => {
+                Err("its condition is about a call, and the rest is not; write \"it shall ensure `Q`\"")
+            }
+            Claim::Always(holds) => Ok(vec![Form::Always { once, during: when, holds }]),
+            _ if when.is_some() || once.is_some() => Err("this kind of rule takes no condition"),
+            Claim::Possible(condition) => Ok(vec![Form::Possible(condition)]),
+            Claim::BuiltIn(properties) => Ok(properties.into_iter().map(Form::BuiltIn).collect()),
+        }
+    }
+
+    /// The function that a rule is about, and the branches that come before its own.
+    fn continued(
+        &self,
+        mentioned: Vec<Option<Term>>,
+        is_otherwise: bool,
+        earlier: Option<(Term, Vec<Branch>)>,
+    ) -> Reading<(Term, Vec<Branch>)> {
+        let named = mentioned.into_iter().flatten().dedup_by(|a, b| a.text == b.text).at_most_one();
+        let named = named.map_err(|_| "it speaks of two functions, and a rule can speak of one call only")?;
+        let is_open = |branches: &[Branch]| branches.last().is_some_and(|branch| branch.when.is_some());
+        match (named, earlier) {
+            (named, Some((function, branches))) if is_otherwise && is_open(&branches) => {
+                if named.is_some_and(|named| named.text != function.text) {
+                    Err("\"otherwise\" is about another function than the sentence before; write its condition out")
+                } else if self.conditions > 1 || branches.len() >= MAX_LIST {
+                    Err("\"otherwise\" follows several conditions; write its own condition out")
+                } else {
+                    Ok((function, branches))
+                }
+            }
+            _ if is_otherwise => Err("\"otherwise\" must follow a When or If sentence about a call, in the same item"),
+            (Some(function), _) => Ok((function, Vec::new())),
+            (None, Some((function, _))) if self.conditions == 0 => Ok((function, Vec::new())),
+            (None, _) => Err("it is not clear which function, or which calls of it, this is about; name the function"),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The words of each language, from the tables in `languages/`. A new language is a new table.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::pattern::Pattern;
+
+pub static LANGUAGES: LazyLock<[Language; 2]> =
+    LazyLock::new(|| [include_str!("languages/english.yaml"), include_str!("languages/chinese.yaml")].map(load));
+
+/// `english.yaml` says what each entry is for, and what its holes hold.
+#[derive(Debug, Deserialize)]
+pub struct Language {
+    pub modals: Vec<String>,
+    pub lookalikes: Vec<String>,
+    pub hints: Vec<String>,
+    pub abbreviations: Vec<String>,
+    pub reserved: Vec<String>,
+    pub layout: Layout,
+    pub values: Values,
+    pub conditions: Conditions,
+    pub rules: Rules,
+    pub responses: Responses,
+    pub assumptions: Assumptions,
+    pub examples: Examples,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Layout {
+    pub assumptions: Pattern,
+    pub glossary: Pattern,
+    pub id_column: Pattern,
+    pub requirement_column: Pattern,
+    pub numbering: Pattern,
+    pub id_word: Pattern,
+    pub priority: Pattern,
+    pub formal: Pattern,
+    pub informal: Pattern,
+    pub circumstance: Pattern,
+    pub qualification: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Values {
+    /// By the C that each stands for.
+    pub literals: IndexMap<String, Pattern>,
+    pub value_of: Pattern,
+    pub function: Pattern,
+    pub it: Pattern,
+    pub and: Pattern,
+    pub or: Pattern,
+    pub equal: Pattern,
+    pub unequal: Pattern,
+    pub at_least: Pattern,
+    pub at_most: Pattern,
+    pub greater: Pattern,
+    pub less: Pattern,
+    pub between: Pattern,
+    pub zero: Pattern,
+    pub non_zero: Pattern,
+    pub null: Pattern,
+    pub non_null: Pattern,
+    pub positive: Pattern,
+    pub negative: Pattern,
+    pub non_negative: Pattern,
+    pub value_in_relation: Pattern,
+    pub value_of_kind: Pattern,
+    pub value_such_that: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Conditions {
+    pub is: Pattern,
+    pub is_not: Pattern,
+    pub does_not: Pattern,
+    pub holds: Pattern,
+    pub does_not_hold: Pattern,
+    pub returns: Pattern,
+    pub does_not_return: Pattern,
+    pub is_called: Pattern,
+    pub and: Pattern,
+    pub or: Pattern,
+    pub comma: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Rules {
+    pub shall: Pattern,
+    pub shall_not: Pattern,
+    pub when: Pattern,
+    pub unless: Pattern,
+    pub once: Pattern,
+    pub trailing_when: Pattern,
+    pub trailing_unless: Pattern,
+    pub trailing_once: Pattern,
+    pub otherwise: Pattern,
+    pub hold: Pattern,
+    pub hold_together: Pattern,
+    pub be: Pattern,
+    pub fall_below: Pattern,
+    pub rise_above: Pattern,
+    pub decrease: Pattern,
+    pub increase: Pattern,
+    pub change: Pattern,
+    pub stay_unchanged: Pattern,
+    pub change_only: Pattern,
+    pub from_to: Pattern,
+    pub only_if: Pattern,
+    pub may_return: Pattern,
+    pub possible: Pattern,
+    pub possible_for: Pattern,
+    pub impossible: Pattern,
+    pub free_of: Pattern,
+    pub never_does: Pattern,
+    pub deadlock: Pattern,
+    pub data_race: Pattern,
+    pub divergence: Pattern,
+    pub deterministic: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Responses {
+    pub then: Pattern,
+    pub and: Pattern,
+    pub not: Pattern,
+    pub returns: Pattern,
+    pub increase_by: Pattern,
+    pub decrease_by: Pattern,
+    pub increment: Pattern,
+    pub decrement: Pattern,
+    pub set: Pattern,
+    pub leave_unchanged: Pattern,
+    pub ensure: Pattern,
+    pub change: Pattern,
+    pub increase: Pattern,
+    pub decrease: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Assumptions {
+    pub first: Pattern,
+    pub and_returns: Pattern,
+    pub last: Pattern,
+    pub succeeds: Pattern,
+    pub only_when: Pattern,
+    pub never_when: Pattern,
+    pub never_called: Pattern,
+    pub any_time: Pattern,
+    pub returns_anything: Pattern,
+    pub serial: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Examples {
+    pub rules: Vec<String>,
+    pub assumptions: Vec<String>,
+}
+
+/// Whether all of the text is this phrase, in some language.
+pub fn is(text: &str, phrase: impl Fn(&Language) -> &Pattern) -> bool {
+    LANGUAGES.iter().any(|language| phrase(language).matches(text))
+}
+
+/// The text after this phrase, if it starts with it in some language.
+pub fn strip(text: &str, phrase: impl Fn(&Language) -> &Pattern) -> Option<&str> {
+    LANGUAGES.iter().find_map(|language| phrase(language).strip(text))
+}
+
+/// Reads a table, with each `<name>` in it replaced by that entry of its `shared`.
+fn load(table: &str) -> Language {
+    #[derive(Deserialize)]
+    struct Shared {
+        shared: IndexMap<String, String>,
+    }
+    const BUILT_IN: &str = "the tables of words are built in, and tested";
+    let Shared { shared } = serde_saphyr::from_str(table).expect(BUILT_IN);
+    let expand = |table: String, (name, words)| table.replace(&format!("<{name}>"), &format!("({words})"));
+    serde_saphyr::from_str(&shared.iter().fold(table.to_string(), expand)).expect(BUILT_IN)
+}
