@@ -43,7 +43,8 @@ impl Setting {
     /// The setting of the node's children.
     fn under(&self, node: &Node) -> Self {
         let last = node.prose.last().filter(|_| node.is_open()).and_then(|text| text.sentences().pop());
-        let limit = last.filter(|it| !it.demands() && language::strip(&it.text, |it| &it.layout.circumstance).is_some());
+        let limit =
+            last.filter(|it| !it.demands() && language::strip(&it.text, |it| &it.layout.circumstance).is_some());
         Self {
             section: section(node).unwrap_or(self.section),
             lead_in: limit.map_or_else(|| self.lead_in.clone(), |it| format!("{}{} ", self.lead_in, it.one_line())),
@@ -57,7 +58,8 @@ fn section(node: &Node) -> Option<Section> {
     let title = title.trim_matches(|c: char| !c.is_alphabetic());
     let title = language::strip(title, |it| &it.layout.numbering).unwrap_or(title);
     // A title may be given in two languages.
-    let mut names = title.split(|c| matches!(fold(c), '(' | '/')).map(|name| name.trim_matches(|c: char| !c.is_alphabetic()));
+    let mut names =
+        title.split(|c| matches!(fold(c), '(' | '/')).map(|name| name.trim_matches(|c: char| !c.is_alphabetic()));
     names.find_map(|name| match () {
         () if language::is(name, |it| &it.layout.assumptions) => Some(Section::Assumptions),
         () => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
@@ -182,7 +184,8 @@ impl Finder {
     }
 
     fn background(&mut self, text: &Passage, may_qualify: bool, context: &mut Context) {
-        let starts_with = |phrase: fn(&language::Layout) -> &_| language::strip(&text.text, |it| phrase(&it.layout)).is_some();
+        let starts_with =
+            |phrase: fn(&language::Layout) -> &_| language::strip(&text.text, |it| phrase(&it.layout)).is_some();
         if starts_with(|it| &it.circumstance) {
             context.lose_track();
         }
@@ -200,7 +203,8 @@ impl Finder {
 
     fn assumption(&mut self, node: &Node, setting: &Setting) {
         let mut texts: Vec<_> = checked(node).iter().flat_map(Passage::sentences).collect();
-        let mut sentences = Vec::from_iter((node.formal.is_empty() && node.is_informal()).then(|| self.informal(node, &mut texts)));
+        let mut sentences =
+            Vec::from_iter((node.formal.is_empty() && node.is_informal()).then(|| self.informal(node, &mut texts)));
         let only_introduces = match node.kind {
             Kind::Heading => true,
             Kind::Introduction => node.id.is_none(),

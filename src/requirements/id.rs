@@ -10,7 +10,10 @@ use nom::{
     sequence::{delimited, preceded, terminated},
 };
 
-use super::{language, passage::{EMPHASIS, Passage, fold, is_wide, is_word_char}};
+use super::{
+    language,
+    passage::{EMPHASIS, Passage, fold, is_wide, is_word_char},
+};
 
 const MAX_LENGTH: usize = 120;
 

@@ -157,7 +157,8 @@ impl Passage {
 pub fn one_line(text: &str) -> String {
     let mut joined = String::new();
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let is_tight = joined.ends_with(is_wide) && (line.starts_with(is_wide) || !joined.ends_with(char::is_alphabetic));
+        let is_tight =
+            joined.ends_with(is_wide) && (line.starts_with(is_wide) || !joined.ends_with(char::is_alphabetic));
         if !joined.is_empty() && !is_tight {
             joined.push(' ');
         }

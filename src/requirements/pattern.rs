@@ -94,7 +94,8 @@ fn choice(text: &str) -> IResult<&str, Pattern, ()> {
         tag("{2}").map(|_| Pattern::Hole(Hole::Second)),
         alt((take_while1(is_word_char), recognize(none_of("()[]{}<>|")))).map(|word: &str| Pattern::Word(word.into())),
     ));
-    let sequence = many1(delimited(multispace0, part, multispace0)).map(|parts| unless_single(parts, Pattern::Sequence));
+    let sequence =
+        many1(delimited(multispace0, part, multispace0)).map(|parts| unless_single(parts, Pattern::Sequence));
     separated_list1(char('|'), sequence).map(|choices| unless_single(choices, Pattern::Choice)).parse(text)
 }
 

@@ -1,12 +1,6 @@
 //! What a function shall do.
 
-use nom::{
-    Parser,
-    branch::alt,
-    combinator::opt,
-    multi::many_m_n,
-    sequence::preceded,
-};
+use nom::{Parser, branch::alt, combinator::opt, multi::many_m_n, sequence::preceded};
 
 use super::{MAX_LIST, Parsed, Reader, conditions::MIXED};
 use crate::{
@@ -99,7 +93,9 @@ impl<'a> Reader<'a> {
 
     /// "`x` and `y`"
     fn each_unchanged(&self, text: &'a str) -> Parsed<'a, Formula> {
-        let all = |(x, rest): (_, Vec<_>)| Formula::chain(And, Formula::Unchanged(x), rest.into_iter().map(Formula::Unchanged));
+        let all = |(x, rest): (_, Vec<_>)| {
+            Formula::chain(And, Formula::Unchanged(x), rest.into_iter().map(Formula::Unchanged))
+        };
         self.list(Self::subject, &self.words.values.and).map(all).parse(text)
     }
 

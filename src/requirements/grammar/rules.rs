@@ -78,7 +78,8 @@ impl<'a> Reader<'a> {
     }
 
     fn result_only_if(&self, text: &'a str) -> Parsed<'a, Claim> {
-        let returns: Part<_> = |reader, text| reader.pair(&reader.words.rules.may_return, Self::callee, Self::returned).parse(text);
+        let returns: Part<_> =
+            |reader, text| reader.pair(&reader.words.rules.may_return, Self::callee, Self::returned).parse(text);
         let claim = |((function, result), condition): ((_, _), Condition)| Claim::OnlyIf {
             function,
             result,
@@ -96,13 +97,15 @@ impl<'a> Reader<'a> {
         };
         let crosses = |words, op| self.phrase(words, Self::term).map(move |bound| Test::new(op, bound));
         let forbidden = alt((self.part(Self::being), crosses(&words.fall_below, Lt), crosses(&words.rise_above, Gt)));
-        let test = alt((preceded(self.words(&words.shall_not), forbidden).map(Test::negated), preceded(self.words(&words.shall), self.part(Self::being))));
+        let test = alt((
+            preceded(self.words(&words.shall_not), forbidden).map(Test::negated),
+            preceded(self.words(&words.shall), self.part(Self::being)),
+        ));
         alt((
             holds(&words.shall_not, &words.hold_together).map(|it| it.formula.negated()),
             holds(&words.shall_not, &words.hold).map(never_holds),
             holds(&words.shall, &words.hold).map(|it| it.formula),
-            (self.part(Self::subject), test)
-                .map(|(subject, test)| test.of(&Formula::Term(subject))),
+            (self.part(Self::subject), test).map(|(subject, test)| test.of(&Formula::Term(subject))),
         ))
         .map(Claim::Always)
         .parse(text)
@@ -110,7 +113,8 @@ impl<'a> Reader<'a> {
 
     /// *be at most `E`*, *exceed `E`*
     fn being(&self, text: &'a str) -> Parsed<'a, Test> {
-        alt((preceded(self.words(&self.words.rules.be), self.part(Self::quality)), self.part(Self::relation))).parse(text)
+        alt((preceded(self.words(&self.words.rules.be), self.part(Self::quality)), self.part(Self::relation)))
+            .parse(text)
     }
 
     fn change(&self, text: &'a str) -> Parsed<'a, Claim> {
