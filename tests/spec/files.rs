@@ -122,3 +122,11 @@ fn damage_never_causes_a_panic() {
     }
     assert!((1..150).contains(&accepted), "{accepted}");
 }
+
+#[test]
+fn the_example_in_the_manual_is_a_valid_spec() {
+    let example =
+        include_str!("../../docs/spec.md").split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
+    assert_round_trip(&read(example, "spec.md").unwrap());
+    assert_fits_schema(example);
+}
