@@ -1,1 +1,51 @@
-//! Not written yet.
+//! Down: from a spec to annotated C, for CBMC and for Frama-C.
+//!
+//! Each file includes the user's untouched sources. Only the spec is read here, so nothing is known of
+//! the C but what the spec says: the names of its types, for one, come from `__typeof__`.
+
+pub mod acsl;
+pub mod cbmc;
+pub mod claims;
+mod obstacles;
+mod order;
+mod outline;
+mod sources;
+mod state;
+mod text;
+
+use std::path::Path;
+
+pub use outline::Outline;
+
+use crate::{
+    spec::{Expr, Spec},
+    templates::{Generated, NotGenerated},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Cbmc,
+    Acsl,
+}
+
+/// The annotated C for every function and rule, to be written in `folder`. The checks of rules assume
+/// the `invariants`, which must hold whenever no call is in progress.
+pub fn render(
+    target: Target,
+    spec: &Spec,
+    invariants: &[Expr],
+    folder: &Path,
+    templates: Option<&Path>,
+) -> Result<Generated, NotGenerated> {
+    let outline = Outline::new(spec, invariants, folder, templates)?;
+    let functions = outline.checked_functions(target);
+    let claims: Vec<_> = outline.claims.iter().collect();
+    match target {
+        Target::Cbmc => {
+            let rounds = functions.iter().map(|&function| outline.rounds(function)).max().unwrap_or(0);
+            let request = cbmc::Request { functions: &functions, start: true, claims: &claims, rounds, symbols: None };
+            Ok(cbmc::harness(&outline, &request)?.file)
+        }
+        Target::Acsl => Ok(acsl::contracts(&outline, &functions, &claims)?.file),
+    }
+}

@@ -6,6 +6,7 @@ pub mod cbmc;
 pub mod fdr;
 pub mod frama_c;
 pub mod native;
+mod one_call;
 pub mod pat;
 
 use std::{path::Path, time::Instant};

@@ -1,0 +1,342 @@
+//! A function of the spec as a C function that performs its steps and logs each operation.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{
+    Site,
+    expr::{Printer, any_value, declaration, scalar_type},
+    names::Names,
+};
+use crate::{
+    down::{
+        order::{self, Item},
+        text::{Code, comment, identifier, literal},
+    },
+    spec::{
+        Case, Choice, Effect, EffectKind, Exit, Function, FunctionId, LocalKind, Operation, Place, Source, Step,
+        StepId, Type,
+    },
+};
+
+#[derive(Serialize)]
+pub struct SpecFunction {
+    name: String,
+    result_type: String,
+    result: Option<Target>,
+    parameters: Vec<String>,
+    locals: Vec<String>,
+    loops: Vec<u32>,
+    /// Of the cut where calls nest too deeply, if it calls anything.
+    depth_site: Option<usize>,
+    /// It calls one outside function twice on a line, and CBMC may do so in the other order than clang.
+    has_open_order: bool,
+    items: Vec<ItemView>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "item", rename_all = "snake_case")]
+enum ItemView {
+    Step {
+        number: u32,
+        name: String,
+        source: String,
+        operation: Option<Box<OperationView>>,
+        cases: Vec<CaseView>,
+        site: usize,
+    },
+    LoopStart {
+        number: u32,
+    },
+    LoopEnd {
+        number: u32,
+        source: String,
+        site: usize,
+    },
+}
+
+#[derive(Serialize, Default)]
+struct OperationView {
+    kind: &'static str,
+    site: usize,
+    inner: bool,
+    /// A mutex, a function or a thread.
+    object: String,
+    arguments: Vec<String>,
+    /// What goes into the target, where that is any value.
+    any: String,
+    into: Option<Target>,
+}
+
+/// A cell that is stored in.
+#[derive(Serialize)]
+struct Target {
+    place: String,
+    /// Where it is noted that the cell is set.
+    flag: Option<String>,
+    is_pointer: bool,
+}
+
+#[derive(Serialize)]
+struct CaseView {
+    /// `None` if it always holds.
+    guard: Option<String>,
+    label: String,
+    site: usize,
+    /// What has to be read before anything is stored.
+    temporaries: Vec<String>,
+    /// Each of these says that a value that goes to shared memory is set.
+    must_be_set: Vec<String>,
+    stores: Vec<String>,
+    effects: Vec<EffectView>,
+    exit: &'static str,
+    /// The label to jump to, or why the run stops.
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct EffectView {
+    kind: &'static str,
+    site: usize,
+    objects: Vec<String>,
+}
+
+pub struct Translator<'a> {
+    printer: Printer<'a>,
+    id: FunctionId,
+    function: &'a Function,
+    sites: &'a mut Vec<Site>,
+    /// The heads of the loops that the step in hand is in.
+    open_loops: Vec<StepId>,
+    heads: Vec<StepId>,
+}
+
+pub fn spec_name(names: &Names, function: FunctionId) -> String {
+    identifier(&names.outline.spec.functions[function].name)
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(printer: Printer<'a>, id: FunctionId, sites: &'a mut Vec<Site>) -> Self {
+        let function = &printer.names.outline.spec.functions[id];
+        let printer = Printer { function: Some(function), ..printer };
+        Self { printer, id, function, sites, open_loops: Vec::new(), heads: Vec::new() }
+    }
+
+    pub fn translate(mut self) -> SpecFunction {
+        let (function, names) = (self.function, self.printer.names);
+        let layout = &names.outline.spec.layout;
+        let items = order::arrange(function);
+        self.heads =
+            items.iter().filter_map(|it| if let Item::LoopStart(head) = it { Some(*head) } else { None }).collect();
+        let (mut parameters, mut locals) = (Vec::new(), Vec::new());
+        for local in function.locals.values() {
+            let declared = declaration(layout, &local.ty, &names.local(local), scalar_type);
+            let flags = Names::set_flag(local).map(|flag| declaration(layout, &local.ty, &flag, |_| "_Bool".into()));
+            let zero = if local.ty.is_scalar() { "0" } else { "{ 0 }" };
+            if local.kind == LocalKind::Parameter {
+                parameters.push(declared);
+            } else {
+                locals.extend([declared].into_iter().chain(flags).map(|declared| format!("{declared} = {zero}")));
+            }
+        }
+        let result = function.result().map(|result| function.local_place(result));
+        let calls = function.steps.values().any(|step| step.callee().is_some());
+        let outside_calls = function.steps.values().filter_map(|step| match &step.operation {
+            Some(Operation::Choose { choice: Choice::Outside(name), .. }) => Some((name, &step.source)),
+            _ => None,
+        });
+        SpecFunction {
+            name: spec_name(names, self.id),
+            result_type: result.as_ref().map_or("void".into(), |result| scalar_type(result.ty())),
+            result: result.map(|result| self.target(&result)),
+            parameters,
+            locals,
+            loops: self.heads.iter().map(|head| head.as_u32()).collect(),
+            depth_site: calls.then(|| self.site(&function.source, "its calls nest more deeply than was followed")),
+            has_open_order: outside_calls.duplicates().next().is_some(),
+            items: items.into_iter().map(|item| self.item(item)).collect(),
+        }
+    }
+
+    fn site(&mut self, source: &Source, words: impl Into<String>) -> usize {
+        self.sites.push(Site { function: self.id, source: source.clone(), words: words.into() });
+        self.sites.len() - 1
+    }
+
+    fn item(&mut self, item: Item) -> ItemView {
+        match item {
+            Item::LoopStart(head) => {
+                self.open_loops.push(head);
+                ItemView::LoopStart { number: head.as_u32() }
+            }
+            Item::LoopEnd(head) => {
+                self.open_loops.pop();
+                let source = &self.function.steps[head].source;
+                let site = self.site(source, "this loop may go round more often than was followed");
+                ItemView::LoopEnd { number: head.as_u32(), source: literal(&source.to_string()), site }
+            }
+            Item::Step(id) => {
+                let step = &self.function.steps[id];
+                let reached =
+                    step.cases.iter().position(|case| case.guard.is_true()).map_or(usize::MAX, |last| last + 1);
+                ItemView::Step {
+                    number: id.as_u32(),
+                    name: comment(&step.name),
+                    source: comment(&step.source.to_string()),
+                    operation: step.operation.as_ref().map(|operation| Box::new(self.operation(step, operation))),
+                    cases: step.cases.iter().take(reached).zip(1..).map(|(it, n)| self.case(step, it, n)).collect(),
+                    site: self.site(&step.source, format!("has no case of step `{}` that applies", step.name)),
+                }
+            }
+        }
+    }
+
+    fn operation(&mut self, step: &Step, operation: &Operation) -> OperationView {
+        let (printer, outline) = (self.printer, self.printer.names.outline);
+        let mutex = operation.mutex().map_or(String::new(), |mutex| printer.address(mutex).to_string());
+        let (kind, object, words) = match operation {
+            Operation::Acquire(_) => ("lock", mutex.clone(), format!("locks `{}`", shown(&mutex))),
+            Operation::TryAcquire { .. } => ("try", mutex.clone(), format!("tries to lock `{}`", shown(&mutex))),
+            Operation::Choose { choice: Choice::Outside(name), .. } => {
+                ("outside", identifier(name), format!("calls `{name}`"))
+            }
+            Operation::Spawn { function, .. } => {
+                let name = &outline.spec.functions[*function].name;
+                ("spawn", outline.name_of(*function), format!("starts `{name}` with the spec's argument"))
+            }
+            Operation::Join { thread, .. } => {
+                ("join", printer.text(thread), format!("joins `{}`", printer.text(thread)))
+            }
+            Operation::Call { function, .. } => ("call", spec_name(printer.names, *function), String::new()),
+            // The other choices, and allocation, keep a function out of the file.
+            Operation::Choose { .. } | Operation::Allocate { .. } => ("order", String::new(), String::new()),
+        };
+        let arguments = match operation {
+            Operation::Spawn { arguments, .. } | Operation::Call { arguments, .. } => arguments.as_slice(),
+            _ => &[],
+        };
+        OperationView {
+            kind,
+            site: self.site(&step.source, words),
+            inner: step.inner,
+            object,
+            arguments: arguments.iter().map(|argument| printer.text(argument)).collect(),
+            any: any_value(operation.target().map_or(&Type::Void.pointer_to(), Place::ty)).to_string(),
+            into: operation.target().map(|into| self.target(into)),
+        }
+    }
+
+    fn target(&self, place: &Place) -> Target {
+        Target {
+            place: self.printer.place(place).to_string(),
+            flag: self.printer.set_flag(place).map(|flag| flag.to_string()),
+            is_pointer: place.ty().is_pointer(),
+        }
+    }
+
+    fn case(&mut self, step: &Step, case: &Case, number: usize) -> CaseView {
+        let (exit, detail) = match &case.exit {
+            Exit::Goto(next) if self.open_loops.contains(next) => ("goto", format!("again_{}", next.as_u32())),
+            Exit::Goto(next) if self.heads.contains(next) => ("goto", format!("loop_{}", next.as_u32())),
+            Exit::Goto(next) => ("goto", format!("step_{}", next.as_u32())),
+            Exit::Return => ("return", "returns".into()),
+            Exit::EndThread => ("end_thread", "ends the thread".into()),
+            Exit::EndProcess => ("end_process", "ends the process".into()),
+            Exit::Discard => ("stop", "an assumption rules this out".into()),
+            Exit::Fail(property, _) => ("stop", property.id().into()),
+            Exit::Unsupported(reason) => ("cut", reason.clone()),
+        };
+        let words = if exit == "goto" { "stores a value that was never set" } else { &detail };
+        let mut view = CaseView {
+            guard: (!case.guard.is_true()).then(|| self.printer.text(&case.guard)),
+            label: literal(&format!("{}, step {}, case {number} ({})", self.function.name, step.name, case.source)),
+            site: self.site(&case.source, words),
+            temporaries: Vec::new(),
+            must_be_set: Vec::new(),
+            stores: Vec::new(),
+            effects: Vec::new(),
+            exit,
+            detail: literal(&detail),
+        };
+        if !matches!(exit, "stop" | "cut") {
+            self.add_updates(case, &mut view);
+            view.effects = case.effects.iter().map(|effect| self.effect(effect, &mut view)).collect();
+        }
+        view
+    }
+
+    /// Updates are simultaneous: whatever reads a root that an earlier one stores in is read first.
+    fn add_updates(&self, case: &Case, view: &mut CaseView) {
+        let printer = self.printer;
+        for (position, update) in case.updates.iter().enumerate() {
+            let mut reads = update.place.operands().chain([&update.value]).flat_map(|expr| expr.reads());
+            let earlier = &case.updates[..position];
+            let is_stale =
+                reads.any(|read| earlier.iter().any(|it| crate::analysis::region::may_alias(read, &it.place)));
+            let is_set = printer.is_set(&update.value);
+            let value = (printer.place(&update.place), printer.code(&update.value), scalar_type(update.value.ty()));
+            let flag = printer.set_flag(&update.place).map(|flag| (flag, is_set.clone(), "_Bool".to_string()));
+            if flag.is_none() && is_set.to_string() != "1" {
+                view.must_be_set.push(is_set.to_string());
+            }
+            for (mut place, mut value, ty) in [value].into_iter().chain(flag) {
+                if is_stale {
+                    value = view.temporary(&ty, value);
+                    if !update.place.is_fixed() {
+                        place = view.temporary(&format!("__typeof__({place}) *"), place.prefix("&")).prefix("*");
+                    }
+                }
+                view.stores.push(format!("{place} = {value}"));
+            }
+        }
+    }
+
+    fn effect(&mut self, effect: &Effect, view: &mut CaseView) -> EffectView {
+        let (kind, verb) = match effect.kind {
+            EffectKind::Release(_) => ("UNLOCK", "unlocks"),
+            EffectKind::Initialise(_) => ("INIT", "initialises"),
+            EffectKind::Destroy(_) | EffectKind::Free(..) => ("DESTROY", "destroys"),
+            EffectKind::Sleep { .. } => ("WAIT", "waits on"),
+            EffectKind::Signal(_) => ("SIGNAL", "signals"),
+            EffectKind::Broadcast(_) => ("BROADCAST", "broadcasts"),
+        };
+        let addresses: Vec<_> = effect.kind.places().map(|place| (place, self.printer.address(place))).collect();
+        let first = addresses.first().map_or(String::new(), |(_, address)| address.to_string());
+        let objects = addresses.into_iter().map(|(place, address)| {
+            if place.is_fixed() { address.to_string() } else { view.temporary("void *", address).to_string() }
+        });
+        let objects = objects.collect();
+        EffectView { kind, site: self.site(&effect.source, format!("{verb} `{}`", shown(&first))), objects }
+    }
+}
+
+impl CaseView {
+    fn temporary(&mut self, ty: &str, value: Code) -> Code {
+        let name = format!("bimap_t{}", self.temporaries.len());
+        self.temporaries.push(format!("{ty} {name} = {value}"));
+        Code::atom(name)
+    }
+}
+
+/// The place whose address this is.
+fn shown(address: &str) -> &str {
+    address.trim_start_matches('&')
+}
+
+/// How many operations one call may log, if each loop goes round `rounds` times and calls are left aside.
+pub fn operations(function: &Function, rounds: u32) -> u64 {
+    let (mut depth, mut total) = (0, 1u64);
+    for item in order::arrange(function) {
+        match item {
+            Item::LoopStart(_) => depth += 1,
+            Item::LoopEnd(_) => depth -= 1,
+            Item::Step(id) => {
+                let step = &function.steps[id];
+                let effects = step.cases.iter().map(|case| case.effects.len()).max().unwrap_or(0);
+                let each = effects as u64 + u64::from(step.operation.is_some());
+                total = total.saturating_add(each.saturating_mul(u64::from(rounds + 1).saturating_pow(depth)));
+            }
+        }
+    }
+    total
+}

@@ -1,0 +1,134 @@
+//! The rules as claims about one call that runs alone, in a form that both targets can print.
+
+use crate::spec::{
+    BinaryOp, Expr, ExprKind, FunctionId, Projection, Root, Rule, RuleId, Scope, Spec, Type, UnaryOp, fold,
+};
+
+/// After a call, `holds` is true if `given` is. Both may use `old`, and neither is ever undefined.
+pub struct Claim {
+    /// Names it in the generated file.
+    pub number: usize,
+    pub rule: RuleId,
+    pub kind: Kind,
+    /// The claim applies only from the first state in which this is true.
+    pub once: Option<Expr>,
+    pub given: Expr,
+    pub holds: Expr,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Call(FunctionId),
+    /// About every function, and assumed before each call: so it counts only if all of them keep it.
+    State,
+    /// About every function.
+    Change,
+}
+
+impl Claim {
+    /// `None` for a rule that is not about calls, states or changes.
+    pub fn new(number: usize, id: RuleId, rule: &Rule) -> Option<Self> {
+        let given = |condition: &Option<Expr>| condition.as_ref().map_or(Expr::bool(true), total);
+        let once = |scope: &Scope| scope.once.as_ref().map(total);
+        let (kind, once, given, holds) = match rule {
+            Rule::Call { function, when, ensures } => (Kind::Call(*function), None, old(given(when)), ensures),
+            Rule::State { scope, holds } => (Kind::State, once(scope), given(&scope.during), holds),
+            Rule::Change { scope, holds } => (Kind::Change, once(scope), old(given(&scope.during)), holds),
+            _ => return None,
+        };
+        Some(Self { number, rule: id, kind, once, given, holds: total(holds) })
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.once.iter().chain([&self.given, &self.holds])
+    }
+
+    pub fn is_about_all(&self) -> bool {
+        !matches!(self.kind, Kind::Call(_))
+    }
+
+    pub fn id<'a>(&self, spec: &'a Spec) -> &'a str {
+        &spec.requirements[self.rule.requirement].id
+    }
+}
+
+fn old(expr: Expr) -> Expr {
+    if expr.as_const().is_some() { expr } else { expr.old() }
+}
+
+/// The condition, but false where it reads out of bounds, divides by zero or shifts by a negative amount.
+pub fn total(condition: &Expr) -> Expr {
+    fold::and(defined(condition), condition.clone())
+}
+
+fn defined(expr: &Expr) -> Expr {
+    use BinaryOp::*;
+    let compare = |op, value: &Expr, bound: i128| {
+        fold::binary(op, fold::cast(value.clone(), &Type::Math), Expr::constant(bound, Type::Math))
+    };
+    let only_if = |condition: &Expr, operand| fold::implies(condition.clone(), defined(operand));
+    let own = match expr.kind() {
+        ExprKind::Old(inner) => return old(defined(inner)),
+        ExprKind::Binary(And | Implies, a, b) => return fold::and(defined(a), only_if(a, b)),
+        ExprKind::Binary(Or, a, b) => return fold::and(defined(a), only_if(&fold::not(a.clone()), b)),
+        ExprKind::Select(test, a, b) => {
+            return fold::all([defined(test), only_if(test, a), only_if(&fold::not(test.clone()), b)]);
+        }
+        ExprKind::Binary(Div | Rem, _, divisor) => compare(Ne, divisor, 0),
+        ExprKind::Binary(Shl | Shr, _, amount) => compare(Ge, amount, 0),
+        ExprKind::Read(place) => fold::all(place.projections().filter_map(|pair| match pair {
+            (Type::Array(_, length), Projection::Index(index)) => {
+                Some(fold::and(compare(Ge, index, 0), compare(Lt, index, (*length).into())))
+            }
+            _ => None,
+        })),
+        _ => Expr::bool(true),
+    };
+    fold::all(expr.kind().operands().map(defined).chain([own]))
+}
+
+/// Why a condition from the document cannot be put to an outside tool, if it cannot.
+pub fn obstacle(condition: &Expr) -> Option<&'static str> {
+    let mut found = None;
+    condition.walk(&mut |expr| {
+        found = found.or(match expr.kind() {
+            ExprKind::Held(_) | ExprKind::HoldsAnyLock => Some("speaks of the locks that are held"),
+            ExprKind::Unset | ExprKind::Unary(UnaryOp::IsSet, _) => Some("speaks of values that are not set"),
+            ExprKind::Read(place) | ExprKind::Address(place) if matches!(place.root, Root::Deref(_)) => {
+                Some("reads through a pointer")
+            }
+            _ if *expr.ty() == Type::Math && magnitude(expr) > 126 => Some("may need numbers of over 128 bits"),
+            _ => None,
+        })
+    });
+    found
+}
+
+/// The value lies within two to this power of zero.
+fn magnitude(expr: &Expr) -> u32 {
+    match expr.kind() {
+        ExprKind::Const(value, _) => 128 - value.unsigned_abs().leading_zeros(),
+        _ if *expr.ty() != Type::Math => expr.ty().representation().bits.into(),
+        ExprKind::Binary(BinaryOp::Mul, a, b) => magnitude(a).saturating_add(magnitude(b)),
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shr, a, _) => magnitude(a),
+        ExprKind::Binary(BinaryOp::Shl, a, b) => {
+            let amount = b.as_const().unwrap_or(1 << magnitude(b).min(8));
+            magnitude(a).saturating_add(amount.clamp(0, 256) as u32)
+        }
+        ExprKind::Cast(inner) | ExprKind::Old(inner) => magnitude(inner),
+        other => other.operands().map(magnitude).max().unwrap_or(128).saturating_add(1),
+    }
+}
+
+/// [`ExprKind::Overflows`] in terms of mathematical integers.
+pub fn exact_overflow(op: BinaryOp, a: &Expr, b: &Expr) -> Expr {
+    let range = a.ty().representation();
+    if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
+        let is =
+            |operand: &Expr, value| fold::binary(BinaryOp::Eq, operand.clone(), Expr::constant(value, a.ty().clone()));
+        return fold::and(is(a, range.min()), is(b, -1));
+    }
+    let exact = Expr::binary(op, fold::cast(a.clone(), &Type::Math), fold::cast(b.clone(), &Type::Math));
+    let beyond = |op, end| Expr::binary(op, exact.clone(), Expr::constant(end, Type::Math));
+    fold::or(beyond(BinaryOp::Lt, range.min()), beyond(BinaryOp::Gt, range.max()))
+}

@@ -1,0 +1,157 @@
+//! What both targets need to know of a spec. It is worked out once, however many files are then made.
+
+use std::{collections::BTreeSet, path::Path};
+
+use serde::Serialize;
+
+use super::{
+    Target,
+    claims::{Claim, Kind},
+    obstacles, order,
+    sources::Sources,
+    state::State,
+    text::comment,
+};
+use crate::{
+    error::Diagnostic,
+    spec::{BinaryOp, Exit, Expr, Function, FunctionId, GlobalId, Operation, Role, Spec},
+    templates::NotGenerated,
+};
+
+pub struct Outline<'a> {
+    pub spec: &'a Spec,
+    pub claims: Vec<Claim>,
+    pub(super) invariants: Vec<&'a Expr>,
+    pub(super) sources: Sources,
+    pub(super) state: State,
+    pub(super) templates: Option<&'a Path>,
+    /// The functions that start as threads.
+    pub(super) threads: BTreeSet<FunctionId>,
+    /// Where clients or threads start.
+    entries: Vec<FunctionId>,
+    /// Why nothing can be said of the state between calls, if that is so.
+    against_rules: Option<Diagnostic>,
+}
+
+/// A function or a rule that a file does not check.
+#[derive(Serialize)]
+pub(super) struct Omission {
+    name: String,
+    reason: String,
+}
+
+impl<'a> Outline<'a> {
+    pub fn new(
+        spec: &'a Spec,
+        invariants: &'a [Expr],
+        folder: &Path,
+        templates: Option<&'a Path>,
+    ) -> Result<Self, NotGenerated> {
+        let spawns = spec.steps().filter_map(|step| match step.operation {
+            Some(Operation::Spawn { function, .. }) => Some((function, &step.source)),
+            _ => None,
+        });
+        let spawns: Vec<_> = spawns.collect();
+        let threads: BTreeSet<_> = spawns.iter().map(|(function, _)| *function).collect();
+        let entries = spec.functions.iter().filter(|(id, it)| it.role != Role::Internal || threads.contains(id));
+        let unmodelled = spec.steps().flat_map(|step| &step.cases).find(|it| matches!(it.exit, Exit::Unsupported(_)));
+        let against_rules = [
+            spec.main()
+                .map(|main| Diagnostic::at(&spec.functions[main].source, "a whole program is not run call by call")),
+            spawns
+                .first()
+                .map(|(_, source)| Diagnostic::at(source, "this thread may change the state during any call")),
+            unmodelled.map(|case| Diagnostic::at(&case.source, "this C is not modelled, so it may change any state")),
+        ];
+        Ok(Self {
+            spec,
+            claims: spec.rules().zip(1..).filter_map(|((id, rule), number)| Claim::new(number, id, rule)).collect(),
+            invariants: invariants.iter().flat_map(|invariant| invariant.chain(BinaryOp::And)).collect(),
+            sources: Sources::new(spec, folder)?,
+            state: State::new(spec),
+            templates,
+            entries: entries.map(|(id, _)| id).collect(),
+            threads,
+            against_rules: against_rules.into_iter().flatten().next(),
+        })
+    }
+
+    pub fn checked_functions(&self, target: Target) -> Vec<FunctionId> {
+        self.entries.iter().copied().filter(|&function| self.obstacle(target, function).is_none()).collect()
+    }
+
+    /// Each function that cannot be checked, with the line and the reason.
+    pub fn left_out(&self, target: Target) -> Vec<(FunctionId, Diagnostic)> {
+        self.entries.iter().filter_map(|&function| Some((function, self.obstacle(target, function)?))).collect()
+    }
+
+    fn obstacle(&self, target: Target, function: FunctionId) -> Option<Diagnostic> {
+        let found = obstacles::find(target, self.spec, &self.run_by(function))?;
+        Some(Diagnostic { cause: format!("`{}` {}", self.spec.functions[function].name, found.cause), ..found })
+    }
+
+    /// The function, and then the others that a call of it may run.
+    pub fn run_by(&self, function: FunctionId) -> Vec<&'a Function> {
+        let callees = self.state.footprints[function].functions.iter().filter(|&&other| other != function);
+        [&function].into_iter().chain(callees).map(|&id| &self.spec.functions[id]).collect()
+    }
+
+    /// How often to follow the loops that a call may run: 0 if it has none.
+    pub fn rounds(&self, function: FunctionId) -> u32 {
+        self.run_by(function).into_iter().map(order::rounds).max().unwrap_or(0)
+    }
+
+    /// The claims that the target can check, and for each of the others why it cannot.
+    pub fn sort_claims<'c>(&self, target: Target, claims: &[&'c Claim]) -> (Vec<&'c Claim>, Vec<(&'c Claim, String)>) {
+        let left_out = self.left_out(target);
+        let obstacle = |claim: &Claim| {
+            let needed = left_out.iter().find(|(id, _)| claim.is_about_all() || claim.kind == Kind::Call(*id));
+            let own = claim.expressions().find_map(|expr| obstacles::in_condition(target, self.spec, expr));
+            let general = self.against_rules.as_ref().or(needed.map(|(_, obstacle)| obstacle));
+            general.map(Diagnostic::to_string).or(own.map(|cause| format!("the rule {cause}")))
+        };
+        let (mut checked, mut refused) = (Vec::new(), Vec::new());
+        for &claim in claims {
+            match obstacle(claim) {
+                None => checked.push(claim),
+                Some(reason) => refused.push((claim, reason)),
+            }
+        }
+        (checked, refused)
+    }
+
+    /// Whether a call can be looked at alone, from a state between calls.
+    pub(super) fn has_lone_calls(&self) -> bool {
+        self.against_rules.is_none()
+    }
+
+    /// What a file's opening comment lists as not checked.
+    pub(super) fn omissions(&self, target: Target, refused: &[(&Claim, String)]) -> Vec<Omission> {
+        let omission = |name: &str, reason: &str| Omission { name: comment(name), reason: comment(reason) };
+        let functions = self.left_out(target).into_iter();
+        let functions = functions.map(|(id, reason)| omission(&self.spec.functions[id].name, &reason.to_string()));
+        functions.chain(refused.iter().map(|(claim, reason)| omission(claim.id(self.spec), reason))).collect()
+    }
+
+    /// The requirement that a claim comes from, for a comment.
+    pub(super) fn wording(&self, claim: &Claim) -> String {
+        let requirement = &self.spec.requirements[claim.rule.requirement];
+        comment(&format!("{}: {}", requirement.id, requirement.text))
+    }
+
+    /// The user's name for a file that a generated one includes as `path`.
+    pub fn source_named(&self, path: &str) -> String {
+        self.sources.users_name(path)
+    }
+
+    /// What generated files call a variable of file scope.
+    pub fn global_name(&self, global: GlobalId) -> String {
+        self.sources.name_of(&self.spec.globals[global].name, &self.spec.globals[global].source)
+    }
+
+    /// What generated files call the function.
+    pub fn name_of(&self, function: FunctionId) -> String {
+        let function = &self.spec.functions[function];
+        self.sources.name_of(&function.name, &function.source)
+    }
+}

@@ -1,0 +1,131 @@
+//! Runs the conformance checks, and decides what they show.
+
+use itertools::Itertools;
+
+use super::{
+    Batch, OUT_OF_TIME, Session,
+    output::{Kind, Property, Status},
+    trace,
+};
+use crate::{
+    down::{Target, cbmc::Harness},
+    engine::{Answer, Evidence, Finding, Side},
+    spec::{BuiltIn, FunctionId, Question},
+};
+
+/// The kinds of assertion that hold the C to the spec. One mismatch may lead to those of later kinds.
+const MISMATCHES: [&str; 6] = ["type", "initial", "state", "rest", "result", "order"];
+/// Of one batch.
+const MAX_TRACES: usize = 4;
+/// How often loops are followed when following them further took too long.
+const FEW_ROUNDS: u32 = 2;
+const MAX_GAPS_SHOWN: usize = 6;
+
+#[derive(Default)]
+struct Outcome {
+    findings: Vec<Finding>,
+    /// What was not checked, in words.
+    gaps: Vec<String>,
+    /// Some function was checked, if only in part.
+    has_checked: bool,
+}
+
+pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> Result<Evidence, String> {
+    let outcomes = session.workshop.each(batches, |batch| check_batch(session, batch));
+    let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let findings = outcomes.iter().flat_map(|outcome| outcome.findings.clone());
+    let findings: Vec<_> = findings.unique_by(|finding| finding.function.clone()).collect();
+    let left_out =
+        session.outline.left_out(Target::Cbmc).into_iter().map(|(_, why)| format!("{why}, so it was left out"));
+    let unknown = unknown_state.iter().map(|name| format!("the spec lacks the C's variable `{name}`"));
+    let gaps: Vec<_> = left_out.chain(unknown).chain(outcomes.iter().flat_map(|it| it.gaps.clone())).unique().collect();
+    let more = gaps.len().checked_sub(MAX_GAPS_SHOWN + 1).map(|more| format!("and {} more", more + 1));
+    let words = gaps.iter().take(MAX_GAPS_SHOWN).chain(&more).join("; ");
+    let answer = if !findings.is_empty() {
+        Answer::Violated(findings)
+    } else if gaps.is_empty() {
+        Answer::Proved
+    } else if outcomes.iter().any(|outcome| outcome.has_checked) {
+        Answer::Bounded(words)
+    } else {
+        Answer::Unknown(words)
+    };
+    Ok(Evidence { question: Question::BuiltIn(BuiltIn::Conformance), side: Side::Code, scope: None, answer })
+}
+
+fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
+    let harness = session.harness(batch, &[])?;
+    let names = batch.functions.iter().map(|&function| format!("`{}`", session.function_name(function))).join(", ");
+    let Some(properties) = session.properties(&harness.file, &harness.conformance_arguments)? else {
+        if batch.rounds > FEW_ROUNDS {
+            return check_batch(session, &Batch { rounds: FEW_ROUNDS, ..batch.clone() });
+        }
+        return Ok(Outcome { gaps: vec![format!("{names}: {OUT_OF_TIME}")], ..Outcome::default() });
+    };
+    let mut outcome = Outcome { has_checked: !batch.functions.is_empty(), ..Outcome::default() };
+    let failed = properties.iter().filter(|property| property.status == Status::Fails);
+    let mismatches: Vec<_> =
+        failed.filter(|it| rank(it).is_some()).sorted_by_key(|it| rank(it)).take(MAX_TRACES).collect();
+    if !mismatches.is_empty() {
+        for found in trace::findings(session, &harness, &mismatches)? {
+            match found {
+                Ok(finding) => outcome.findings.push(finding),
+                Err(doubt) => outcome.gaps.push(format!("{names}: {doubt}")),
+            }
+        }
+        return Ok(outcome);
+    }
+    let gaps =
+        properties.iter().filter(|it| it.status != Status::Holds).filter_map(|it| gap(session, &harness, &names, it));
+    outcome.gaps = gaps.chain(batch.functions.iter().filter_map(|&it| emptiness(session, &properties, it))).collect();
+    Ok(outcome)
+}
+
+/// Where the property comes among those whose failure is a mismatch, if it is one.
+fn rank(property: &Property) -> Option<usize> {
+    match &property.kind {
+        Kind::Labelled(kind, ..) => MISMATCHES.iter().position(|mismatch| mismatch == kind),
+        Kind::Error(_) => Some(MISMATCHES.len()),
+        _ => None,
+    }
+}
+
+/// What is left unchecked, given that this property does not hold.
+fn gap(session: &Session, harness: &Harness, names: &str, property: &Property) -> Option<String> {
+    let site = property.number("cut").and_then(|site| harness.sites.get(site));
+    Some(match (&property.kind, site) {
+        (_, Some(site)) => {
+            format!(
+                "{}: `{}` was followed no further: {}",
+                site.source,
+                session.function_name(site.function),
+                site.words
+            )
+        }
+        (Kind::Labelled(kind, ..), _) if kind.starts_with("reach") && property.status == Status::Fails => return None,
+        (Kind::Labelled(kind, most, _), _) if kind == "long" => {
+            format!("{names} was followed for {most} lock operations and outside calls")
+        }
+        (Kind::Labelled(kind, _, callee), _) if kind == "extra" => {
+            format!("{names} was followed up to a call of `{callee}` that the spec does not have")
+        }
+        (Kind::NoBody, _) => return None,
+        (Kind::Unwinding(function), _) => format!("a loop or a recursion in `{function}` was not followed to its end"),
+        (Kind::Labelled(_, _, words) | Kind::Error(words) | Kind::Other(words), _) => {
+            format!("{names}: CBMC could not show this: {words}")
+        }
+    })
+}
+
+/// Why the function's check passed with nothing to check, if it did.
+fn emptiness(session: &Session, properties: &[Property], function: FunctionId) -> Option<String> {
+    let number = Some(function.as_u32() as usize);
+    let reaches = |kind| properties.iter().any(|it| it.number(kind) == number && it.status == Status::Fails);
+    let name = session.function_name(function);
+    if !reaches("reach: call") {
+        Some(format!("the assumptions allow no call of `{name}`"))
+    } else {
+        (reaches("reach: spec return") && !reaches("reach: C return"))
+            .then(|| format!("the spec's `{name}` returns, but the C's was not seen to"))
+    }
+}

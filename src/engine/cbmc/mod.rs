@@ -1,0 +1,131 @@
+//! CBMC, on the harness that `down` generates. It answers `conformance`, and the rules one call at a time.
+//!
+//! Functions are checked in batches, each with a harness of its own, so that time grows with their number.
+
+mod conformance;
+mod output;
+mod rules;
+mod survey;
+mod trace;
+
+use std::{path::PathBuf, time::Duration};
+
+use self::output::Property;
+use super::{
+    Engine, Evidence, Task,
+    one_call::{self, Workshop, not_generated},
+};
+use crate::{
+    down::{
+        Outline, Target,
+        cbmc::{self, Harness, Request, Symbols},
+        claims::Claim,
+    },
+    process,
+    spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Question, Role},
+    templates::Generated,
+};
+
+const EACH_RUN: Duration = Duration::from_secs(10);
+const IN_ALL: Duration = Duration::from_secs(20);
+const MORE_FOR_EACH_FUNCTION: Duration = Duration::from_millis(300);
+const BATCH_SIZE: usize = 12;
+const OUT_OF_TIME: &str = "CBMC ran out of time; `--timeout` gives it more";
+
+pub struct Cbmc {
+    pub path: PathBuf,
+}
+
+impl Cbmc {
+    pub fn find() -> Option<Self> {
+        process::find("cbmc", &["cbmc"]).map(|path| Self { path })
+    }
+}
+
+impl Engine for Cbmc {
+    fn name(&self) -> &'static str {
+        "cbmc"
+    }
+
+    fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
+        let in_all = IN_ALL + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
+        let workshop = Workshop::new(task.limits, EACH_RUN, in_all)?;
+        let outline = workshop.outline(task)?;
+        let mut session = Session { tool: self, workshop: &workshop, outline: &outline, symbols: Symbols::default() };
+        let survey = survey::survey(&session)?;
+        session.symbols = survey.symbols;
+
+        let batches = batches(&outline);
+        let asked = task.questions.contains(&Question::BuiltIn(BuiltIn::Conformance));
+        let conformance = asked.then(|| conformance::check(&session, &batches, &survey.unknown_state)).transpose()?;
+        let rules = one_call::judge(task, &outline, Target::Cbmc, |claims| {
+            rules::check(&session, &batches, claims, &survey.unknown_state)
+        })?;
+        Ok(rules.into_iter().chain(conformance).collect())
+    }
+}
+
+struct Session<'a> {
+    tool: &'a Cbmc,
+    workshop: &'a Workshop,
+    outline: &'a Outline<'a>,
+    symbols: Symbols,
+}
+
+/// What one run of CBMC checks.
+#[derive(Clone, Default)]
+struct Batch {
+    functions: Vec<FunctionId>,
+    start: bool,
+    rounds: u32,
+}
+
+/// A function that may be slow goes alone, so that it costs the others nothing.
+fn batches(outline: &Outline) -> Vec<Batch> {
+    let mut functions = outline.checked_functions(Target::Cbmc);
+    let is_initialiser = |function: FunctionId| outline.spec.functions[function].role == Role::Initialiser;
+    functions.sort_by_key(|&function| !is_initialiser(function));
+    let (mut plain, mut slow) = (vec![Batch { start: true, ..Batch::default() }], Vec::new());
+    for function in functions {
+        let rounds = outline.rounds(function);
+        let mut steps = outline.run_by(function).into_iter().flat_map(|function| function.steps.values());
+        let is_slow = steps.any(|step| step.callee().is_some() || step.expressions().any(|it| it.any(&is_hard)));
+        let alone = Batch { functions: vec![function], start: is_initialiser(function), rounds };
+        match plain.last_mut() {
+            _ if is_slow || rounds > 0 => slow.push(alone),
+            Some(batch) if batch.functions.len() < BATCH_SIZE => batch.functions.push(function),
+            _ => plain.push(alone),
+        }
+    }
+    plain.into_iter().chain(slow).collect()
+}
+
+/// For a SAT solver.
+fn is_hard(expr: &Expr) -> bool {
+    matches!(expr.kind(), ExprKind::Binary(BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem, _, factor)
+        if factor.as_const().is_none_or(|factor| factor.count_ones() > 1))
+}
+
+impl Session<'_> {
+    fn harness(&self, batch: &Batch, claims: &[&Claim]) -> Result<Harness, String> {
+        let Batch { functions, start, rounds } = batch;
+        let request = Request { functions, start: *start, claims, rounds: *rounds, symbols: Some(&self.symbols) };
+        cbmc::harness(self.outline, &request).map_err(not_generated)
+    }
+
+    /// The status of every property, or `None` if time ran out. It is read from plain text, because JSON
+    /// comes with a trace for each of the many assertions that are meant to fail.
+    fn properties(&self, file: &Generated, arguments: &[String]) -> Result<Option<Vec<Property>>, String> {
+        self.workshop
+            .run(file, &self.command(arguments, &["-DBIMAP_REACH"]), |finished, _| output::properties(&finished))
+    }
+
+    fn command(&self, arguments: &[String], more: &[&str]) -> duct::Expression {
+        let arguments = arguments.iter().map(String::as_str).chain(more.iter().copied());
+        process::command(&self.tool.path, [cbmc::FILE].into_iter().chain(arguments))
+    }
+
+    fn function_name(&self, function: FunctionId) -> &str {
+        &self.outline.spec.functions[function].name
+    }
+}

@@ -1,0 +1,79 @@
+//! One round of rule checks, and what each failed assertion puts in doubt.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{
+    Batch, OUT_OF_TIME, Session,
+    output::{Kind, Property, Status},
+};
+use crate::{
+    down::claims::{self, Claim},
+    engine::one_call::Round,
+};
+
+const FAILS: &str = "it fails from some state that the invariants allow, but no run may reach that state";
+const NOT_REACHED: &str = "its condition never arises when calls are made one at a time";
+
+pub fn check(
+    session: &Session,
+    batches: &[Batch],
+    claims: &[&Claim],
+    unknown_state: &[String],
+) -> Result<Round, String> {
+    let mut round = Round::default();
+    if let Some(name) = unknown_state.first() {
+        claims.iter().for_each(|claim| round.doubt(claim.number, &format!("the spec lacks the C's variable `{name}`")));
+        return Ok(round);
+    }
+    let batches: Vec<_> = batches.iter().filter(|batch| claims.iter().any(|claim| concerns(claim, batch))).collect();
+    let results = session.workshop.each(&batches, |batch| {
+        let harness = session.harness(batch, claims)?;
+        session.properties(&harness.file, &harness.rule_arguments)
+    });
+    let mut reached = BTreeSet::new();
+    for (batch, properties) in batches.into_iter().zip(results) {
+        let properties = properties?;
+        let of_all = properties
+            .as_ref()
+            .map_or(Some(OUT_OF_TIME.into()), |it| it.iter().find_map(|it| doubt(session, batch, it)));
+        if let Some(reason) = of_all {
+            claims.iter().filter(|claim| concerns(claim, batch)).for_each(|claim| round.doubt(claim.number, &reason));
+        }
+        for property in properties.iter().flatten() {
+            match (property.number("rule"), property.status) {
+                (Some(claim), Status::Holds) => _ = round.passed.insert(claim),
+                (Some(claim), _) => round.doubt(claim, FAILS),
+                (None, Status::Fails) => reached.extend(property.number("reach: rule")),
+                (None, _) => {}
+            }
+        }
+    }
+    claims.iter().filter(|claim| !reached.contains(&claim.number)).for_each(|it| round.doubt(it.number, NOT_REACHED));
+    Ok(round)
+}
+
+fn concerns(claim: &Claim, batch: &Batch) -> bool {
+    match claim.kind {
+        claims::Kind::Call(function) => batch.functions.contains(&function),
+        _ => true,
+    }
+}
+
+/// Why the property's status means that no pass in its batch can be trusted, if it does.
+fn doubt(session: &Session, batch: &Batch, property: &Property) -> Option<String> {
+    match &property.kind {
+        _ if property.status == Status::Holds => None,
+        Kind::Labelled(kind, _, name) if kind == "frame" => {
+            Some(format!("`{name}` may change more than the spec says"))
+        }
+        Kind::Labelled(kind, ..) if kind == "rule" || kind == "reach: rule" => None,
+        Kind::Error(_) | Kind::NoBody => None,
+        Kind::Unwinding(_) => {
+            let names = batch.functions.iter().map(|&function| session.function_name(function)).join("`, `");
+            Some(format!("a loop or a recursion in `{names}` could not be followed to its end"))
+        }
+        Kind::Labelled(_, _, words) | Kind::Other(words) => Some(format!("CBMC could not show this: {words}")),
+    }
+}
