@@ -10,6 +10,7 @@ pub mod error;
 pub mod extract;
 pub mod model;
 pub mod process;
+pub mod replay;
 pub mod requirements;
 pub mod spec;
 pub mod templates;

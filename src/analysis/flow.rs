@@ -9,7 +9,7 @@ use petgraph::{
     visit::{DfsPostOrder, Walker},
 };
 
-use crate::spec::{Function, StepId};
+use crate::spec::{Function, Step, StepId};
 
 pub struct Flow {
     /// The reachable steps in reverse post-order: each comes before its successors, but for back edges.
@@ -20,6 +20,8 @@ pub struct Flow {
     /// The targets of back edges. Every cycle has one.
     pub loop_heads: EntitySet<StepId>,
     pub in_cycle: EntitySet<StepId>,
+    /// The steps from which no case leads to an exit, or to a step that blocks or calls.
+    pub traps: EntitySet<StepId>,
 }
 
 impl Flow {
@@ -41,6 +43,7 @@ impl Flow {
             predecessors: SecondaryMap::new(),
             loop_heads: EntitySet::new(),
             in_cycle: EntitySet::new(),
+            traps: EntitySet::new(),
         };
         for &from in &flow.order {
             for to in function.steps[from].successors() {
@@ -53,6 +56,16 @@ impl Flow {
         }
         let cycles = kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1);
         flow.in_cycle.extend(cycles.flatten().map(step));
+        flow.traps.extend(flow.order.iter().copied());
+        let lets_go = |step: &Step| {
+            step.may_block() || step.callee().is_some() || step.cases.iter().any(|case| case.next().is_none())
+        };
+        let mut free: Vec<_> = flow.order.iter().copied().filter(|&id| lets_go(&function.steps[id])).collect();
+        while let Some(id) = free.pop() {
+            if flow.traps.remove(id) {
+                free.extend(&flow.predecessors[id]);
+            }
+        }
         flow
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::FunctionId;
+use super::{FunctionId, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Run {
@@ -33,6 +33,12 @@ pub enum Actor {
     Client(u32),
     /// A thread that the C started, by its handle.
     Thread(u32),
+}
+
+impl Actor {
+    pub fn name(self, spec: &Spec) -> String {
+        if self == Self::Client(0) && spec.main().is_some() { "the main thread".into() } else { self.to_string() }
+    }
 }
 
 impl fmt::Display for Actor {

@@ -139,7 +139,7 @@ pub struct Field {
 }
 
 /// One scalar of an object.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cell {
     pub offset: u64,
     pub ty: Type,

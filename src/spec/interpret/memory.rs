@@ -10,7 +10,7 @@ use crate::spec::{
 /// `None` is a cell that was never set.
 pub type Value = Option<i128>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
     pub ty: Type,
     pub cells: Arc<[Cell]>,

@@ -43,7 +43,7 @@ pub enum Phase {
     Ending,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Thread {
     /// Empty for an idle client and for a thread that has ended.
     pub frames: Vec<Frame>,
@@ -55,7 +55,7 @@ pub struct Thread {
     pub joined: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub function: FunctionId,
     pub step: StepId,
@@ -290,12 +290,14 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The heap blocks that were not freed and that nothing points to.
-    pub fn leaked(&self) -> Vec<usize> {
+    /// The heap blocks that were not freed and that neither the state nor `kept` points to.
+    pub fn leaked(&self, kept: &[i128]) -> Vec<usize> {
         let locals = self.threads.values().flat_map(|thread| &thread.frames).flat_map(|frame| &frame.locals);
-        let kept = self.objects.iter().filter(|object| object.live && object.lifetime != Some(Lifetime::Heap));
+        let kept: Vec<_> = kept.iter().map(|&pointer| Some(pointer)).collect();
+        let roots = self.objects.iter().filter(|object| object.live && object.lifetime != Some(Lifetime::Heap));
         let results = self.threads.values().filter(|thread| !thread.joined).map(|thread| &thread.result);
-        let mut pending: Vec<_> = locals.chain(kept).flat_map(|object| &object.values).chain(results).collect();
+        let mut pending: Vec<_> =
+            locals.chain(roots).flat_map(|object| &object.values).chain(results).chain(&kept).collect();
         let mut lost: Vec<_> = self.objects.iter().map(|it| it.live && it.lifetime == Some(Lifetime::Heap)).collect();
         while let Some(value) = pending.pop() {
             if let Some((object, _)) = value.and_then(pointer::split)

@@ -1,0 +1,242 @@
+//! Plays a run on the plain interpreter and judges it as the manual words each property.
+//!
+//! No engine's counterexample counts until it is confirmed here. This shares nothing with the monitors
+//! or the searches, so a mistake in those cannot become a false `violated`.
+
+mod names;
+mod races;
+mod rules;
+mod story;
+mod stuck;
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use self::{names::Names, story::Story};
+use crate::{
+    engine::{Finding, TraceLine},
+    spec::{
+        Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec,
+        arithmetic::pointer,
+        interpret::{Event, Halt, Machine, Observer, Record, message},
+    },
+};
+
+/// What went wrong, found once a run has been played so far.
+struct Wrong {
+    message: String,
+    source: Source,
+    function: FunctionId,
+    object: String,
+    /// Lines to end the story with.
+    epilogue: Vec<TraceLine>,
+}
+
+/// The finding, if the run does violate the property. Its run ends where the violation shows.
+pub fn confirm(spec: &Spec, question: Question, run: &Run) -> Option<Finding> {
+    let (wrong, moves) = violation(spec, question, run)?;
+    let run = Run { moves: run.moves[..moves].to_vec() };
+    let Wrong { message, source, function, object, epilogue } = wrong;
+    let trace = [tell(spec, &run), epilogue].concat();
+    Some(Finding { message, source, function: spec.functions[function].name.clone(), object, trace, run: Some(run) })
+}
+
+/// Whether the run shows what the rule calls possible.
+pub fn witnesses(spec: &Spec, rule: RuleId, run: &Run) -> bool {
+    let mut judge = rules::Judge::new(spec, spec.rule(rule));
+    Player::new(spec).play(run, &mut judge, |_, judge| judge.is_witnessed.then_some(())).is_some()
+}
+
+/// Why the run cannot be followed to its end, if it cannot.
+pub fn obstacle(spec: &Spec, run: &Run) -> Option<(String, Source)> {
+    let found = Player::new(spec).play(run, &mut (), |player, ()| match &player.machine.halt {
+        Some(Halt::Unsupported(reason, source)) => Some((reason.clone(), source.clone())),
+        _ => None,
+    });
+    found.map(|(obstacle, _)| obstacle)
+}
+
+/// The run as a story on source lines.
+pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
+    let mut story = Story::new(spec);
+    Player::new(spec).play(run, &mut story, |_, _| None::<()>);
+    story.finish()
+}
+
+/// Leaves out the calls that the violation does not need.
+pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
+    let calls = |run: &Run| run.moves.iter().filter(|turn| turn.call.is_some()).count();
+    let (mut span, mut budget) = (calls(&run).div_ceil(2), MAX_SHRINKING_MOVES);
+    while span > 0 {
+        let mut first = 0;
+        while first < calls(&run) && budget >= run.moves.len() {
+            budget -= run.moves.len();
+            let mut shorter = without_calls(&run, first..first + span);
+            match violation(spec, question, &shorter) {
+                Some((_, moves)) => {
+                    shorter.moves.truncate(moves);
+                    run = shorter;
+                }
+                None => first += span,
+            }
+        }
+        span /= 2;
+    }
+    run
+}
+
+const MAX_SHRINKING_MOVES: usize = 20_000;
+
+fn without_calls(run: &Run, dropped: std::ops::Range<usize>) -> Run {
+    let (mut calls, mut skipped) = (0, BTreeSet::new());
+    let kept = run.moves.iter().filter(|turn| {
+        if turn.call.is_some() {
+            let _ = if dropped.contains(&calls) { skipped.insert(turn.actor) } else { skipped.remove(&turn.actor) };
+            calls += 1;
+        }
+        !skipped.contains(&turn.actor)
+    });
+    Run { moves: kept.cloned().collect() }
+}
+
+fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize)> {
+    let mut player = Player::new(spec);
+    match question {
+        Question::Rule(id) => {
+            let mut judge = rules::Judge::new(spec, spec.rule(id));
+            player.play(run, &mut judge, |player, judge| {
+                judge.abandon(&player.machine, &stuck::in_cycle(&player.machine));
+                judge.wrong.take()
+            })
+        }
+        Question::BuiltIn(BuiltIn::DataRace) => {
+            player.play(run, &mut races::Detector::default(), |_, it| it.wrong.take())
+        }
+        Question::BuiltIn(property) => player.play(run, &mut Faults::default(), |player, faults| {
+            let is_last = player.moves == run.moves.len();
+            faults.find(player, property).or_else(|| is_last.then(|| stuck::find(player, property))?)
+        }),
+    }
+}
+
+#[derive(Clone)]
+struct Player<'a> {
+    machine: Machine<'a>,
+    moves: usize,
+    /// The threads whose last move never ends. They keep their locks, and the others go on.
+    looping: BTreeSet<Actor>,
+}
+
+impl<'a> Player<'a> {
+    fn new(spec: &'a Spec) -> Self {
+        Self { machine: Machine::new(spec), moves: 0, looping: BTreeSet::new() }
+    }
+
+    /// Plays until `look` finds something, and gives that with the number of moves played.
+    fn play<O: Observer<'a>, T>(
+        &mut self,
+        run: &Run,
+        observer: &mut O,
+        mut look: impl FnMut(&Self, &mut O) -> Option<T>,
+    ) -> Option<(T, usize)> {
+        loop {
+            if let Some(found) = look(self, observer) {
+                return Some((found, self.moves));
+            }
+            self.advance(run.moves.get(self.moves)?, observer)?;
+        }
+    }
+
+    fn advance(&mut self, turn: &Move, observer: &mut impl Observer<'a>) -> Option<()> {
+        if self.looping.contains(&turn.actor) {
+            return None;
+        }
+        self.machine.play(turn, observer).ok()?;
+        self.moves += 1;
+        if self.machine.halt.take_if(|halt| matches!(halt, Halt::Loops(_))).is_some() {
+            self.looping.insert(turn.actor);
+        }
+        Some(())
+    }
+}
+
+/// Looks for run-time errors and leaks.
+#[derive(Default)]
+struct Faults {
+    last: Option<Record>,
+    /// Where each block was allocated.
+    origins: Vec<(usize, FunctionId, Source)>,
+    /// The pointers that clients were handed, and those that `main` held as it returned.
+    kept: Vec<i128>,
+}
+
+impl<'a> Observer<'a> for Faults {
+    fn called(&mut self, _: &Machine<'a>, _: Actor, _: &Call) {
+        self.last = None;
+    }
+
+    fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        for (event, source) in &record.events {
+            match event {
+                Event::Allocated(object) => self.origins.push((*object, record.function, source.clone())),
+                Event::Returned(frame) if matches!(record.actor, Actor::Client(_)) => {
+                    let result = after.spec.functions[frame.function].result().map(|it| it.as_u32() as usize);
+                    let locals = frame
+                        .locals
+                        .iter()
+                        .enumerate()
+                        .filter(|(index, _)| Some(*index) == result || after.spec.main().is_some());
+                    let values = locals.flat_map(|(_, local)| local.values.iter().flatten());
+                    self.kept.extend(values.filter(|&&value| pointer::split(value).is_some()));
+                }
+                _ => {}
+            }
+        }
+        self.last = Some(record.clone());
+    }
+}
+
+impl Faults {
+    fn find(&self, player: &Player, property: BuiltIn) -> Option<Wrong> {
+        let (machine, last) = (&player.machine, self.last.as_ref()?);
+        let line = |source: &Source, text: &str| {
+            vec![TraceLine { actor: last.actor, source: source.clone(), text: text.into() }]
+        };
+        match &machine.halt {
+            Some(Halt::Fault(kind, text, source))
+                if *kind == property || (property == BuiltIn::Deadlock && text == message::RELOCK) =>
+            {
+                let function = &machine.spec.functions[last.function].name;
+                let held =
+                    machine.held(last.actor).iter().map(|&mutex| Names::new(machine.spec).shared(machine, mutex));
+                let object = if text == message::LEFT_HELD { held.sorted().join(", ") } else { text.clone() };
+                let message = match text.as_str() {
+                    message::LEFT_HELD => format!("`{function}` {text}: `{object}`"),
+                    _ if *kind == BuiltIn::LockMisuse => format!("`{function}` {text}"),
+                    _ => format!("in `{function}`, {text}"),
+                };
+                Some(Wrong {
+                    message,
+                    source: source.clone(),
+                    function: last.function,
+                    object,
+                    epilogue: line(source, text),
+                })
+            }
+            None | Some(Halt::Ended) if property == BuiltIn::Memory && !self.origins.is_empty() => {
+                let leaked = *machine.leaked(&self.kept).first()?;
+                let (_, function, source) = self.origins.iter().find(|(object, ..)| *object == leaked)?;
+                let message = "the block allocated here is never freed, and nothing points to it any more".to_string();
+                Some(Wrong {
+                    epilogue: line(source, &message),
+                    message,
+                    source: source.clone(),
+                    function: *function,
+                    object: "leak".into(),
+                })
+            }
+            _ => None,
+        }
+    }
+}

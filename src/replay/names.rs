@@ -1,0 +1,163 @@
+//! Cells and values in the words of the source.
+
+use std::{cell::OnceCell, collections::HashMap};
+
+use itertools::Itertools;
+
+use crate::spec::{
+    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, Name, Spec, Type,
+    arithmetic::pointer,
+    c_name,
+    interpret::{Frame, Location, Machine, Value},
+};
+
+pub struct Names<'a> {
+    spec: &'a Spec,
+    /// The enumerators that each global is set to or compared with.
+    enumerators: OnceCell<HashMap<(GlobalId, i128), Name>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(spec: &'a Spec) -> Self {
+        Self { spec, enumerators: OnceCell::new() }
+    }
+
+    /// A cell of a global or of a block.
+    pub fn shared(&self, machine: &Machine, location: Location) -> String {
+        let Location::Shared { object, cell } = location else { return String::new() };
+        self.part(machine, object, Some(machine.objects[object].cells[cell].offset))
+    }
+
+    pub fn local(&self, function: FunctionId, frame: &Frame, location: Location) -> String {
+        let Location::Local { local, cell } = location else { return String::new() };
+        let object = &frame.locals[local.as_u32() as usize];
+        let name = c_name(&self.spec.functions[function].locals[local].name);
+        format!("{name}{}", path(&self.spec.layout, &object.ty, object.cells[cell].offset))
+    }
+
+    fn part(&self, machine: &Machine, object: usize, offset: Option<u64>) -> String {
+        let globals = self.spec.globals.len();
+        let (name, ty) = match machine.objects.get(object).map(|it| &it.ty) {
+            Some(ty) if object < globals => {
+                (c_name(&self.spec.globals[GlobalId::from_u32(object as u32)].name).into(), ty)
+            }
+            Some(Type::Array(element, 1)) => (format!("block{}", object - globals + 1), &**element),
+            Some(ty) => (format!("block{}", object - globals + 1), ty),
+            None => return "nothing".into(),
+        };
+        name + &offset.map(|offset| path(&self.spec.layout, ty, offset)).unwrap_or_default()
+    }
+
+    /// `name = value`
+    pub fn binding(&self, machine: &Machine, location: Location) -> String {
+        format!(
+            "{} = {}",
+            self.shared(machine, location),
+            self.content(machine, location, machine.view_in(&[], &[]).load(location))
+        )
+    }
+
+    /// A value of a shared cell.
+    pub fn content(&self, machine: &Machine, location: Location, value: Value) -> String {
+        let Location::Shared { object, cell } = location else { return String::new() };
+        let cells = &machine.objects[object].cells;
+        let key = machine.global_of(location).zip(value).filter(|_| cells.len() == 1);
+        match key.and_then(|key| self.enumerators.get_or_init(|| enumerators(self.spec)).get(&key)) {
+            Some(name) => c_name(name).into(),
+            None => self.value(machine, &cells[cell].ty, value),
+        }
+    }
+
+    pub fn value(&self, machine: &Machine, ty: &Type, value: Value) -> String {
+        match (ty, value) {
+            (_, None) => "unset".into(),
+            (Type::Bool, Some(value)) => (value != 0).to_string(),
+            (Type::Int(IntType::U128), Some(value)) => (value as u128).to_string(),
+            (Type::Pointer(_), Some(0)) => "NULL".into(),
+            (Type::Pointer(_), Some(value)) => match pointer::split(value) {
+                Some((object, offset)) => {
+                    format!("&{}", self.part(machine, object, offset.try_into().ok().filter(|&it| it > 0)))
+                }
+                None => format!("{value:#x}"),
+            },
+            (_, Some(value)) => value.to_string(),
+        }
+    }
+
+    /// One value, or several in braces.
+    pub fn values(&self, machine: &Machine, ty: &Type, values: impl IntoIterator<Item = Value>) -> String {
+        let cells = self.spec.layout.cells(ty);
+        let mut shown =
+            cells.iter().zip(values).take(MAX_SHOWN).map(|(cell, value)| self.value(machine, &cell.ty, value));
+        let more = if cells.len() > MAX_SHOWN { ", ..." } else { "" };
+        if ty.is_scalar() { shown.join("") } else { format!("{{{}{more}}}", shown.join(", ")) }
+    }
+
+    pub fn call(&self, machine: &Machine, call: &Call) -> String {
+        let function = &self.spec.functions[call.function];
+        let mut cells = call.arguments.iter().map(|&argument| Some(argument));
+        let mut arguments = function.parameters().map(|parameter| {
+            let ty = &function.locals[parameter].ty;
+            self.values(machine, ty, cells.by_ref().take(self.spec.layout.cell_count(ty) as usize).collect_vec())
+        });
+        format!("{}({})", c_name(&function.name), arguments.join(", "))
+    }
+
+    /// What a call that has returned gave back, if anything.
+    pub fn result(&self, machine: &Machine, frame: &Frame) -> Option<String> {
+        let result = &frame.locals[self.spec.functions[frame.function].result()?.as_u32() as usize];
+        result
+            .values
+            .iter()
+            .any(Option::is_some)
+            .then(|| self.values(machine, &result.ty, result.values.iter().copied()))
+    }
+}
+
+const MAX_SHOWN: usize = 8;
+
+/// The fields and indexes that lead to an offset.
+fn path(layout: &Layout, ty: &Type, offset: u64) -> String {
+    if let Type::Array(element, _) = ty {
+        let stride = layout.size_of(element).max(1);
+        return format!("[{}]{}", offset / stride, path(layout, element, offset % stride));
+    }
+    let field = layout.fields(ty).iter().rfind(|field| field.offset <= offset);
+    field
+        .map(|field| format!(".{}{}", c_name(&field.name), path(layout, &field.ty, offset - field.offset)))
+        .unwrap_or_default()
+}
+
+fn enumerators(spec: &Spec) -> HashMap<(GlobalId, i128), Name> {
+    let mut found = HashMap::new();
+    let mut pair = |global: Option<GlobalId>, value: &Expr| {
+        value.walk(&mut |part| {
+            if let (Some(global), ExprKind::Const(number, Some(name))) = (global, part.kind())
+                && (part == value || matches!(value.kind(), ExprKind::Select(..)))
+            {
+                found.entry((global, *number)).or_insert_with(|| name.clone());
+            }
+        });
+    };
+    spec.globals.values().flat_map(|global| &global.initial).for_each(|(place, value)| pair(place.global(), value));
+    for function in spec.functions.values() {
+        // Before cases are merged, a global is compared through the local that it was read into.
+        let updates = || function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+        let copies: HashMap<_, _> =
+            updates().filter_map(|it| Some((it.place.local()?, it.value.as_read()?.global()?))).collect();
+        let stored: HashMap<_, _> =
+            updates().filter_map(|it| Some((it.value.as_read()?.local()?, it.place.global()?))).collect();
+        updates().for_each(|it| pair(it.place.global().or_else(|| stored.get(&it.place.local()?).copied()), &it.value));
+        function.steps.values().flat_map(|step| step.expressions()).for_each(|expr| {
+            expr.walk(&mut |part| {
+                if let ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, right) = part.kind() {
+                    pair(
+                        left.as_read().and_then(|read| read.global().or_else(|| copies.get(&read.local()?).copied())),
+                        right,
+                    );
+                }
+            });
+        });
+    }
+    found
+}

@@ -1,0 +1,126 @@
+//! Data races in one run, by vector clocks.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Wrong, names::Names};
+use crate::spec::{
+    Actor, Call, FunctionId, Role, Source, c_name,
+    interpret::{Event, Location, Machine, Observer, Record},
+};
+
+/// For each thread, the number of its releases that are known to have happened before.
+type Clock = BTreeMap<Actor, u32>;
+
+#[derive(Default)]
+pub struct Detector {
+    pub wrong: Option<Wrong>,
+    clocks: HashMap<Actor, Clock>,
+    locks: HashMap<Location, Clock>,
+    initialised: Clock,
+    /// Of all the calls that have returned.
+    returned: Clock,
+    /// Each thread's last read and last write of each cell.
+    accesses: HashMap<Location, BTreeMap<(Actor, bool), Access>>,
+}
+
+struct Access {
+    time: u32,
+    writes: bool,
+    is_locked: bool,
+    function: FunctionId,
+    source: Source,
+}
+
+fn absorb(clock: &mut Clock, other: &Clock) {
+    for (&actor, &time) in other {
+        clock.entry(actor).and_modify(|known| *known = time.max(*known)).or_insert(time);
+    }
+}
+
+impl Detector {
+    fn clock(&mut self, actor: Actor) -> &mut Clock {
+        self.clocks.entry(actor).or_insert_with(|| Clock::from([(actor, 1)]))
+    }
+
+    /// What the thread has done so far, for another to order itself after.
+    fn publish(&mut self, actor: Actor) -> Clock {
+        let published = self.clock(actor).clone();
+        self.clock(actor).entry(actor).and_modify(|time| *time += 1);
+        published
+    }
+
+    fn access(&mut self, machine: &Machine, record: &Record, location: Location, writes: bool, source: &Source) {
+        let (actor, clock) = (record.actor, self.clock(record.actor).clone());
+        let is_locked =
+            !machine.held(actor).is_empty() || record.events.iter().any(|(it, _)| matches!(it, Event::Released(_)));
+        let access =
+            Access { time: clock[&actor], writes, is_locked, function: record.function, source: source.clone() };
+        let earlier = self.accesses.entry(location).or_default();
+        let rival = earlier
+            .iter()
+            .find(|((other, _), it)| (writes || it.writes) && clock.get(other).is_none_or(|&known| known < it.time));
+        if let (None, Some((_, rival))) = (&self.wrong, rival) {
+            // The side with no lock is the one to mend, so the finding points to it.
+            let mut sides = [rival, &access];
+            sides.sort_by_key(|side| (side.is_locked, !side.writes, side.function));
+            let [first, second] = sides.map(|side| {
+                let verb = if side.writes { "writes" } else { "reads" };
+                format!("`{}` {verb} it at {}", c_name(&machine.spec.functions[side.function].name), side.source)
+            });
+            let object = Names::new(machine.spec).shared(machine, location);
+            let message = format!("data race on `{object}`: {first} while {second}");
+            self.wrong = Some(Wrong {
+                message,
+                source: sides[0].source.clone(),
+                function: sides[0].function,
+                object,
+                epilogue: Vec::new(),
+            });
+        }
+        earlier.insert((actor, writes), access);
+    }
+}
+
+impl<'a> Observer<'a> for Detector {
+    fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
+        let follows_all = machine.spec.serial || machine.spec.functions[call.function].role == Role::Destructor;
+        let earlier = if follows_all { self.returned.clone() } else { self.initialised.clone() };
+        absorb(self.clock(actor), &earlier);
+    }
+
+    fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        let actor = record.actor;
+        for (event, source) in &record.events {
+            match *event {
+                Event::Read { location, .. } => self.access(after, record, location, false, source),
+                Event::Wrote { location: location @ Location::Shared { .. }, .. } => {
+                    self.access(after, record, location, true, source)
+                }
+                Event::Acquired(mutex) => {
+                    let released = self.locks.get(&mutex).cloned().unwrap_or_default();
+                    absorb(self.clock(actor), &released);
+                }
+                Event::Released(mutex) => {
+                    let published = self.publish(actor);
+                    self.locks.insert(mutex, published);
+                }
+                Event::Spawned(thread) => {
+                    let published = self.publish(actor);
+                    absorb(self.clock(thread), &published);
+                }
+                Event::Joined(thread) => {
+                    let published = self.publish(thread);
+                    absorb(self.clock(actor), &published);
+                }
+                Event::Returned(ref frame) if matches!(actor, Actor::Client(_)) => {
+                    let published = self.publish(actor);
+                    absorb(&mut self.returned, &published);
+                    if after.spec.functions[frame.function].role == Role::Initialiser {
+                        self.initialised = published;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

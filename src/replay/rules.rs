@@ -1,0 +1,270 @@
+//! Judges one run against one rule, keeping whole states rather than ghost variables.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use itertools::Itertools;
+
+use super::{Wrong, names::Names};
+use crate::{
+    analysis::named::named_state,
+    spec::{
+        Actor, Call, Expr, FunctionId, Place, Role, Rule, Scope, Source, Spec,
+        arithmetic::pointer,
+        interpret::{Event, Frame, Halt, Location, Machine, Object, Observer, Phase, Record, View},
+    },
+};
+
+pub struct Judge<'a> {
+    pub wrong: Option<Wrong>,
+    pub is_witnessed: bool,
+    rule: &'a Rule,
+    named: Vec<Place>,
+    names: Names<'a>,
+    /// What each thread has written since it last held no lock.
+    updates: BTreeMap<Actor, Vec<Location>>,
+    /// The last write of named state.
+    culprit: Option<(FunctionId, Source)>,
+    last_judged: Option<Machine<'a>>,
+    is_latched: bool,
+    calls: BTreeMap<Actor, Watched<'a>>,
+}
+
+/// A call of the rule's function that is in progress.
+struct Watched<'a> {
+    call: Call,
+    frame: Frame,
+    held: Vec<Location>,
+    /// The states before its first write and after its last.
+    written: Option<(Machine<'a>, Machine<'a>)>,
+    seen: Vec<Machine<'a>>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(spec: &'a Spec, rule: &'a Rule) -> Self {
+        let (updates, calls, named, names) =
+            (BTreeMap::new(), BTreeMap::new(), named_state(spec, rule), Names::new(spec));
+        let mut judge = Self {
+            wrong: None,
+            is_witnessed: false,
+            rule,
+            named,
+            names,
+            updates,
+            culprit: None,
+            last_judged: None,
+            is_latched: false,
+            calls,
+        };
+        judge.look(&Machine::new(spec));
+        judge
+    }
+
+    /// These threads are blocked for good, which ends their updates.
+    pub fn abandon(&mut self, machine: &Machine<'a>, actors: &[Actor]) {
+        if actors.iter().filter_map(|actor| self.updates.remove(actor)).count() > 0 {
+            self.look(machine);
+        }
+    }
+
+    fn is_named(&self, machine: &Machine, locals: &[Arc<Object>], location: Location) -> bool {
+        let (Location::Shared { object, cell }, view) = (location, machine.view_in(locals, &[])) else { return false };
+        let Some(offset) = machine.objects.get(object).map(|it| it.cells[cell].offset as i64) else { return false };
+        self.named.iter().any(|place| {
+            let size = machine.spec.layout.size_of(place.ty()) as i64;
+            pointer::split(view.number(&place.address()))
+                .is_some_and(|(it, start)| it == object && (start..start + size).contains(&offset))
+        })
+    }
+
+    fn is_quiet(&self, machine: &Machine, locals: &[Arc<Object>]) -> bool {
+        !self.updates.values().flatten().any(|&location| self.is_named(machine, locals, location))
+    }
+
+    /// Takes note of a state, if it is a judged one.
+    fn look(&mut self, machine: &Machine<'a>) {
+        let quiet: Vec<_> = self
+            .calls
+            .iter()
+            .filter(|(_, it)| self.is_quiet(machine, &it.frame.locals))
+            .map(|(actor, _)| *actor)
+            .collect();
+        quiet.into_iter().for_each(|actor| self.remember(actor, machine));
+        if self.rule.function().is_some() || machine.phase != Phase::Running || !self.is_quiet(machine, &[]) {
+            return;
+        }
+        let last = self.last_judged.replace(machine.clone());
+        let [held, held_before] = [machine, last.as_ref().unwrap_or(machine)]
+            .map(|it| it.threads.values().flat_map(|it| it.held.clone()).collect_vec());
+        let before = last.as_ref().map(|last| last.view_in(&[], &held_before));
+        let now = View { old: before.as_ref(), ..machine.view_in(&[], &held) };
+        let was_latched = self.is_latched;
+        let applies = |scope: &Scope, is_latched, view: &View| {
+            is_latched && scope.during.iter().all(|it| is_true(view, it) == Some(true))
+        };
+        let broken = match self.rule {
+            Rule::State { scope, holds } => {
+                self.is_latched |= scope.once.iter().all(|it| is_true(&now, it) == Some(true));
+                let is_broken = applies(scope, self.is_latched, &now) && is_true(&now, holds) == Some(false);
+                is_broken.then(|| format!("a state is reached with {}", self.bindings(machine, &[])))
+            }
+            Rule::Change { scope, holds } => {
+                self.is_latched |= scope.once.iter().all(|it| is_true(&now, it) == Some(true));
+                let change = last.as_ref().zip(before.as_ref()).filter(|(last, before)| {
+                    applies(scope, was_latched, before)
+                        && self.has_changed(last, machine)
+                        && is_true(&now, holds) == Some(false)
+                });
+                change.map(|(last, _)| {
+                    format!("the state goes from {} to {}", self.bindings(last, &[]), self.bindings(machine, &[]))
+                })
+            }
+            Rule::Possible(condition) => {
+                self.is_witnessed |= is_true(&now, condition) == Some(true);
+                None
+            }
+            _ => None,
+        };
+        if let Some(message) = broken {
+            let first = machine.spec.functions.iter().next().map(|(id, function)| (id, function.source.clone()));
+            let declared = self.named.iter().find_map(Place::global).map(|it| machine.spec.globals[it].source.clone());
+            if let Some((function, source)) =
+                self.culprit.clone().or(first.map(|(id, source)| (id, declared.unwrap_or(source))))
+            {
+                self.fail(message, function, source);
+            }
+        }
+    }
+
+    fn remember(&mut self, actor: Actor, machine: &Machine<'a>) {
+        if let Some(watched) = self.calls.get_mut(&actor).filter(|it| it.written.is_none())
+            && watched.seen.last().is_none_or(|last| last.objects != machine.objects)
+        {
+            watched.seen.push(machine.clone());
+        }
+    }
+
+    fn has_changed(&self, last: &Machine, now: &Machine) -> bool {
+        let [before, after] = [last, now].map(|machine| machine.view_in(&[], &[]));
+        let mut cells = self.named.iter().flat_map(|place| place.scalars(&now.spec.layout)).map(|cell| cell.read());
+        cells.any(|cell| before.number(&cell) != after.number(&cell))
+    }
+
+    /// The values that the rule reads in a state.
+    fn bindings(&self, machine: &Machine, locals: &[Arc<Object>]) -> String {
+        let view = machine.view_in(locals, &[]);
+        let read = self.rule.expressions().into_iter().flat_map(Expr::reads).filter(|place| place.is_shared());
+        let cells = read.filter_map(|place| view.locate(place)).unique().take(MAX_BINDINGS);
+        Some(cells.map(|cell| self.names.binding(machine, cell)).join(", "))
+            .filter(|it| !it.is_empty())
+            .unwrap_or("any values".into())
+    }
+
+    fn fail(&mut self, message: String, function: FunctionId, source: Source) {
+        self.wrong.get_or_insert(Wrong { message, source, function, object: String::new(), epilogue: Vec::new() });
+    }
+
+    fn judge_call(
+        &mut self,
+        watched: Watched<'a>,
+        frame: &Frame,
+        held: &[Location],
+        machine: &Machine,
+        source: &Source,
+    ) {
+        let Rule::Call { when, ensures, .. } = self.rule else { return };
+        let is_broken = |before: &Machine, after: &Machine| {
+            let before = before.view_in(&frame.locals, &watched.held);
+            let after = View { old: Some(&before), ..after.view_in(&frame.locals, held) };
+            when.iter().all(|it| is_true(&before, it) == Some(true)) && is_true(&after, ensures) == Some(false)
+        };
+        let call = self.names.call(machine, &watched.call);
+        let result =
+            self.names.result(machine, frame).map(|result| format!(" and returns {result}")).unwrap_or_default();
+        let state = |machine| self.bindings(machine, &frame.locals);
+        match (&watched.written, watched.seen.first()) {
+            (Some((before, after)), _) if is_broken(before, after) => {
+                let message = format!("`{call}` takes the state from {} to {}{result}", state(before), state(after));
+                self.fail(
+                    message,
+                    frame.function,
+                    self.culprit.clone().filter(|it| it.0 == frame.function).map_or(source.clone(), |it| it.1),
+                );
+            }
+            (None, Some(seen)) if watched.seen.iter().all(|seen| is_broken(seen, seen)) => {
+                let found = if self.named.is_empty() {
+                    "is called".into()
+                } else {
+                    format!("finds {}, leaves that as it is", state(seen))
+                };
+                self.fail(format!("`{call}` {found}{result}"), frame.function, source.clone());
+            }
+            _ => {}
+        }
+    }
+}
+
+const MAX_BINDINGS: usize = 8;
+
+/// What is not defined is false. `None` if a number is too large to tell.
+fn is_true(view: &View, condition: &Expr) -> Option<bool> {
+    let take_notes = || [Some(view), view.old].into_iter().flatten().map(|it| it.notes.take()).collect_vec();
+    take_notes();
+    let holds = view.holds(condition);
+    let notes = take_notes();
+    notes.iter().all(|it| !it.too_large).then(|| holds && notes.iter().all(|it| !it.undefined))
+}
+
+impl<'a> Observer<'a> for Judge<'a> {
+    fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
+        if let Some(frame) = machine.top(actor).filter(|_| self.rule.function() == Some(call.function)) {
+            let held = machine.held(actor).to_vec();
+            self.calls.insert(
+                actor,
+                Watched { call: call.clone(), frame: frame.clone(), held, written: None, seen: Vec::new() },
+            );
+            self.look(machine);
+        }
+    }
+
+    fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        let actor = record.actor;
+        let returned = record.events.iter().find_map(|(event, source)| match event {
+            Event::Returned(frame) => Some((frame, source)),
+            _ => None,
+        });
+        if matches!(after.halt, Some(Halt::Fault(..) | Halt::Unsupported(..) | Halt::Discarded)) && returned.is_none() {
+            return;
+        }
+        let locals = self.calls.get(&actor).map(|watched| watched.frame.locals.clone());
+        let is_named = |this: &Self, location| {
+            (locals.is_some() || this.rule.function().is_none())
+                && this.is_named(before, locals.as_deref().unwrap_or(&[]), location)
+        };
+        for (event, source) in &record.events {
+            match *event {
+                Event::Read { location, .. } if is_named(self, location) => self.remember(actor, before),
+                Event::Wrote { location: location @ Location::Shared { .. }, .. } => {
+                    self.updates.entry(actor).or_default().push(location);
+                    if is_named(self, location) {
+                        self.culprit = Some((record.function, source.clone()));
+                        if let Some(watched) = self.calls.get_mut(&actor) {
+                            watched.written.get_or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        let outermost = before.threads[&actor].frames.first().map(|frame| before.spec.functions[frame.function].role);
+        let counts_as_locked = before.spec.serial && outermost == Some(Role::Api);
+        if returned.is_some() || (after.held(actor).is_empty() && !counts_as_locked) {
+            self.updates.remove(&actor);
+        }
+        self.look(after);
+        if let Some((frame, source)) = returned
+            && let Some(watched) = self.calls.remove(&actor)
+        {
+            self.judge_call(watched, frame, after.held(actor), after, source);
+        }
+    }
+}

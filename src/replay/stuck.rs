@@ -1,0 +1,239 @@
+//! Shows that a thread will never get on, from the state in which a run ends.
+
+use std::collections::{BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use super::{Player, Wrong, names::Names};
+use crate::{
+    analysis::{
+        region::Region,
+        sharing::{Kind, Sharing, Site},
+    },
+    engine::TraceLine,
+    spec::{
+        Actor, BuiltIn, Expr, LocalKind, Move, Operation, Spec, c_name,
+        interpret::{Event, Halt, Location, Machine, Observer, Record},
+    },
+};
+
+/// The most states that are looked at to show that nothing gets a thread going again.
+const MAX_STATES: usize = 20_000;
+const MAX_LAP_STEPS: usize = 100_000;
+const MAX_SOLO_MOVES: usize = 4_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Blocked,
+    /// It loops and changes nothing, which counts as blocked.
+    Spins,
+    Diverges,
+}
+
+pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
+    let machine = &player.machine;
+    if machine.halt.is_some() || !matches!(property, BuiltIn::Deadlock | BuiltIn::Divergence) {
+        return None;
+    }
+    let (cycle, is_program) = (in_cycle(machine), machine.spec.main().is_some());
+    let has_newcomers =
+        !is_program && (!machine.spec.serial || machine.busy().all(|it| matches!(it, Actor::Thread(_))));
+    let fates = match (cycle.is_empty(), has_newcomers) {
+        (false, _) => cycle.into_iter().map(|actor| (actor, Fate::Blocked)).collect(),
+        (true, true) => whatever_others_do(player),
+        (true, false) if is_program => among_these_threads(player)?,
+        (true, false) => {
+            Some(whatever_others_do(player)).filter(|it| !it.is_empty()).or_else(|| among_these_threads(player))?
+        }
+    };
+    let is_wanted = |&(actor, fate): &(Actor, Fate)| match property {
+        BuiltIn::Deadlock => fate != Fate::Diverges,
+        _ => fate == Fate::Diverges && !is_program && matches!(actor, Actor::Client(_)),
+    };
+    describe(machine, &fates.into_iter().filter(is_wanted).collect_vec())
+}
+
+/// The threads that wait for each other in a ring.
+pub(super) fn in_cycle(machine: &Machine) -> Vec<Actor> {
+    let waited_for = |actor| {
+        std::iter::successors(machine.waits_for(actor), |&it| machine.waits_for(it)).take(machine.threads.len())
+    };
+    machine.busy().filter(|&actor| waited_for(actor).contains(&actor)).collect()
+}
+
+/// The threads that no call by any client could help.
+fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
+    let (machine, sharing) = (&player.machine, Sharing::new(player.machine.spec));
+    let mut fates = machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing)?))).collect_vec();
+    let loops_holding_all = |holder: Actor| {
+        player.looping.contains(&holder) || matches!(holder, Actor::Thread(_)) && machine.top(holder).is_none()
+    };
+    fates.extend(
+        machine
+            .busy()
+            .filter(|&actor| machine.waits_for(actor).is_some_and(loops_holding_all))
+            .map(|it| (it, Fate::Blocked)),
+    );
+    fates
+}
+
+/// How the thread ends up if it runs by itself, provided that no other could change that.
+fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Fate> {
+    let (mut machine, spec) = (player.machine.clone(), player.machine.spec);
+    let is_trapped = machine.top(actor).is_some_and(|frame| sharing.flows[frame.function].traps.contains(frame.step));
+    let (mut kept, mut lap) = (machine.clone(), Lap::default());
+    for count in 1..=MAX_SOLO_MOVES {
+        machine.play(&Move { actor, call: None, choices: Vec::new() }, &mut lap).ok()?;
+        let is_back = machine.threads == kept.threads && machine.objects == kept.objects;
+        let is_over = is_back || machine.halt.is_some() || count == MAX_SOLO_MOVES;
+        let is_sealed = || is_back && lap.sites.iter().all(|&site| is_undisturbed(spec, sharing, site, &lap));
+        match machine.halt {
+            _ if lap.is_open_ended && !is_trapped => return None,
+            Some(Halt::Fault(..)) => return None,
+            _ if !is_over => {}
+            _ if is_trapped || player.looping.contains(&actor) || is_sealed() => {
+                return Some(if lap.progressed { Fate::Diverges } else { Fate::Spins });
+            }
+            _ => return None,
+        }
+        if count.is_power_of_two() {
+            (kept, lap) = (machine.clone(), Lap::default());
+        }
+    }
+    None
+}
+
+/// Whether no other thread can write what this step of the loop reads, or take a lock that it tries.
+fn is_undisturbed(spec: &Spec, sharing: &Sharing, site: Site, lap: &Lap) -> bool {
+    let step = &spec.functions[site.0].steps[site.1];
+    let is_kept = |lock| lap.sites.iter().all(|&site| sharing.held_at(site).surely.contains(lock));
+    let regions =
+        step.expressions().flat_map(Expr::reads).flat_map(|place| Region::all_of(&sharing.points_to, site.0, place));
+    !matches!(step.operation, Some(Operation::TryAcquire { .. }))
+        && regions.into_iter().all(|region| {
+            let mut writes =
+                sharing.touching(&region).map(|(access, _)| access).filter(|access| access.kind != Kind::Read);
+            writes.all(|write| {
+                write.kind == Kind::Probe
+                    || !write.runner.may_meet(sharing.runner(site))
+                    || write.locks.iter().any(is_kept)
+            })
+        })
+}
+
+/// Tries every schedule of the threads that exist. `None` if the run can end, or there are too many.
+fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
+    let mut seen = HashSet::new();
+    let (mut pending, mut moved, mut progressed) = (vec![player.clone()], BTreeSet::new(), BTreeSet::new());
+    while let Some(state) = pending.pop() {
+        let machine = &state.machine;
+        if !seen.insert((machine.objects.clone(), machine.threads.clone())) {
+            continue;
+        }
+        let is_awake = |actor: &Actor| machine.threads[actor].asleep_on.is_none() && !state.looping.contains(actor);
+        for actor in machine.busy().filter(is_awake).filter(|&actor| !machine.is_blocked(actor)) {
+            // Each sleeper in turn is the one that a signal wakes.
+            for woken in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(1) {
+                let (mut next, mut lap) = (state.clone(), Lap::default());
+                next.advance(&Move { actor, call: None, choices: vec![woken as i128] }, &mut lap)?;
+                let lets_others_call = matches!(actor, Actor::Client(_)) && next.machine.top(actor).is_none();
+                if next.machine.halt.is_some() || lap.has_chosen || lets_others_call || seen.len() > MAX_STATES {
+                    return None;
+                }
+                moved.insert(actor);
+                progressed.extend((lap.progressed || next.machine.top(actor).is_none()).then_some(actor));
+                pending.push(next);
+            }
+        }
+    }
+    let sharing = Sharing::new(player.machine.spec);
+    let fate = |actor| match actor {
+        _ if player.looping.contains(&actor) => alone(player, actor, &sharing).unwrap_or(Fate::Diverges),
+        _ if progressed.contains(&actor) => Fate::Diverges,
+        _ if moved.contains(&actor) => Fate::Spins,
+        _ => Fate::Blocked,
+    };
+    Some(player.machine.busy().map(|actor| (actor, fate(actor))).collect())
+}
+
+/// What a thread did since it was last looked at.
+#[derive(Default)]
+struct Lap {
+    sites: BTreeSet<Site>,
+    /// It changed a variable of the C.
+    progressed: bool,
+    has_chosen: bool,
+    /// It returned, slept or chose, so going round once says nothing of the next time.
+    is_open_ended: bool,
+    steps: usize,
+}
+
+impl<'a> Observer<'a> for Lap {
+    fn gives_up(&self) -> bool {
+        self.steps > MAX_LAP_STEPS
+    }
+
+    fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        self.steps += 1;
+        self.sites.insert((record.function, record.step));
+        let locals = &after.spec.functions[record.function].locals;
+        for (event, _) in &record.events {
+            self.has_chosen |= matches!(event, Event::Chose(_));
+            self.is_open_ended |= matches!(event, Event::Chose(_) | Event::Slept(_) | Event::Returned(_));
+            self.progressed |= match *event {
+                Event::Wrote { location: Location::Local { local, .. }, .. }
+                    if locals.get(local).is_none_or(|it| it.kind == LocalKind::Temporary) =>
+                {
+                    false
+                }
+                Event::Wrote { old, new, .. } => old.zip(new).is_some_and(|(old, new)| old != new),
+                _ => false,
+            };
+        }
+    }
+}
+
+fn describe(machine: &Machine, fates: &[(Actor, Fate)]) -> Option<Wrong> {
+    let names = Names::new(machine.spec);
+    let mut plights = Vec::new();
+    for &(actor, fate) in fates {
+        let (frame, step) = (machine.top(actor)?, machine.next_step(actor)?);
+        let mutex =
+            step.operation.as_ref().and_then(Operation::mutex).and_then(|mutex| machine.view(actor).locate(mutex));
+        let awaited = machine.threads[&actor]
+            .asleep_on
+            .or(mutex)
+            .filter(|_| fate == Fate::Blocked)
+            .map(|it| names.shared(machine, it));
+        let holder = machine.waits_for(actor).map(|other| other.name(machine.spec));
+        let text = match (fate, &awaited, holder) {
+            (Fate::Diverges, ..) => "loops for ever".into(),
+            (Fate::Spins, ..) => "spins for ever".into(),
+            (_, Some(mutex), Some(holder)) if machine.threads[&actor].asleep_on.is_none() => {
+                format!("waits for `{mutex}`, which {holder} holds")
+            }
+            (_, Some(cond), _) => format!("waits on `{cond}` for ever"),
+            (_, None, holder) => format!("waits for {} to end", holder.unwrap_or_default()),
+        };
+        plights.push((frame.function, awaited, TraceLine { actor, source: step.source.clone(), text }));
+    }
+    let said = |(function, _, line): &(_, _, TraceLine)| {
+        format!(
+            "{} in `{}` {}",
+            line.actor.name(machine.spec),
+            c_name(&machine.spec.functions[*function].name),
+            line.text
+        )
+    };
+    let (function, _, first) = plights.iter().min_by_key(|(function, awaited, _)| (awaited.is_none(), *function))?;
+    Some(Wrong {
+        message: plights.iter().map(said).join("; "),
+        source: first.source.clone(),
+        function: *function,
+        object: plights.iter().filter_map(|(_, awaited, _)| awaited.as_ref()).sorted().dedup().join(", "),
+        epilogue: plights
+            .iter()
+            .map(|(_, _, line)| TraceLine { text: line.text.replace('`', ""), ..line.clone() })
+            .collect(),
+    })
+}
