@@ -1,5 +1,6 @@
 //! Static facts about a spec, reduced or not. Each is true of every run, and none changes the spec.
 
+pub mod clusters;
 pub mod flow;
 pub mod liveness;
 pub mod locks;

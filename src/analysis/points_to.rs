@@ -35,9 +35,8 @@ impl PointsTo {
     pub fn new(spec: &Spec) -> Self {
         let mut analysis = Self { grew: true, ..Self::default() };
         while std::mem::take(&mut analysis.grew) {
-            // Initial values name no local, so any function will do.
             for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
-                analysis.store(FunctionId::from_u32(0), place, analysis.targets(FunctionId::from_u32(0), value));
+                analysis.store(FunctionId::NONE, place, analysis.targets(FunctionId::NONE, value));
             }
             for (id, function) in &spec.functions {
                 for (step_id, step) in &function.steps {

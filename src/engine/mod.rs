@@ -3,14 +3,19 @@
 //! An engine says only what it has shown, and of which question. It never merges, prints or exits.
 
 pub mod cbmc;
+pub mod explore;
 pub mod fdr;
 pub mod frama_c;
 pub mod native;
 mod one_call;
 pub mod pat;
+pub mod prove;
+mod symbolic;
+mod target;
 
-use std::{path::Path, time::Instant};
+use std::{collections::BTreeSet, path::Path, time::Instant};
 
+pub use self::target::Target;
 use crate::{
     model::Model,
     spec::{Actor, Expr, Name, Question, Run, Source, Spec},
@@ -63,6 +68,8 @@ pub struct Lessons {
     pub invariants: Vec<Expr>,
     /// Runs of the spec that between them take every case that any engine reached.
     pub runs: Vec<Run>,
+    /// What no run of the model reaches.
+    pub excluded: BTreeSet<Target>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! What every kind of monitor is built from: ghost variables, goals, and what a case writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Action, Formula, Goal, GoalKind, Model};
 use crate::{
@@ -23,14 +23,13 @@ pub struct Builder<'a> {
     /// Set while rules about states are judged, for code that also runs before or after that.
     pub judging: Option<Place>,
     names: HashSet<Name>,
-    goals: BTreeMap<(RuleId, u8), super::GoalId>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(model: &'a mut Model, spec: &'a Spec, sharing: &'a Sharing) -> Self {
         let locals = spec.functions.values().flat_map(|function| function.locals.values()).map(|local| &local.name);
         let names = spec.globals.values().map(|global| &global.name).chain(locals).chain(spec.constants.keys());
-        Self { model, spec, sharing, judging: None, names: names.cloned().collect(), goals: BTreeMap::new() }
+        Self { model, spec, sharing, judging: None, names: names.cloned().collect() }
     }
 
     /// A ghost of one function's calls, or else a global one, named after its rule.
@@ -66,7 +65,8 @@ impl<'a> Builder<'a> {
         if kind == GoalKind::TooLarge && condition.is_false() {
             return None;
         }
-        let goal = *self.goals.entry((rule, kind as u8)).or_insert_with(|| self.model.goals.push(Goal { rule, kind }));
+        let Model { goals, goal_ids, .. } = &mut *self.model;
+        let goal = *goal_ids.entry(Goal { rule, kind }).or_insert_with(|| goals.push(Goal { rule, kind }));
         (!condition.is_false()).then_some(Action::Reach(goal, condition))
     }
 
@@ -120,7 +120,7 @@ impl Named {
     pub fn new(place: &Place, function: Option<FunctionId>) -> Self {
         let place = Formula::place(place);
         let is_picked = place.operands().flat_map(Expr::reads).any(|read| !read.is_shared());
-        Self { place, function: function.filter(|_| is_picked).unwrap_or(FunctionId::from_u32(0)) }
+        Self { place, function: function.filter(|_| is_picked).unwrap_or(FunctionId::NONE) }
     }
 
     /// With all the elements of an array in place of the one that an argument picks.

@@ -16,7 +16,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use self::formula::Formula;
 use crate::{
-    analysis::sharing::Sharing,
+    analysis::{clusters::Footprint, points_to::Object, sharing::Sharing},
     spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Spec, StepId},
 };
 
@@ -28,6 +28,7 @@ pub struct Model {
     /// Globals from this position on are ghosts.
     pub real_globals: usize,
     pub goals: PrimaryMap<GoalId, Goal>,
+    goal_ids: BTreeMap<Goal, GoalId>,
     /// Run once, when rules about states begin to be judged: at the start if there is no initialiser,
     /// after it has succeeded, or when `main` starts its first thread. They use no locals.
     pub on_start: Vec<Action>,
@@ -66,13 +67,13 @@ pub struct GoalId(u32);
 entity_impl!(GoalId, "goal");
 
 /// Something that a run may reach, and what that would mean for a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Goal {
     pub rule: RuleId,
     pub kind: GoalKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GoalKind {
     /// The rule is broken. A monitor may raise a false alarm on a call that writes nothing, so the run
     /// is judged again before it counts; it never misses a violation.
@@ -92,6 +93,7 @@ impl Model {
             spec: spec.clone(),
             real_globals: spec.globals.len(),
             goals: PrimaryMap::new(),
+            goal_ids: BTreeMap::new(),
             on_start: Vec::new(),
             on_call: BTreeMap::new(),
             monitors: BTreeMap::new(),
@@ -114,6 +116,22 @@ impl Model {
             states::lower(&mut builder, &named, &rules);
         }
         model
+    }
+
+    pub fn goal(&self, rule: RuleId, kind: GoalKind) -> Option<GoalId> {
+        self.goal_ids.get(&Goal { rule, kind }).copied()
+    }
+
+    /// What a function's steps and ghost code use.
+    pub fn footprint(&self, sharing: &Sharing, function: FunctionId) -> Footprint {
+        let mut footprint = Footprint::of(&self.spec, sharing, function);
+        for action in self.actions_of(function).flat_map(Action::flattened) {
+            footprint.add_reads(sharing, function, action.expr());
+            let stored = action.target().and_then(Place::global).map(Object::Global);
+            footprint.used.extend(stored);
+            footprint.changed.extend(stored);
+        }
+        footprint
     }
 
     pub fn monitor(&self, case: CaseId) -> &Monitor {

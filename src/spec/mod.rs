@@ -45,6 +45,11 @@ entity_impl!(LocalId, "local");
 pub struct StepId(u32);
 entity_impl!(StepId, "step");
 
+impl FunctionId {
+    /// Stands in where an expression belongs to no function, and so reads no local.
+    pub const NONE: Self = Self(u32::MAX - 1);
+}
+
 impl StepId {
     /// Where a call starts. No case leads back to it.
     pub const ENTRY: Self = Self(0);
@@ -203,6 +208,11 @@ impl Spec {
     /// Whether a client may hold a mutex of this global, or else one on the heap, between calls.
     pub fn may_stay_held(&self, global: Option<GlobalId>) -> bool {
         self.handed_back_locks().into_iter().any(|lock| lock.is_none() || lock == global)
+    }
+
+    pub fn has_waits(&self) -> bool {
+        let mut effects = self.steps().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
+        effects.any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
     }
 
     /// Every question that the report answers.

@@ -29,7 +29,7 @@ pub struct Call {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Actor {
-    /// Counted from 0. Client 0 calls the initialiser, the destructor and `main`.
+    /// Counted from 0. Client 0 calls the initialiser and `main`.
     Client(u32),
     /// A thread that the C started, by its handle.
     Thread(u32),

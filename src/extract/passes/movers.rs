@@ -54,7 +54,7 @@ impl<'a> Movers<'a> {
     }
 
     fn regions(&self, function: Option<FunctionId>, places: &[Place]) -> Vec<Region> {
-        let function = function.unwrap_or(FunctionId::from_u32(0));
+        let function = function.unwrap_or(FunctionId::NONE);
         places.iter().flat_map(|place| Region::all_of(&self.sharing.points_to, function, place)).collect()
     }
 

@@ -214,7 +214,7 @@ impl<'a> Machine<'a> {
         let alone = || self.busy().all(|busy| matches!(busy, Actor::Thread(_)));
         let in_turn = match (function.role, self.phase) {
             (Role::Initialiser | Role::Main, Phase::Starting) => actor == Actor::Client(0) && self.threads.is_empty(),
-            (Role::Destructor, Phase::Running) => actor == Actor::Client(0) && alone(),
+            (Role::Destructor, Phase::Running) => matches!(actor, Actor::Client(_)) && alone(),
             (Role::Api, Phase::Running) => matches!(actor, Actor::Client(_)) && (!self.spec.serial || alone()),
             _ => false,
         };

@@ -1,0 +1,128 @@
+//! Looks for one call, made alone from one state, that can end in two ways.
+
+use std::collections::VecDeque;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{
+    menu::{Menu, Picker},
+    mover::Mover,
+    program::Program,
+};
+use crate::{
+    engine::{Finding, Limits, TraceLine},
+    replay,
+    spec::{Call, Move, Run, Spec, c_name},
+};
+
+pub enum Verdict {
+    Differs(Finding),
+    /// With the number of states, and whether the search was complete and exact.
+    Same(usize, bool),
+}
+
+/// One state and the moves that led to it from its parent.
+struct Node {
+    state: Vec<u32>,
+    parent: usize,
+    moves: Vec<Move>,
+}
+
+/// How a call ended: the shared state, and its result.
+type Ending = (u32, Vec<i128>);
+
+/// The program must have no ghosts, since they would count as state.
+pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budget: u64) -> Verdict {
+    let mut mover = Mover::new(program, 1, None);
+    let mut nodes = vec![Node { state: mover.start(), parent: 0, moves: Vec::new() }];
+    let (mut between_calls, mut seen) = (VecDeque::from([0]), HashSet::new());
+    while let Some(origin) = between_calls.pop_front() {
+        let mut endings: HashMap<Call, (Ending, usize)> = HashMap::new();
+        let (mut pending, mut during) = (vec![(origin, None)], HashSet::new());
+        while let Some((parent, call)) = pending.pop() {
+            if mover.work > budget || limits.expired() {
+                return Verdict::Same(nodes.len(), false);
+            }
+            for (node, result, goes_on) in successors(&mut mover, menu, &nodes[parent].state, parent) {
+                let call: Option<Call> = call.clone().or_else(|| node.moves[0].call.clone());
+                let (id, ending) = (nodes.len(), result.map(|result| (mover.data(node.state[0]), result)));
+                if let Some((ending, call)) = ending.zip(call.clone()) {
+                    let is_new = goes_on && seen.insert(node.state.clone());
+                    nodes.push(node);
+                    between_calls.extend(is_new.then_some(id));
+                    let (first, other) = endings.entry(call.clone()).or_insert((ending.clone(), id));
+                    if *first != ending {
+                        return Verdict::Differs(finding(
+                            spec,
+                            &nodes,
+                            origin,
+                            [*other, id],
+                            &call,
+                            first.1 != ending.1,
+                        ));
+                    }
+                } else if during.insert((node.state.clone(), call.clone())) {
+                    nodes.push(node);
+                    pending.push((id, call));
+                }
+            }
+        }
+    }
+    Verdict::Same(nodes.len(), !mover.used_samples && !mover.was_cut)
+}
+
+/// Each with the call's result if it has ended, and whether the run goes on.
+fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> Vec<(Node, Option<Vec<i128>>, bool)> {
+    let mut found = Vec::new();
+    for index in 1..state.len() {
+        let (outline, mut moves) = (&mover.codec.outlines[state[index] as usize], Vec::new());
+        if outline.asleep_on.is_some() || (outline.is_idle && index > 1) {
+            continue;
+        }
+        mover.expand([state[0], state[index]], true, menu, &mut Picker::in_turn(), |mover, outcome| {
+            moves.extend(
+                (outcome.stop.is_none() || outcome.returned)
+                    .then(|| (mover.script(), mover.log.result.clone(), outcome)),
+            );
+        });
+        for (script, result, outcome) in moves {
+            let (mut picker, mut woken) = (Picker::in_turn(), Vec::new());
+            loop {
+                let mut state = state.to_vec();
+                mover.apply(&mut state, index, &outcome, &mut picker, &mut woken);
+                mover.work += 8;
+                found.push((
+                    Node { state, parent, moves: script.moves(mover.actor(index), &woken) },
+                    result.clone(),
+                    outcome.stop.is_none(),
+                ));
+                if !picker.advance() {
+                    break;
+                }
+            }
+        }
+    }
+    found
+}
+
+fn finding(spec: &Spec, nodes: &[Node], origin: usize, ends: [usize; 2], call: &Call, results_differ: bool) -> Finding {
+    let story = |end: usize| {
+        let path: Vec<_> = std::iter::successors(Some(end), |&id| (id != 0).then(|| nodes[id].parent)).collect();
+        replay::tell(spec, &Run { moves: path.iter().rev().flat_map(|&id| nodes[id].moves.clone()).collect() })
+    };
+    let (function, shared) = (&spec.functions[call.function], story(origin).len());
+    let (mut trace, second) = (story(ends[0]), story(ends[1]));
+    let again = second.get(shared..).unwrap_or(&second);
+    trace.extend(again.first().map(|line| TraceLine { text: "or else, from the same state:".into(), ..line.clone() }));
+    trace.extend_from_slice(again);
+    let difference = if results_differ { "return different results" } else { "leave different states" };
+    let message = format!("the same call of `{}`, from the same state, can {difference}", c_name(&function.name));
+    Finding {
+        message,
+        source: function.source.clone(),
+        function: function.name.clone(),
+        object: String::new(),
+        trace,
+        run: None,
+    }
+}

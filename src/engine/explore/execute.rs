@@ -1,0 +1,479 @@
+//! One move of one thread, on the unpacked state. It mirrors the plain interpreter, which it is tested against.
+
+use super::{
+    compile::{Cells, Code},
+    program::{Action, Case, Effect, Operation, Program, Step},
+    world::{Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
+};
+use crate::{
+    engine::Target,
+    spec::{
+        BuiltIn, Exit, FunctionId, IntType, Layout, Lifetime, Role, StepId,
+        arithmetic::{pointer, sync},
+        interpret::{MAX_CALL_DEPTH, Phase},
+    },
+};
+
+/// A run that would start more threads than this is not followed.
+pub const MAX_THREADS: usize = 256;
+/// A move is watched for an endless loop once it has taken this many steps.
+const WATCH_AFTER: usize = 256;
+
+/// Why a move ends the run that it is part of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    /// The process ended, or failed, or an assumption ruled the run out.
+    Halted,
+    /// The search does not follow it.
+    Cut,
+}
+
+/// What a move did besides change the state.
+#[derive(Default)]
+pub struct Log {
+    pub choices: Vec<i128>,
+    /// Each with where it was reached.
+    pub reached: Vec<(Target, Frame)>,
+    pub spawned: Vec<Thread>,
+    pub signals: Vec<Signal>,
+    /// The mutex that it started by taking.
+    pub acquired: Option<Slot>,
+    /// The function of its last step.
+    pub function: Option<FunctionId>,
+    /// What the outermost call returned, if it did.
+    pub result: Option<Vec<i128>>,
+    pub progressed: bool,
+    pub touched_shared: bool,
+    pub steps: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Signal {
+    pub cond: Slot,
+    pub all: bool,
+    /// How many values the move had chosen by then.
+    pub position: usize,
+}
+
+impl Log {
+    pub fn clear(&mut self) {
+        self.choices.clear();
+        self.reached.clear();
+        self.spawned.clear();
+        self.signals.clear();
+        (self.acquired, self.result, self.progressed, self.touched_shared, self.steps) = (None, None, false, false, 0);
+    }
+}
+
+/// Gives the value for the cells that a step chooses.
+pub type Chooser<'c> = dyn FnMut(Frame, &[IntType], &mut Vec<i128>) + 'c;
+
+pub struct Execution<'e, 'm> {
+    pub program: &'e Program<'m>,
+    pub world: &'e mut World,
+    pub log: &'e mut Log,
+    /// For each case, whether it has been taken before.
+    pub covered: &'e mut Vec<bool>,
+    pub stores: &'e mut Vec<(Slot, i128)>,
+    pub fuel: usize,
+}
+
+/// What a thread needs before it can move.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    Mutex(Slot),
+    Thread(u32),
+}
+
+impl<'e, 'm> Execution<'e, 'm> {
+    fn frame(&self) -> Frame {
+        self.world.thread.frames.last().copied().unwrap_or(Frame::NOWHERE)
+    }
+
+    fn step(&self) -> &'e Step<'m> {
+        let frame = self.frame();
+        &self.program.functions[frame.function].steps[frame.step]
+    }
+
+    /// Starts a client's call, unless its assumption does not hold.
+    pub fn begin(&mut self, function: FunctionId, arguments: &[i128]) -> bool {
+        let code = &self.program.functions[function];
+        push_frame(&mut self.world.thread, self.program, function, arguments.iter().copied());
+        self.world.base = 0;
+        if !code.requires.iter().all(|condition| condition.holds(self.world)) {
+            return false;
+        }
+        self.world.rest.begun = true;
+        self.reach(Target::Called);
+        if code.role == Role::Destructor {
+            self.world.rest.phase = Phase::Ending;
+        }
+        self.haunt(&code.on_call);
+        true
+    }
+
+    pub fn wait(&self) -> Option<Wait> {
+        match self.step().operation.as_ref()? {
+            Operation::Acquire(mutex) => {
+                let mutex = mutex.slot(self.world);
+                (self.world.load(mutex) == sync::LOCKED && !self.world.thread.held.contains(&mutex))
+                    .then_some(Wait::Mutex(mutex))
+            }
+            Operation::Join(thread, _) => self
+                .end_of(thread)
+                .filter(|&it| self.world.rest.ends[it] == End::Running)
+                .map(|it| Wait::Thread(it as u32 + 1)),
+            _ => None,
+        }
+    }
+
+    fn end_of(&self, thread: &Code) -> Option<usize> {
+        usize::try_from(thread.number(self.world) - 1).ok().filter(|&index| index < self.world.rest.ends.len())
+    }
+
+    /// Runs a thread that does not wait, until others may.
+    pub fn advance(&mut self, choose: &mut Chooser) -> Result<(), Stop> {
+        let (mut resumed, mut kept) = (false, None);
+        loop {
+            let (step, chosen) = (self.step(), self.log.choices.len());
+            if step.is_trap {
+                self.reach(Target::BuiltIn(BuiltIn::Divergence));
+                self.reach(Target::BuiltIn(BuiltIn::Deadlock));
+                self.world.thread.looping = true;
+                return Ok(());
+            }
+            let entered_call = match &step.operation {
+                Some(operation) if !resumed => self.operate(operation, choose)?,
+                _ => false,
+            };
+            resumed = !entered_call && self.take_case(step)?;
+            self.log.steps += 1;
+            if self.world.thread.frames.is_empty() || !(resumed || self.step().inner) {
+                return Ok(());
+            }
+            if self.log.steps >= WATCH_AFTER && !resumed && self.has_looped(&mut kept, self.log.choices.len() != chosen)
+            {
+                self.world.thread.looping = true;
+                self.reach(Target::BuiltIn(if self.log.progressed { BuiltIn::Divergence } else { BuiltIn::Deadlock }));
+                return Ok(());
+            }
+            if self.log.steps > self.fuel {
+                return Err(Stop::Cut);
+            }
+        }
+    }
+
+    /// Brent's method, as in the interpreter.
+    fn has_looped(&mut self, kept: &mut Option<(Thread, Vec<i128>, Rest)>, has_chosen: bool) -> bool {
+        let world = &*self.world;
+        kept.take_if(|_| has_chosen);
+        if kept.as_ref().is_some_and(|(thread, globals, rest)| {
+            *thread == world.thread && *globals == world.globals && *rest == world.rest
+        }) {
+            return true;
+        }
+        if self.log.steps.is_power_of_two() {
+            *kept = Some((world.thread.clone(), world.globals.clone(), world.rest.clone()));
+            self.log.progressed = false;
+        }
+        false
+    }
+
+    /// Says whether it entered a call.
+    fn operate(&mut self, operation: &Operation, choose: &mut Chooser) -> Result<bool, Stop> {
+        self.log.touched_shared |= !matches!(operation, Operation::Choose(..));
+        match operation {
+            Operation::Acquire(mutex) if !self.try_acquire(mutex)? => {
+                self.reach(Target::BuiltIn(BuiltIn::Deadlock));
+                return Err(self.fault(BuiltIn::LockMisuse));
+            }
+            Operation::Acquire(_) => {}
+            Operation::TryAcquire(mutex, into) => {
+                let taken = self.try_acquire(mutex)?;
+                self.put(into, [taken.into()]);
+            }
+            Operation::Choose(into, cells) => {
+                let (first, slot) = (self.log.choices.len(), into.slot(self.world));
+                choose(self.frame(), cells, &mut self.log.choices);
+                for (index, &value) in self.log.choices[first..].iter().enumerate() {
+                    self.world.store(slot.plus(index as u32), value);
+                }
+            }
+            Operation::Spawn(..) if self.world.rest.ends.len() >= MAX_THREADS => return Err(Stop::Cut),
+            Operation::Spawn(function, arguments, into) => {
+                self.world.rest.ends.push(End::Running);
+                let mut thread = Thread { handle: self.world.rest.ends.len() as u32, ..Thread::default() };
+                push_frame(
+                    &mut thread,
+                    self.program,
+                    *function,
+                    arguments.iter().map(|argument| argument.value(self.world)),
+                );
+                self.put(into, [thread.handle.into()]);
+                self.log.spawned.push(thread);
+                if self.world.rest.phase == Phase::Starting && self.program.is_whole {
+                    self.start();
+                }
+            }
+            Operation::Join(thread, into) => {
+                let end =
+                    self.end_of(thread).map(|index| std::mem::replace(&mut self.world.rest.ends[index], End::Joined));
+                let Some(End::Ended(result)) = end else { return Err(self.fault(BuiltIn::LockMisuse)) };
+                into.iter().for_each(|into| self.put(into, [result]));
+            }
+            Operation::Call(..) if self.world.thread.frames.len() >= MAX_CALL_DEPTH => return Err(Stop::Cut),
+            Operation::Call(function, arguments, _) => {
+                let arguments: Vec<_> = arguments.iter().map(|argument| argument.value(self.world)).collect();
+                self.world.base = self.world.thread.locals.len();
+                push_frame(&mut self.world.thread, self.program, *function, arguments);
+                return Ok(true);
+            }
+            Operation::Allocate { element, count, zeroed, into } => {
+                let address = self.allocate(*element, count.number(self.world), *zeroed).ok_or(Stop::Cut)?;
+                self.put(into, [address]);
+            }
+        }
+        Ok(false)
+    }
+
+    fn allocate(&mut self, element: u32, count: i128, zeroed: bool) -> Option<i128> {
+        let (shape, blocks) = (&self.program.shapes.elements[element as usize].0, &mut self.world.rest.blocks);
+        let count = u32::try_from(count)
+            .ok()
+            .filter(|&count| u64::from(count) * shape.cells.len() as u64 <= Layout::MAX_CELLS)?;
+        let cells =
+            std::iter::repeat_n(shape.fresh_cells(zeroed), if shape.cells.is_empty() { 0 } else { count as usize });
+        let index = blocks.iter().position(Option::is_none).unwrap_or(blocks.len());
+        blocks.resize(blocks.len().max(index + 1), None);
+        blocks[index] = Some(Block { element, count, state: BlockState::Live, cells: cells.flatten().collect() });
+        Some(pointer::new(self.program.shapes.globals.len() + index, 0))
+    }
+
+    fn try_acquire(&mut self, mutex: &Cells) -> Result<bool, Stop> {
+        let mutex = self.usable(mutex.slot(self.world))?;
+        let is_free = self.world.load(mutex) == sync::READY;
+        if is_free {
+            self.world.store(mutex, sync::LOCKED);
+            let thread = &mut self.world.thread;
+            thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
+            thread.asleep_on = None;
+            self.log.acquired.get_or_insert(mutex);
+        }
+        Ok(is_free)
+    }
+
+    /// Says whether it returned to a caller.
+    fn take_case(&mut self, step: &Step) -> Result<bool, Stop> {
+        let touched = self.world.touched.get_mut().len();
+        let applies = |case: &&Case| {
+            self.world.touched.borrow_mut().truncate(touched);
+            case.guard.holds(self.world)
+        };
+        let Some(case) = step.cases.iter().find(applies) else { return Err(self.unsupported()) };
+        if !std::mem::replace(&mut self.covered[case.number], true) || case.exit.stops_run() {
+            self.reach(Target::Case(case.id));
+        }
+        self.log.touched_shared |= case.touches_shared;
+        self.log.function = Some(case.id.function);
+        self.haunt(&case.before);
+        self.update(case)?;
+        self.haunt(&case.after);
+        match case.exit {
+            Exit::Goto(next) => self.world.thread.frames.last_mut().into_iter().for_each(|frame| frame.step = *next),
+            Exit::Return | Exit::EndThread => return self.finish_call(*case.exit == Exit::EndThread),
+            Exit::Fail(property, _) => return Err(self.fault(*property)),
+            Exit::Unsupported(_) => return Err(self.unsupported()),
+            Exit::EndProcess => {
+                self.log.result = Some(Vec::new());
+                return Err(Stop::Halted);
+            }
+            Exit::Discard => return Err(Stop::Halted),
+        }
+        Ok(false)
+    }
+
+    fn update(&mut self, case: &Case) -> Result<(), Stop> {
+        let world = &*self.world;
+        for read in &case.reads {
+            let slot = read.slot(world);
+            world.touched.borrow_mut().push((slot, false));
+        }
+        self.stores.clear();
+        self.stores.extend(case.updates.iter().map(|update| update.place.for_store(world, update.value.value(world))));
+        for effect in &case.effects {
+            match effect {
+                Effect::Sleep(cond, mutex) => self.stores.extend([(cond.slot(world), 0), (mutex.slot(world), 0)]),
+                Effect::Free(pointer, _) => self.stores.push((Slot::Nowhere, pointer.number(world))),
+                Effect::Release(it) | Effect::Initialise(it) | Effect::Destroy(it) | Effect::Wake { cond: it, .. } => {
+                    self.stores.push((it.slot(world), 0));
+                }
+            }
+        }
+        for (update, &(slot, value)) in case.updates.iter().zip(self.stores.iter()) {
+            let old = self.world.store(slot, value);
+            self.log.progressed |= update.is_variable && old != value && old != UNSET && value != UNSET;
+            if update.may_race {
+                self.world.touched.get_mut().push((slot, true));
+            }
+        }
+        let mut operand = case.updates.len();
+        for effect in &case.effects {
+            self.perform(effect, operand)?;
+            operand += 1 + usize::from(matches!(effect, Effect::Sleep(..)));
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, effect: &Effect, operand: usize) -> Result<(), Stop> {
+        let (slot, address) = self.stores[operand];
+        match effect {
+            Effect::Release(_) => self.release(slot)?,
+            Effect::Initialise(_) if slot == Slot::Nowhere => return Err(self.fault(BuiltIn::Memory)),
+            Effect::Initialise(_) | Effect::Destroy(_) if self.world.load(slot) == sync::LOCKED => {
+                return Err(self.fault(BuiltIn::LockMisuse));
+            }
+            Effect::Initialise(_) => _ = self.world.store(slot, sync::READY),
+            Effect::Destroy(_) => {
+                let slot = self.usable(slot)?;
+                self.world.store(slot, sync::DESTROYED);
+            }
+            Effect::Sleep(..) => {
+                self.world.thread.asleep_on = Some(self.usable(slot)?);
+                self.release(self.stores[operand + 1].0)?;
+            }
+            Effect::Wake { all, .. } => {
+                let cond = self.usable(slot)?;
+                self.log.signals.push(Signal { cond, all: *all, position: self.log.choices.len() });
+            }
+            Effect::Free(..) if address == 0 => {}
+            Effect::Free(_, lifetime) => self.free(address, *lifetime).ok_or_else(|| self.fault(BuiltIn::Memory))?,
+        }
+        Ok(())
+    }
+
+    fn free(&mut self, address: i128, lifetime: Lifetime) -> Option<()> {
+        let index = self.world.block_of(address).filter(|_| matches!(pointer::split(address), Some((_, 0))))?;
+        let block = self.world.rest.blocks[index].as_mut()?;
+        let is_freeable =
+            block.state != BlockState::Freed && self.program.shapes.elements[block.element as usize].1 == lifetime;
+        is_freeable.then(|| *block = Block { element: 0, count: 0, state: BlockState::Freed, cells: Vec::new() })
+    }
+
+    fn release(&mut self, mutex: Slot) -> Result<(), Stop> {
+        self.usable(mutex)?;
+        let Ok(position) = self.world.thread.held.binary_search(&mutex) else {
+            return Err(self.fault(BuiltIn::LockMisuse));
+        };
+        self.world.thread.held.remove(position);
+        self.world.store(mutex, sync::READY);
+        Ok(())
+    }
+
+    fn usable(&mut self, slot: Slot) -> Result<Slot, Stop> {
+        match self.world.load(slot) {
+            _ if slot == Slot::Nowhere => Err(self.fault(BuiltIn::Memory)),
+            UNSET | sync::DESTROYED => Err(self.fault(BuiltIn::LockMisuse)),
+            _ => Ok(slot),
+        }
+    }
+
+    fn finish_call(&mut self, ends_thread: bool) -> Result<bool, Stop> {
+        let (program, base) = (self.program, self.world.base);
+        let function = &program.functions[self.frame().function];
+        let result = self.world.thread.locals[base..][function.result.clone()].to_vec();
+        if self.world.thread.frames.len() > 1 && !ends_thread {
+            self.world.thread.frames.pop();
+            self.world.thread.locals.truncate(base);
+            self.world.base = base - program.functions[self.frame().function].cells;
+            if let Some(Operation::Call(_, _, Some(into))) = &self.step().operation {
+                self.put(into, result);
+            }
+            return Ok(true);
+        }
+        self.log.progressed = true;
+        let outcome = match self.world.thread.handle.checked_sub(1) {
+            Some(index) => {
+                self.world.rest.ends[index as usize] = End::Ended(result.first().copied().unwrap_or(UNSET));
+                Ok(())
+            }
+            None if ends_thread => Ok(()),
+            None => self.return_to_client(result),
+        };
+        self.world.thread.frames.clear();
+        self.world.thread.locals.clear();
+        outcome.map(|()| false)
+    }
+
+    fn return_to_client(&mut self, result: Vec<i128>) -> Result<(), Stop> {
+        let (program, world) = (self.program, &mut *self.world);
+        let function = &program.functions[world.thread.frames[0].function];
+        let kept = if function.role == Role::Main { &world.thread.locals } else { &result };
+        for index in kept.iter().filter_map(|&value| world.block_of(value)).collect::<Vec<_>>() {
+            world.rest.blocks[index]
+                .iter_mut()
+                .filter(|it| it.state == BlockState::Live)
+                .for_each(|it| it.state = BlockState::HandedOut);
+        }
+        let may_stay = |&mutex: &Slot| {
+            program.handed_back_locks.contains(&None) || program.handed_back_locks.contains(&program.global_of(mutex))
+        };
+        if function.role != Role::Main && !world.thread.held.iter().all(may_stay) {
+            return Err(self.fault(BuiltIn::LockMisuse));
+        }
+        self.log.result = Some(result);
+        match function.role {
+            Role::Api => {}
+            Role::Initialiser if function.succeeds.iter().all(|condition| condition.holds(self.world)) => self.start(),
+            _ => return Err(Stop::Halted),
+        }
+        Ok(())
+    }
+
+    /// From here on, rules about states are judged.
+    pub fn start(&mut self) {
+        self.world.rest.phase = Phase::Running;
+        self.reach(Target::Started);
+        self.haunt(&self.program.on_start);
+    }
+
+    /// Runs ghost code.
+    fn haunt(&mut self, actions: &[Action]) {
+        for action in actions {
+            match action {
+                Action::Assign(place, value) => self.put(place, [value.number(self.world)]),
+                Action::Reach(goal, condition) if condition.holds(self.world) => self.reach(Target::Goal(*goal)),
+                Action::If(condition, body) if condition.holds(self.world) => self.haunt(body),
+                _ => {}
+            }
+        }
+    }
+
+    fn put(&mut self, place: &Cells, values: impl IntoIterator<Item = i128>) {
+        let first = place.slot(self.world);
+        values.into_iter().enumerate().for_each(|(index, value)| _ = self.world.store(first.plus(index as u32), value));
+    }
+
+    fn reach(&mut self, target: Target) {
+        let reached = (target, self.frame());
+        if self.log.steps < WATCH_AFTER || !self.log.reached.contains(&reached) {
+            self.log.reached.push(reached);
+        }
+    }
+
+    fn fault(&mut self, property: BuiltIn) -> Stop {
+        self.reach(Target::BuiltIn(property));
+        Stop::Halted
+    }
+
+    fn unsupported(&mut self) -> Stop {
+        self.reach(Target::Unsupported);
+        Stop::Halted
+    }
+}
+
+fn push_frame(thread: &mut Thread, program: &Program, function: FunctionId, arguments: impl IntoIterator<Item = i128>) {
+    let end = thread.locals.len() + program.functions[function].cells;
+    thread.frames.push(Frame { function, step: StepId::ENTRY });
+    thread.locals.extend(arguments);
+    thread.locals.resize(end, UNSET);
+}

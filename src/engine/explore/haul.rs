@@ -1,0 +1,159 @@
+//! What the searches have found, and what they still look for. Only runs that the interpreter confirms count.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashMap;
+
+use super::world::Frame;
+use crate::{
+    engine::{Finding, Target, Task},
+    model::GoalKind,
+    replay,
+    spec::{BuiltIn, Question, Run, Source},
+};
+
+/// How many runs to one target are tried before its alarms are taken to be false ones.
+const MAX_ATTEMPTS: u32 = 40;
+const MAX_FINDINGS: usize = 20;
+
+pub struct Haul<'t> {
+    task: &'t Task<'t>,
+    /// The first run to each target that was reached.
+    pub runs: BTreeMap<Target, Run>,
+    pub findings: BTreeMap<Question, Vec<Finding>>,
+    /// Where a run met something that is not modelled.
+    pub obstacle: Option<(String, Source)>,
+    /// The targets that some run seemed to reach, though the interpreter did not agree.
+    pub unconfirmed: BTreeSet<Target>,
+    /// What the functions now being searched might reach, and have not: would-be violations, and the rest.
+    pub faults: BTreeSet<Target>,
+    pub examples: BTreeSet<Target>,
+    attempts: HashMap<(Target, Frame), u32>,
+}
+
+impl<'t> Haul<'t> {
+    pub fn new(task: &'t Task<'t>) -> Self {
+        let (runs, findings, attempts) = (BTreeMap::new(), BTreeMap::new(), HashMap::new());
+        Self {
+            task,
+            runs,
+            findings,
+            obstacle: None,
+            unconfirmed: BTreeSet::new(),
+            faults: BTreeSet::new(),
+            examples: BTreeSet::new(),
+            attempts,
+        }
+    }
+
+    pub fn is_excluded(&self, target: Target) -> bool {
+        self.task.lessons.excluded.contains(&target)
+    }
+
+    pub fn aim_at(&mut self, targets: impl IntoIterator<Item = Target>) {
+        let open = targets.into_iter().filter(|target| !self.is_excluded(*target) && !self.runs.contains_key(target));
+        (self.faults, self.examples) =
+            open.partition(|target| target.question(self.task.model).is_some() || *target == Target::Unsupported);
+        self.faults
+            .retain(|target| target.question(self.task.model).is_none_or(|it| self.task.questions.contains(&it)));
+    }
+
+    pub fn seeks(&self, target: Target) -> bool {
+        self.faults.contains(&target) || self.examples.contains(&target)
+    }
+
+    pub fn is_content(&self) -> bool {
+        self.faults.is_empty() && self.examples.is_empty()
+    }
+
+    /// A built-in property is looked for at each step, since each may be a finding of its own.
+    fn key(target: Target, at: Frame) -> (Target, Frame) {
+        (target, if matches!(target, Target::BuiltIn(_)) { at } else { Frame::NOWHERE })
+    }
+
+    pub fn wants(&self, target: Target, at: Frame) -> bool {
+        self.attempts.get(&Self::key(target, at)).is_none_or(|&attempts| attempts < MAX_ATTEMPTS)
+    }
+
+    pub fn offer(&mut self, target: Target, at: Frame, run: impl FnOnce() -> Run) {
+        if self.wants(target, at) {
+            let is_confirmed = self.accept(target, run());
+            let attempts = self.attempts.entry(Self::key(target, at)).or_default();
+            *attempts = if is_confirmed { MAX_ATTEMPTS } else { *attempts + 1 };
+            self.unconfirmed.extend((!is_confirmed).then_some(target));
+        }
+    }
+
+    /// A run after which some thread seems never to get on, as a deadlock or as a divergence.
+    pub fn offer_stuck(&mut self, run: impl FnOnce() -> Run) {
+        let targets = [BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn);
+        if !self.wants(targets[0], Frame::NOWHERE) {
+            return;
+        }
+        let run = run();
+        let confirmed = targets.map(|target| self.accept(target, run.clone()));
+        *self.attempts.entry((targets[0], Frame::NOWHERE)).or_default() +=
+            if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
+        if confirmed == [false, false] {
+            self.unconfirmed.extend(targets);
+        }
+        for &rule in self.task.model.judged_in_deadlock.iter().filter(|_| confirmed[0]) {
+            self.record(Question::Rule(rule), run.clone());
+        }
+    }
+
+    /// Two moves that conflict, in both orders, since the first may end the run.
+    pub fn offer_race(&mut self, runs: [Run; 2]) {
+        let target = Target::BuiltIn(BuiltIn::DataRace);
+        if !runs.into_iter().any(|run| self.accept(target, run)) {
+            self.unconfirmed.insert(target);
+        }
+    }
+
+    fn accept(&mut self, target: Target, run: Run) -> bool {
+        let (spec, model) = (self.task.spec, self.task.model);
+        let is_confirmed = match (target, target.question(model)) {
+            (_, Some(question)) => self.record(question, run.clone()),
+            (Target::Goal(goal), _) if model.goals[goal].kind == GoalKind::Witness => {
+                replay::witnesses(spec, model.goals[goal].rule, &run)
+            }
+            (Target::Unsupported, _) => {
+                self.obstacle = self.obstacle.take().or_else(|| replay::obstacle(spec, &run));
+                self.obstacle.is_some()
+            }
+            _ => true,
+        };
+        if is_confirmed {
+            // A case that fails is a violation of its property, too.
+            let property = target
+                .question(model)
+                .and_then(|it| if let Question::BuiltIn(it) = it { Some(Target::BuiltIn(it)) } else { None });
+            for target in property.into_iter().chain([target]) {
+                self.runs.entry(target).or_insert_with(|| run.clone());
+                self.faults.remove(&target);
+                self.examples.remove(&target);
+            }
+        }
+        is_confirmed
+    }
+
+    fn record(&mut self, question: Question, run: Run) -> bool {
+        let spec = self.task.spec;
+        let Some(finding) = replay::confirm(spec, question, &run) else { return false };
+        let known = self.findings.entry(question).or_default();
+        if known.len() < MAX_FINDINGS
+            && known.iter().all(|it| (&it.function, &it.object) != (&finding.function, &finding.object))
+        {
+            let shorter = finding
+                .run
+                .clone()
+                .and_then(|run| replay::confirm(spec, question, &replay::shrink(spec, question, run)));
+            known.push(
+                shorter
+                    .filter(|it| (&it.function, &it.object) == (&finding.function, &finding.object))
+                    .unwrap_or(finding),
+            );
+        }
+        true
+    }
+}

@@ -1,0 +1,340 @@
+//! The calls and the values that a search tries.
+//!
+//! A value's choices are *exact* if its type is tiny, or if it is only ever compared with constants. Otherwise
+//! they are samples, and a search that used any proves nothing.
+
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
+
+use super::world::{Frame, UNSET, World};
+use crate::{
+    model::Model,
+    spec::{Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, fold},
+};
+
+/// Values that are known to matter, from the runs that the solver found.
+#[derive(Default)]
+pub struct Tips {
+    pub calls: BTreeSet<(FunctionId, Vec<i128>)>,
+    pub choices: BTreeSet<i128>,
+}
+
+impl Tips {
+    pub fn learn(&mut self, run: &Run) {
+        self.calls
+            .extend(run.moves.iter().filter_map(|turn| turn.call.clone()).map(|call| (call.function, call.arguments)));
+        self.choices.extend(run.moves.iter().flat_map(|turn| &turn.choices));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Breadth {
+    /// A few small numbers, so that the search goes deep.
+    Narrow,
+    /// Also the ends of each type, and the constants in the code with their neighbours.
+    Wide,
+    /// As `Wide`, with allocation succeeding and operands in clang's order.
+    Benign,
+}
+
+pub struct Menu {
+    openers: Vec<Offer>,
+    /// The API functions, then the destructors.
+    offers: Vec<Offer>,
+    api: usize,
+    is_serial: bool,
+    sampled: BTreeSet<FunctionId>,
+    choices: HashMap<(FunctionId, u32), Domain>,
+}
+
+pub struct Offer {
+    function: FunctionId,
+    types: Vec<IntType>,
+    domains: Vec<Domain>,
+    arguments: Vec<Vec<i128>>,
+}
+
+#[derive(Clone)]
+struct Domain {
+    values: Vec<i128>,
+    is_exact: bool,
+}
+
+impl Menu {
+    /// Clients call only `functions`, and the initialisers.
+    pub fn new(model: &Model, functions: &[FunctionId], breadth: Breadth, tips: &Tips) -> Self {
+        let spec = &model.spec;
+        let (mut menu, mut destructors) = (Self::empty(spec.serial), Vec::new());
+        let constants = constants(model, functions);
+        for &id in functions {
+            let (function, uses) = (&spec.functions[id], Uses::of(model, id));
+            let domain =
+                |place: &Place, tips: &mut dyn Iterator<Item = i128>| uses.domain(place, breadth, &constants, tips);
+            for (step, code) in &function.steps {
+                if let Some(Operation::Choose { into, choice }) = &code.operation {
+                    let is_fixed = breadth == Breadth::Benign && !matches!(choice, Choice::Outside(_));
+                    let domain = if is_fixed {
+                        Domain::exactly(vec![0])
+                    } else {
+                        domain(into, &mut tips.choices.iter().copied())
+                    };
+                    menu.choices.insert((id, step.as_u32()), domain);
+                }
+            }
+            let cells = function.parameter_cells(&spec.layout);
+            let domains: Vec<_> = cells.iter().map(|cell| domain(cell, &mut std::iter::empty())).collect();
+            let (mut arguments, is_whole) = combinations(&domains, if breadth == Breadth::Narrow { 27 } else { 160 });
+            if !is_whole || domains.iter().any(|domain| !domain.is_exact) {
+                menu.sampled.insert(id);
+                arguments.extend(
+                    tips.calls.iter().filter(|(function, _)| *function == id).map(|(_, tip)| tip.clone()).take(12),
+                );
+            }
+            let types = cells.iter().map(|cell| cell.ty().representation()).collect();
+            let offer = Offer { function: id, types, domains, arguments: arguments.into_iter().unique().collect() };
+            match function.role {
+                Role::Initialiser | Role::Main => menu.openers.push(offer),
+                Role::Api => menu.offers.push(offer),
+                Role::Destructor => destructors.push(offer),
+                Role::Internal => {}
+            }
+        }
+        menu.api = menu.offers.len();
+        menu.offers.extend(destructors);
+        menu
+    }
+
+    fn empty(is_serial: bool) -> Self {
+        Self {
+            openers: Vec::new(),
+            offers: Vec::new(),
+            api: 0,
+            is_serial,
+            sampled: BTreeSet::new(),
+            choices: HashMap::new(),
+        }
+    }
+
+    pub fn openers(&self) -> &[Offer] {
+        &self.openers
+    }
+
+    /// What an idle client may call.
+    pub fn calls(&self, has_calls_left: bool, is_calm: bool) -> &[Offer] {
+        let first = if has_calls_left && (is_calm || !self.is_serial) { 0 } else { self.api };
+        &self.offers[first..if is_calm { self.offers.len() } else { self.api }]
+    }
+
+    /// Whether what a client may call depends on the other clients.
+    pub fn minds_others(&self) -> bool {
+        self.is_serial || self.api < self.offers.len()
+    }
+
+    pub fn is_sampled(&self, function: FunctionId) -> bool {
+        self.sampled.contains(&function)
+    }
+}
+
+impl Domain {
+    fn exactly(values: Vec<i128>) -> Self {
+        Self { values, is_exact: true }
+    }
+}
+
+/// All the ways to take one value from each domain, or else `most` of them in which every value appears.
+fn combinations(domains: &[Domain], most: usize) -> (Vec<Vec<i128>>, bool) {
+    let is_exact = domains.iter().all(|domain| domain.is_exact);
+    let count = domains.iter().fold(1usize, |count, domain| count.saturating_mul(domain.values.len()));
+    if count <= if is_exact { 4096 } else { most } {
+        return (domains.iter().map(|domain| domain.values.iter().copied()).multi_cartesian_product().collect(), true);
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    let longest = domains.iter().map(|domain| domain.values.len()).max().unwrap_or(0);
+    let row = |row: usize| {
+        let position = |length: usize, random: &mut fastrand::Rng| {
+            if row < longest { row % length } else { random.usize(..length) }
+        };
+        domains.iter().map(|domain| domain.values[position(domain.values.len(), &mut random)]).collect()
+    };
+    ((0..most).map(row).collect(), false)
+}
+
+fn expressions(model: &Model, id: FunctionId) -> impl Iterator<Item = &Expr> {
+    let function = &model.spec.functions[id];
+    let ghostly = model.actions_of(id).flat_map(|action| action.flattened()).map(|action| action.expr());
+    function
+        .steps
+        .values()
+        .flat_map(|step| step.expressions())
+        .chain(&function.requires)
+        .chain(&function.succeeds)
+        .chain(ghostly)
+}
+
+/// The constants that these functions compare with, the commonest first.
+fn constants(model: &Model, functions: &[FunctionId]) -> Vec<i128> {
+    let mut found = Vec::new();
+    for expr in functions
+        .iter()
+        .filter(|&&id| functions.len() < 32 || model.spec.functions[id].role != Role::Initialiser)
+        .flat_map(|&id| expressions(model, id))
+    {
+        expr.walk(&mut |part| found.extend(comparison(part).map(|(_, constant)| constant)));
+    }
+    let counts = found.into_iter().counts().into_iter();
+    counts
+        .sorted_by_key(|&(constant, count)| (std::cmp::Reverse(count), constant))
+        .map(|(constant, _)| constant)
+        .take(6)
+        .collect()
+}
+
+fn comparison(expr: &Expr) -> Option<(&Expr, i128)> {
+    match expr.kind() {
+        ExprKind::Binary(op, left, right) if op.is_comparison() => Some((fold::unwidened(left), right.as_const()?)),
+        _ => None,
+    }
+}
+
+/// For each local of a function, how often it is read, and the constants that those reads are compared with.
+struct Uses(HashMap<LocalId, (usize, Vec<i128>)>);
+
+impl Uses {
+    fn of(model: &Model, id: FunctionId) -> Self {
+        let mut uses: HashMap<_, (usize, Vec<_>)> = HashMap::new();
+        uses.extend(model.spec.functions[id].result().map(|result| (result, (1, Vec::new()))));
+        for expr in expressions(model, id) {
+            expr.walk(&mut |part| {
+                if let Some(local) = part.as_read().and_then(Place::local) {
+                    uses.entry(local).or_default().0 += 1;
+                }
+                if let Some((local, constant)) =
+                    comparison(part).and_then(|(left, it)| Some((left.as_read()?.local()?, it)))
+                {
+                    uses.entry(local).or_default().1.push(constant);
+                }
+            });
+        }
+        Self(uses)
+    }
+
+    fn domain(
+        &self,
+        place: &Place,
+        breadth: Breadth,
+        constants: &[i128],
+        tips: &mut dyn Iterator<Item = i128>,
+    ) -> Domain {
+        let int = place.ty().representation();
+        let Some((reads, compared)) = place.local().and_then(|local| self.0.get(&local)) else {
+            return Domain::exactly(vec![0]);
+        };
+        let near = |constants: &[i128]| {
+            constants.iter().flat_map(|&it| [it, it.wrapping_sub(1), it.wrapping_add(1)]).collect_vec()
+        };
+        let fitting = |values: Vec<i128>| {
+            values.into_iter().filter(|&it| int.wrap(it) == it && it != UNSET).unique().collect_vec()
+        };
+        if place.ty().is_scalar() && int.bits <= 2 {
+            return Domain::exactly((int.min()..=int.max()).collect());
+        }
+        if place.ty().is_scalar() && *reads == compared.len() {
+            return Domain::exactly(fitting([vec![0], near(compared)].concat()));
+        }
+        let mut values = if place.ty().is_pointer() { vec![0, 1] } else { vec![1, 0, 2] };
+        values.extend(tips.take(8));
+        if breadth != Breadth::Narrow && !place.ty().is_pointer() {
+            values.extend([-1, 3, int.max(), int.min(), int.wrap(int.max() >> 1).wrapping_add(1)]);
+            values.extend(near(&compared[..compared.len().min(8)]).into_iter().chain(near(constants)));
+        }
+        Domain {
+            values: if place.ty().is_scalar() { fitting(values) } else { values.into_iter().unique().collect() },
+            is_exact: false,
+        }
+    }
+}
+
+/// Makes each decision of a move: every way in turn, or at random.
+pub enum Picker {
+    /// The digits of a counter, each with its radix, and how many the move has used.
+    InTurn(Vec<(usize, usize)>, usize),
+    /// `habits` are the calls that it repeats, to drive the state a long way in one direction.
+    Random { random: fastrand::Rng, habits: Vec<Call>, most_habits: usize },
+}
+
+impl Picker {
+    pub fn in_turn() -> Self {
+        Self::InTurn(Vec::new(), 0)
+    }
+
+    pub fn pick(&mut self, count: usize) -> usize {
+        match self {
+            Self::InTurn(digits, used) => {
+                if *used == digits.len() {
+                    digits.push((0, count));
+                }
+                *used += 1;
+                digits[*used - 1].0
+            }
+            Self::Random { random, .. } => random.usize(..count),
+        }
+    }
+
+    /// Moves on to the next way of deciding, if there is one.
+    pub fn advance(&mut self) -> bool {
+        let Self::InTurn(digits, used) = self else { return false };
+        *used = 0;
+        while digits.pop_if(|(digit, radix)| *digit + 1 == *radix).is_some() {}
+        digits.last_mut().map(|(digit, _)| *digit += 1).is_some()
+    }
+
+    pub fn call(&mut self, offers: &[Offer], world: &World) -> Call {
+        let offer = &offers[self.pick(offers.len())];
+        let listed =
+            Call { function: offer.function, arguments: offer.arguments[self.pick(offer.arguments.len())].clone() };
+        let Self::Random { random, habits, most_habits } = self else { return listed };
+        let is_offered = |call: &&Call| offers.iter().any(|offer| offer.function == call.function);
+        if let Some(habit) = random
+            .choice(habits.iter())
+            .filter(is_offered)
+            .filter(|_| habits.len() == *most_habits && random.u8(..) > 2)
+        {
+            return habit.clone();
+        }
+        let mut call = listed;
+        for ((argument, int), domain) in
+            call.arguments.iter_mut().zip(&offer.types).zip(&offer.domains).filter(|(_, it)| !it.is_exact)
+        {
+            // Guards compare arguments with the state, so values near those in it are worth trying.
+            let mut in_state = || random.choice(world.globals.iter().copied()).filter(|&it| it != UNSET).unwrap_or(0);
+            let (a, b) = (in_state(), in_state());
+            *argument = int.wrap(match random.u8(..8) {
+                0 if int.bits != 64 || a.abs() < 1 << 52 => a.wrapping_add(random.i128(-1..=1)),
+                1 if int.bits != 64 || a.abs().max(b.abs()) < 1 << 52 => {
+                    a.wrapping_sub(b).wrapping_add(random.i128(-1..=1))
+                }
+                2 => random.i128(0..16),
+                3 => domain.values[random.usize(..domain.values.len())],
+                _ => *argument,
+            });
+        }
+        if habits.len() < *most_habits && world.rest.begun {
+            habits.push(call.clone());
+        }
+        call
+    }
+
+    /// Says whether the values are samples.
+    pub fn choose(&mut self, menu: &Menu, frame: Frame, cells: &[IntType], values: &mut Vec<i128>) -> bool {
+        let domain = &menu.choices[&(frame.function, frame.step.as_u32())];
+        let mut value = domain.values[self.pick(domain.values.len())];
+        for int in cells {
+            values.push(int.wrap(value));
+            if matches!(self, Self::Random { .. }) {
+                value = domain.values[self.pick(domain.values.len())];
+            }
+        }
+        !domain.is_exact
+    }
+}

@@ -1,0 +1,225 @@
+//! The explicit-state explorer: every interleaving, on chosen values.
+//!
+//! Functions that cannot affect each other are searched apart. Each group gets a narrow search, then values
+//! from Z3 for what that did not reach, then a wide search and random runs. Budgets count work, not time.
+
+mod answer;
+mod codec;
+mod compile;
+mod determinism;
+mod execute;
+mod graph;
+mod haul;
+mod menu;
+mod mover;
+mod program;
+mod search;
+mod store;
+mod values;
+mod walk;
+mod world;
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use self::{
+    answer::Coverage,
+    haul::Haul,
+    menu::{Breadth, Menu, Tips},
+    mover::Mover,
+    program::Program,
+    search::{Reach, Search},
+    values::Seeker,
+};
+use super::{Evidence, Lessons, Target, Task, symbolic::solver::Solver};
+use crate::{
+    analysis::{clusters::clusters, sharing::Sharing},
+    model::{Action, Model},
+    spec::{BuiltIn, FunctionId, Question, Role, Run},
+};
+
+pub const NAME: &str = "explore";
+
+const DEFAULT_CLIENTS: usize = 3;
+
+/// Work for the whole spec, in steps and transitions: to check a proof against the first few states, to find
+/// examples, to find faults, and to finish a search that can still be exact.
+const GLANCE: u64 = 20_000;
+const EXAMPLES: u64 = 400_000;
+const FAULTS: u64 = 2_000_000;
+const EXACT: u64 = 40_000_000;
+/// However many groups there are, each gets this fraction of a budget or more.
+const LEAST_SHARE: u64 = 100;
+
+pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
+    let (model, sharing) = (task.model, Sharing::new(&task.model.spec));
+    let groups = clusters(&model.spec, &sharing, |id| model.footprint(&sharing, id));
+    let is_single = model.spec.serial || model.spec.main().is_some();
+    let clients = if is_single { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
+    let share = (groups.len() as u64).min(LEAST_SHARE);
+    let mut explorer = Explorer {
+        task,
+        sharing: &sharing,
+        program: &Program::new(model, &sharing),
+        clients,
+        share,
+        haul: Haul::new(task),
+        solver: Solver::new(task.limits),
+    };
+    let mut searched = groups.iter().map(|functions| explorer.search_group(functions)).collect_vec();
+    if task.limits.exhaustive {
+        groups.iter().zip(&mut searched).for_each(|(functions, searched)| explorer.search_on(functions, searched));
+    }
+    let coverage = Coverage::new(task, clients, searched.iter().map(|it| (&it.reach, it.walks)));
+    let mut evidence = answer::evidence(task, &explorer.haul, &coverage);
+    let determinism = Question::BuiltIn(BuiltIn::Determinism);
+    if task.questions.contains(&determinism) && !explorer.haul.is_excluded(Target::BuiltIn(BuiltIn::Determinism)) {
+        evidence.push(answer::of_determinism(&explorer.haul, explorer.search_determinism(&groups)));
+    }
+    let runs = explorer.haul.runs.into_values().unique().collect();
+    (evidence, Lessons { runs, ..task.lessons.clone() })
+}
+
+struct Explorer<'e, 't> {
+    task: &'t Task<'t>,
+    sharing: &'e Sharing,
+    program: &'e Program<'t>,
+    clients: usize,
+    share: u64,
+    haul: Haul<'t>,
+    solver: Solver<'t>,
+}
+
+struct Searched {
+    reach: Reach,
+    walks: usize,
+    tips: Tips,
+}
+
+impl Explorer<'_, '_> {
+    fn search_group(&mut self, functions: &[FunctionId]) -> Searched {
+        let (model, limits, share) = (self.task.model, self.task.limits, self.share);
+        let budget = move |haul: &Haul| {
+            let is_wanted = haul.examples.iter().any(|target| !matches!(target, Target::Case(_)));
+            (if !haul.faults.is_empty() {
+                FAULTS
+            } else if is_wanted {
+                EXAMPLES
+            } else {
+                GLANCE
+            }) / share
+        };
+        let mut tips = Tips::default();
+        self.haul.aim_at(targets_of(model, functions));
+        let mut reach = self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| {
+            match is_exact && !haul.faults.is_empty() {
+                true => EXACT / share,
+                false => budget(haul) / 8,
+            }
+        });
+        let mut walks = 0;
+        if reach.used_samples {
+            self.pick_values(functions, &mut tips);
+            reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 2);
+        }
+        if !reach.is_complete() || (reach.spare_clients == 0 && self.clients > 1) {
+            let menu = Menu::new(model, functions, Breadth::Wide, &tips);
+            let before = self.haul.runs.len();
+            walks = walk::walk(self.program, &menu, &mut self.haul, limits, |haul| budget(haul) / 2);
+            if reach.used_samples && self.haul.runs.len() > before {
+                self.pick_values(functions, &mut tips);
+            }
+        }
+        Searched { reach, walks, tips }
+    }
+
+    /// With the budgets lifted. Without a deadline, only a search that could end in a proof goes on.
+    fn search_on(&mut self, functions: &[FunctionId], searched: &mut Searched) {
+        self.haul.aim_at(targets_of(self.task.model, functions));
+        let has_deadline = self.task.limits.deadline.is_some();
+        if searched.reach.depth.is_some()
+            && !self.haul.faults.is_empty()
+            && (has_deadline || !searched.reach.used_samples)
+        {
+            let budget = |haul: &Haul, is_exact| {
+                if !haul.faults.is_empty() && (is_exact || has_deadline) { u64::MAX } else { 0 }
+            };
+            let further = self.search(functions, Breadth::Wide, &searched.tips, budget);
+            searched.reach = std::cmp::max_by_key(searched.reach.clone(), further, |reach| reach.states);
+        }
+    }
+
+    fn search(
+        &mut self,
+        functions: &[FunctionId],
+        breadth: Breadth,
+        tips: &Tips,
+        budget: impl Fn(&Haul, bool) -> u64,
+    ) -> Reach {
+        let menu = Menu::new(self.task.model, functions, breadth, tips);
+        let mover = Mover::new(self.program, self.clients, self.task.limits.calls);
+        Search::new(mover, &menu, &mut self.haul).run(&mut self.haul, self.task.limits, budget)
+    }
+
+    /// From the start, and then from the runs to each case, the newest first.
+    fn pick_values(&mut self, functions: &[FunctionId], tips: &mut Tips) {
+        const CALLS_FROM_START: usize = 5;
+        const SEEDS: usize = 24;
+        let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions };
+        let most_calls = |calls: usize| self.task.limits.calls.map_or(calls, |most| calls.min(most));
+        let needs_more = |haul: &Haul| {
+            !haul.faults.is_empty() || haul.examples.iter().any(|target| !matches!(target, Target::Case(_)))
+        };
+        if !self.haul.is_content() {
+            let calls = if needs_more(&self.haul) { CALLS_FROM_START } else { 2 };
+            seeker.seek(&Run::default(), most_calls(calls), &mut self.solver, &mut self.haul, tips);
+        }
+        let (own, mut tried) = (targets_of(self.task.model, functions), Vec::new());
+        while tried.len() < SEEDS / self.share.min(8) as usize && needs_more(&self.haul) && !self.solver.is_tired() {
+            let seeds = own
+                .iter()
+                .filter_map(|target| self.haul.runs.get(target))
+                .filter(|run| run.moves.len() < 2_000 && !tried.contains(*run));
+            let Some(seed) = seeds.max_by_key(|run| run.moves.len()).cloned() else { break };
+            seeker.seek(&seed, usize::from(self.task.limits.calls.is_none()), &mut self.solver, &mut self.haul, tips);
+            tried.push(seed);
+        }
+    }
+
+    fn search_determinism(&self, groups: &[Vec<FunctionId>]) -> Vec<determinism::Verdict> {
+        let (spec, plain) = (self.task.spec, Model::new(self.task.spec, &[]));
+        let program = Program::new(&plain, &Sharing::new(&plain.spec));
+        let mut tips = Tips::default();
+        self.haul.runs.values().for_each(|run| tips.learn(run));
+        let search = |functions: &Vec<_>| {
+            determinism::search(
+                spec,
+                &program,
+                &Menu::new(&plain, functions, Breadth::Benign, &tips),
+                self.task.limits,
+                FAULTS / 2 / self.share,
+            )
+        };
+        groups.iter().map(search).collect()
+    }
+}
+
+/// What runs of these functions might reach.
+fn targets_of(model: &Model, functions: &[FunctionId]) -> BTreeSet<Target> {
+    let own = |&&id: &&FunctionId| {
+        functions.len() == model.spec.functions.len() || model.spec.functions[id].role != Role::Initialiser
+    };
+    let actions = functions.iter().flat_map(|&id| model.actions_of(id)).flat_map(Action::flattened);
+    let goals =
+        actions.filter_map(|action| if let Action::Reach(goal, _) = action { Some(Target::Goal(*goal)) } else { None });
+    let cases = functions.iter().filter(own).flat_map(|&id| model.spec.cases_of(id)).map(|(id, _)| Target::Case(id));
+    let searchable = BuiltIn::ALL
+        .into_iter()
+        .filter(|it| !matches!(it, BuiltIn::Conformance | BuiltIn::Determinism | BuiltIn::LostWakeup));
+    goals
+        .chain(cases)
+        .chain(searchable.map(Target::BuiltIn))
+        .chain([Target::Called, Target::Started, Target::Unsupported])
+        .collect()
+}

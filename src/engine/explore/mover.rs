@@ -1,0 +1,327 @@
+//! The moves that one thread can make from one state, and the states that they lead to.
+//!
+//! A state is a row of component numbers: the shared memory, the clients, then the threads that the C started.
+
+use std::{cell::RefCell, rc::Rc};
+
+use super::{
+    codec::Codec,
+    execute::{Execution, Log, Signal, Stop, Wait},
+    menu::{Menu, Picker},
+    program::Program,
+    world::{Rest, Slot, Thread, World},
+};
+use crate::{
+    engine::Target,
+    spec::{Actor, BuiltIn, Call, Move, Role, interpret::Phase},
+};
+
+/// A move is followed for at most this many steps. Each move that needs more lowers the limit, so that a
+/// loop over a huge sampled argument does not take all of a search's budget.
+const FUEL: std::ops::Range<usize> = 4_096..1 << 20;
+
+pub struct Mover<'p, 'm> {
+    pub program: &'p Program<'m>,
+    pub codec: Codec,
+    pub clients: usize,
+    /// For each client.
+    pub max_calls: Option<usize>,
+    pub world: World,
+    pub log: Log,
+    /// The call that the last move started, and how many values it had chosen if it paused before going on.
+    pub call: Option<Call>,
+    pause: Option<usize>,
+    /// A measure of the time spent that is the same on every machine.
+    pub work: u64,
+    pub used_samples: bool,
+    pub was_cut: bool,
+    fuel: usize,
+    covered: Vec<bool>,
+    stores: Vec<(Slot, i128)>,
+    rest: Rest,
+}
+
+/// Where a move leads, in terms of the two components that it reads.
+#[derive(Clone)]
+pub struct Outcome {
+    pub shared: u32,
+    pub thread: u32,
+    pub stop: Option<Stop>,
+    pub progressed: bool,
+    /// The process or the client's call ended with no fault.
+    pub returned: bool,
+    pub has_blocks: bool,
+    pub others: Option<Rc<Others>>,
+}
+
+/// What a move does to other threads.
+pub struct Others {
+    spawned: Vec<u32>,
+    signals: Vec<Signal>,
+}
+
+/// A move as it can be played again.
+#[derive(Clone)]
+pub struct Script {
+    call: Option<Call>,
+    choices: Vec<i128>,
+    pause: Option<usize>,
+}
+
+impl<'p, 'm> Mover<'p, 'm> {
+    pub fn new(program: &'p Program<'m>, clients: usize, max_calls: Option<usize>) -> Self {
+        let rest = Rest { phase: Phase::Starting, begun: false, blocks: Vec::new(), ends: Vec::new() };
+        let (shapes, thread, touched) = (program.shapes.clone(), Thread::default(), RefCell::default());
+        let world =
+            World { shapes, globals: Vec::new(), undo: Vec::new(), rest: rest.clone(), thread, base: 0, touched };
+        let (codec, log, covered, stores) = (Codec::default(), Log::default(), vec![false; program.cases], Vec::new());
+        let (call, pause, fuel) = (None, None, FUEL.end);
+        Self {
+            program,
+            codec,
+            clients,
+            max_calls,
+            world,
+            log,
+            call,
+            pause,
+            work: 0,
+            used_samples: false,
+            was_cut: false,
+            fuel,
+            covered,
+            stores,
+            rest,
+        }
+    }
+
+    fn execution(&mut self) -> Execution<'_, 'm> {
+        let Self { program, world, log, covered, stores, fuel, .. } = self;
+        Execution { program, world, log, covered, stores, fuel: *fuel }
+    }
+
+    /// The first state. The log then says what it reaches.
+    pub fn start(&mut self) -> Vec<u32> {
+        let program = self.program;
+        self.world.globals = program.shapes.globals.iter().flat_map(|(_, shape)| shape.fresh_cells(true)).collect();
+        for (place, value) in &program.initial {
+            let (slot, value) = place.for_store(&self.world, value.value(&self.world));
+            self.world.store(slot, value);
+        }
+        if !program.functions.values().any(|function| matches!(function.role, Role::Initialiser | Role::Main)) {
+            self.world.rest.begun = true;
+            self.execution().start();
+        }
+        let (shared, idle) =
+            (self.codec.save_first(&mut self.world), self.codec.save_thread(program, &Thread::default()));
+        std::iter::once(shared).chain(std::iter::repeat_n(idle, self.clients)).collect()
+    }
+
+    /// Whether no client is in a call, which a destructor and a call that is never concurrent wait for.
+    pub fn is_calm(&self, state: &[u32]) -> bool {
+        state[1..=self.clients].iter().all(|&client| self.codec.outlines[client as usize].is_idle)
+    }
+
+    /// Calls `visit` on each move that the picker leads to, while the world and the log still show it.
+    /// Gives what the thread waits for, if it cannot move.
+    pub fn expand(
+        &mut self,
+        [shared, thread]: [u32; 2],
+        is_calm: bool,
+        menu: &Menu,
+        picker: &mut Picker,
+        mut visit: impl FnMut(&mut Self, Outcome),
+    ) -> Option<Wait> {
+        self.codec.load_shared(shared, &mut self.world);
+        self.rest.clone_from(&self.world.rest);
+        let outline = &self.codec.outlines[thread as usize];
+        let may_call = self.max_calls.is_none_or(|most| (outline.calls as usize) < most);
+        let offers = match (outline.is_idle, self.rest.phase) {
+            _ if outline.looping => return None,
+            (false, _) => None,
+            (true, Phase::Starting) if !self.rest.begun => Some(menu.openers()),
+            (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
+            (true, _) => return None,
+        };
+        while offers.is_none_or(|offers| !offers.is_empty()) {
+            self.log.clear();
+            self.world.touched.get_mut().clear();
+            self.world.base = self.codec.load_thread(self.program, thread, &mut self.world.thread);
+            self.call = offers.map(|offers| picker.call(offers, &self.world));
+            self.used_samples |= self.call.as_ref().is_some_and(|call| menu.is_sampled(call.function));
+            if let Some(wait) = self.call.is_none().then(|| self.execution().wait()).flatten() {
+                return Some(wait);
+            }
+            if let Some(stop) = self.play(menu, picker) {
+                let outcome = self.outcome(stop.err(), shared);
+                visit(self, outcome);
+            }
+            self.work +=
+                1 + self.log.steps as u64 + (self.world.globals.len() + self.world.thread.locals.len()) as u64 / 512;
+            self.world.roll_back();
+            self.world.rest.clone_from(&self.rest);
+            if !picker.advance() {
+                break;
+            }
+        }
+        None
+    }
+
+    /// `None` if an assumption forbids the call.
+    fn play(&mut self, menu: &Menu, picker: &mut Picker) -> Option<Result<(), Stop>> {
+        let (call, counts_calls, mut used_samples) = (self.call.take(), self.max_calls.is_some(), false);
+        let mut choose = |frame, cells: &_, values: &mut _| used_samples |= picker.choose(menu, frame, cells, values);
+        let (mut execution, mut pause) = (self.execution(), None);
+        let outcome = match &call {
+            None => execution.advance(&mut choose),
+            Some(Call { function, arguments }) => {
+                execution.begin(*function, arguments).then_some(())?;
+                let function = &execution.program.functions[*function];
+                execution.world.thread.calls += u32::from(counts_calls && function.role == Role::Api);
+                let mut outcome = if execution.wait().is_some() { Ok(()) } else { execution.advance(&mut choose) };
+                // Nobody can tell that a call has started until it touches something shared.
+                let (thread, log) = (&execution.world.thread, &execution.log);
+                let is_unseen =
+                    !log.touched_shared && !function.requires_state && !thread.looping && !thread.frames.is_empty();
+                if outcome.is_ok() && is_unseen && execution.wait().is_none() {
+                    pause = Some(execution.log.choices.len());
+                    outcome = execution.advance(&mut choose);
+                }
+                outcome
+            }
+        };
+        if outcome == Err(Stop::Cut) {
+            (self.was_cut, self.fuel) =
+                (true, if self.log.steps > self.fuel { FUEL.start.max(self.fuel / 4) } else { self.fuel });
+        }
+        (self.call, self.pause, self.used_samples) = (call, pause, self.used_samples || used_samples);
+        Some(outcome)
+    }
+
+    fn outcome(&mut self, stop: Option<Stop>, shared: u32) -> Outcome {
+        let (program, log) = (self.program, &self.log);
+        let (has_blocks, returned) = (!self.world.rest.blocks.is_empty(), log.result.is_some());
+        let mut outcome =
+            Outcome { shared, thread: 0, stop, progressed: log.progressed, returned, has_blocks, others: None };
+        if stop.is_none() || returned {
+            if !self.world.undo.is_empty() || self.world.rest != self.rest {
+                outcome.shared = self.codec.save_shared(&self.world);
+            }
+            outcome.thread = self.codec.save_thread(program, &self.world.thread);
+            if !log.spawned.is_empty() || !log.signals.is_empty() {
+                let spawned = log.spawned.iter().map(|thread| self.codec.save_thread(program, thread)).collect();
+                outcome.others = Some(Rc::new(Others { spawned, signals: log.signals.clone() }));
+            }
+        }
+        outcome
+    }
+
+    /// Whether the cell was there before the last move.
+    pub fn existed(&self, slot: Slot) -> bool {
+        match slot {
+            Slot::Heap(block, _) => self.rest.blocks.get(block as usize).is_some_and(Option::is_some),
+            other => matches!(other, Slot::Global(_)),
+        }
+    }
+
+    /// What a shared component holds but for the states of threads and locks, as a number.
+    pub fn data(&mut self, shared: u32) -> u32 {
+        self.codec.load_shared(shared, &mut self.world);
+        self.rest.clone_from(&self.world.rest);
+        self.world.rest.ends.clear();
+        for (first, shape) in &self.program.shapes.globals {
+            let locks = (*first..).zip(&shape.cells).filter(|(_, cell)| cell.ty.is_sync());
+            locks.for_each(|(cell, _)| _ = self.world.store(Slot::Global(cell), 0));
+        }
+        let data = self.codec.save_shared(&self.world);
+        self.world.roll_back();
+        self.world.rest.clone_from(&self.rest);
+        data
+    }
+
+    pub fn script(&self) -> Script {
+        Script { call: self.call.clone(), choices: self.log.choices.clone(), pause: self.pause }
+    }
+
+    /// Puts a move's outcome into the state. `picker` says which sleeper each signal wakes, and `woken` records
+    /// that. Says whether a block has leaked.
+    pub fn apply(
+        &mut self,
+        state: &mut Vec<u32>,
+        index: usize,
+        outcome: &Outcome,
+        picker: &mut Picker,
+        woken: &mut Vec<(usize, i128)>,
+    ) -> bool {
+        (state[0], state[index]) = (outcome.shared, outcome.thread);
+        woken.clear();
+        for signal in outcome.others.iter().flat_map(|others| &others.signals) {
+            let is_sleeper = |&other: &usize| {
+                other != index && self.codec.outlines[state[other] as usize].asleep_on == Some(signal.cond)
+            };
+            let mut sleepers: Vec<_> = (1..state.len()).filter(is_sleeper).collect();
+            if !signal.all && sleepers.len() > 1 {
+                let picked = picker.pick(sleepers.len());
+                woken.push((signal.position, picked as i128));
+                sleepers = vec![sleepers[picked]];
+            }
+            for sleeper in sleepers {
+                let mut thread = Thread::default();
+                self.codec.load_thread(self.program, state[sleeper], &mut thread);
+                state[sleeper] = self.codec.save_thread(self.program, &Thread { asleep_on: None, ..thread });
+            }
+        }
+        state.extend(outcome.others.iter().flat_map(|others| &others.spawned));
+        outcome.has_blocks && self.collect_garbage(state)
+    }
+
+    fn collect_garbage(&mut self, state: &mut [u32]) -> bool {
+        self.codec.load_shared(state[0], &mut self.world);
+        self.rest.clone_from(&self.world.rest);
+        let roots = state[1..].iter().flat_map(|&thread| &self.codec.outlines[thread as usize].pointers);
+        let leaks = self.world.collect_garbage(roots.copied());
+        if self.world.rest != self.rest {
+            state[0] = self.codec.save_shared(&self.world);
+            self.world.rest.clone_from(&self.rest);
+        }
+        self.work += 1 + self.rest.blocks.iter().flatten().map(|block| block.cells.len() as u64).sum::<u64>() / 16;
+        leaks
+    }
+
+    /// Whether some thread waits, through a chain of others, for itself or for one that will never let go.
+    pub fn is_deadlocked(&self, state: &[u32], waits: &[Option<Wait>]) -> bool {
+        let outline = |index: usize| &self.codec.outlines[state[index] as usize];
+        let waited_for = |&index: &usize| match waits[index]? {
+            Wait::Mutex(mutex) => (1..state.len()).find(|&other| outline(other).held.contains(&mutex)),
+            Wait::Thread(handle) => Some(self.clients + handle as usize),
+        };
+        // In a whole program, the end of the process may still free those that are not in a ring.
+        let is_gone = |index| {
+            !self.program.is_whole && (outline(index).looping || (index > self.clients && outline(index).is_idle))
+        };
+        (1..state.len()).filter(|&index| waits[index].is_some()).any(|index| {
+            std::iter::successors(waited_for(&index), waited_for)
+                .take(state.len())
+                .any(|other| other == index || is_gone(other))
+        })
+    }
+
+    pub fn actor(&self, index: usize) -> Actor {
+        if index <= self.clients {
+            Actor::Client(index as u32 - 1)
+        } else {
+            Actor::Thread((index - self.clients) as u32)
+        }
+    }
+}
+
+pub const LEAK: Target = Target::BuiltIn(BuiltIn::Memory);
+
+impl Script {
+    pub fn moves(&self, actor: Actor, woken: &[(usize, i128)]) -> Vec<Move> {
+        let mut choices = self.choices.clone();
+        woken.iter().rev().for_each(|&(position, sleeper)| choices.insert(position, sleeper));
+        let later = self.pause.map(|pause| Move { actor, call: None, choices: choices.split_off(pause) });
+        std::iter::once(Move { actor, call: self.call.clone(), choices }).chain(later).collect()
+    }
+}

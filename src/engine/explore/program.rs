@@ -1,0 +1,300 @@
+//! A model compiled for the explorer: its steps and monitors as closures, and the cells live at each step.
+
+use std::{collections::BTreeSet, ops::Range, rc::Rc};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use super::{
+    compile::{Cells, Code, Compiler},
+    world::{Shape, Shapes, Slot},
+};
+use crate::{
+    analysis::{
+        liveness::{self, Liveness, Locals},
+        points_to::Object,
+        sharing::{Access, Sharing},
+    },
+    model::{self, GoalId, Model},
+    spec::{self, CaseId, EffectKind, Exit, FunctionId, GlobalId, IntType, Lifetime, LocalKind, Place, Role, StepId},
+};
+
+pub struct Program<'m> {
+    pub model: &'m Model,
+    pub shapes: Rc<Shapes>,
+    pub functions: PrimaryMap<FunctionId, Function<'m>>,
+    pub initial: Vec<(Cells, Code)>,
+    pub on_start: Vec<Action>,
+    pub cases: usize,
+    pub is_whole: bool,
+    pub may_race: bool,
+    /// A thread can wait, or go round a loop, while others move.
+    pub has_cycles: bool,
+    pub handed_back_locks: BTreeSet<Option<GlobalId>>,
+}
+
+pub struct Function<'m> {
+    pub role: Role,
+    pub cells: usize,
+    pub result: Range<usize>,
+    pub requires: Option<Code>,
+    pub succeeds: Option<Code>,
+    /// The call starts at a moment that other threads can tell from its next step.
+    pub requires_state: bool,
+    pub on_call: Vec<Action>,
+    pub steps: PrimaryMap<StepId, Step<'m>>,
+}
+
+pub struct Step<'m> {
+    pub inner: bool,
+    /// The call can never leave here.
+    pub is_trap: bool,
+    /// The cells of the frame that matter while the thread rests here.
+    pub live: Vec<Range<usize>>,
+    pub operation: Option<Operation>,
+    pub cases: Vec<Case<'m>>,
+}
+
+pub enum Operation {
+    Acquire(Cells),
+    TryAcquire(Cells, Cells),
+    Choose(Cells, Vec<IntType>),
+    Spawn(FunctionId, Vec<Code>, Cells),
+    Join(Code, Option<Cells>),
+    Call(FunctionId, Vec<Code>, Option<Cells>),
+    Allocate { element: u32, count: Code, zeroed: bool, into: Cells },
+}
+
+pub struct Case<'m> {
+    pub id: CaseId,
+    /// Its position among all the program's cases.
+    pub number: usize,
+    pub guard: Code,
+    pub reads: Vec<Cells>,
+    pub before: Vec<Action>,
+    pub updates: Vec<Update>,
+    pub effects: Vec<Effect>,
+    pub after: Vec<Action>,
+    pub exit: &'m Exit,
+    pub touches_shared: bool,
+}
+
+pub struct Update {
+    pub place: Cells,
+    pub value: Code,
+    pub may_race: bool,
+    /// Changing it is progress, since it is a variable of the C.
+    pub is_variable: bool,
+}
+
+pub enum Effect {
+    Release(Cells),
+    Initialise(Cells),
+    Destroy(Cells),
+    Sleep(Cells, Cells),
+    Wake { cond: Cells, all: bool },
+    Free(Code, Lifetime),
+}
+
+pub enum Action {
+    Assign(Cells, Code),
+    Reach(GoalId, Code),
+    If(Code, Vec<Action>),
+}
+
+impl<'m> Program<'m> {
+    pub fn new(model: &'m Model, sharing: &Sharing) -> Self {
+        let spec = &model.spec;
+        let mut shapes = Shapes::default();
+        for global in spec.globals.values() {
+            let first = shapes.globals.last().map_or(0, |(first, shape)| first + shape.cells.len() as u32);
+            shapes.globals.push((first, Shape::new(&spec.layout, &global.ty)));
+        }
+        for step in spec.steps() {
+            if let Some(spec::Operation::Allocate { element, lifetime, .. }) = &step.operation {
+                shapes.elements.push((Shape::new(&spec.layout, element), *lifetime));
+            }
+        }
+        let racy = sharing.contested(Access::is_data).flat_map(|(object, ..)| match object {
+            Object::Global(global) => [Some(global), None],
+            Object::Allocated(..) => [None, None],
+        });
+        let (racy, no_locals) = (racy.collect(), SecondaryMap::new());
+        let compiler = Compiler { layout: &spec.layout, shapes: &shapes, locals: &no_locals, racy: &racy };
+        let mut builder =
+            Builder { model, sharing, compiler, has_heap: liveness::has_heap(spec), cases: 0, elements: 0 };
+        let functions = spec.functions.keys().map(|id| builder.function(id)).collect();
+        let initial = spec.globals.values().flat_map(|global| &global.initial);
+        let rests_in_loop = |(id, function): (FunctionId, &spec::Function)| {
+            function.steps.iter().any(|(step, code)| !code.inner && sharing.flows[id].in_cycle.contains(step))
+        };
+        Self {
+            model,
+            functions,
+            initial: initial.map(|(place, value)| (compiler.place(place), compiler.expr(value))).collect(),
+            on_start: actions(compiler, &model.on_start),
+            cases: builder.cases,
+            is_whole: spec.main().is_some(),
+            may_race: !racy.is_empty(),
+            has_cycles: spec.functions.iter().any(rests_in_loop)
+                || !sharing.threads.called.is_empty()
+                || spec.has_waits(),
+            handed_back_locks: spec.handed_back_locks(),
+            shapes: Rc::new(shapes),
+        }
+    }
+
+    pub fn global_of(&self, slot: Slot) -> Option<GlobalId> {
+        let Slot::Global(cell) = slot else { return None };
+        Some(GlobalId::from_u32(self.shapes.globals.partition_point(|(first, _)| *first <= cell) as u32 - 1))
+    }
+}
+
+struct Builder<'m, 'a> {
+    model: &'m Model,
+    sharing: &'a Sharing,
+    compiler: Compiler<'a>,
+    has_heap: bool,
+    cases: usize,
+    elements: u32,
+}
+
+impl<'m> Builder<'m, '_> {
+    fn function(&mut self, id: FunctionId) -> Function<'m> {
+        let (model, flow) = (self.model, &self.sharing.flows[id]);
+        let (spec, function) = (&model.spec, &model.spec.functions[id]);
+        let (mut positions, mut cells) = (SecondaryMap::new(), 0);
+        for (local, declared) in &function.locals {
+            positions[local] = cells as u32;
+            cells += spec.layout.cell_count(&declared.ty) as usize;
+        }
+        let range = |local| {
+            positions[local] as usize
+                ..positions[local] as usize + spec.layout.cell_count(&function.locals[local].ty) as usize
+        };
+        let compiler = Compiler { locals: &positions, ..self.compiler };
+        let liveness = Liveness::with_monitors(spec, function, flow, self.has_heap, |step, case, is_after, live| {
+            let monitor = model.monitor(CaseId { function: id, step, case });
+            needed_by(if is_after { &monitor.after } else { &monitor.before }, live);
+        });
+        let steps = function.steps.iter().map(|(step_id, step)| {
+            let may_rest =
+                !step.inner || step_id == StepId::ENTRY || step.callee().is_some() || flow.in_cycle.contains(step_id);
+            let cases = step.cases.iter().enumerate();
+            Step {
+                inner: step.inner,
+                is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
+                live: liveness.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect(),
+                cases: cases
+                    .map(|(case, _)| self.case(compiler, CaseId { function: id, step: step_id, case }))
+                    .collect(),
+                operation: step.operation.as_ref().map(|operation| self.operation(compiler, operation)),
+            }
+        });
+        let steps = steps.collect();
+        let no_races = BTreeSet::new();
+        let ghostly = Compiler { racy: &no_races, ..compiler };
+        Function {
+            role: function.role,
+            cells,
+            result: function.result().map_or(0..0, range),
+            requires: function.requires.as_ref().map(|it| ghostly.expr(it)),
+            succeeds: function.succeeds.as_ref().map(|it| ghostly.expr(it)),
+            requires_state: function.requires_state(),
+            on_call: actions(compiler, model.on_call.get(&id).map_or(&[], Vec::as_slice)),
+            steps,
+        }
+    }
+
+    fn operation(&mut self, compiler: Compiler, operation: &spec::Operation) -> Operation {
+        let place = |place: &Place| compiler.place(place);
+        let all = |arguments: &[spec::Expr]| arguments.iter().map(|argument| compiler.expr(argument)).collect();
+        match operation {
+            spec::Operation::Acquire(mutex) => Operation::Acquire(place(mutex)),
+            spec::Operation::TryAcquire { mutex, into } => Operation::TryAcquire(place(mutex), place(into)),
+            spec::Operation::Choose { into, .. } => Operation::Choose(
+                place(into),
+                compiler.layout.cells(into.ty()).iter().map(|cell| cell.ty.representation()).collect(),
+            ),
+            spec::Operation::Spawn { function, arguments, into } => {
+                Operation::Spawn(*function, all(arguments), place(into))
+            }
+            spec::Operation::Join { thread, into } => Operation::Join(compiler.expr(thread), into.as_ref().map(place)),
+            spec::Operation::Call { function, arguments, into } => {
+                Operation::Call(*function, all(arguments), into.as_ref().map(place))
+            }
+            spec::Operation::Allocate { count, zeroed, into, .. } => {
+                self.elements += 1;
+                Operation::Allocate {
+                    element: self.elements - 1,
+                    count: compiler.expr(count),
+                    zeroed: *zeroed,
+                    into: place(into),
+                }
+            }
+        }
+    }
+
+    fn case(&mut self, compiler: Compiler, id: CaseId) -> Case<'m> {
+        let (case, monitor, locals) =
+            (self.model.spec.case(id), self.model.monitor(id), &self.model.spec.functions[id.function].locals);
+        let place = |place: &Place| compiler.place(place);
+        let updates = case.updates.iter().map(|update| Update {
+            place: place(&update.place),
+            value: compiler.expr(&update.value),
+            may_race: compiler.may_race(&update.place),
+            is_variable: update.place.local().is_none_or(|local| locals[local].kind != LocalKind::Temporary),
+        });
+        let effects = case.effects.iter().map(|effect| match &effect.kind {
+            EffectKind::Release(mutex) => Effect::Release(place(mutex)),
+            EffectKind::Initialise(it) => Effect::Initialise(place(it)),
+            EffectKind::Destroy(it) => Effect::Destroy(place(it)),
+            EffectKind::Sleep { cond, mutex } => Effect::Sleep(place(cond), place(mutex)),
+            EffectKind::Signal(cond) => Effect::Wake { cond: place(cond), all: false },
+            EffectKind::Broadcast(cond) => Effect::Wake { cond: place(cond), all: true },
+            EffectKind::Free(pointer, lifetime) => Effect::Free(compiler.expr(pointer), *lifetime),
+        });
+        self.cases += 1;
+        Case {
+            id,
+            number: self.cases - 1,
+            guard: compiler.expr(&case.guard),
+            reads: case
+                .reads
+                .iter()
+                .filter(|read| compiler.may_race(&read.place))
+                .map(|read| place(&read.place))
+                .collect(),
+            before: actions(compiler, &monitor.before),
+            updates: updates.collect(),
+            effects: effects.collect(),
+            after: actions(compiler, &monitor.after),
+            exit: &case.exit,
+            touches_shared: case.touches_shared(),
+        }
+    }
+}
+
+/// What a monitor reads takes no part in a race.
+fn actions(compiler: Compiler, ghost_code: &[model::Action]) -> Vec<Action> {
+    let no_races = BTreeSet::new();
+    let compiler = Compiler { racy: &no_races, ..compiler };
+    let compiled = ghost_code.iter().map(|action| match action {
+        model::Action::Assign(place, value) => Action::Assign(compiler.place(place), compiler.expr(value)),
+        model::Action::Reach(goal, condition) => Action::Reach(*goal, compiler.expr(condition)),
+        model::Action::If(condition, body) => Action::If(compiler.expr(condition), actions(compiler, body)),
+    });
+    compiled.collect()
+}
+
+/// From the locals that are live after the ghost code, those that are live before it.
+fn needed_by(ghost_code: &[model::Action], live: &mut Locals) {
+    for action in ghost_code.iter().rev() {
+        if let model::Action::If(_, body) = action {
+            let mut inside = live.clone();
+            needed_by(body, &mut inside);
+            live.extend(inside);
+        }
+        action.target().into_iter().for_each(|place| liveness::overwrite(place, live));
+        liveness::add_reads(action.expr(), live);
+    }
+}

@@ -1,0 +1,233 @@
+//! Z3 picks the arguments and outside values that sampling would not hit on.
+//!
+//! It follows a run that the search found, with the values left open, and then lets clients make a few more
+//! calls of any function, one at a time. Whatever it finds is a real run.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use itertools::Itertools;
+
+use super::{haul::Haul, menu::Tips, world::Frame as Site};
+use crate::{
+    analysis::sharing::Sharing,
+    engine::{
+        Target,
+        symbolic::{
+            Concern, Executor, Exits, Loop, Path, Strategy,
+            evaluate::Frame,
+            solver::Solver,
+            term::{FALSE, OFFSET, Term},
+        },
+    },
+    model::Model,
+    spec::{
+        Actor, Call, FunctionId, IntType, Move, Role, Run, StepId,
+        interpret::{Machine, Phase},
+    },
+};
+
+/// Only this many moves at the end of a run have their values left open.
+const OPEN_MOVES: usize = 12;
+const MAX_OPEN_ROUNDS: usize = 10;
+const FUEL: usize = 30_000;
+
+pub struct Seeker<'a> {
+    pub model: &'a Model,
+    pub sharing: &'a Sharing,
+    pub functions: &'a [FunctionId],
+}
+
+#[derive(Default)]
+struct Follower {
+    /// All that any path does that a run must record, each with the runs that do it.
+    events: Vec<(Term, Event)>,
+    /// Values for the next choices, if they are not left open.
+    given: Option<VecDeque<i128>>,
+    /// While it follows a run, a thread stops at each cut, and its paths are kept here.
+    paused: Option<Vec<(Frame, StepId, Path)>>,
+    spawned: Vec<Frame>,
+    results: BTreeMap<i128, Term>,
+}
+
+enum Event {
+    Moves(Actor, Option<(FunctionId, Vec<(Term, IntType)>)>),
+    GoesOn,
+    Chooses(Term, IntType),
+}
+
+type Follow<'a> = Executor<'a, Follower>;
+
+impl Seeker<'_> {
+    /// Looks along `seed` and up to `calls` calls past it.
+    pub fn seek(&self, seed: &Run, calls: usize, solver: &mut Solver, haul: &mut Haul, tips: &mut Tips) {
+        let spec = &self.model.spec;
+        let (mut executor, mut path) = Executor::new(self.model, self.sharing, Follower::default());
+        let mut machine = Machine::new(spec);
+        executor.fuel = FUEL;
+        if machine.phase == Phase::Running {
+            let frame = executor.new_frame(FunctionId::NONE, 0);
+            executor.start(frame, &mut path);
+        }
+        let mut followed = follow(&mut executor, &mut machine, seed, path);
+        harvest(&mut executor, solver, haul, tips);
+        if !self.sharing.threads.started.is_empty() && spec.main().is_none() || machine.busy().next().is_some() {
+            return;
+        }
+        let opening = (machine.phase == Phase::Starting).then_some([Role::Initialiser, Role::Main]);
+        for roles in opening.into_iter().chain(std::iter::repeat_n([Role::Api, Role::Destructor], calls)) {
+            let Some(path) = followed.filter(|_| !haul.is_content() && !solver.is_tired()) else { return };
+            let (which, callable) =
+                (Term::fresh(OFFSET), self.functions.iter().filter(|&&id| roles.contains(&spec.functions[id].role)));
+            let paths = (0..).zip(callable).filter_map(|(index, &function)| {
+                let mut path = Path { guard: path.guard.and(&which.equals(OFFSET, index)), state: path.state.clone() };
+                let frame = begin(&mut executor, Actor::Client(0), function, None, &mut path);
+                executor.run(frame, StepId::ENTRY, path).and_then(|path| executor.finish(frame, path))
+            });
+            let paths = paths.collect_vec();
+            followed = executor.merge(paths);
+            harvest(&mut executor, solver, haul, tips);
+        }
+    }
+}
+
+fn begin(executor: &mut Follow, actor: Actor, function: FunctionId, given: Option<&[i128]>, path: &mut Path) -> Frame {
+    let spec = &executor.model.spec;
+    let types =
+        spec.functions[function].parameter_cells(&spec.layout).into_iter().map(|cell| cell.ty().representation());
+    let argument = |(index, int)| (given.map_or_else(|| Term::fresh(int), |given| Term::Const(given[index])), int);
+    let arguments = types.enumerate().map(argument).collect_vec();
+    let thread = executor.new_thread();
+    let frame = executor.begin(function, thread, &arguments.iter().map(|(term, _)| term.clone()).collect_vec(), path);
+    executor.strategy.events.push((path.guard.clone(), Event::Moves(actor, Some((function, arguments)))));
+    frame
+}
+
+/// Gives the runs that end each move where the seed does.
+fn follow(executor: &mut Follow, machine: &mut Machine, seed: &Run, mut path: Path) -> Option<Path> {
+    let mut frames = BTreeMap::new();
+    for (index, turn) in seed.moves.iter().enumerate() {
+        let (actor, is_open) =
+            (turn.actor, index + OPEN_MOVES >= seed.moves.len() || index == 0 && seed.moves.len() < 4 * OPEN_MOVES);
+        let step = machine.top(actor).map_or(StepId::ENTRY, |frame| frame.step);
+        machine.play(turn, &mut ()).ok()?;
+        executor.strategy.given = (!is_open).then(|| turn.choices.iter().copied().collect());
+        executor.strategy.paused = Some(Vec::new());
+        match &turn.call {
+            Some(call) => {
+                _ = frames.insert(
+                    actor,
+                    begin(executor, actor, call.function, (!is_open).then_some(&call.arguments), &mut path),
+                )
+            }
+            None => executor.strategy.events.push((path.guard.clone(), Event::Moves(actor, None))),
+        }
+        let (frame, next) = (*frames.get(&actor)?, machine.top(actor).map(|frame| frame.step));
+        if turn.call.is_some() && next == Some(StepId::ENTRY) {
+            continue;
+        }
+        let returned = executor.run(frame, step, path);
+        let paused =
+            executor.strategy.paused.take()?.into_iter().filter(|(it, step, _)| *it == frame && Some(*step) == next);
+        path = match (next, actor) {
+            (Some(_), _) => executor.merge(paused.map(|(.., path)| path))?,
+            (None, Actor::Client(_)) => executor.finish(frame, returned?)?,
+            (None, Actor::Thread(handle)) => {
+                let result = executor.result(frame, returned.as_ref()?).pop().map_or(FALSE, |(value, _)| value);
+                executor.strategy.results.insert(handle.into(), result);
+                returned?
+            }
+        };
+        // A thread that only some of the paths start would make the handles differ between them.
+        let started = machine.threads.keys().filter(|actor| matches!(actor, Actor::Thread(_))).count();
+        (executor.strategy.spawned.len() == started).then_some(())?;
+        frames.extend((1..).map(Actor::Thread).zip(executor.strategy.spawned.iter().copied()));
+    }
+    (executor.strategy.given, executor.strategy.paused) = (None, None);
+    machine.halt.is_none().then_some(path)
+}
+
+fn harvest(executor: &mut Follow, solver: &mut Solver, haul: &mut Haul, tips: &mut Tips) {
+    let wanted = std::mem::take(&mut executor.concerns).into_iter().filter_map(|(concern, condition)| match concern {
+        Concern::Reaches(target) if haul.seeks(target) && !matches!(target, Target::BuiltIn(_)) => {
+            Some((target, condition))
+        }
+        _ => None,
+    });
+    let (targets, conditions): (Vec<_>, Vec<_>) = wanted
+        .into_group_map()
+        .into_iter()
+        .sorted_by_key(|(it, _)| *it)
+        .map(|(it, ways)| (it, Term::any(ways)))
+        .unzip();
+    solver.decide(&[], &conditions, |index, model| {
+        let run = run_in(model, &executor.strategy.events);
+        tips.learn(&run);
+        haul.offer(targets[index], Site::NOWHERE, || run);
+    });
+}
+
+fn run_in(model: &z3::Model, events: &[(Term, Event)]) -> Run {
+    let mut moves: Vec<Move> = Vec::new();
+    for (_, event) in events.iter().filter(|(happens, _)| happens.holds_in(model)) {
+        match event {
+            Event::Moves(actor, call) => {
+                let values = |arguments: &[(Term, IntType)]| {
+                    arguments.iter().map(|(term, int)| term.value_in(model, *int)).collect()
+                };
+                let call = call
+                    .as_ref()
+                    .map(|(function, arguments)| Call { function: *function, arguments: values(arguments) });
+                moves.push(Move { actor: *actor, call, choices: Vec::new() });
+            }
+            Event::GoesOn => {
+                moves.extend(moves.last().map(|last| Move { actor: last.actor, call: None, choices: Vec::new() }))
+            }
+            Event::Chooses(term, int) => {
+                moves.last_mut().into_iter().for_each(|last| last.choices.push(term.value_in(model, *int)))
+            }
+        }
+    }
+    Run { moves }
+}
+
+impl Strategy for Follower {
+    fn pause(executor: &mut Follow, frame: Frame, step: StepId, path: Path) -> Option<Path> {
+        let Some(paused) = &mut executor.strategy.paused else {
+            executor.strategy.events.push((path.guard.clone(), Event::GoesOn));
+            return Some(path);
+        };
+        paused.push((frame, step, path));
+        None
+    }
+
+    fn repeat(executor: &mut Follow, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {
+        let (mut back, mut open_rounds, least_fuel) = (Some(path), 0, executor.fuel - executor.fuel / 4);
+        while let Some(path) = back.filter(|_| open_rounds < MAX_OPEN_ROUNDS && executor.fuel > least_fuel) {
+            back = executor.run_round(frame, looping, path, exits);
+            open_rounds += usize::from(!exits.is_counted);
+        }
+    }
+
+    fn spawn(executor: &mut Follow, thread: Frame, _: &Path) -> Term {
+        executor.strategy.spawned.push(thread);
+        Term::Const(executor.strategy.spawned.len() as i128)
+    }
+
+    fn join(executor: &mut Follow, handle: &Term, path: &mut Path) -> Term {
+        let result = handle.as_const().and_then(|handle| executor.strategy.results.get(&handle));
+        path.assume(&Term::Const(result.is_some().into()));
+        result.cloned().unwrap_or(FALSE)
+    }
+
+    fn choose(executor: &mut Follow, cells: &[IntType], path: &Path) -> Vec<Term> {
+        let Follower { given, events, .. } = &mut executor.strategy;
+        let choose = |&int: &IntType| {
+            let term = given
+                .as_mut()
+                .map_or_else(|| Term::fresh(int), |given| Term::Const(int.wrap(given.pop_front().unwrap_or(0))));
+            events.push((path.guard.clone(), Event::Chooses(term.clone(), int)));
+            term
+        };
+        cells.iter().map(choose).collect()
+    }
+}

@@ -1,0 +1,297 @@
+//! Executes each function once, from any state that the candidate invariants allow.
+//!
+//! Wherever other threads may run, the candidates must hold; then whatever those threads could write takes
+//! any value that the candidates allow. No number of clients or calls appears, so what follows from the
+//! candidates that survive holds for all of them. State that is written only at the start keeps the very
+//! terms that the initialiser gave it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::{
+    candidates::{Candidate, candidates},
+    interference::{Interference, Viewer},
+    loops,
+};
+use crate::{
+    analysis::{points_to::Object, sharing::Sharing, threads::Runner},
+    engine::{
+        Target,
+        symbolic::{
+            Concern, Executor, Exits, Loop, Path, Strategy,
+            evaluate::Frame,
+            memory::{Aspect, Key, Memory, Owner},
+            term::{BIT, OFFSET, POINTER, TRUE, Term},
+        },
+    },
+    model::Model,
+    spec::{
+        BuiltIn, Expr, ExprKind, FunctionId, GlobalId, IntType, Operation, Place, Role, StepId, Type, arithmetic::sync,
+    },
+};
+
+/// The most steps that one function is followed for, its unrolled loops included.
+pub const FUEL: usize = 20_000;
+
+/// All that must be shown, in units that are checked one at a time.
+pub struct Obligations {
+    pub candidates: Vec<Candidate>,
+    /// For each candidate, and then each guess about a loop, the flag that makes it assumed.
+    pub flags: Vec<Term>,
+    pub units: Vec<Unit>,
+    /// For each loop that was not unrolled, the guesses of which any one shows that it ends.
+    pub measures: Vec<Vec<usize>>,
+}
+
+#[derive(Default)]
+pub struct Unit {
+    pub concerns: BTreeMap<Concern, Vec<Term>>,
+    /// The flags that its terms mention.
+    pub assumes: BTreeSet<usize>,
+}
+
+pub struct Induction {
+    pub candidates: Vec<Candidate>,
+    pub flags: Vec<Term>,
+    pub measures: Vec<Vec<usize>>,
+    /// The candidates that the present unit assumes, each with whether it might break it.
+    pub relevant: Vec<(usize, bool)>,
+    pub spawned: Vec<(Frame, Path)>,
+    interference: Interference,
+    globals: BTreeSet<GlobalId>,
+    by_global: BTreeMap<GlobalId, Vec<usize>>,
+}
+
+pub fn obligations(model: &Model, sharing: &Sharing) -> Obligations {
+    let memory = Memory::new(&model.spec);
+    let interference = Interference::new(model, sharing, &memory);
+    let candidates = candidates(model, sharing, &memory, &interference);
+    let flags = candidates.iter().map(|_| Term::fresh(BIT)).collect();
+    let uses =
+        candidates.iter().enumerate().flat_map(|(index, it)| it.globals.iter().map(move |&global| (global, index)));
+    let by_global = uses.filter(|(global, _)| interference.is_mutable(*global)).into_group_map().into_iter().collect();
+    let (measures, relevant, spawned, globals) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
+    let strategy = Induction { candidates, flags, measures, relevant, spawned, interference, globals, by_global };
+    let (mut executor, first) = Executor::new(model, sharing, strategy);
+
+    let mut started = None;
+    let mut units = vec![executor.unit(None, |executor| started = executor.start_up(first))];
+    if let Some(mut started) = started {
+        let early = std::mem::take(&mut executor.strategy.relevant);
+        let assumed = if sharing.threads.started.is_empty() { early.len() } else { 0 }..executor.strategy.flags.len();
+        executor.settle(&mut started);
+        for (id, _) in model.spec.functions.iter().filter(|(_, it)| matches!(it.role, Role::Api | Role::Destructor)) {
+            let mut unit = executor.unit(Some(id), |executor| executor.any_call(id, started.clone()));
+            unit.assumes.extend(assumed.clone());
+            units.push(unit);
+        }
+    }
+    let Induction { candidates, flags, measures, .. } = executor.strategy;
+    Obligations { candidates, flags, units, measures }
+}
+
+impl Executor<'_, Induction> {
+    fn unit(&mut self, function: Option<FunctionId>, execute: impl FnOnce(&mut Self)) -> Unit {
+        self.focus(
+            function.filter(|_| self.sharing.threads.started.is_empty() && self.sharing.threads.called.is_empty()),
+        );
+        let first_flag = self.strategy.flags.len();
+        self.fuel = FUEL;
+        execute(self);
+        self.run_threads();
+        let assumes = self
+            .strategy
+            .relevant
+            .iter()
+            .map(|&(index, _)| index)
+            .chain(first_flag..self.strategy.flags.len())
+            .collect();
+        Unit {
+            concerns: std::mem::take(&mut self.concerns).into_iter().into_group_map().into_iter().collect(),
+            assumes,
+        }
+    }
+
+    /// Leaves out the globals and candidates that the function has nothing to do with.
+    fn focus(&mut self, function: Option<FunctionId>) {
+        let strategy = &mut self.strategy;
+        let Some(footprint) = function.map(|id| self.model.footprint(self.sharing, id)) else {
+            strategy.globals = self.model.spec.globals.keys().collect();
+            strategy.relevant = (0..strategy.candidates.len()).map(|index| (index, true)).collect();
+            return;
+        };
+        let global = |object: &Object| if let Object::Global(global) = object { Some(*global) } else { None };
+        strategy.globals = footprint.used.iter().filter_map(global).collect();
+        let data = strategy
+            .globals
+            .iter()
+            .filter(|&&it| self.model.spec.globals[it].ty != Type::Mutex || strategy.by_global.contains_key(&it));
+        let relevant: BTreeSet<_> =
+            data.filter_map(|global| strategy.by_global.get(global)).flatten().copied().collect();
+        let may_break = |it: &Candidate| {
+            it.unless_locked.is_some()
+                || it.claim().reads().iter().any(|it| it.ty().is_sync())
+                || it.globals.iter().any(|&it| footprint.changed.contains(&Object::Global(it)))
+        };
+        strategy.relevant = relevant.iter().map(|&index| (index, may_break(&strategy.candidates[index]))).collect();
+        let candidates = relevant.iter().map(|&index| &strategy.candidates[index]);
+        strategy.globals.extend(
+            candidates
+                .flat_map(|it| it.globals.iter().copied().chain(it.unless_locked.as_ref().and_then(Place::global))),
+        );
+    }
+
+    fn any_arguments(&self, function: FunctionId) -> Vec<Term> {
+        let cells = self.model.spec.functions[function].parameter_cells(&self.model.spec.layout);
+        cells.iter().map(|cell| Term::fresh(cell.ty().representation())).collect()
+    }
+
+    /// Runs `main` or any one initialiser. Gives the runs on which clients start.
+    fn start_up(&mut self, mut first: Path) -> Option<Path> {
+        let spec = &self.model.spec;
+        let openers = spec.with_role(Role::Initialiser).chain(spec.main()).collect_vec();
+        let (frame, which) = (self.new_frame(FunctionId::NONE, 0), Term::fresh(OFFSET));
+        let started = if openers.is_empty() {
+            self.start(frame, &mut first);
+            first
+        } else {
+            let paths = (0..).zip(openers).filter_map(|(index, function)| {
+                let mut path = Path { guard: which.equals(OFFSET, index), ..first.clone() };
+                let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
+                self.run(frame, StepId::ENTRY, path).and_then(|path| self.finish(frame, path))
+            });
+            let paths = paths.collect_vec();
+            self.merge(paths)?
+        };
+        self.check_invariants(frame, &started);
+        Some(started)
+    }
+
+    fn any_call(&mut self, function: FunctionId, mut path: Path) {
+        let frame = self.new_frame(function, 0);
+        let is_alone =
+            self.sharing.runner((function, StepId::ENTRY)).is_solo() && self.sharing.threads.started.is_empty();
+        self.let_others_run(frame, Viewer::NewCall, is_alone, &mut path);
+        let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
+        if self.function(frame).steps[StepId::ENTRY].may_block()
+            && self.model.on_call.get(&function).is_some_and(|it| !it.is_empty())
+        {
+            self.check_invariants(frame, &path);
+        }
+        if let Some(path) = self.run(frame, StepId::ENTRY, path).and_then(|path| self.finish(frame, path)) {
+            self.check_invariants(frame, &path);
+        }
+    }
+
+    /// Runs each thread that has been started, from any state that it could first see.
+    fn run_threads(&mut self) {
+        while let Some((first, _)) = self.strategy.spawned.first() {
+            let (function, layout) = (self.function_id(*first), &self.model.spec.layout);
+            let (starts, others) = std::mem::take(&mut self.strategy.spawned)
+                .into_iter()
+                .partition(|(it, _)| self.function_id(*it) == function);
+            self.strategy.spawned = others;
+            let (thread, which) = (self.new_thread(), Term::fresh(OFFSET));
+            let (frame, starts): (_, Vec<(Frame, Path)>) = (self.new_frame(function, thread), starts);
+            let cells = self.function(frame).parameter_cells(layout);
+            let paths = (0..).zip(starts).map(|(index, (started, mut path))| {
+                let scope = self.scope(started, &path);
+                let arguments =
+                    cells.iter().map(|cell| (scope.value(&cell.read()), scope.is_set(&cell.read()))).collect_vec();
+                path.state.retain(|key, _| {
+                    !matches!(key.owner, Owner::Local { .. }) && !matches!(key.aspect, Aspect::HeldBy(_))
+                });
+                path.assume(&which.equals(OFFSET, index));
+                self.assign(frame, &mut path, &cells, arguments);
+                path
+            });
+            let Some(mut path) = self.merge(paths) else { continue };
+            self.let_others_run(frame, Viewer::Thread(Runner::Many, &[]), false, &mut path);
+            if let Some(path) = self.run(frame, StepId::ENTRY, path) {
+                self.check_invariants(frame, &path);
+                self.note_blocking_with_lock(frame, &path);
+            }
+        }
+    }
+
+    /// A thread that ends or waits for another while it holds a mutex may keep others waiting for ever.
+    fn note_blocking_with_lock(&mut self, frame: Frame, path: &Path) {
+        let holds_lock = self.scope(frame, path).value(&Expr::new(ExprKind::HoldsAnyLock, Type::Bool));
+        self.reach(Target::BuiltIn(BuiltIn::Deadlock), path, &holds_lock);
+    }
+
+    fn check_invariants(&mut self, frame: Frame, path: &Path) {
+        for (index, _) in self.strategy.relevant.clone().into_iter().filter(|&(_, may_break)| may_break) {
+            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
+            self.note(Concern::Breaks(index), path, &holds.not());
+        }
+    }
+
+    /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
+    fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
+        for key in self.strategy.interference.changed(&self.strategy.globals, viewer) {
+            if key.aspect != Aspect::Value || !self.memory.leaves(key.owner)[key.leaf].place.ty().is_sync() {
+                self.memory.forget(&mut path.state, key);
+            } else if !is_alone {
+                self.forget_locks(frame, key, path);
+            }
+        }
+        for &(index, _) in &self.strategy.relevant {
+            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
+            path.assume(&self.strategy.flags[index].not().or(&holds));
+        }
+    }
+
+    /// The mutexes that this thread holds stay locked.
+    fn forget_locks(&self, frame: Frame, key: Key, path: &mut Path) {
+        let mine = self.memory.column(&path.state, key.with(Aspect::HeldBy(frame.thread)));
+        self.memory.forget(&mut path.state, key);
+        for (offset, is_mine) in mine.listed(BIT, &self.memory.leaves(key.owner)[key.leaf]).unwrap_or_default() {
+            self.memory.write(&mut path.state, key, &is_mine, &Term::Const(offset.into()), &Term::Const(sync::LOCKED));
+        }
+    }
+}
+
+impl Strategy for Induction {
+    fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, mut path: Path) -> Option<Path> {
+        let site = (executor.function_id(frame), step);
+        let is_join = matches!(executor.function(frame).steps[step].operation, Some(Operation::Join { .. }));
+        let runner = match executor.sharing.runner(site) {
+            Runner::Alone if is_join => Runner::Client,
+            runner => runner,
+        };
+        if is_join {
+            executor.note_blocking_with_lock(frame, &path);
+        }
+        if !runner.is_solo() {
+            executor.check_invariants(frame, &path);
+            executor.let_others_run(
+                frame,
+                Viewer::Thread(runner, &executor.sharing.held_at(site).surely),
+                false,
+                &mut path,
+            );
+        }
+        Some(path)
+    }
+
+    fn repeat(executor: &mut Executor<Self>, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {
+        loops::repeat(executor, frame, looping, path, exits);
+    }
+
+    fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &Path) -> Term {
+        executor.strategy.spawned.push((thread, path.clone()));
+        Term::fresh(POINTER)
+    }
+
+    fn join(executor: &mut Executor<Self>, _: &Term, path: &mut Path) -> Term {
+        // Handles are not followed, so a join of the wrong one is never ruled out.
+        executor.reach(Target::BuiltIn(BuiltIn::LockMisuse), path, &TRUE);
+        Term::fresh(POINTER)
+    }
+
+    fn choose(_: &mut Executor<Self>, cells: &[IntType], _: &Path) -> Vec<Term> {
+        cells.iter().map(|&int| Term::fresh(int)).collect()
+    }
+}

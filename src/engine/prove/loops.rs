@@ -1,0 +1,183 @@
+//! Loops in a proof. One that counts to a constant is unrolled. Any other is executed once, from any state
+//! that guesses about its head allow, and those guesses are checked like the other candidates.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{
+    candidates::{guesses, stored_bounds},
+    induction::Induction,
+};
+use crate::{
+    engine::symbolic::{
+        Concern, Executor, Exits, Loop, Path,
+        evaluate::Frame,
+        memory::{Aspect, Key, Owner},
+        term::{BIT, FALSE, TRUE, Term},
+    },
+    spec::{BinaryOp, Expr, Operation, Place, Root},
+};
+
+const MAX_ROUNDS: usize = 1_100;
+/// A loop that other threads can interrupt costs more for each round.
+const MAX_INTERRUPTED_ROUNDS: usize = 8;
+const MAX_GUESSES: usize = 80;
+
+type Prover<'a> = Executor<'a, Induction>;
+
+pub fn repeat(prover: &mut Prover, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {
+    if attempt(prover, exits, |prover, exits| unroll(prover, frame, looping, path.clone(), exits)).is_some() {
+        return;
+    }
+    let steps = &prover.function(frame).steps;
+    if looping.body.iter().any(|&step| matches!(steps[step].operation, Some(Operation::Allocate { .. }))) {
+        return prover.abandon(&steps[looping.head].source, "this loop allocates", &path);
+    }
+    // What the body changes is found by running it, until a run from a state with all that unknown changes no more.
+    let mut changed = BTreeSet::new();
+    while attempt(prover, exits, |prover, exits| summarise(prover, frame, looping, &path, &mut changed, exits))
+        .is_none()
+    {}
+}
+
+/// Keeps what `execute` noted only if it succeeds.
+fn attempt(
+    prover: &mut Prover,
+    exits: &mut Exits,
+    execute: impl FnOnce(&mut Prover, &mut Exits) -> Option<()>,
+) -> Option<()> {
+    let (concerns, spawned, measures) =
+        (prover.concerns.len(), prover.strategy.spawned.len(), prover.strategy.measures.len());
+    let (flags, mut left) = (prover.strategy.flags.len(), Exits::default());
+    let outcome = execute(prover, &mut left);
+    if outcome.is_some() {
+        exits.jumps.extend(left.jumps);
+        exits.returns.extend(left.returns);
+    } else {
+        prover.concerns.truncate(concerns);
+        prover.strategy.spawned.truncate(spawned);
+        prover.strategy.measures.truncate(measures);
+        prover.strategy.flags.truncate(flags);
+    }
+    outcome
+}
+
+fn unroll(prover: &mut Prover, frame: Frame, looping: &Loop, mut path: Path, exits: &mut Exits) -> Option<()> {
+    let (function, steps) = (prover.function_id(frame), &prover.function(frame).steps);
+    let is_interrupted =
+        looping.body.iter().any(|&step| !steps[step].inner && !prover.sharing.runner((function, step)).is_solo());
+    let (least_fuel, concerns) = (prover.fuel - prover.fuel / 3, prover.concerns.len());
+    for round in 0..if is_interrupted { MAX_INTERRUPTED_ROUNDS } else { MAX_ROUNDS } {
+        let Some(back) = prover.run_round(frame, looping, path, exits) else { return Some(()) };
+        // A long loop is worth unrolling only while it is all constants, as one that fills a table is.
+        let is_heavy =
+            round > 64 && (exits.jumps.len() + exits.returns.len() > 0 || prover.concerns.len() - concerns > 4 * round);
+        if !exits.is_counted || prover.fuel < least_fuel || is_heavy {
+            return None;
+        }
+        path = back;
+    }
+    None
+}
+
+/// A guess about the state at a loop's head.
+enum Guess {
+    Holds(Expr),
+    /// The column compares so with itself as the loop was entered.
+    Stays(Key, BinaryOp),
+}
+
+fn summarise(
+    prover: &mut Prover,
+    frame: Frame,
+    looping: &Loop,
+    entry: &Path,
+    changed: &mut BTreeSet<Key>,
+    exits: &mut Exits,
+) -> Option<()> {
+    let mut head = entry.clone();
+    changed.iter().for_each(|&key| prover.memory.forget(&mut head.state, key));
+    let guesses = guesses_about(prover, frame, looping, changed);
+    let first = prover.strategy.flags.len();
+    for guess in &guesses {
+        let flag = Term::fresh(BIT);
+        head.assume(&flag.not().or(&guess.holds(prover, frame, entry, &head)));
+        prover.strategy.flags.push(flag);
+    }
+    let back = prover.run_round(frame, looping, head.clone(), exits);
+    let differences = back.iter().flat_map(|back| prover.memory.differences(&head.state, &back.state)).collect_vec();
+    // The locals of calls and threads that the body starts are new on each round.
+    let is_outer = |key: &Key| !matches!(key.owner, Owner::Local { frame: number, .. } if number > frame.number);
+    if differences.into_iter().filter(is_outer).filter(|&key| changed.insert(key)).count() > 0 {
+        return None;
+    }
+    for ((index, guess), path) in
+        (first..).zip(&guesses).cartesian_product([Some(entry), back.as_ref()].into_iter().flatten().collect_vec())
+    {
+        prover.note(Concern::Breaks(index), path, &guess.holds(prover, frame, entry, path).not());
+    }
+    if let Some(back) = back {
+        note_measures(prover, frame, changed, &head, &back);
+    }
+    Some(())
+}
+
+/// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever.
+fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, head: &Path, back: &Path) {
+    let scalars = changed.iter().filter(|key| key.aspect == Aspect::Value && is_scalar(prover, **key));
+    let moves = scalars
+        .cartesian_product([BinaryOp::Gt, BinaryOp::Lt])
+        .map(|(&key, op)| Guess::Stays(key, op).holds(prover, frame, head, back));
+    let mut measures = Vec::new();
+    for progresses in moves.chain([FALSE]).collect_vec() {
+        measures.push(prover.strategy.flags.len());
+        prover.note(Concern::Breaks(prover.strategy.flags.len()), back, &progresses.not());
+        prover.strategy.flags.push(TRUE);
+    }
+    prover.strategy.measures.push(measures);
+}
+
+fn is_scalar(prover: &Prover, key: Key) -> bool {
+    let (leaves, int) = prover.memory.describe(key);
+    leaves[key.leaf].count() == 1 && int.bits > 2
+}
+
+fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeSet<Key>) -> Vec<Guess> {
+    let owners: BTreeSet<_> = changed.iter().map(|key| key.owner).collect();
+    let is_changed = |place: &&Place| match place.root {
+        Root::Global(global) => owners.contains(&Owner::Object(global.as_u32() as usize)),
+        Root::Local(local) => owners.contains(&Owner::Local { frame: frame.number, local }),
+        Root::Deref(_) => false,
+    };
+    let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
+    let updates =
+        steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates).filter(|update| update.place.is_fixed());
+    let own = steps()
+        .flat_map(|step| step.expressions())
+        .flat_map(guesses)
+        .chain(updates.flat_map(|it| stored_bounds(&it.place, &it.value)));
+    let candidates = prover.strategy.relevant.iter().map(|&(index, _)| &prover.strategy.candidates[index]);
+    let invariants = candidates.flat_map(|candidate| [candidate.claim(), candidate.condition.clone()]);
+    let conditions = invariants
+        .chain(own.take(MAX_GUESSES))
+        .unique()
+        .filter(|it| it.reads().iter().any(is_changed))
+        .map(Guess::Holds);
+    let ordered = changed.iter().filter(|&&key| is_scalar(prover, key)).cartesian_product([BinaryOp::Ge, BinaryOp::Le]);
+    let kept = changed.iter().filter(|&&key| !is_scalar(prover, key)).map(|key| (key, BinaryOp::Eq));
+    conditions.chain(ordered.chain(kept).map(|(&key, op)| Guess::Stays(key, op))).collect()
+}
+
+impl Guess {
+    fn holds(&self, prover: &Prover, frame: Frame, entry: &Path, path: &Path) -> Term {
+        let (key, op) = match self {
+            Self::Holds(condition) => return prover.scope(frame, path).value(condition),
+            Self::Stays(key, op) => (*key, *op),
+        };
+        let (leaves, int) = prover.memory.describe(key);
+        let [now, then] = [path, entry]
+            .map(|path| prover.memory.column(&path.state, key).listed(int, &leaves[key.leaf]).unwrap_or_default());
+        now.iter().zip(&then).fold(TRUE, |all, ((_, now), (_, then))| all.and(&now.binary(op, int, then)))
+    }
+}

@@ -1,0 +1,216 @@
+//! Proofs by induction, with Z3, for all values and any number of calls and clients.
+//!
+//! Candidate invariants are assumed and checked together, and those that fail are dropped until the rest
+//! support each other, as in Houdini. A target that no run can reach under them is ruled out.
+
+mod candidates;
+mod induction;
+mod interference;
+mod loops;
+mod tautology;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
+
+use self::induction::{Obligations, Unit};
+use super::{
+    Answer, Evidence, Lessons, Side, Target, Task,
+    symbolic::{Concern, solver::Solver, term::Term},
+    target::conclude,
+};
+use crate::{
+    analysis::{
+        flow::Truth,
+        points_to::Object,
+        sharing::{Access, Sharing},
+    },
+    model::Model,
+    spec::{BuiltIn, Case, Choice, Exit, Operation, Place, Question, Role, Spec},
+};
+
+pub const NAME: &str = "prove";
+
+pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
+    let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::new(task.limits));
+    let proof = prove(model, &sharing, &mut solver);
+    let mut tautologies = tautology::Checker::new(task, &sharing);
+    let evidence =
+        task.questions.iter().filter(|&&it| it != Question::BuiltIn(BuiltIn::Conformance)).map(|&question| {
+            let answer = match &proof {
+                _ if tautologies.is_true_of_any_code(question, &mut solver) => {
+                    Answer::Vacuous("it would be true of any code".into())
+                }
+                Err(reason) => Answer::Unknown(reason.clone()),
+                Ok(lessons) => conclude(task, question, &lessons.excluded).unwrap_or_else(|| {
+                    Answer::Unknown(
+                        if task.limits.expired() { "the time ran out" } else { "no proof by induction was found" }
+                            .into(),
+                    )
+                }),
+            };
+            Evidence { question, side: Side::Model, scope: None, answer }
+        });
+    (evidence.collect(), proof.unwrap_or_default())
+}
+
+/// Fails, with the reason, if some run may go where the execution did not follow.
+fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons, String> {
+    check_scope(&model.spec, sharing)?;
+    let obligations = induction::obligations(model, sharing);
+    let alive = houdini(&obligations, solver);
+    let mut possible = BTreeSet::new();
+    for unit in &obligations.units {
+        let is_open = |concern: &Concern| match concern {
+            Concern::Reaches(Target::Case(id)) => {
+                matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_))
+            }
+            _ => !matches!(concern, Concern::Breaks(_)) && !possible.contains(concern),
+        };
+        possible.extend(may_happen(unit, &obligations, &alive, solver, is_open));
+    }
+    if let Some(reason) = possible.iter().find_map(|concern| obstacle(model, concern)) {
+        return Err(reason);
+    }
+    let is_checked = |target: &Target| !matches!(target, Target::Case(id) if !matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)));
+    let mut excluded: BTreeSet<_> =
+        Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
+    let loops_end = obligations.measures.iter().all(|measures| measures.iter().any(|&index| alive[index]));
+    for property in unproved_globally(&model.spec, sharing, &possible, loops_end) {
+        excluded.remove(&Target::BuiltIn(property));
+    }
+    let is_real = |place: &Place| {
+        place.global().is_some_and(|it| (it.as_u32() as usize) < model.real_globals) && !place.ty().is_sync()
+    };
+    let invariants = obligations
+        .candidates
+        .iter()
+        .zip(alive)
+        .filter(|(it, alive)| *alive && it.condition.reads().into_iter().all(is_real));
+    let invariants = invariants
+        .filter(|_| sharing.threads.started.is_empty())
+        .map(|(it, _)| it.condition.clone())
+        .unique()
+        .collect();
+    Ok(Lessons { invariants, excluded, runs: Vec::new() })
+}
+
+/// Each call is executed by itself, so nothing but the globals may outlast one.
+fn check_scope(spec: &Spec, sharing: &Sharing) -> Result<(), String> {
+    for (id, function) in &spec.functions {
+        for (step, code) in &function.steps {
+            if matches!(code.operation, Some(Operation::Allocate { .. }))
+                && sharing.points_to.is_shared(Object::Allocated(id, step))
+            {
+                return Err(format!(
+                    "{}: induction does not follow memory that is allocated here and then shared",
+                    code.source
+                ));
+            }
+        }
+    }
+    let keeps_locks = spec.main().is_none() && !spec.handed_back_locks().is_empty();
+    if keeps_locks { Err("induction does not follow a mutex that clients hold between calls".into()) } else { Ok(()) }
+}
+
+fn obstacle(model: &Model, concern: &Concern) -> Option<String> {
+    match concern {
+        Concern::Abandons(source, reason) => Some(format!("{source}: induction stops here, since {reason}")),
+        Concern::Reaches(Target::Case(id)) => match model.spec.case(*id) {
+            Case { exit: Exit::Unsupported(reason), source, .. } => Some(format!("{source}: {reason}")),
+            _ => None,
+        },
+        Concern::Reaches(Target::Unsupported) => Some("some step may have no case that applies".into()),
+        _ => None,
+    }
+}
+
+/// For each flag, whether what it stands for is an invariant.
+fn houdini(obligations: &Obligations, solver: &mut Solver) -> Vec<bool> {
+    let mut alive = vec![true; obligations.flags.len()];
+    let users =
+        obligations.units.iter().enumerate().flat_map(|(unit, it)| it.assumes.iter().map(move |&flag| (flag, unit)));
+    let users: BTreeMap<_, _> = users.into_group_map().into_iter().collect();
+    let mut pending: BTreeSet<_> = (0..obligations.units.len()).collect();
+    // A whole round at a time, so that a unit is not looked at again for each candidate that another drops.
+    let mut last = 0;
+    while let Some(unit) = pending.range(last..).next().or(pending.first()).copied() {
+        pending.remove(&unit);
+        let is_open = |concern: &Concern| matches!(concern, Concern::Breaks(flag) if alive[*flag]);
+        for concern in may_happen(&obligations.units[unit], obligations, &alive, solver, is_open) {
+            if let Concern::Breaks(flag) = concern {
+                alive[flag] = false;
+                pending.extend(users.get(&flag).into_iter().flatten());
+            }
+        }
+        last = unit + 1;
+    }
+    alive
+}
+
+fn may_happen(
+    unit: &Unit,
+    obligations: &Obligations,
+    alive: &[bool],
+    solver: &mut Solver,
+    is_open: impl Fn(&Concern) -> bool,
+) -> Vec<Concern> {
+    let facts = unit
+        .assumes
+        .iter()
+        .map(|&flag| if alive[flag] { obligations.flags[flag].clone() } else { obligations.flags[flag].not() });
+    let facts = facts.filter(|fact| fact.as_const().is_none()).map(|fact| fact.bool()).collect_vec();
+    let (concerns, conditions): (Vec<_>, Vec<_>) = unit
+        .concerns
+        .iter()
+        .filter(|(concern, _)| is_open(concern))
+        .map(|(concern, ways)| (concern, Term::any(ways.clone())))
+        .unzip();
+    let answers = solver.decide(&facts, &conditions, |_, _| {});
+    concerns
+        .into_iter()
+        .zip(answers)
+        .filter(|(_, answer)| *answer != Truth::No)
+        .map(|(concern, _)| concern.clone())
+        .collect()
+}
+
+/// The built-in properties that no single step breaks, and that the shape of the whole does not settle.
+fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, loops_end: bool) -> Vec<BuiltIn> {
+    let nestings = possible
+        .iter()
+        .filter_map(|concern| if let Concern::Nests(outer, inner) = concern { Some((*outer, *inner)) } else { None });
+    let has_rivals = !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some());
+    let has_lock_cycle = has_rivals && is_cyclic_directed(&DiGraphMap::<_, ()>::from_edges(nestings));
+    let threads_join = spec
+        .functions
+        .values()
+        .filter(|it| it.role == Role::Internal)
+        .flat_map(|it| it.steps.values())
+        .any(|it| matches!(it.operation, Some(Operation::Join { .. })));
+    let uses_outside_value = spec.functions.values().any(|function| {
+        let read: BTreeSet<_> = function
+            .steps
+            .values()
+            .flat_map(|it| it.expressions())
+            .flat_map(|it| it.reads())
+            .filter_map(Place::local)
+            .collect();
+        function.steps.values().any(|step| match &step.operation {
+            Some(Operation::Choose { into, choice: Choice::Outside(_) }) => {
+                into.local().is_none_or(|it| read.contains(&it) || function.result() == Some(it))
+            }
+            _ => false,
+        })
+    });
+    let doubts = [
+        (BuiltIn::DataRace, sharing.contested(Access::is_data).next().is_some()),
+        (BuiltIn::Deadlock, has_lock_cycle || !loops_end || threads_join || spec.has_waits()),
+        (BuiltIn::LostWakeup, spec.has_waits()),
+        (BuiltIn::Divergence, !loops_end && spec.main().is_none()),
+        (BuiltIn::Determinism, uses_outside_value || !sharing.threads.started.is_empty()),
+        (BuiltIn::Conformance, true),
+    ];
+    doubts.into_iter().filter(|(_, is_doubtful)| *is_doubtful).map(|(property, _)| property).collect()
+}

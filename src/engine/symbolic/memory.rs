@@ -1,0 +1,312 @@
+//! Symbolic memory. An object is a few *columns*, one for each scalar field, however many array elements have it.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use z3::{Sort, ast::Array};
+
+use super::term::{BIT, FALSE, OFFSET, TRUE, Term};
+use crate::spec::{
+    BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Place, Root, Spec, StepId, Type,
+};
+
+/// A column with more cells than this is one of Z3's arrays, once it is stored in at an unknown index.
+const MAX_LISTED_CELLS: u64 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Owner {
+    /// A global, or a block after them.
+    Object(usize),
+    Local {
+        frame: usize,
+        local: LocalId,
+    },
+    /// One flag: rules about states are being judged.
+    Started,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Aspect {
+    /// 0 if the cell is unset.
+    Value,
+    /// For a mutex or a condition variable: initialised, and not destroyed.
+    Set,
+    HeldBy(usize),
+    /// Of a whole block.
+    Freed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub owner: Owner,
+    pub leaf: usize,
+    pub aspect: Aspect,
+}
+
+impl Key {
+    pub const STARTED: Self = Self { owner: Owner::Started, leaf: 0, aspect: Aspect::Value };
+
+    pub fn with(self, aspect: Aspect) -> Self {
+        Self { aspect, ..self }
+    }
+}
+
+/// One scalar field of an object.
+pub struct Leaf {
+    /// The way to it from a stand-in root, with no index known.
+    pub place: Place,
+    first: u64,
+    /// The stride and length of each array that it is in, outermost first.
+    arrays: Vec<(u64, u64)>,
+}
+
+impl Leaf {
+    pub fn count(&self) -> u64 {
+        self.arrays.iter().map(|(_, length)| length).product()
+    }
+
+    pub fn offsets(&self) -> Vec<u64> {
+        let spread = |offsets: Vec<u64>, &(stride, length): &(u64, u64)| {
+            offsets.into_iter().flat_map(|offset| (0..length).map(move |index| offset + index * stride)).collect()
+        };
+        self.arrays.iter().fold(vec![self.first], spread)
+    }
+
+    /// Whether one of its cells starts at the offset.
+    pub fn is_at(&self, offset: &Term) -> Term {
+        let (mut rest, mut inside) = (offset.binary(BinaryOp::Sub, OFFSET, &Term::Const(self.first.into())), TRUE);
+        for &(stride, length) in &self.arrays {
+            inside = inside.and(&rest.is_below(OFFSET, stride * length));
+            rest = rest.binary(BinaryOp::Rem, OFFSET, &Term::Const(stride.into()));
+        }
+        inside.and(&rest.equals(OFFSET, 0))
+    }
+}
+
+fn push_leaves(layout: &Layout, leaf: Leaf, leaves: &mut Vec<Leaf>) {
+    match leaf.place.ty().clone() {
+        Type::Array(element, length) if length > 0 => {
+            let arrays = [leaf.arrays, vec![(layout.size_of(&element), length)]].concat();
+            push_leaves(
+                layout,
+                Leaf { place: leaf.place.index(Expr::unset(Type::I32)), first: leaf.first, arrays },
+                leaves,
+            );
+        }
+        ty if ty.is_scalar() => leaves.push(leaf),
+        ty => layout.fields(&ty).iter().for_each(|field| {
+            let place = leaf.place.clone().field(field.name.clone(), field.ty.clone());
+            push_leaves(layout, Leaf { place, first: leaf.first + field.offset, arrays: leaf.arrays.clone() }, leaves);
+        }),
+    }
+}
+
+/// Cells by their offset in the object. Those not listed come from `fill`.
+#[derive(Clone, PartialEq)]
+pub struct Column {
+    fill: Fill,
+    cells: BTreeMap<u64, Term>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Fill {
+    Uniform(Term),
+    Array(Array),
+}
+
+impl Fill {
+    fn array(&self, int: IntType) -> Array {
+        match self {
+            Self::Uniform(term) => Array::const_array(&Sort::bitvector(32), &term.bits(int)),
+            Self::Array(array) => array.clone(),
+        }
+    }
+}
+
+impl Column {
+    pub fn uniform(term: Term) -> Self {
+        Self { fill: Fill::Uniform(term), cells: BTreeMap::new() }
+    }
+
+    pub fn read(&self, int: IntType, offset: &Term) -> Term {
+        let filled = || match &self.fill {
+            Fill::Uniform(term) => term.clone(),
+            Fill::Array(array) => {
+                array.select(&offset.bits(OFFSET)).as_bv().map_or(FALSE, |bits| Term::from_bits(bits, int))
+            }
+        };
+        match offset.as_const() {
+            Some(offset) => self.cells.get(&(offset as u64)).cloned().unwrap_or_else(filled),
+            None => self
+                .cells
+                .iter()
+                .fold(filled(), |other, (&at, term)| offset.equals(OFFSET, at.into()).select(int, term, &other)),
+        }
+    }
+
+    /// Each cell, unless there are too many to list.
+    pub fn listed(&self, int: IntType, leaf: &Leaf) -> Option<Vec<(u64, Term)>> {
+        let cell = |offset: u64| (offset, self.read(int, &Term::Const(offset.into())));
+        (leaf.count() <= MAX_LISTED_CELLS).then(|| leaf.offsets().into_iter().map(cell).collect())
+    }
+
+    /// Whether some flag in it is set. Of one of Z3's arrays, nothing is known.
+    pub fn any(&self) -> Term {
+        let filled = match &self.fill {
+            Fill::Uniform(term) => term.clone(),
+            Fill::Array(_) => Term::fresh(BIT),
+        };
+        Term::any(self.cells.values().cloned().chain([filled]))
+    }
+
+    fn merged(condition: &Term, int: IntType, a: &Self, b: &Self) -> Self {
+        let fill = match (&a.fill, &b.fill) {
+            (x, y) if x == y => x.clone(),
+            (Fill::Uniform(x), Fill::Uniform(y)) => Fill::Uniform(condition.select(int, x, y)),
+            (x, y) => Fill::Array(condition.bool().ite(&x.array(int), &y.array(int))),
+        };
+        let cell = |&offset: &u64| {
+            let [x, y] = [a, b].map(|column| column.read(int, &Term::Const(offset.into())));
+            (offset, condition.select(int, &x, &y))
+        };
+        Self {
+            fill,
+            cells: a
+                .cells
+                .keys()
+                .chain(b.cells.keys().filter(|offset| !a.cells.contains_key(offset)))
+                .map(cell)
+                .collect(),
+        }
+    }
+}
+
+/// The columns that differ from the memory's ground state.
+pub type State = BTreeMap<Key, Rc<Column>>;
+
+pub struct Block {
+    pub ty: Type,
+    pub site: (FunctionId, StepId),
+    pub lifetime: Lifetime,
+}
+
+/// What all the paths of one symbolic execution share.
+pub struct Memory<'a> {
+    pub spec: &'a Spec,
+    pub blocks: Vec<Block>,
+    /// The function of each call so far.
+    pub frames: Vec<FunctionId>,
+    pub ground: State,
+    leaves: RefCell<HashMap<Type, Rc<[Leaf]>>>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(spec: &'a Spec) -> Self {
+        Self { spec, blocks: Vec::new(), frames: Vec::new(), ground: State::new(), leaves: RefCell::default() }
+    }
+
+    pub fn type_of(&self, owner: Owner) -> &Type {
+        match owner {
+            Owner::Object(object) => match object.checked_sub(self.spec.globals.len()) {
+                Some(block) => &self.blocks[block].ty,
+                None => &self.spec.globals[GlobalId::from_u32(object as u32)].ty,
+            },
+            Owner::Local { frame, local } => &self.spec.functions[self.frames[frame]].locals[local].ty,
+            Owner::Started => &Type::Bool,
+        }
+    }
+
+    pub fn leaves(&self, owner: Owner) -> Rc<[Leaf]> {
+        self.leaves_of(self.type_of(owner))
+    }
+
+    fn leaves_of(&self, ty: &Type) -> Rc<[Leaf]> {
+        let list = || {
+            let (place, mut leaves) = (Place::new(Root::Global(GlobalId::from_u32(0)), ty.clone()), Vec::new());
+            push_leaves(&self.spec.layout, Leaf { place, first: 0, arrays: Vec::new() }, &mut leaves);
+            leaves.into()
+        };
+        self.leaves.borrow_mut().entry(ty.clone()).or_insert_with(list).clone()
+    }
+
+    /// The leaves that a column's position counts in, and how its cells are represented.
+    pub fn describe(&self, key: Key) -> (Rc<[Leaf]>, IntType) {
+        let leaves = if key.aspect == Aspect::Freed { self.leaves_of(&Type::Bool) } else { self.leaves(key.owner) };
+        let int = if key.aspect == Aspect::Value { leaves[key.leaf].place.ty().representation() } else { BIT };
+        (leaves, int)
+    }
+
+    /// The value columns of an object.
+    pub fn keys(&self, owner: Owner) -> impl Iterator<Item = Key> + use<> {
+        (0..self.leaves(owner).len()).map(move |leaf| Key { owner, leaf, aspect: Aspect::Value })
+    }
+
+    pub fn column(&self, state: &State, key: Key) -> Rc<Column> {
+        state.get(&key).or_else(|| self.ground.get(&key)).cloned().unwrap_or_else(|| {
+            let is_global = matches!(key.owner, Owner::Object(object) if object < self.spec.globals.len());
+            let is_set =
+                key.aspect == Aspect::Set && is_global && !self.leaves(key.owner)[key.leaf].place.ty().is_sync();
+            Rc::new(Column::uniform(Term::Const(is_set.into())))
+        })
+    }
+
+    pub fn read(&self, state: &State, key: Key, offset: &Term) -> Term {
+        self.column(state, key).read(self.describe(key).1, offset)
+    }
+
+    /// Stores if `condition` holds.
+    pub fn write(&self, state: &mut State, key: Key, condition: &Term, offset: &Term, value: &Term) {
+        let (column, (leaves, int)) = (self.column(state, key), self.describe(key));
+        let is_uniform = column.cells.is_empty() && column.fill == Fill::Uniform(value.clone());
+        if condition.is_false() || is_uniform || (offset.as_const().is_some() && column.read(int, offset) == *value) {
+            return;
+        }
+        let column = Rc::make_mut(state.entry(key).or_insert(column));
+        let known = offset.as_const().map(|at| vec![(at as u64, column.read(int, offset))]);
+        if let Some(cells) = known.or_else(|| column.listed(int, &leaves[key.leaf])) {
+            let stored = |(at, old): (u64, Term)| {
+                (at, condition.and(&offset.equals(OFFSET, at.into())).select(int, value, &old))
+            };
+            return column.cells.extend(cells.into_iter().map(stored));
+        }
+        let value = condition.select(int, value, &column.read(int, offset));
+        let cells = std::mem::take(&mut column.cells).into_iter().map(|(at, term)| (Term::Const(at.into()), term));
+        let store = |array: Array, (at, term): (Term, Term)| array.store(&at.bits(OFFSET), &term.bits(int));
+        column.fill = Fill::Array(cells.chain([(offset.clone(), value)]).fold(column.fill.array(int), store));
+    }
+
+    /// Gives each cell of the column any value.
+    pub fn forget(&self, state: &mut State, key: Key) {
+        let (leaves, int) = self.describe(key);
+        let mut column = Column::uniform(FALSE);
+        match column.listed(int, &leaves[key.leaf]) {
+            Some(cells) => column.cells = cells.into_iter().map(|(offset, _)| (offset, Term::fresh(int))).collect(),
+            None => {
+                column.fill =
+                    Fill::Array(Array::fresh_const("a", &Sort::bitvector(32), &Sort::bitvector(int.bits.into())))
+            }
+        }
+        state.insert(key, Rc::new(column));
+    }
+
+    /// The columns in which two states differ.
+    pub fn differences(&self, a: &State, b: &State) -> BTreeSet<Key> {
+        let differs = |key: &Key| {
+            let [x, y] = [a, b].map(|state| self.column(state, *key));
+            !Rc::ptr_eq(&x, &y) && x != y
+        };
+        a.keys().chain(b.keys().filter(|key| !a.contains_key(key))).copied().filter(differs).collect()
+    }
+
+    /// `condition ? a : b`
+    pub fn merged(&self, condition: &Term, a: &State, mut b: State) -> State {
+        for key in self.differences(a, &b) {
+            let column = Column::merged(condition, self.describe(key).1, &self.column(a, key), &self.column(&b, key));
+            b.insert(key, Rc::new(column));
+        }
+        b
+    }
+}

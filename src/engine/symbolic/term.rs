@@ -1,0 +1,248 @@
+//! Values for Z3, bit-precise, with constants worked out on the way.
+
+use z3::ast::{BV, Bool};
+
+use crate::spec::{
+    BinaryOp, IntType,
+    arithmetic::{self, pointer},
+};
+
+/// A term does not know its type, so each operation is told. One bit is always a `Bool`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    Const(i128),
+    Bool(Bool),
+    Bits(BV),
+}
+
+pub const TRUE: Term = Term::Const(1);
+pub const FALSE: Term = Term::Const(0);
+pub const BIT: IntType = IntType { bits: 1, signed: false };
+pub const OFFSET: IntType = IntType { bits: 32, signed: false };
+pub const POINTER: IntType = IntType { bits: 64, signed: false };
+pub const WIDE: IntType = IntType { bits: 128, signed: true };
+
+impl Term {
+    pub fn fresh(int: IntType) -> Self {
+        if int == BIT { Self::Bool(Bool::fresh_const("b")) } else { Self::Bits(BV::fresh_const("v", int.bits.into())) }
+    }
+
+    pub fn from_bits(bits: BV, int: IntType) -> Self {
+        if int == BIT { Self::Bool(bits.eq(BV::from_u64(1, 1))) } else { Self::Bits(bits) }
+    }
+
+    pub fn as_const(&self) -> Option<i128> {
+        match self {
+            Self::Const(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn is_false(&self) -> bool {
+        *self == FALSE
+    }
+
+    pub fn bits(&self, int: IntType) -> BV {
+        let width = u32::from(int.bits);
+        match self {
+            Self::Const(value) if width <= 64 => BV::from_u64(*value as u64, width),
+            Self::Const(value) => {
+                BV::from_u64((value >> 64) as u64, width - 64).concat(BV::from_u64(*value as u64, 64))
+            }
+            Self::Bool(bool) => bool.ite(&BV::from_u64(1, width), &BV::from_u64(0, width)),
+            Self::Bits(bits) => bits.clone(),
+        }
+    }
+
+    pub fn bool(&self) -> Bool {
+        match self {
+            Self::Const(value) => Bool::from_bool(*value != 0),
+            Self::Bool(bool) => bool.clone(),
+            Self::Bits(bits) => bits.eq(BV::from_u64(0, bits.get_size())).not(),
+        }
+    }
+
+    /// Its value in a solver's model.
+    pub fn value_in(&self, model: &z3::Model, int: IntType) -> i128 {
+        let (bits, top) = (self.bits(int), u32::from(int.bits) - 1);
+        let word = |high, low| model.eval(&bits.extract(high, low), true).and_then(|word| word.as_u64()).unwrap_or(0);
+        let high = if top >= 64 { word(top, 64) } else { 0 };
+        int.wrap(i128::from(high) << 64 | i128::from(word(top.min(63), 0)))
+    }
+
+    pub fn holds_in(&self, model: &z3::Model) -> bool {
+        model.eval(&self.bool(), true).and_then(|value| value.as_bool()) == Some(true)
+    }
+
+    pub fn not(&self) -> Self {
+        self.as_const().map_or_else(|| Self::Bool(self.bool().not()), |value| Self::Const((value == 0).into()))
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        match (self.as_const(), other.as_const()) {
+            (Some(0), _) | (_, Some(0)) => FALSE,
+            (Some(_), _) => other.clone(),
+            (_, Some(_)) => self.clone(),
+            _ => Self::Bool(Bool::and(&[self.bool(), other.bool()])),
+        }
+    }
+
+    pub fn or(&self, other: &Self) -> Self {
+        Self::any([self.clone(), other.clone()])
+    }
+
+    pub fn any(terms: impl IntoIterator<Item = Self>) -> Self {
+        let open: Vec<_> = terms.into_iter().filter(|term| !term.is_false()).collect();
+        match open.as_slice() {
+            [] => FALSE,
+            [only] => only.clone(),
+            _ if open.contains(&TRUE) => TRUE,
+            _ => Self::Bool(Bool::or(&open.iter().map(Self::bool).collect::<Vec<_>>())),
+        }
+    }
+
+    /// `self ? then : otherwise`
+    pub fn select(&self, int: IntType, then: &Self, otherwise: &Self) -> Self {
+        match self.as_const() {
+            Some(0) => otherwise.clone(),
+            None if then != otherwise && int == BIT => Self::Bool(self.bool().ite(&then.bool(), &otherwise.bool())),
+            None if then != otherwise => Self::Bits(self.bool().ite(&then.bits(int), &otherwise.bits(int))),
+            _ => then.clone(),
+        }
+    }
+
+    pub fn cast(&self, from: IntType, to: IntType) -> Self {
+        match self {
+            Self::Const(value) => Self::Const(to.wrap(*value)),
+            _ if from == to => self.clone(),
+            _ => Self::from_bits(resize(self.bits(from), from, to.bits.into()), to),
+        }
+    }
+
+    pub fn equals(&self, int: IntType, value: i128) -> Self {
+        self.binary(BinaryOp::Eq, int, &Self::Const(value))
+    }
+
+    /// Whether it is at least 0 and less than `end`.
+    pub fn is_below(&self, int: IntType, end: u64) -> Self {
+        let is_natural = if int.signed { self.binary(BinaryOp::Ge, int, &Self::Const(0)) } else { TRUE };
+        if int.contains(end.into()) {
+            is_natural.and(&self.binary(BinaryOp::Lt, int, &Self::Const(end.into())))
+        } else {
+            is_natural
+        }
+    }
+
+    /// As [`arithmetic::binary`]. A shift's amount must have the same type.
+    pub fn binary(&self, op: BinaryOp, int: IntType, other: &Self) -> Self {
+        use BinaryOp::*;
+        match (op, self.as_const(), other.as_const()) {
+            (_, Some(a), Some(b)) => return Self::Const(arithmetic::binary(op, int, a, b)),
+            (Add, Some(0), _) => return other.clone(),
+            (Add | Sub, _, Some(0)) | (Mul, _, Some(1)) => return self.clone(),
+            _ if op.is_comparison() && self == other => return Self::Const(arithmetic::binary(op, int, 0, 0)),
+            _ => {}
+        }
+        let (a, b, zero) = (self.bits(int), other.bits(int), Self::Const(0));
+        let only_if = |condition: Self, bits| condition.select(int, &Self::from_bits(bits, int), &zero);
+        let bits = match (op, int.signed) {
+            (Add, _) => a.bvadd(b),
+            (Sub, _) => a.bvsub(b),
+            (Mul, _) => a.bvmul(b),
+            (Div, signed) => {
+                return only_if(other.equals(int, 0).not(), if signed { a.bvsdiv(b) } else { a.bvudiv(b) });
+            }
+            (Rem, signed) => {
+                return only_if(other.equals(int, 0).not(), if signed { a.bvsrem(b) } else { a.bvurem(b) });
+            }
+            (Shl, _) => a.bvshl(b),
+            (Shr, true) => return only_if(other.is_below(int, int.bits.into()), a.bvashr(b)),
+            (Shr, false) => a.bvlshr(b),
+            (BitAnd | And, _) => a.bvand(b),
+            (BitOr | Or, _) => a.bvor(b),
+            (BitXor, _) => a.bvxor(b),
+            (Implies, _) => a.bvnot().bvor(b),
+            (Eq, _) => return Self::Bool(a.eq(b)),
+            (Ne, _) => return Self::Bool(a.eq(b).not()),
+            (Lt, signed) => return Self::Bool(if signed { a.bvslt(b) } else { a.bvult(b) }),
+            (Ge, _) => return self.binary(Lt, int, other).not(),
+            (Gt, _) => return other.binary(Lt, int, self),
+            (Le, _) => return other.binary(Lt, int, self).not(),
+        };
+        Self::from_bits(bits, int)
+    }
+
+    /// As [`arithmetic::overflows`]. A shift's amount must have the same type.
+    pub fn overflows(&self, op: BinaryOp, int: IntType, other: &Self) -> Self {
+        if let Some((a, b)) = self.as_const().zip(other.as_const()) {
+            return Self::Const(arithmetic::overflows(op, int, a, b).into());
+        }
+        let width = u32::from(int.bits);
+        let wide = |width| [self, other].map(|term| resize(term.bits(int), int, width));
+        let exact = match op {
+            BinaryOp::Add | BinaryOp::Sub => {
+                let [a, b] = wide(width + 2);
+                if op == BinaryOp::Add { a.bvadd(b) } else { a.bvsub(b) }
+            }
+            BinaryOp::Mul => {
+                let [a, b] = wide(2 * width);
+                a.bvmul(b)
+            }
+            BinaryOp::Div | BinaryOp::Rem if int.signed => {
+                return self.equals(int, int.min()).and(&other.equals(int, -1));
+            }
+            BinaryOp::Shl => {
+                let restored = self.binary(op, int, other).binary(BinaryOp::Shr, int, other);
+                return other.binary(BinaryOp::Ge, int, &FALSE).and(&restored.binary(BinaryOp::Ne, int, self));
+            }
+            _ => return FALSE,
+        };
+        Self::Bool(resize(exact.extract(width - 1, 0), int, exact.get_size()).eq(exact).not())
+    }
+
+    /// A pointer's tag and object, and its biased offset.
+    fn halves(&self) -> [Self; 2] {
+        [&self.binary(BinaryOp::Shr, POINTER, &Self::Const(pointer::OBJECT_SHIFT.into())), self]
+            .map(|half| half.cast(POINTER, OFFSET))
+    }
+
+    pub fn is_address(&self) -> Self {
+        self.binary(BinaryOp::Shr, POINTER, &Self::Const(pointer::TAG_SHIFT.into())).equals(POINTER, pointer::TAG)
+    }
+
+    /// Whether the pointer is into this object, and the offset. A negative offset is a huge one.
+    pub fn offset_in(&self, object: usize) -> (Self, Self) {
+        let [high, low] = self.halves();
+        let offset = low.binary(BinaryOp::Sub, OFFSET, &Self::Const(pointer::BIAS));
+        (high.equals(OFFSET, pointer::new(object, 0) >> pointer::OBJECT_SHIFT), offset)
+    }
+
+    /// As [`pointer::add`], by a `WIDE` number of bytes.
+    pub fn moved_by(&self, bytes: &Self) -> Self {
+        match (self.as_const(), bytes.as_const()) {
+            (Some(address), Some(bytes)) => return Self::Const(pointer::add(address, bytes)),
+            (_, Some(0)) => return self.clone(),
+            _ => {}
+        }
+        let [high, low] = self.halves();
+        let moved = low.cast(OFFSET, WIDE).binary(BinaryOp::Add, WIDE, bytes);
+        let stays = low.equals(OFFSET, 0).not().and(&moved.is_below(WIDE, 1 << 32));
+        let low = stays.select(OFFSET, &moved.cast(WIDE, OFFSET), &FALSE);
+        let plain = self.binary(BinaryOp::Add, POINTER, &bytes.cast(WIDE, POINTER));
+        self.is_address().select(POINTER, &Self::Bits(high.bits(OFFSET).concat(low.bits(OFFSET))), &plain)
+    }
+}
+
+fn resize(bits: BV, from: IntType, width: u32) -> BV {
+    match width.checked_sub(from.bits.into()) {
+        None => bits.extract(width - 1, 0),
+        Some(0) => bits,
+        Some(extra) => {
+            if from.signed {
+                bits.sign_ext(extra)
+            } else {
+                bits.zero_ext(extra)
+            }
+        }
+    }
+}
