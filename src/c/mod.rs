@@ -1,1 +1,117 @@
-//! Not written yet.
+//! The C reader: from source files to a spec with one shared access a step.
+//!
+//! `clang` dumps each file as JSON, `resolve` links the dumps into a typed `tree`, and `lower` turns
+//! that into steps. C that is not modelled is never an error and never skipped: it is an
+//! [`Exit::Unsupported`](crate::spec::Exit) at the point where it would run. `docs/c.md` lists it.
+
+mod clang;
+mod ctype;
+mod errno;
+mod facts;
+mod footprint;
+mod json;
+mod known;
+mod lower;
+mod macros;
+mod resolve;
+mod roles;
+mod tree;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
+
+pub use clang::{LENIENT, clang, flags};
+pub use errno::ErrorNumbers;
+use itertools::Itertools;
+
+use self::{
+    ctype::Kind,
+    facts::Facts,
+    tree::{RoutineId, Tree},
+};
+use crate::{
+    error::{Diagnostic, Error, Result},
+    spec::{Name, Origin, Spec, Type, c_name},
+};
+
+/// The C that was read.
+#[derive(Debug)]
+pub struct Program {
+    /// Unreduced, and with no requirements. Its functions are `Api`, `Main` or `Internal`.
+    pub spec: Spec,
+    origin: Origin,
+    tree: Tree,
+    facts: Facts,
+}
+
+pub fn read(origin: &Origin) -> Result<Program> {
+    if origin.files.is_empty() {
+        return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
+    }
+    clang()?;
+    let files = origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or_else(|_| file.into()));
+    let (dumps, errors): (Vec<_>, Vec<Error>) = files.map(|file| clang::Dump::of(origin, file)).partition_result();
+    Error::unless_empty(errors.into_iter().flat_map(|error| error.0).collect())?;
+    let tree = resolve::resolve(origin, &dumps)?;
+    let facts = Facts::of(&tree);
+    let entry_points = roles::entry_points(origin, &tree, &facts)?;
+    let spec = Spec { origin: origin.clone(), ..lower::lower(&tree, &facts, &entry_points) };
+    Ok(Program { spec, origin: origin.clone(), tree, facts })
+}
+
+impl Program {
+    /// The values of those names that are enumerators or integer macros. Clang runs again, once for each
+    /// file, only while some name is not an enumerator.
+    pub fn constants(&self, names: &[&str]) -> Result<BTreeMap<Name, i128>> {
+        let enumerators = names.iter().filter_map(|&name| self.tree.enumerators.get_key_value(name));
+        let mut found: BTreeMap<_, _> = enumerators.map(|(name, &value)| (name.clone(), value)).collect();
+        for file in &self.origin.files {
+            let missing: Vec<_> = names.iter().copied().filter(|&name| !found.contains_key(name)).unique().collect();
+            found.extend(macros::values(&self.origin, file, &missing)?);
+        }
+        Ok(found)
+    }
+
+    /// The enumerators and the macros with no parameters, for "did you mean". This runs clang again.
+    pub fn constant_names(&self) -> Vec<Name> {
+        let macros = self.origin.files.iter().flat_map(|file| macros::names(&self.origin, file));
+        self.tree.enumerators.keys().cloned().chain(macros).filter(|name| !name.starts_with('_')).unique().collect()
+    }
+
+    /// The integer type that a typedef names.
+    pub fn integer_type(&self, name: &str) -> Option<Type> {
+        match self.tree.typedefs.get(name)?.kind {
+            Kind::Bool => Some(Type::Bool),
+            Kind::Int(int) => Some(Type::Int(int)),
+            _ => None,
+        }
+    }
+
+    /// Every function that the user's files define or declare.
+    pub fn function_names(&self) -> Vec<Name> {
+        let own = self.tree.routines.values().filter(|routine| routine.in_user_file || !routine.is_system);
+        own.map(|routine| routine.name.clone()).unique().collect()
+    }
+
+    /// The functions that this one calls in the C, directly or not.
+    pub fn callees(&self, function: &str) -> BTreeSet<Name> {
+        let (mut pending, mut reached) = (Vec::from_iter(self.routine(function)), BTreeSet::new());
+        while let Some(caller) = pending.pop() {
+            pending.extend(self.facts.routines[caller].callees.iter().filter(|&&callee| reached.insert(callee)));
+        }
+        reached.into_iter().map(|callee| self.tree.routines[callee].name.clone()).collect()
+    }
+
+    /// How the function reports failure with a positive number, if it does.
+    pub fn error_numbers(&self, function: &str) -> ErrorNumbers {
+        self.routine(function).map(|routine| errno::returned_by(&self.tree, routine)).unwrap_or_default()
+    }
+
+    /// Of several with one name, the one that is not `static`.
+    fn routine(&self, name: &str) -> Option<RoutineId> {
+        let named = self.tree.routines.iter().filter(|(_, routine)| &*routine.name == c_name(name));
+        named.min_by_key(|(_, routine)| routine.is_static).map(|(id, _)| id)
+    }
+}

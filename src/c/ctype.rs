@@ -1,0 +1,167 @@
+//! C's types with typedefs and enums resolved, and the layout that clang gives structs and unions.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::spec::{IntType, Name};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CType {
+    pub kind: Kind,
+    pub is_const: bool,
+    /// `None` if the type is incomplete, or its layout is not known.
+    pub extent: Option<Extent>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Void,
+    Bool,
+    Int(IntType),
+    Pointer(Arc<CType>),
+    Array(Arc<CType>, Option<u64>),
+    /// Its extent is in its [`Record`], since it may be completed later.
+    Record(RecordId),
+    /// With its result.
+    Function(Arc<CType>),
+    Mutex,
+    Cond,
+    /// What kind of type it is, as a noun phrase.
+    Unmodelled(&'static str),
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Extent {
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RecordId(u32);
+entity_impl!(RecordId, "record");
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    /// Its tag, or else its typedef name.
+    pub name: Option<Name>,
+    pub is_union: bool,
+    pub members: Vec<Member>,
+    pub extent: Option<Extent>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// `None` for an anonymous struct or union, and for padding bits.
+    pub name: Option<Name>,
+    pub ty: CType,
+    pub offset: u64,
+    /// Of a bit-field.
+    pub width: Option<u64>,
+    pub packing: Packing,
+}
+
+/// The `packed` and `aligned` attributes of a record or a member.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Packing {
+    pub packed: bool,
+    pub aligned: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Records(pub PrimaryMap<RecordId, Record>);
+
+impl Extent {
+    pub const BYTE: Self = Self { size: 1, align: 1 };
+}
+
+impl CType {
+    pub const VOID: Self = Self::new(Kind::Void, Some(Extent::BYTE));
+    pub const UNKNOWN: Self = Self::new(Kind::Unmodelled("a type that bimap cannot lay out"), None);
+
+    pub const fn new(kind: Kind, extent: Option<Extent>) -> Self {
+        Self { kind, is_const: false, extent }
+    }
+
+    pub fn record(record: RecordId) -> Self {
+        Self::new(Kind::Record(record), None)
+    }
+
+    /// The target of a pointer, or the element of an array.
+    pub fn element(&self) -> Option<&CType> {
+        match &self.kind {
+            Kind::Pointer(element) | Kind::Array(element, _) => Some(element),
+            _ => None,
+        }
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.kind, Kind::Pointer(_))
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.kind, Kind::Array(..))
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self.kind, Kind::Int(_) | Kind::Bool)
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.is_integer() || self.is_pointer()
+    }
+
+    /// What a function, or the one pointed to, returns.
+    pub fn result(&self) -> Option<&CType> {
+        match &self.element().unwrap_or(self).kind {
+            Kind::Function(result) => Some(result),
+            _ => None,
+        }
+    }
+}
+
+impl Records {
+    /// An `aligned` typedef has an extent of its own, which comes first.
+    pub fn extent(&self, ty: &CType) -> Option<Extent> {
+        match ty.kind {
+            Kind::Record(record) => ty.extent.or(self.0[record].extent),
+            _ => ty.extent,
+        }
+    }
+
+    pub fn array(&self, element: CType, length: Option<u64>) -> CType {
+        let extent = self.extent(&element).zip(length);
+        let extent = extent.and_then(|(one, length)| Some(Extent { size: one.size.checked_mul(length)?, ..one }));
+        CType { is_const: element.is_const, kind: Kind::Array(Arc::new(element), length), extent }
+    }
+
+    /// Gives the members their offsets by the System V rules, and returns the record's extent.
+    pub fn lay_out(&self, members: &mut [Member], is_union: bool, packing: Packing) -> Option<Extent> {
+        let (mut end_bits, mut record_align) = (0u64, packing.aligned.unwrap_or(1));
+        for member in members {
+            let natural = match &member.ty.kind {
+                Kind::Array(element, None) => Extent { size: 0, ..self.extent(element)? },
+                _ => self.extent(&member.ty)?,
+            };
+            let packed = packing.packed || member.packing.packed;
+            let align = if packed { 1 } else { natural.align }.max(member.packing.aligned.unwrap_or(1));
+            let (free, bits) = (if is_union { 0 } else { end_bits }, natural.size.checked_mul(8)?);
+            let start = match member.width {
+                None => free.checked_next_multiple_of(align * 8)?,
+                Some(_) if member.packing.aligned.is_some() => return None,
+                Some(width) if width == 0 || (!packed && free % (align * 8) + width > bits) => {
+                    free.checked_next_multiple_of(natural.align * 8)?
+                }
+                Some(_) => free,
+            };
+            member.offset = start / 8;
+            end_bits = end_bits.max(start.checked_add(member.width.unwrap_or(bits))?);
+            // Padding bits align the record on Arm, and not on x86.
+            if member.width.is_none() || member.name.is_some() || cfg!(target_arch = "aarch64") {
+                record_align = record_align.max(align);
+            }
+        }
+        Some(Extent { size: end_bits.div_ceil(8).next_multiple_of(record_align), align: record_align })
+    }
+}

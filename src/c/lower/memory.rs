@@ -1,0 +1,173 @@
+//! Places, and the steps that read and write them.
+
+use super::{Lowered, Lowering, Unsupported, arithmetic::outside, pointer, value::Value};
+use crate::{
+    c::{
+        ctype::{CType, RecordId},
+        tree::{Term, TermKind},
+    },
+    spec::{
+        BuiltIn, EffectKind, Expr, ExprKind, LocalKind, Place, Projection, Role, Root, Type, UnaryOp, c_name, fold,
+    },
+};
+
+/// Gives the place as the source spells it, for a message.
+pub type Quote<'q> = &'q dyn Fn() -> String;
+
+impl Lowering<'_, '_> {
+    /// Nothing is checked until the place is accessed.
+    pub(super) fn place(&mut self, term: &Term) -> Lowered<Place> {
+        match &term.kind {
+            TermKind::Variable(variable) => self.variable_place(*variable),
+            TermKind::Literal(variable, initialiser) => {
+                let value = self.initial_value(&term.ty, initialiser)?;
+                self.initialise(*variable, value)?;
+                self.variable_place(*variable)
+            }
+            TermKind::Text(bytes) => self.module.text_place(bytes, &term.ty, &self.graph.source),
+            TermKind::Member(whole, record, index) => {
+                let whole = self.place(whole)?;
+                self.member(whole, *record, *index)
+            }
+            TermKind::Index(array, index) => {
+                let [address, index] = self.scalar_operands([array, index])?;
+                let array = self.indexable(pointer::target(address), &array.ty)?;
+                Ok(pointer::index_into(array, index))
+            }
+            TermKind::Deref(address) => {
+                let (address, ty) = (self.scalar(address)?, self.module.types.lower(&term.ty));
+                Ok(pointer::target(fold::cast(address, &ty.pointer_to())))
+            }
+            TermKind::Unsupported(reason) => Err(Unsupported(reason.clone())),
+            _ => Err(self.module.types.why_not(&term.ty)),
+        }
+    }
+
+    pub(super) fn array(&mut self, term: &Term) -> Lowered<Place> {
+        self.place(term).and_then(|place| self.indexable(place, &term.ty))
+    }
+
+    fn indexable(&self, place: Place, ty: &CType) -> Lowered<Place> {
+        if matches!(place.ty(), Type::Array(..)) { Ok(place) } else { Err(self.module.types.why_not(ty)) }
+    }
+
+    /// The members of an anonymous struct are fields of the struct around it.
+    pub(super) fn member(&mut self, whole: Place, record: RecordId, index: usize) -> Lowered<Place> {
+        let (types, declared) = (&self.module.types, &self.tree.records.0[record]);
+        let member = &declared.members[index];
+        match &member.name {
+            _ if declared.is_union || declared.extent.is_none() => Err(types.why_not(&CType::record(record))),
+            _ if member.width.is_some() => Err(Unsupported::because("bit-fields")),
+            Some(name) => match types.layout.field(whole.ty(), name) {
+                Some(field) => Ok(whole.field(name.clone(), field.ty.clone())),
+                None => Err(types.why_not(&member.ty)),
+            },
+            None => Ok(whole),
+        }
+    }
+
+    /// Adds the cases for an access that is out of bounds or through a bad pointer.
+    pub(super) fn check_access(&mut self, place: &Place, quote: Quote) {
+        if let Root::Deref(address) = &place.root
+            && !self.is_direct(place)
+        {
+            if self.facts.has_foreign_pointers {
+                let what = || format!("{}, which is at a fixed address or outside the program", quote());
+                self.graph.unsupported_if(pointer::is_foreign(pointer::uncast(address)), what);
+            }
+            self.check_indexes(place, quote);
+            let test = |op| fold::unary(op, pointer::address(place.clone()));
+            let message = || format!("{} is accessed through a null, dangling or out-of-bounds pointer", quote());
+            self.graph.fail_unless(test(UnaryOp::IsValid), BuiltIn::Memory, message);
+            if place.ty().is_scalar() {
+                let what = || format!("{}, which accesses memory as another type than it has", quote());
+                self.graph.unsupported_if(fold::not(test(UnaryOp::IsCell)), what);
+            }
+        } else {
+            self.check_indexes(place, quote);
+        }
+    }
+
+    fn check_indexes(&mut self, place: &Place, quote: Quote) {
+        let mut array = match place.root {
+            Root::Global(global) => Some(self.module.spec.globals[global].name.clone()),
+            Root::Local(local) => Some(self.locals[local].name.clone()),
+            Root::Deref(_) => None,
+        };
+        for (ty, projection) in place.projections() {
+            match (ty, projection) {
+                (_, Projection::Field(name)) => array = Some(name.clone()),
+                (Type::Array(_, length), Projection::Index(index)) => {
+                    let name = || array.as_ref().map_or_else(quote, |name| format!("`{}`", c_name(name)));
+                    self.graph.fail_if(outside(index, *length), BuiltIn::Memory, || {
+                        format!("index of {} is out of bounds", name())
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A scalar that is used must be set. A struct is copied as it is.
+    pub(super) fn load(&mut self, place: &Place, is_used: bool, quote: Quote) -> Lowered<Value> {
+        let copy = place.is_shared().then(|| self.holder(place.ty().clone())).transpose()?;
+        let cells = self.accessed_cells(place)?;
+        let mut copies = copy.iter().flat_map(|copy| self.scalars(copy)).collect::<Vec<_>>().into_iter();
+        for cell in cells {
+            self.check_access(&cell, quote);
+            if is_used && place.ty().is_scalar() && self.may_be_unset(place) {
+                self.check_set(cell.read(), || format!("{} is read before it is set", quote()));
+            }
+            self.graph.store(copies.next().map(|copy| (copy, cell.read())));
+        }
+        Ok(Value::of(copy.as_ref().unwrap_or(place), self))
+    }
+
+    fn accessed_cells(&self, place: &Place) -> Lowered<Vec<Place>> {
+        let cells = self.scalars(place);
+        match cells.is_empty() && self.module.types.layout.size_of(place.ty()) > 0 {
+            true => Err(Unsupported::because("an object that has only floating point, unions or bit-fields")),
+            false => Ok(cells),
+        }
+    }
+
+    pub(super) fn check_set(&mut self, value: Expr, message: impl FnOnce() -> String) {
+        self.graph.fail_unless(fold::unary(UnaryOp::IsSet, value), BuiltIn::Uninitialized, message);
+    }
+
+    fn may_be_unset(&self, place: &Place) -> bool {
+        match place.root {
+            Root::Global(global) => self.module.statics.may_be_unset.contains(&global),
+            Root::Local(local) if self.locals[local].kind == LocalKind::Parameter => {
+                self.role == Role::Internal && !place.path.is_empty()
+            }
+            Root::Local(local) => !self.always_set.contains(&local),
+            Root::Deref(_) => true,
+        }
+    }
+
+    pub(super) fn store(&mut self, place: &Place, value: Value, quote: Quote) -> Lowered<()> {
+        self.accessed_cells(place)?;
+        let stores = self.cell_stores(place, value)?;
+        self.store_cells(stores, quote)
+    }
+
+    /// The locals are stored in one step, and each shared cell in its own.
+    pub(super) fn store_cells(&mut self, stores: Vec<(Place, Expr)>, quote: Quote) -> Lowered<()> {
+        let (shared, local): (Vec<_>, Vec<_>) = stores.into_iter().partition(|(cell, _)| cell.is_shared());
+        local.iter().for_each(|(cell, _)| self.check_access(cell, quote));
+        self.graph.store(local);
+        for (cell, value) in shared {
+            self.check_access(&cell, quote);
+            let is_read_only = cell.global().is_some_and(|global| self.module.statics.read_only.contains(&global));
+            self.graph.fail_if(Expr::bool(is_read_only), BuiltIn::Memory, || format!("{} is read-only", quote()));
+            match value.kind() {
+                _ if !cell.ty().is_sync() => self.graph.store([(cell, value)]),
+                ExprKind::Const(..) => self.graph.effect(EffectKind::Initialise(cell)),
+                ExprKind::Unset => {}
+                _ => return Err(Unsupported::because("a copy of a mutex or a condition variable")),
+            }
+        }
+        Ok(())
+    }
+}

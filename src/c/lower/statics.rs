@@ -1,0 +1,116 @@
+//! Globals, static locals and string literals, and the constants that expressions name.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Lowered, Module, Unsupported};
+use crate::{
+    c::{
+        ctype::CType,
+        tree::{Storage, Term, TermKind, VariableId},
+    },
+    spec::{Expr, Global, GlobalId, Name, Place, Role, Source, Type},
+};
+
+#[derive(Default)]
+pub struct Statics {
+    /// Those that are not modelled have a global too, which is opaque.
+    variables: HashMap<VariableId, (GlobalId, Option<Unsupported>)>,
+    texts: HashMap<Vec<u8>, GlobalId>,
+    names: HashSet<Name>,
+    pub may_be_unset: HashSet<GlobalId>,
+    pub read_only: HashSet<GlobalId>,
+}
+
+const TEXT_NAME: &str = "__string";
+
+impl Module<'_> {
+    pub(super) fn define_statics(&mut self) {
+        let tree = self.tree;
+        self.names.reserve("result");
+        let defined = || tree.variables.iter().filter(|(_, variable)| matches!(variable.storage, Storage::Static(_)));
+        for (id, variable) in defined() {
+            let name = self.names.fresh(variable.name.as_deref().unwrap_or("__literal"), None);
+            let ty = self.types.object(&variable.ty);
+            let global =
+                self.add_global(name, ty.clone().unwrap_or_else(|_| self.opaque(&variable.ty)), &variable.source);
+            self.statics.variables.insert(id, (global, ty.err()));
+            self.statics.may_be_unset.extend(self.facts.may_be_unset(id).then_some(global));
+            self.statics.read_only.extend(variable.ty.is_const.then_some(global));
+        }
+        tree.enumerators.keys().for_each(|name| self.names.reserve(name));
+        // A variable whose initialiser is not modelled becomes opaque, and so may those that point into it.
+        while defined().filter(|(id, _)| !self.initialise_static(*id)).count() > 0 {}
+    }
+
+    fn opaque(&self, ty: &CType) -> Type {
+        Type::Opaque(self.types.size(ty).unwrap_or(0))
+    }
+
+    fn add_global(&mut self, name: Name, ty: Type, source: &Source) -> GlobalId {
+        self.statics.names.insert(name.clone());
+        self.spec.globals.push(Global { name, ty, source: source.clone(), initial: Vec::new(), guarded_by: Vec::new() })
+    }
+
+    /// Says whether the variable keeps the type that it had.
+    fn initialise_static(&mut self, id: VariableId) -> bool {
+        let variable = &self.tree.variables[id];
+        let (&(global, None), Storage::Static(Some(initialiser))) = (&self.statics.variables[&id], &variable.storage)
+        else {
+            return true;
+        };
+        let Err(why) = self.set_initial(global, &variable.ty, initialiser) else { return true };
+        (self.spec.globals[global].ty, self.spec.globals[global].initial) = (self.opaque(&variable.ty), Vec::new());
+        self.statics.variables.insert(id, (global, Some(why)));
+        false
+    }
+
+    fn set_initial(&mut self, global: GlobalId, ty: &CType, initialiser: &Term) -> Lowered<()> {
+        let (place, source) = (self.spec.global_place(global), self.spec.globals[global].source.clone());
+        let mut cells =
+            self.lowering(Role::Internal, &source, BTreeSet::new()).initial_cells(&place, ty, initialiser)?;
+        if cells.iter().any(|(_, value)| !value.reads().is_empty()) {
+            return Err(Unsupported::because("this static initialiser"));
+        }
+        let is_default = |cell: &Place, value: &Expr| *value == super::initialiser::zero(cell.ty());
+        cells.retain(|(cell, value)| !is_default(cell, value));
+        self.spec.globals[global].initial = cells;
+        Ok(())
+    }
+
+    pub(super) fn static_place(&self, variable: VariableId) -> Lowered<Place> {
+        match self.statics.variables.get(&variable) {
+            Some((global, None)) => Ok(self.spec.global_place(*global)),
+            _ => Err(self.why_no_place(variable)),
+        }
+    }
+
+    pub(super) fn why_no_place(&self, id: VariableId) -> Unsupported {
+        let variable = &self.tree.variables[id];
+        let name = variable.name.as_deref().unwrap_or("a compound literal");
+        match (&variable.storage, self.statics.variables.get(&id)) {
+            (_, Some((_, Some(Unsupported(why))))) => Unsupported(format!("{why}, which `{name}` needs")),
+            (Storage::ThreadLocal, _) => Unsupported::because(format!("thread-local variables such as `{name}`")),
+            _ => Unsupported(format!("`{name}` is defined in none of the files given")),
+        }
+    }
+
+    /// Equal strings are one object, as they are under clang.
+    pub(super) fn text_place(&mut self, bytes: &[u8], ty: &CType, source: &Source) -> Lowered<Place> {
+        if !self.statics.texts.contains_key(bytes) {
+            // No local has such a name, since it is the implementation's.
+            let (lowered, name) = (self.types.object(ty)?, self.names.fresh(TEXT_NAME, None));
+            let global = self.add_global(name, lowered, source);
+            self.set_initial(global, ty, &Term::new(TermKind::Text(bytes.into()), ty.clone()))?;
+            self.statics.texts.insert(bytes.into(), global);
+            self.statics.read_only.insert(global);
+        }
+        Ok(self.spec.global_place(self.statics.texts[bytes]))
+    }
+
+    /// Lists an enumerator among the spec's constants, unless its name means something else there.
+    pub(super) fn name_constant(&mut self, name: &Name, value: Option<i128>) -> bool {
+        let is_free = !self.statics.names.contains(name) && &**name != "result";
+        let value = value.filter(|value| is_free && self.tree.enumerators.get(name) == Some(value));
+        value.map(|value| self.spec.constants.insert(name.clone(), value)).is_some()
+    }
+}

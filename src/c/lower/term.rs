@@ -1,0 +1,227 @@
+//! Expressions: what each kind of term does, and the value that it gives.
+
+use super::{Lowered, Lowering, Unsupported, pointer, value::Value};
+use crate::{
+    c::{
+        ctype::{CType, Kind},
+        tree::{Storage, Term, TermKind, Written},
+    },
+    spec::{BinaryOp, Exit, Expr, ExprKind, Place, Type, UnaryOp, fold},
+};
+
+/// A larger value is put in a temporary, since each check on it would repeat it.
+const LARGEST_VALUE: u32 = 40;
+
+impl Lowering<'_, '_> {
+    /// The value of a place is its address.
+    pub(super) fn value(&mut self, term: &Term) -> Lowered<Value> {
+        self.evaluate(term, true)
+    }
+
+    pub(super) fn scalar(&mut self, term: &Term) -> Lowered<Expr> {
+        self.value(term)?.scalar()
+    }
+
+    pub(super) fn condition(&mut self, term: &Term) -> Lowered<Expr> {
+        self.scalar(term).map(|value| self.truth(value))
+    }
+
+    pub(super) fn discard(&mut self, term: &Term) -> Lowered<()> {
+        if term.text().is_some() { Ok(()) } else { self.evaluate(term, false).map(drop) }
+    }
+
+    pub(super) fn evaluate(&mut self, term: &Term, is_used: bool) -> Lowered<Value> {
+        use TermKind::*;
+        let value = match &term.kind {
+            Variable(_) | Literal(..) | Text(_) | Member(..) | Index(..) | Deref(_) => {
+                pointer::address(self.place(term)?)
+            }
+            Integer(number, written) => self.integer(*number, written, &term.ty)?,
+            SizeOf(ty) => Expr::constant(self.module.types.size(ty)?.into(), self.module.types.scalar(&term.ty)?),
+            Routine(routine) => pointer::to_routine(*routine),
+            AddressOf(place) => self.scalar(place)?,
+            Decay(array) => pointer::address(self.array(array)?.index(Expr::constant(0, Type::I32))),
+            Unary(op, operand) => self.unary(*op, operand, term)?,
+            Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => self.logical(*op, left, right, &term.ty)?,
+            Binary(op, left, right) => {
+                let [a, b] = self.scalar_operands([left, right])?;
+                let value = self.binary(*op, (a, &left.ty), (b, &right.ty), term)?;
+                fold::cast(value, &self.module.types.scalar(&term.ty)?)
+            }
+            Modify { op, target, operand, computed, gives_old } => {
+                let gives = is_used.then_some(*gives_old);
+                return self.modify(*op, [target, operand], computed, gives, term);
+            }
+            Load(place) => return self.content(place, is_used),
+            Cast(operand) if !is_used || term.ty.kind == Kind::Void => return self.evaluate(operand, false),
+            Cast(operand) => return self.cast(operand, &term.ty),
+            Assign(target, value) => return self.assign(target, value, is_used),
+            Conditional(condition, then, otherwise) => {
+                return self.conditional(condition, [then, otherwise], term, is_used);
+            }
+            Comma(first, second) => return self.discard(first).and_then(|()| self.evaluate(second, is_used)),
+            Call(callee, arguments) => return self.call(term, callee, arguments, is_used, None),
+            Statements(block, statements, last) => {
+                return self.statement_value(*block, statements, last.as_deref(), is_used);
+            }
+            List(_) | Zero => return self.initial_value(&term.ty, term),
+            Unsupported(reason) => return Err(super::Unsupported(reason.clone())),
+        };
+        Ok(Value::Scalar(if value.size() > LARGEST_VALUE { self.freeze_scalar(value)? } else { value }))
+    }
+
+    fn integer(&mut self, number: i128, written: &Written, ty: &CType) -> Lowered<Expr> {
+        let plain = Expr::constant(number, self.module.types.scalar(ty)?);
+        Ok(match written {
+            Written::Enumerator(name) if self.module.name_constant(name, plain.as_const()) => {
+                Expr::new(ExprKind::Const(number, Some(name.clone())), plain.ty().clone())
+            }
+            _ => plain,
+        })
+    }
+
+    fn content(&mut self, place: &Term, is_used: bool) -> Lowered<Value> {
+        match &place.kind {
+            TermKind::Variable(variable) if let Some(value) = self.forwarded(*variable) => return Ok(value),
+            TermKind::Variable(variable) => match &self.tree.variables[*variable].storage {
+                // Such as `stderr`, which is only passed on.
+                Storage::Outside if place.ty.is_pointer() => {
+                    return Ok(Value::Opaque(self.module.why_no_place(*variable)));
+                }
+                // Clang lets a constant stand in a static's initialiser.
+                Storage::Static(Some(initialiser)) if self.frames.is_empty() => {
+                    return self.initial_value(&place.ty, initialiser);
+                }
+                Storage::Automatic if !is_used => return Ok(Value::Void),
+                _ => {}
+            },
+            // This is the one way to copy a mutex's initialiser.
+            TermKind::Literal(_, initialiser) if !place.ty.is_scalar() => {
+                return self.initial_value(&place.ty, initialiser);
+            }
+            _ => {}
+        }
+        self.module.types.object(&place.ty)?;
+        let (tree, found) = (self.tree, self.place(place)?);
+        self.load(&found, is_used, &|| tree.quote(place))
+    }
+
+    /// The value to store, and the place to store it in, in the order that clang works them out.
+    fn sides(&mut self, target: &Term, operand: &Term) -> Lowered<(Place, Value)> {
+        self.module.types.object(&target.ty)?;
+        let is_reversed = !target.ty.is_scalar();
+        let mut values = self.operands(&if is_reversed { [target, operand] } else { [operand, target] })?;
+        let (address, value) = (values.remove(usize::from(!is_reversed)), values.remove(0));
+        Ok((pointer::target(address.scalar()?), value))
+    }
+
+    fn assign(&mut self, target: &Term, operand: &Term, is_used: bool) -> Lowered<Value> {
+        let (tree, (place, value)) = (self.tree, self.sides(target, operand)?);
+        let value = if is_used { self.freeze(&value) } else { value };
+        self.store(&place, value.clone(), &|| tree.quote(target))?;
+        Ok(value)
+    }
+
+    /// `gives_old` is `None` if the value is not used.
+    fn modify(
+        &mut self,
+        op: BinaryOp,
+        [target, operand]: [&Term; 2],
+        computed: &CType,
+        gives_old: Option<bool>,
+        whole: &Term,
+    ) -> Lowered<Value> {
+        let (tree, (place, amount)) = (self.tree, self.sides(target, operand)?);
+        let (amount, wide) = (amount.scalar()?, self.module.types.scalar(computed)?);
+        let old = self.load(&place, true, &|| tree.quote(target))?;
+        let old = if gives_old == Some(true) { self.freeze(&old) } else { old };
+        let amount = if op.is_shift() || wide.is_pointer() { amount } else { fold::cast(amount, &wide) };
+        let new =
+            self.binary(op, (fold::cast(old.clone().scalar()?, &wide), computed), (amount, &operand.ty), whole)?;
+        let new = Value::Scalar(fold::cast(new, place.ty()));
+        let new = if gives_old == Some(false) { self.freeze(&new) } else { new };
+        self.store(&place, new.clone(), &|| tree.quote(target))?;
+        Ok(if gives_old == Some(true) { old } else { new })
+    }
+
+    fn cast(&mut self, operand: &Term, ty: &CType) -> Lowered<Value> {
+        let to = self.module.types.scalar(ty)?;
+        let value = match &operand.kind {
+            TermKind::Call(callee, arguments) => self.call(operand, callee, arguments, true, to.element())?,
+            _ => self.value(operand)?,
+        };
+        Ok(match value {
+            Value::Opaque(_) if to.is_pointer() => value,
+            _ if operand.ty.result().is_some() && matches!(to, Type::Int(_)) => {
+                return Err(Unsupported::because("the address of a function as an integer"));
+            }
+            _ => Value::Scalar(self.convert(value.scalar()?, &to)?),
+        })
+    }
+
+    fn logical(&mut self, op: BinaryOp, left: &Term, right: &Term, ty: &CType) -> Lowered<Expr> {
+        let (ty, first) = (self.module.types.scalar(ty)?, self.condition(left)?);
+        let decided = Expr::bool(op == BinaryOp::Or);
+        let holds = match first.as_const() {
+            Some(_) if first == decided => decided,
+            Some(_) => self.condition(right)?,
+            None => {
+                let (result, goes_on) =
+                    (self.temporary(Type::Bool), if decided.is_true() { fold::not(first) } else { first });
+                self.either(goes_on, |this, goes_on| {
+                    let holds = if goes_on { this.condition(right)? } else { decided.clone() };
+                    this.graph.store([(result.clone(), holds)]);
+                    Ok(())
+                });
+                result.read()
+            }
+        };
+        Ok(fold::cast(holds, &ty))
+    }
+
+    fn conditional(&mut self, condition: &Term, arms: [&Term; 2], whole: &Term, is_used: bool) -> Lowered<Value> {
+        let holds = self.condition(condition)?;
+        let arm = |holds: bool| arms[usize::from(!holds)];
+        if holds.as_const().is_some() {
+            return self.evaluate(arm(holds.is_true()), is_used);
+        }
+        let result = self.result_holder(&whole.ty, is_used)?;
+        self.either(holds, |this, holds| {
+            let value = this.evaluate(arm(holds), result.is_some())?;
+            this.deliver(result.as_ref(), value)
+        });
+        Ok(result.map_or(Value::Void, |result| Value::of(&result, self)))
+    }
+
+    /// A temporary for a result that is used.
+    pub(super) fn result_holder(&mut self, ty: &CType, is_used: bool) -> Lowered<Option<Place>> {
+        let is_wanted = is_used && ty.kind != Kind::Void;
+        is_wanted.then(|| self.module.types.object(ty).and_then(|ty| self.holder(ty))).transpose()
+    }
+
+    pub(super) fn deliver(&mut self, result: Option<&Place>, value: Value) -> Lowered<()> {
+        result.map_or(Ok(()), |result| self.store(result, value, &|| "a result".into()))
+    }
+
+    /// Lowers `arm` for where the condition holds and for where it does not, and joins the two.
+    pub(super) fn either(&mut self, condition: Expr, mut arm: impl FnMut(&mut Self, bool) -> Lowered<()>) {
+        let [then, otherwise, end] = [(); 3].map(|()| self.graph.new_step());
+        self.graph.fork(condition, then, otherwise);
+        for (start, holds) in [(then, true), (otherwise, false)] {
+            self.graph.resume(start);
+            let outcome = arm(self, holds);
+            self.graph.settle(outcome);
+            self.graph.leave(Exit::Goto(end));
+        }
+        self.graph.resume(end);
+    }
+
+    fn unary(&mut self, op: UnaryOp, operand: &Term, whole: &Term) -> Lowered<Expr> {
+        let ty = self.module.types.scalar(&whole.ty)?;
+        Ok(match op {
+            UnaryOp::Not => fold::cast(fold::not(self.condition(operand)?), &ty),
+            UnaryOp::Neg => self.scalar(operand).map(|value| self.negate(value, Expr::bool(true), whole))?,
+            _ => fold::unary(op, self.scalar(operand)?),
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! Turns clang's dumps into one [`Tree`]: it resolves names and types, and links the files.
+//!
+//! This file has the declarations of variables and functions.
+
+mod spelling;
+mod statement;
+mod term;
+mod types;
+
+use std::{collections::HashMap, fs, sync::Arc};
+
+use super::{
+    clang::{self, Dump},
+    ctype::{CType, RecordId},
+    json::{Location, Node},
+    tree::{File, FileId, Routine, RoutineId, Span, Storage, Term, Tree, Variable, VariableId},
+};
+use crate::{
+    error::{Diagnostic, Error, Result},
+    spec::{Name, Origin, Source},
+};
+
+pub fn resolve(origin: &Origin, dumps: &[Dump]) -> Result<Tree> {
+    let (mut tree, mut external, mut problems) = (Tree::default(), Linkage::default(), Vec::new());
+    for (unit, dump) in dumps.iter().enumerate() {
+        let declarations = dump.declarations()?;
+        let mut resolver = Resolver {
+            origin,
+            dump,
+            unit,
+            tree: &mut tree,
+            external: &mut external,
+            problems: &mut problems,
+            internal: Linkage::default(),
+            files: HashMap::new(),
+            declared: HashMap::new(),
+            types: types::Scopes::new(&declarations),
+            flow: statement::Flow::default(),
+        };
+        resolver.tree.layout.pointer_size = resolver.types.extent("pointer").map_or(8, |pointer| pointer.size);
+        declarations.iter().for_each(|declaration| resolver.declaration(declaration));
+    }
+    Error::unless_empty(problems).map(|()| tree)
+}
+
+/// Resolves one file that was given, with its headers.
+struct Resolver<'a> {
+    origin: &'a Origin,
+    dump: &'a Dump,
+    unit: usize,
+    tree: &'a mut Tree,
+    external: &'a mut Linkage,
+    problems: &'a mut Vec<Diagnostic>,
+    internal: Linkage,
+    files: HashMap<Arc<str>, FileId>,
+    /// By clang's id.
+    declared: HashMap<&'a str, Declared>,
+    types: types::Scopes,
+    flow: statement::Flow<'a>,
+}
+
+/// The names that several declarations may share.
+#[derive(Default)]
+struct Linkage {
+    variables: HashMap<Name, VariableId>,
+    routines: HashMap<Name, RoutineId>,
+}
+
+#[derive(Clone)]
+enum Declared {
+    /// With the type that this declaration gives it.
+    Variable(VariableId, CType),
+    Enumerator(i128),
+    Member(RecordId, usize),
+    Tag(CType),
+}
+
+impl<'a> Resolver<'a> {
+    /// Any declaration but that of an automatic variable.
+    fn declaration(&mut self, node: &'a Node<'a>) {
+        match node.kind {
+            "RecordDecl" => self.record(node),
+            "EnumDecl" => self.enumeration(node),
+            "TypedefDecl" => self.typedef(node),
+            "VarDecl" => self.static_variable(node),
+            "FunctionDecl" if node.is_used || node.is_referenced || self.user_source(&node.loc).is_some() => {
+                self.function(node)
+            }
+            _ => {}
+        }
+    }
+
+    fn static_variable(&mut self, node: &'a Node<'a>) {
+        let (ty, source) = (self.ctype(&node.ty), self.source(&node.loc));
+        let is_static = node.storage_class == "static";
+        let owner = self.flow.routine.filter(|_| is_static).map(|routine| &self.tree.routines[routine].name);
+        let name: Name = owner.map_or(node.name.as_ref().into(), |owner| format!("{owner}::{}", node.name).into());
+        let is_local = owner.is_some();
+        let linkage = match is_static || self.internal.variables.contains_key(&name) {
+            true => &mut self.internal,
+            false => &mut *self.external,
+        };
+        let id = linkage.variables.get(&name).copied().filter(|_| !is_local).unwrap_or_else(|| {
+            self.tree.variables.push(Variable::new(Some(name.clone()), ty.clone(), source.clone(), Storage::Outside))
+        });
+        linkage.variables.insert(name.clone(), id);
+        self.declared.insert(node.id, Declared::Variable(id, ty.clone()));
+
+        let defines = node.storage_class != "extern" || !node.init.is_empty();
+        if !node.tls.is_empty() {
+            self.tree.variables[id].storage = Storage::ThreadLocal;
+        } else if defines && self.user_source(&node.loc).is_some() && !node.has("AliasAttr") {
+            let initialiser = self.outside_function(|this| this.initialiser(node));
+            let variable = &mut self.tree.variables[id];
+            match (&variable.storage, &initialiser) {
+                (Storage::Static(Some(_)), Some(_)) if variable.source != source && !node.has("WeakAttr") => {
+                    self.problems.push(defined_twice(&name, &source, &variable.source));
+                }
+                (Storage::Static(Some(_)), _) => {}
+                _ => (variable.storage, variable.ty, variable.source) = (Storage::Static(initialiser), ty, source),
+            }
+        }
+    }
+
+    fn initialiser(&mut self, variable: &'a Node<'a>) -> Option<Term> {
+        variable.parts().next().filter(|_| !variable.init.is_empty()).map(|node| self.term(node))
+    }
+
+    fn function(&mut self, node: &'a Node<'a>) {
+        let id = self.routine(node);
+        let in_user_file = self.user_source(&node.loc).is_some() && !node.is_implicit;
+        let routine = &mut self.tree.routines[id];
+        routine.in_user_file |= in_user_file;
+        routine.is_system |= node.has("BuiltinAttr") || node.has("AliasAttr") || !(in_user_file || node.is_implicit);
+        routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
+        routine.is_constructor |= node.has("ConstructorAttr");
+        routine.is_destructor |= node.has("DestructorAttr");
+        let Some(code) = node.child("CompoundStmt") else { return };
+
+        let (mut body, source) = (self.body(id, node, code), self.source(&node.loc));
+        body.is_replaceable = node.inline || node.has("WeakAttr");
+        body.is_header_inline = node.inline && *source.file != *self.dump.file;
+        let result = self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN);
+        let routine = &mut self.tree.routines[id];
+        match &routine.body {
+            Some(_) if body.is_replaceable || routine.source == source => {}
+            Some(earlier) if !earlier.is_replaceable => {
+                self.problems.push(defined_twice(&routine.name, &source, &routine.source));
+            }
+            _ => (routine.body, routine.source, routine.result) = (Some(body), source, result),
+        }
+    }
+
+    /// The function that a declaration, or a reference to one, names.
+    fn routine(&mut self, node: &Node) -> RoutineId {
+        let is_static = node.storage_class == "static" || self.internal.routines.contains_key(&*node.name);
+        let linkage = if is_static { &self.internal } else { &*self.external };
+        if let Some(&known) = linkage.routines.get(&*node.name) {
+            return known;
+        }
+        let name: Name = node.name.as_ref().into();
+        let routine = Routine {
+            name: name.clone(),
+            source: self.source(&node.loc),
+            result: self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN),
+            body: None,
+            is_system: false,
+            in_user_file: false,
+            is_static,
+            never_returns: false,
+            is_constructor: false,
+            is_destructor: false,
+        };
+        let linkage = if is_static { &mut self.internal } else { &mut *self.external };
+        *linkage.routines.entry(name).or_insert(self.tree.routines.push(routine))
+    }
+
+    fn file(&mut self, location: &Location) -> Option<FileId> {
+        let path = location.file.as_ref()?;
+        if let Some(&known) = self.files.get(path) {
+            return Some(known);
+        }
+        let is_users = self.dump.user_files.contains(clang::plain(path));
+        let text = is_users.then(|| fs::read(&**path).unwrap_or_default());
+        let file = self.tree.files.push(File { name: clang::as_given(self.origin, path).into(), text });
+        self.files.insert(path.clone(), file);
+        Some(file)
+    }
+
+    /// The line, unless it is in a system header.
+    fn user_source(&mut self, location: &Location) -> Option<Source> {
+        let file = self.file(location.site())?;
+        let File { name, text } = &self.tree.files[file];
+        text.as_ref().map(|_| Source { file: name.clone(), line: location.site().line })
+    }
+
+    fn source(&mut self, location: &Location) -> Source {
+        self.user_source(location).unwrap_or_else(|| Source::new(&self.dump.file, 0))
+    }
+
+    /// The text of a node: within a macro's argument if it all lies there, or else with its macros whole.
+    fn span(&mut self, node: &Node) -> Option<Span> {
+        fn in_argument(token: &Location) -> Option<&Location> {
+            let (spelled, site) = (token.spelling_loc.as_deref()?, token.site());
+            (site.is_macro_arg_expansion && spelled.file == site.file && spelled.offset > site.offset)
+                .then_some(spelled)
+        }
+        let (begin, end) = (&node.range.begin, &node.range.end);
+        let spelled = in_argument(begin).zip(in_argument(end));
+        let spelled =
+            spelled.filter(|(first, last)| begin.site().offset == end.site().offset && first.offset <= last.offset);
+        let (first, last) = spelled.unwrap_or((begin.site(), end.site()));
+        let ends_in_macro = spelled.is_none() && end.expansion_loc.is_some();
+        let file = self.file(first).filter(|_| first.file == last.file)?;
+        Some(Span { file, start: first.offset, end: last.offset + last.tok_len, ends_in_macro })
+    }
+}
+
+impl Variable {
+    fn new(name: Option<Name>, ty: CType, source: Source, storage: Storage) -> Self {
+        Self { name, ty, source, storage, is_initialised: false, is_bypassed: false }
+    }
+}
+
+fn defined_twice(name: &str, here: &Source, there: &Source) -> Diagnostic {
+    Diagnostic::at(here, format!("`{name}` is already defined at {there}"))
+        .help("give only files that link together, or verify each by itself")
+}

@@ -1,0 +1,55 @@
+//! Which functions a run starts from: `main`, or a library's API.
+
+use std::collections::HashSet;
+
+use petgraph::{algo::condensation, graph::DiGraph};
+
+use super::{
+    facts::Facts,
+    tree::{RoutineId, Tree},
+};
+use crate::{
+    error::{Diagnostic, Result},
+    spec::{Origin, Role, Source},
+};
+
+/// In the order of their definitions.
+pub fn entry_points(origin: &Origin, tree: &Tree, facts: &Facts) -> Result<Vec<(RoutineId, Role)>> {
+    let mut exported: Vec<_> = (tree.routines.iter())
+        .filter(|(_, routine)| !routine.is_static && routine.source.line > 0)
+        .filter_map(|(id, routine)| Some((id, routine.body.as_ref().filter(|body| !body.is_header_inline)?)))
+        .collect();
+    if let Some(&(main, _)) = exported.iter().find(|(id, _)| &*tree.routines[*id].name == "main") {
+        return Ok(vec![(main, Role::Main)]);
+    }
+    let serving = serving_files(tree, facts, origin.files.len());
+    exported.retain(|(id, body)| {
+        let routine = &tree.routines[*id];
+        !serving.contains(&body.unit) && !routine.is_constructor && !routine.is_destructor
+    });
+    exported.sort_by_key(|(_, body)| body.block);
+    if exported.is_empty() {
+        let file = Source::new(origin.files.first().map_or("", String::as_str), 0);
+        return Err(Diagnostic::at(&file, "there is no function to verify: no `main`, and none that is not `static`")
+            .help("give the C file that defines the API, and check that no `#if` leaves it out")
+            .into());
+    }
+    Ok(exported.into_iter().map(|(id, _)| (id, Role::Api)).collect())
+}
+
+/// The files that another one calls into, and that do not call back.
+fn serving_files(tree: &Tree, facts: &Facts, count: usize) -> HashSet<usize> {
+    let mut graph = DiGraph::<usize, ()>::new();
+    let nodes: Vec<_> = (0..count).map(|unit| graph.add_node(unit)).collect();
+    let file =
+        |id: RoutineId| tree.routines[id].body.as_ref().filter(|it| !it.is_header_inline).map(|it| nodes[it.unit]);
+    for (caller, from) in tree.routines.keys().filter_map(|id| Some((id, file(id)?))) {
+        // A callback is not a call into the file that defines it.
+        let direct = facts.routines[caller].callees.iter().filter(|callee| !facts.pointed_to.contains(callee));
+        for to in direct.filter_map(|&callee| file(callee)) {
+            graph.update_edge(from, to, ());
+        }
+    }
+    let groups = condensation(graph, true);
+    groups.raw_edges().iter().flat_map(|edge| groups[edge.target()].iter().copied()).collect()
+}

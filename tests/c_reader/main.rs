@@ -1,0 +1,5 @@
+//! The C reader, against compiled code and against what its inputs' comments expect.
+
+mod native;
+mod outcomes;
+mod support;

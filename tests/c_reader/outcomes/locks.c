@@ -1,0 +1,56 @@
+#define _GNU_SOURCE
+#include <assert.h>
+#include <errno.h>
+#include <pthread.h>
+
+struct account { pthread_mutex_t lock; int balance; };
+static pthread_mutex_t ready = PTHREAD_MUTEX_INITIALIZER, blank, stripes[2] = { [0 ... 1] = PTHREAD_MUTEX_INITIALIZER };
+static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+static struct account shared;
+
+void never_initialised(void) {
+    pthread_mutex_lock(&blank); //! lock-misuse: never initialised
+}
+void destroyed(void) {
+    assert(pthread_mutex_init(&blank, NULL) == 0);
+    pthread_mutex_destroy(&blank);
+    pthread_mutex_lock(&blank); //! lock-misuse: destroyed
+}
+void tries(void) {
+    assert(pthread_mutex_trylock(&ready) == 0);
+    assert(pthread_mutex_trylock(&ready) == EBUSY);
+    pthread_mutex_unlock(&ready);
+}
+void striped(int i) {
+    pthread_mutex_lock(&stripes[i]); //! memory: index of `stripes`
+    pthread_mutex_unlock(stripes + i);
+}
+void initialised_at_run_time(void) {
+    struct account own = { PTHREAD_MUTEX_INITIALIZER, 1 };
+    shared = (struct account){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    pthread_mutex_lock(&own.lock);
+    pthread_mutex_lock(&shared.lock);
+    pthread_mutex_unlock(&shared.lock);
+    pthread_mutex_unlock(&own.lock);
+    own = shared; //! unsupported: a copy of a mutex
+}
+void sleeps(void) { //! stuck
+    pthread_mutex_lock(&ready);
+    pthread_cond_wait(&never, &ready);
+    pthread_mutex_unlock(&ready);
+}
+void other_type(void) {
+    pthread_mutex_lock(&recursive); //! unsupported: another type than the default
+}
+void attributes(void) {
+    static pthread_mutexattr_t chosen;
+    pthread_mutex_init(&blank, &chosen); //! unsupported
+}
+void *idle(void *argument) { return NULL; }
+void creation_may_fail(void) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, idle, NULL);
+    assert(error == 0 || error == EAGAIN);
+    pthread_join(thread, NULL); //! uninitialized: `thread`
+}

@@ -1,0 +1,61 @@
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+struct link { struct link *next; };
+int sense(void);
+void sample(int *into), fill(char *buffer, int length), show(const int *value), log_text(const char *text);
+void visit(void (*callback)(void)), relink(struct link *link), panic(void) __attribute__((noreturn));
+int *lookup(void);
+static int samples[2], zero;
+
+void any_result(void) {
+    assert(sense() == 0); //! assertion
+}
+void one_element(void) {
+    sample(&samples[0]);
+    assert(samples[1] == 0);
+    assert(samples[0] == 0); //! assertion
+}
+void whole_array(void) {
+    char buffer[3];
+    fill(buffer, 3);
+    assert(buffer[2] == 0); //! assertion
+}
+void read_only(void) {
+    show(&zero);
+    log_text("text");
+    sample(NULL);
+    assert(zero == 0);
+}
+void arguments_run(void) {
+    printf("%d\n", 1 / zero); //! division-by-zero
+}
+void quiet(void) {
+    fprintf(stderr, "%s %p\n", "text", (void *)&zero);
+    srand(time(NULL));
+    usleep(1);
+    time_t now;
+    assert(time(&now) >= 0);
+    assert(rand() >= 0 && clock() >= 0 && now >= 0 && zero == 0);
+}
+void never_returns(void) {
+    panic();
+    assert(0);
+}
+void callback(void) {
+    visit(quiet); //! unsupported: `visit`
+}
+void holds_pointers(void) {
+    struct link link = { 0 };
+    relink(&link); //! unsupported: `relink`
+}
+void unknown_extent(int a) {
+    sample(a ? &zero : samples); //! unsupported: `sample`
+}
+int foreign(void) {
+    int *found = lookup();
+    return found ? *found : 0; //! unsupported: outside the program
+}
