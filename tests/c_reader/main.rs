@@ -1,5 +1,6 @@
 //! The C reader, against compiled code and against what its inputs' comments expect.
 
+mod input;
 mod native;
 mod outcomes;
 mod support;

@@ -64,7 +64,7 @@ impl<'a> Observer<'a> for Ending {
             if let (Event::Returned(frame), Actor::Client(_)) = (event, record.actor) {
                 let result = after.spec.functions[frame.function].result();
                 self.result = result.and_then(|it| *frame.locals[it.as_u32() as usize].values.first()?);
-                self.leaks = !before.leaked().is_empty();
+                self.leaks = !before.leaked(&[]).is_empty();
             }
         }
     }
@@ -82,4 +82,11 @@ pub fn play(spec: &Spec, call: Call, random: &mut fastrand::Rng) -> Ending {
         next = random.choice(ready).map(|actor| (actor, None));
     }
     Ending { is_stuck: machine.halt.is_none() && machine.busy().next().is_some(), halt: machine.halt, ..ending }
+}
+
+/// Runs on a stack as large as the one that the command gives the reader.
+pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(512 << 20).spawn_scoped(scope, work).unwrap().join().unwrap()
+    })
 }
