@@ -11,7 +11,11 @@ pub fn find(target: Target, spec: &Spec, functions: &[&Function]) -> Option<Diag
     let steps = || functions.iter().flat_map(|function| function.steps.values());
     let follows_pointer = || steps().find(|step| places(step).any(|place| matches!(place.root, Root::Deref(_))));
     let found = (functions.iter().find_map(|function| Some((&function.source, in_signature(target, spec, function)?))))
-        .or_else(|| steps().find_map(|step| Some((&step.source, in_step(target, spec, step)?))))
+        .or_else(|| {
+            functions.iter().find_map(|function| {
+                function.steps.values().find_map(|step| Some((&step.source, in_step(target, spec, function, step)?)))
+            })
+        })
         .or_else(|| {
             let source: &Source = &follows_pointer()?.source;
             let is_foreign = target == Target::Acsl || functions.first().is_some_and(|it| takes_pointer(it, functions));
@@ -45,7 +49,8 @@ fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> 
     }
 }
 
-fn in_step(target: Target, spec: &Spec, step: &Step) -> Option<String> {
+fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Option<String> {
+    let is_temporary = |local| function.locals[local].kind == LocalKind::Temporary;
     let effects = || step.cases.iter().flat_map(|case| &case.effects).map(|effect| &effect.kind);
     let asks_held = |expr: &Expr| matches!(expr.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock);
     let cause = match (&step.operation, target) {
@@ -54,7 +59,7 @@ fn in_step(target: Target, spec: &Spec, step: &Step) -> Option<String> {
             return Some(format!("calls `{name}`, which may fail"));
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), into }), _)
-            if into.is_shared() || !into.ty().is_scalar() =>
+            if !matches!(into.ty(), Type::Int(_) | Type::Bool) || !into.local().is_some_and(is_temporary) =>
         {
             return Some(format!("lets `{name}` write to memory"));
         }
@@ -84,6 +89,11 @@ fn takes_pointer(entry: &Function, functions: &[&Function]) -> bool {
     let mut steps = functions.iter().flat_map(|function| function.steps.values());
     entry.steps.values().flat_map(Step::expressions).flat_map(Expr::reads).any(reads_argument)
         || steps.any(|step| receives(step) || step.expressions().any(|expr| expr.any(&is_foreign)))
+}
+
+/// A spec gives each function a small number for an address, which looks just like a cast integer.
+pub fn may_be_function(expr: &Expr) -> bool {
+    expr.ty().is_pointer() && expr.as_const().is_some_and(|address| (1..4096).contains(&address))
 }
 
 /// Every place that the step names.

@@ -166,9 +166,9 @@ impl State {
     }
 }
 
-/// A string literal, for one, has none.
+/// A string literal or a compound literal has none.
 pub fn has_c_name(global: &Global) -> bool {
-    is_identifier(c_name(&global.name))
+    is_identifier(c_name(&global.name)) && !matches!(c_name(&global.name), "__string" | "__literal")
 }
 
 /// The data cells of a type that one list of fields leads to, whatever the indexes between them.

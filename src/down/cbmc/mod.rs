@@ -61,8 +61,6 @@ pub struct Symbols {
     pub static_locals: BTreeMap<GlobalId, String>,
     /// As `function::name`.
     pub parameters: BTreeSet<String>,
-    /// Declared `extern`, and defined in none of the files.
-    pub undefined: BTreeSet<GlobalId>,
 }
 
 pub struct Harness {
@@ -96,8 +94,8 @@ struct View<'a> {
     parts: Vec<PartView>,
     /// The most indexes that pick one cell.
     dimensions: usize,
-    /// Each function with no body, and whether it returns a pointer.
-    outside: BTreeMap<String, bool>,
+    /// The functions with no body.
+    outside: BTreeSet<String>,
     uses_pthreads: bool,
     rounds: u32,
     max_depth: u32,
@@ -210,9 +208,7 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let command = |arguments: &[String]| format!("cbmc {FILE} {}", shell_line(arguments));
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
     let outside = run_steps().filter_map(|step| match &step.operation {
-        Some(Operation::Choose { choice: Choice::Outside(name), into }) => {
-            Some((identifier(name), into.ty().is_pointer()))
-        }
+        Some(Operation::Choose { choice: Choice::Outside(name), .. }) => Some(identifier(name)),
         _ => None,
     });
     let leaves = state.parts.iter().flat_map(|part| super::state::leaves(&spec.layout, part.place.ty()));

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::expr::{Printer, scalar_type};
 use crate::{
     down::{
+        Target, obstacles,
         state::{Leaf, Part, Way, leaves, suffix},
         text::{integer_type, literal},
     },
@@ -28,7 +29,7 @@ pub struct PartView {
     ty: Option<String>,
     /// "fixed" if the spec never writes it, "aside" if this file's functions never touch it, else "followed".
     kind: &'static str,
-    /// What follows the `=` in a definition that has the spec's initial value, if the C has a definition.
+    /// What follows the `=` in a definition that has the spec's initial value, if C can say it.
     initial: Option<String>,
     leaves: Vec<LeafView>,
     /// The addresses of the mutexes that guard it.
@@ -49,7 +50,7 @@ struct LeafView {
 }
 
 pub fn views(printer: &Printer, touched: &BTreeSet<usize>) -> Vec<PartView> {
-    let (names, outline) = (printer.names, printer.names.outline);
+    let outline = printer.names.outline;
     let (spec, parts) = (outline.spec, &outline.state.parts);
     let mut initial = vec![Vec::new(); parts.len()];
     for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
@@ -60,7 +61,10 @@ pub fn views(printer: &Printer, touched: &BTreeSet<usize>) -> Vec<PartView> {
     let view = |(number, part): (usize, &Part)| {
         let global = &spec.globals[part.global];
         let guards = global.guarded_by.iter().filter(|mutex| mutex.is_fixed() && mutex.global().is_some());
-        let is_defined = names.symbols.is_none_or(|symbols| !symbols.undefined.contains(&part.global));
+        let is_unknown = |value: &Expr| {
+            value.any(&obstacles::may_be_function) || obstacles::in_condition(Target::Cbmc, spec, value).is_some()
+        };
+        let is_known = !initial[number].iter().any(|(_, value)| is_unknown(value));
         PartView {
             global: part.global.as_u32(),
             name: part.name.clone(),
@@ -72,7 +76,7 @@ pub fn views(printer: &Printer, touched: &BTreeSet<usize>) -> Vec<PartView> {
                 (true, false) => "aside",
                 (true, true) => "followed",
             },
-            initial: is_defined.then(|| initialiser(printer, part, &initial[number])),
+            initial: is_known.then(|| initialiser(printer, part, &initial[number])),
             leaves: leaves(&spec.layout, part.place.ty()).iter().map(leaf_view).collect(),
             guards: guards.map(|mutex| printer.address(mutex).to_string()).collect(),
             written_concurrently: part.is_written_concurrently,

@@ -9,13 +9,15 @@ use super::{
     names::Names,
 };
 use crate::{
+    analysis::region::may_alias,
     down::{
+        obstacles,
         order::{self, Item},
         text::{Code, comment, identifier, literal},
     },
     spec::{
-        Case, Choice, Effect, EffectKind, Exit, Function, FunctionId, LocalKind, Operation, Place, Source, Step,
-        StepId, Type,
+        BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Operation,
+        Place, Source, Step, StepId, Type,
     },
 };
 
@@ -31,6 +33,7 @@ pub struct SpecFunction {
     depth_site: Option<usize>,
     /// It calls one outside function twice on a line, and CBMC may do so in the other order than clang.
     has_open_order: bool,
+    may_name_function: bool,
     items: Vec<ItemView>,
 }
 
@@ -65,6 +68,8 @@ struct OperationView {
     arguments: Vec<String>,
     /// What goes into the target, where that is any value.
     any: String,
+    /// The bits that an outside function's result may have.
+    mask: Option<String>,
     into: Option<Target>,
 }
 
@@ -154,6 +159,7 @@ impl<'a> Translator<'a> {
             loops: self.heads.iter().map(|head| head.as_u32()).collect(),
             depth_site: calls.then(|| self.site(&function.source, "its calls nest more deeply than was followed")),
             has_open_order: outside_calls.duplicates().next().is_some(),
+            may_name_function: expressions(function).any(|expr| expr.any(&obstacles::may_be_function)),
             items: items.into_iter().map(|item| self.item(item)).collect(),
         }
     }
@@ -222,6 +228,7 @@ impl<'a> Translator<'a> {
             object,
             arguments: arguments.iter().map(|argument| printer.text(argument)).collect(),
             any: any_value(operation.target().map_or(&Type::Void.pointer_to(), Place::ty)).to_string(),
+            mask: operation.target().and_then(|into| range_mask(self.function, into)).map(|mask| printer.text(mask)),
             into: operation.target().map(|into| self.target(into)),
         }
     }
@@ -271,8 +278,7 @@ impl<'a> Translator<'a> {
         for (position, update) in case.updates.iter().enumerate() {
             let mut reads = update.place.operands().chain([&update.value]).flat_map(|expr| expr.reads());
             let earlier = &case.updates[..position];
-            let is_stale =
-                reads.any(|read| earlier.iter().any(|it| crate::analysis::region::may_alias(read, &it.place)));
+            let is_stale = reads.any(|read| earlier.iter().any(|it| may_alias(read, &it.place)));
             let is_set = printer.is_set(&update.value);
             let value = (printer.place(&update.place), printer.code(&update.value), scalar_type(update.value.ty()));
             let flag = printer.set_flag(&update.place).map(|flag| (flag, is_set.clone(), "_Bool".to_string()));
@@ -316,6 +322,26 @@ impl CaseView {
         self.temporaries.push(format!("{ty} {name} = {value}"));
         Code::atom(name)
     }
+}
+
+fn expressions(function: &Function) -> impl Iterator<Item = &Expr> {
+    function.steps.values().flat_map(Step::expressions)
+}
+
+/// A spec keeps a result such as `rand`'s in range by masking what was chosen. The C has no such mask, so its stub
+/// must give only values that the mask leaves alone.
+fn range_mask<'a>(function: &'a Function, chosen: &Place) -> Option<&'a Expr> {
+    let mut found = None;
+    let mut note = |expr: &'a Expr| {
+        if let ExprKind::Binary(BinaryOp::BitAnd, value, mask) = expr.kind()
+            && value.as_read() == Some(chosen)
+            && mask.as_const().is_some_and(|mask| mask > 0 && mask.count_ones() >= 31)
+        {
+            found = Some(mask);
+        }
+    };
+    expressions(function).for_each(|expr| expr.walk(&mut note));
+    found
 }
 
 /// The place whose address this is.

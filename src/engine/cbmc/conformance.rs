@@ -30,22 +30,31 @@ struct Outcome {
     has_checked: bool,
 }
 
+impl Outcome {
+    fn add(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.gaps.extend(other.gaps);
+        self.has_checked |= other.has_checked;
+    }
+}
+
 pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> Result<Evidence, String> {
-    let outcomes = session.workshop.each(batches, |batch| check_batch(session, batch));
-    let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let findings = outcomes.iter().flat_map(|outcome| outcome.findings.clone());
-    let findings: Vec<_> = findings.unique_by(|finding| finding.function.clone()).collect();
+    let mut all = Outcome::default();
+    for outcome in session.workshop.each(batches, |batch| check_batch(session, batch)) {
+        all.add(outcome?);
+    }
+    let findings: Vec<_> = all.findings.into_iter().unique_by(|finding| finding.function.clone()).collect();
     let left_out =
         session.outline.left_out(Target::Cbmc).into_iter().map(|(_, why)| format!("{why}, so it was left out"));
     let unknown = unknown_state.iter().map(|name| format!("the spec lacks the C's variable `{name}`"));
-    let gaps: Vec<_> = left_out.chain(unknown).chain(outcomes.iter().flat_map(|it| it.gaps.clone())).unique().collect();
+    let gaps: Vec<_> = left_out.chain(unknown).chain(all.gaps).unique().collect();
     let more = gaps.len().checked_sub(MAX_GAPS_SHOWN + 1).map(|more| format!("and {} more", more + 1));
     let words = gaps.iter().take(MAX_GAPS_SHOWN).chain(&more).join("; ");
     let answer = if !findings.is_empty() {
         Answer::Violated(findings)
     } else if gaps.is_empty() {
         Answer::Proved
-    } else if outcomes.iter().any(|outcome| outcome.has_checked) {
+    } else if all.has_checked {
         Answer::Bounded(words)
     } else {
         Answer::Unknown(words)
@@ -56,11 +65,16 @@ pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> 
 fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
     let harness = session.harness(batch, &[])?;
     let names = batch.functions.iter().map(|&function| format!("`{}`", session.function_name(function))).join(", ");
-    let Some(properties) = session.properties(&harness.file, &harness.conformance_arguments)? else {
-        if batch.rounds > FEW_ROUNDS {
+    let unchecked = |reason: &str| Ok(Outcome { gaps: vec![format!("{names}: {reason}")], ..Outcome::default() });
+    let properties = match session.properties(&harness.file, &harness.conformance_arguments) {
+        Ok(Some(properties)) => properties,
+        Ok(None) if batch.rounds > FEW_ROUNDS => {
             return check_batch(session, &Batch { rounds: FEW_ROUNDS, ..batch.clone() });
         }
-        return Ok(Outcome { gaps: vec![format!("{names}: {OUT_OF_TIME}")], ..Outcome::default() });
+        Ok(None) => return unchecked(OUT_OF_TIME),
+        Err(complaint) if batch.functions.is_empty() => return Err(complaint),
+        Err(complaint) if batch.functions.len() == 1 && !batch.start => return unchecked(&complaint),
+        Err(_) => return check_singly(session, batch),
     };
     let mut outcome = Outcome { has_checked: !batch.functions.is_empty(), ..Outcome::default() };
     let failed = properties.iter().filter(|property| property.status == Status::Fails);
@@ -79,6 +93,15 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
         properties.iter().filter(|it| it.status != Status::Holds).filter_map(|it| gap(session, &harness, &names, it));
     outcome.gaps = gaps.chain(batch.functions.iter().filter_map(|&it| emptiness(session, &properties, it))).collect();
     Ok(outcome)
+}
+
+/// CBMC refuses a whole file for one function's sake. If it refuses one with no function, nothing can be done.
+fn check_singly(session: &Session, batch: &Batch) -> Result<Outcome, String> {
+    let mut all = check_batch(session, &Batch { functions: Vec::new(), ..batch.clone() })?;
+    for &function in &batch.functions {
+        all.add(check_batch(session, &Batch { functions: vec![function], start: false, ..batch.clone() })?);
+    }
+    Ok(all)
 }
 
 /// Where the property comes among those whose failure is a mismatch, if it is one.
@@ -106,10 +129,7 @@ fn gap(session: &Session, harness: &Harness, names: &str, property: &Property) -
         (Kind::Labelled(kind, most, _), _) if kind == "long" => {
             format!("{names} was followed for {most} lock operations and outside calls")
         }
-        (Kind::Labelled(kind, _, callee), _) if kind == "extra" => {
-            format!("{names} was followed up to a call of `{callee}` that the spec does not have")
-        }
-        (Kind::NoBody, _) => return None,
+        (Kind::Irrelevant, _) => return None,
         (Kind::Unwinding(function), _) => format!("a loop or a recursion in `{function}` was not followed to its end"),
         (Kind::Labelled(_, _, words) | Kind::Error(words) | Kind::Other(words), _) => {
             format!("{names}: CBMC could not show this: {words}")

@@ -59,7 +59,7 @@ impl Engine for Cbmc {
         let asked = task.questions.contains(&Question::BuiltIn(BuiltIn::Conformance));
         let conformance = asked.then(|| conformance::check(&session, &batches, &survey.unknown_state)).transpose()?;
         let rules = one_call::judge(task, &outline, Target::Cbmc, |claims| {
-            rules::check(&session, &batches, claims, &survey.unknown_state)
+            Ok(rules::check(&session, &batches, claims, &survey.unknown_state))
         })?;
         Ok(rules.into_iter().chain(conformance).collect())
     }

@@ -1,7 +1,10 @@
 //! Reads CBMC's plain results, which end like this:
 //!
 //! ```text
+//! cbmc.c function bimap_check_invest
 //! [bimap_check_invest.assertion.1] line 212 rule: 1 R1: SUCCESS
+//!
+//! ../api.c function invest
 //! [invest.unwind.0] line 30 unwinding assertion loop 0: FAILURE
 //!
 //! ** 1 of 2 failed (2 iterations)
@@ -35,8 +38,8 @@ pub enum Kind {
     Unwinding(String),
     /// A run-time error in the sources, in CBMC's words.
     Error(String),
-    /// A function with no body was called, and changed nothing.
-    NoBody,
+    /// A call of a function with no body, or a check inside CBMC's own model of the C library.
+    Irrelevant,
     Other(String),
 }
 
@@ -52,8 +55,14 @@ impl Property {
 
 pub fn properties(finished: &Finished) -> Result<Vec<Property>, String> {
     let text = String::from_utf8_lossy(&finished.stdout);
-    let results = text.lines().skip_while(|line| *line != "** Results:").filter(|line| line.starts_with('['));
-    let properties: Option<Vec<_>> = results.map(property).collect();
+    let mut in_library = false;
+    let results = text.lines().skip_while(|line| *line != "** Results:").filter_map(|line| {
+        if !line.starts_with('[') {
+            in_library = line.starts_with('<');
+        }
+        line.starts_with('[').then(|| property(line, in_library))
+    });
+    let properties: Option<Vec<_>> = results.collect();
     let is_whole = |properties: &Vec<Property>| {
         let failed = properties.iter().filter(|property| property.status == Status::Fails).count();
         let (code, verdict) = if failed == 0 { (0, "VERIFICATION SUCCESSFUL") } else { (10, "VERIFICATION FAILED") };
@@ -65,7 +74,7 @@ pub fn properties(finished: &Finished) -> Result<Vec<Property>, String> {
     properties.filter(is_whole).ok_or_else(|| complaint(finished))
 }
 
-fn property(line: &str) -> Option<Property> {
+fn property(line: &str, in_library: bool) -> Option<Property> {
     let (id, rest) = line.strip_prefix('[')?.split_once("] ")?;
     let (description, status) = rest.rsplit_once(": ")?;
     let description =
@@ -81,8 +90,9 @@ fn property(line: &str) -> Option<Property> {
     let kind = match class {
         "assertion" if function.starts_with("bimap_") && label(description).is_some() => label(description)?,
         "unwind" | "recursion" => Kind::Unwinding(function.into()),
+        _ if in_library => Kind::Irrelevant,
         "assertion" | "overflow" | "division-by-zero" | "array_bounds" => Kind::Error(description.into()),
-        "no-body" => Kind::NoBody,
+        "no-body" => Kind::Irrelevant,
         _ => Kind::Other(description.into()),
     };
     Some(Property { id: id.into(), kind, status })

@@ -16,16 +16,11 @@ use crate::{
 const FAILS: &str = "it fails from some state that the invariants allow, but no run may reach that state";
 const NOT_REACHED: &str = "its condition never arises when calls are made one at a time";
 
-pub fn check(
-    session: &Session,
-    batches: &[Batch],
-    claims: &[&Claim],
-    unknown_state: &[String],
-) -> Result<Round, String> {
+pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim], unknown_state: &[String]) -> Round {
     let mut round = Round::default();
     if let Some(name) = unknown_state.first() {
         claims.iter().for_each(|claim| round.doubt(claim.number, &format!("the spec lacks the C's variable `{name}`")));
-        return Ok(round);
+        return round;
     }
     let batches: Vec<_> = batches.iter().filter(|batch| claims.iter().any(|claim| concerns(claim, batch))).collect();
     let results = session.workshop.each(&batches, |batch| {
@@ -34,10 +29,11 @@ pub fn check(
     });
     let mut reached = BTreeSet::new();
     for (batch, properties) in batches.into_iter().zip(results) {
-        let properties = properties?;
-        let of_all = properties
-            .as_ref()
-            .map_or(Some(OUT_OF_TIME.into()), |it| it.iter().find_map(|it| doubt(session, batch, it)));
+        let properties = properties.and_then(|properties| properties.ok_or(OUT_OF_TIME.into()));
+        let of_all = match &properties {
+            Ok(properties) => properties.iter().find_map(|property| doubt(session, batch, property)),
+            Err(complaint) => Some(complaint.clone()),
+        };
         if let Some(reason) = of_all {
             claims.iter().filter(|claim| concerns(claim, batch)).for_each(|claim| round.doubt(claim.number, &reason));
         }
@@ -51,7 +47,7 @@ pub fn check(
         }
     }
     claims.iter().filter(|claim| !reached.contains(&claim.number)).for_each(|it| round.doubt(it.number, NOT_REACHED));
-    Ok(round)
+    round
 }
 
 fn concerns(claim: &Claim, batch: &Batch) -> bool {
@@ -69,7 +65,7 @@ fn doubt(session: &Session, batch: &Batch, property: &Property) -> Option<String
             Some(format!("`{name}` may change more than the spec says"))
         }
         Kind::Labelled(kind, ..) if kind == "rule" || kind == "reach: rule" => None,
-        Kind::Error(_) | Kind::NoBody => None,
+        Kind::Error(_) | Kind::Irrelevant => None,
         Kind::Unwinding(_) => {
             let names = batch.functions.iter().map(|&function| session.function_name(function)).join("`, `");
             Some(format!("a loop or a recursion in `{names}` could not be followed to its end"))

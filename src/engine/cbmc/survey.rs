@@ -79,11 +79,7 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
         let Some(nearest) = (0..candidates.len()).min_by_key(|&position| distance(candidates[position].1)) else {
             continue;
         };
-        let (name, symbol) = candidates.remove(nearest);
-        symbols.static_locals.insert(id, name.clone());
-        if symbol.is_extern {
-            symbols.undefined.insert(id);
-        }
+        symbols.static_locals.insert(id, candidates.remove(nearest).0.clone());
     }
 
     let is_state = |(id, symbol): &(&String, &Symbol)| {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     down::cbmc::{FILE, Harness, Site},
     engine::{Finding, TraceLine},
+    process::Finished,
     spec::{Actor, FunctionId, Source},
 };
 
@@ -85,8 +86,7 @@ pub fn findings(
 ) -> Result<Vec<Result<Finding, String>>, String> {
     let chosen = properties.iter().flat_map(|property| ["--property", &property.id]);
     let command = session.command(&harness.conformance_arguments, &chosen.chain(["--json-ui"]).collect_vec());
-    let read = |finished, _: &_| {
-        let finished: crate::process::Finished = finished;
+    let read = |finished: Finished, _: &_| {
         serde_json::from_slice::<Vec<Message>>(&finished.stdout).map_err(|_| output::complaint(&finished))
     };
     let Some(messages) = session.workshop.run(&harness.file, &command, read)? else {
@@ -116,7 +116,7 @@ struct Story<'a> {
     said: Option<&'a Site>,
     /// What was last compared: its name, its value and the spec's.
     compared: [String; 3],
-    doubt: Option<&'static str>,
+    doubt: Option<String>,
 }
 
 impl<'a> Story<'a> {
@@ -139,7 +139,7 @@ impl<'a> Story<'a> {
     fn follow(&mut self, step: &Step) {
         let source = self.function.and(step.source_location.as_ref()).and_then(|location| self.users_line(location));
         if source.is_some() && step.value.as_ref().is_some_and(Value::is_negative_enum) {
-            self.doubt = Some("it differs for an enum value that CBMC takes to be negative");
+            self.doubt = Some("CBMC takes an enum to be signed".into());
         }
         match (&step.input_id, &step.function) {
             (Some(id), _) => self.note(id, step.values.first().map_or("?".into(), Value::text)),
@@ -177,7 +177,7 @@ impl<'a> Story<'a> {
             }
             "found" => self.compared = [name.split('[').next().unwrap_or(name).into(), value, String::new()],
             "expected" => self.compared[2] = value,
-            "doubt" => self.doubt = Some("it differs for one order of operands that C leaves open"),
+            "doubt" => self.doubt = Some(name.into()),
             _ => {}
         }
     }
@@ -188,7 +188,7 @@ impl<'a> Story<'a> {
 
     fn finding(self, property: &Property) -> Result<Finding, String> {
         if let Some(doubt) = self.doubt {
-            return Err(doubt.into());
+            return Err(format!("a check failed, but that may be because {doubt}"));
         }
         let Some(function) = self.function.map(|id| &self.session.outline.spec.functions[id]) else {
             return self.finding_at_start(property);
