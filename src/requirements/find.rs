@@ -99,11 +99,10 @@ impl Finder {
         if setting.section == Section::Assumptions {
             self.assumption(node, setting);
         } else if let Some(id) = &node.id {
-            let (suspects, items) = (self.document.suspects.len(), self.document.items.len());
+            let items = self.document.items.len();
             let mut sentences = self.gather(node, setting, &mut Context::default());
             let is_group = node.kind == Kind::Heading && self.document.items.len() > items;
             if sentences.is_empty() && id.is_certain && !is_group {
-                self.document.suspects.truncate(suspects);
                 sentences = self.without_demand(node);
             }
             return self.push(Some(&id.name), node.line, sentences);
@@ -205,10 +204,12 @@ impl Finder {
         let mut texts: Vec<_> = checked(node).iter().flat_map(Passage::sentences).collect();
         let mut sentences =
             Vec::from_iter((node.formal.is_empty() && node.is_informal()).then(|| self.informal(node, &mut texts)));
+        let is_vague = |text: &Passage| text.names().is_empty() && grammar::assumption(text).is_err();
         let only_introduces = match node.kind {
             Kind::Heading => true,
-            Kind::Introduction => node.id.is_none(),
-            _ => node.id.is_none() && node.is_open() && !node.children.is_empty(),
+            _ if node.id.is_some() => false,
+            _ if node.is_open() && !node.children.is_empty() => true,
+            kind => kind == Kind::Introduction && texts.iter().all(is_vague),
         };
         for own in &texts {
             let text = Passage { line: own.line, text: format!("{}{}", setting.lead_in, own.text) };

@@ -74,7 +74,36 @@ pub struct Term {
     pub quoted: bool,
 }
 
+impl Form {
+    /// Its functions and its expressions, in order.
+    pub fn terms(&self) -> Vec<&Term> {
+        let (functions, formulas): (&[Term], Vec<&Formula>) = match self {
+            Self::Always { once, during, holds } => (&[], once.iter().chain(during).chain([holds]).collect()),
+            Self::Call { function, branches } => {
+                let formulas = branches.iter().flat_map(|branch| branch.when.iter().chain([&branch.ensures]));
+                (std::slice::from_ref(function), formulas.collect())
+            }
+            Self::Possible(condition) => (&[], vec![condition]),
+            Self::Assume(functions, Assumed::First(Some(it)) | Assumed::Succeeds(it) | Assumed::Requires(it)) => {
+                (functions, vec![it])
+            }
+            Self::Assume(functions, _) => (functions, Vec::new()),
+            Self::BuiltIn(_) | Self::Serial | Self::Informal | Self::Unread(_) => (&[], Vec::new()),
+        };
+        functions.iter().chain(formulas.into_iter().flat_map(Formula::terms)).collect()
+    }
+}
+
 impl Formula {
+    fn terms(&self) -> Vec<&Term> {
+        match self {
+            Self::Term(term) | Self::Clause(term) | Self::Target(term) | Self::Unchanged(term) => vec![term],
+            Self::Before(inner) | Self::Not(inner) => inner.terms(),
+            Self::Binary(_, left, right) => [left.terms(), right.terms()].concat(),
+            Self::Result | Self::Ambiguous(_) => Vec::new(),
+        }
+    }
+
     pub fn binary(op: BinaryOp, left: Self, right: Self) -> Self {
         Self::Binary(op, Box::new(left), Box::new(right))
     }

@@ -84,3 +84,9 @@ pub fn read(path: &Path) -> Result<Document> {
 pub fn parse(file: &str, text: &str) -> Result<Document> {
     Ok(find::items(file, &outline::nodes(&markdown::blocks(file, text)?)))
 }
+
+/// Reads one sentence as an assumption.
+pub fn assumption(text: &str) -> Form {
+    let sentence = passage::Passage::new(0, text);
+    grammar::assumption(&sentence).unwrap_or_else(|misfit| misfit.explain(&sentence))
+}

@@ -40,7 +40,7 @@ pub fn nodes(blocks: &[Block]) -> Vec<Node> {
             Block::Heading(level, title) => {
                 let ends_section = |block: &Block| matches!(block, Block::Heading(next, _) if next <= level);
                 let (section, after) = rest.split_at(rest.iter().position(ends_section).unwrap_or(rest.len()));
-                nodes.push(heading(title, section));
+                nodes.push(heading(*level, title, section));
                 rest = after;
             }
             Block::Paragraph(text) => {
@@ -101,10 +101,11 @@ impl Node {
     }
 }
 
-fn heading(title: &Passage, section: &[Block]) -> Node {
+fn heading(level: usize, title: &Passage, section: &[Block]) -> Node {
     let mut node = Node::starting(Kind::Heading, title);
-    // In a heading, "3.1" and "I2C:" are not IDs.
-    node.id.take_if(|id| !id.is_conventional() && !title.demands());
+    // In a heading, "3.1" and "I2C:" are not IDs, and nor is the "RS485" of the title "RS485 driver".
+    let is_id = |id: &Id| title.demands() || (id.is_conventional() && (id.is_certain || level > 1));
+    node.id = node.id.filter(is_id).map(|id| Id { is_certain: true, ..id });
     node.adopt(nodes(section));
     node
 }

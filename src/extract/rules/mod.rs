@@ -1,1 +1,200 @@
-//! Not written yet.
+//! Binds the documents' sentences to the C: assumptions become roles and preconditions, and requirements
+//! become rules over the spec's own variables.
+
+mod assumptions;
+mod formula;
+mod guess;
+mod names;
+mod reading;
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use self::{assumptions::Assumptions, formula::Lowering, names::Symbols};
+use crate::{
+    c,
+    error::{Diagnostic, Error, Result},
+    requirements::{Branch, Document, Form, Formula, Item, Sentence, Term},
+    spec::{Assumption, BuiltIn, Expr, Requirement, Role, Rule, Scope, Source, Spec},
+};
+
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub spec: Spec,
+    pub warnings: Vec<Diagnostic>,
+    /// In the documents' order.
+    pub readings: Vec<Reading>,
+}
+
+/// How one sentence was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub id: String,
+    pub source: Source,
+    pub text: String,
+    /// On one line. It starts with `unread:` or `unsupported:` if the sentence is not checked.
+    pub formal: String,
+}
+
+/// Why a sentence that fits a form is not checked.
+#[derive(Debug)]
+enum Refusal {
+    Unread(String),
+    Unsupported(String),
+    BadInput(Vec<Diagnostic>),
+}
+
+type Binding<T> = std::result::Result<T, Refusal>;
+
+enum Outcome {
+    Rule(Rule),
+    /// With its reading.
+    Assumed(String),
+}
+
+pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
+    let items: Vec<&Item> = documents.iter().flat_map(|document| &document.items).collect();
+    let sentences: Vec<&Sentence> = items.iter().flat_map(|item| &item.sentences).collect();
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, documents)?);
+    unbound.constants.extend(constants.values().cloned());
+    let symbols = Symbols::new(program, &unbound, constants, documents);
+
+    // Rules come last, since they depend on which functions clients call.
+    let mut assumptions = Assumptions::new(&symbols);
+    let mut assumed = assumptions.state(&sentences);
+    let (mut spec, guesses) = assumptions.finish();
+    let mut problems = Vec::new();
+    let mut outcomes = Vec::new();
+    for (index, sentence) in sentences.iter().enumerate() {
+        let outcome = match assumed.remove(&index) {
+            Some(reading) => reading.map(Outcome::Assumed),
+            None => rule(&symbols, &spec, sentence).map(Outcome::Rule),
+        };
+        match outcome {
+            Ok(outcome) => outcomes.push(outcome),
+            Err(Refusal::Unread(reason)) => outcomes.push(Outcome::Rule(Rule::Unread(reason))),
+            Err(Refusal::Unsupported(reason)) => outcomes.push(Outcome::Rule(Rule::Unsupported(reason))),
+            Err(Refusal::BadInput(found)) => problems.extend(found),
+        }
+    }
+    Error::unless_empty(problems.into_iter().unique_by(Diagnostic::to_string).collect())?;
+
+    let mut warnings: Vec<_> = documents.iter().flat_map(|document| warnings(document, &symbols)).collect();
+    let readings = record(&mut spec, &symbols, &items, &outcomes, &mut warnings);
+    spec.assumptions.extend(guesses.into_iter().map(|text| Assumption { text, source: None }));
+    Ok(Bound { spec, warnings, readings })
+}
+
+fn warnings(document: &Document, symbols: &Symbols) -> Vec<Diagnostic> {
+    let suspects = document.suspects.iter().filter(|it| it.names.iter().any(|name| symbols.is_in_c(name)));
+    let warnings = document.warnings.iter().chain(suspects.map(|suspect| &suspect.warning));
+    warnings.cloned().sorted_by_key(|warning| warning.source.clone()).collect()
+}
+
+/// Puts the requirements and the stated assumptions in the spec. There is one outcome for each sentence.
+fn record(
+    spec: &mut Spec,
+    symbols: &Symbols,
+    items: &[&Item],
+    outcomes: &[Outcome],
+    warnings: &mut Vec<Diagnostic>,
+) -> Vec<Reading> {
+    let (mut ids, mut outcomes, mut readings) = (Ids::new(), outcomes.iter(), Vec::new());
+    for item in items {
+        let (mut rules, mut read) = (Vec::new(), Vec::new());
+        for (Sentence { source, text, .. }, outcome) in item.sentences.iter().zip(&mut outcomes) {
+            let formal = match outcome {
+                Outcome::Rule(rule) => {
+                    rules.push(rule.clone());
+                    reading::rule(symbols, rule)
+                }
+                Outcome::Assumed(formal) => {
+                    spec.assumptions.push(Assumption { text: text.clone(), source: Some(source.clone()) });
+                    formal.clone()
+                }
+            };
+            read.push((source.clone(), text.clone(), formal));
+        }
+        let mut id = item.id.clone().unwrap_or_else(|| item.source.to_string());
+        if !rules.is_empty() {
+            id = ids.distinct(id, item, warnings);
+            spec.requirements.push(Requirement {
+                id: id.clone(),
+                text: item.text.clone(),
+                source: item.source.clone(),
+                rules,
+            });
+        }
+        readings.extend(read.into_iter().map(|(source, text, formal)| Reading {
+            id: id.clone(),
+            source,
+            text,
+            formal,
+        }));
+    }
+    readings
+}
+
+/// The IDs that properties have been given.
+struct Ids {
+    taken: HashSet<String>,
+    repeats: HashMap<String, usize>,
+}
+
+impl Ids {
+    fn new() -> Self {
+        Self { taken: BuiltIn::ALL.iter().map(|property| property.id().into()).collect(), repeats: HashMap::new() }
+    }
+
+    fn distinct(&mut self, id: String, item: &Item, warnings: &mut Vec<Diagnostic>) -> String {
+        let mut distinct = id.clone();
+        while !self.taken.insert(distinct.clone()) {
+            let count = self.repeats.entry(id.clone()).or_insert(1);
+            *count += 1;
+            distinct = format!("{id}#{count}");
+        }
+        if distinct != id && item.id.is_some() {
+            let cause = format!("the ID {id} is already in use, so this requirement is reported as {distinct}");
+            warnings.push(Diagnostic::at(&item.source, cause).help("give it an ID of its own"));
+        }
+        distinct
+    }
+}
+
+/// `spec` has the roles that the assumptions give.
+fn rule(symbols: &Symbols, spec: &Spec, sentence: &Sentence) -> Binding<Rule> {
+    symbols.check(sentence)?;
+    let lowering = Lowering::new(symbols, None, &sentence.source);
+    match &sentence.form {
+        Form::Always { once, during, holds } => {
+            let limit = |it: &Option<Formula>| it.as_ref().map(|it| lowering.in_one_state(it)).transpose();
+            let (scope, holds) = (Scope { once: limit(once)?, during: limit(during)? }, lowering.condition(holds)?);
+            Ok(if formula::reads_old(&holds) { Rule::Change { scope, holds } } else { Rule::State { scope, holds } })
+        }
+        Form::Call { function, branches } => call_rule(symbols, spec, function, branches, &sentence.source),
+        Form::Possible(condition) => lowering.in_one_state(condition).map(Rule::Possible),
+        Form::BuiltIn(property) => Ok(Rule::BuiltIn(*property)),
+        Form::Informal => Ok(Rule::Informal),
+        Form::Unread(reason) => Ok(Rule::Unread(reason.clone())),
+        Form::Assume(..) | Form::Serial => Err(Refusal::Unread("an assumption is not a rule".into())),
+    }
+}
+
+fn call_rule(symbols: &Symbols, spec: &Spec, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
+    let function = symbols.api_function(name)?;
+    if spec.functions[function].role == Role::Internal {
+        return Err(Refusal::Unsupported(format!("the assumptions say that no client calls `{}`", name.text)));
+    }
+    let lowering = Lowering::new(symbols, Some(function), source);
+    let branch = |branch: &Branch| -> Binding<(Option<Expr>, Expr)> {
+        let when = branch.when.as_ref().map(|when| lowering.condition(when)).transpose()?;
+        Ok((when.as_ref().map(formula::without_old), lowering.condition(&branch.ensures)?))
+    };
+    let (when, ensures) = match branches {
+        [only] => branch(only)?,
+        // Two rules could each be true of a different state in one call, so these make one.
+        _ => (None, formula::first_that_applies(branches.iter().map(branch).try_collect()?)),
+    };
+    Ok(Rule::Call { function, when, ensures })
+}

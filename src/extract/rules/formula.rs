@@ -1,0 +1,262 @@
+//! From a sentence's formula to a typed expression on mathematical integers.
+
+use super::{
+    Binding, Refusal,
+    names::{InScope, Symbols},
+};
+use crate::{
+    error::Diagnostic,
+    model,
+    requirements::{Formula, Term},
+    spec::{
+        BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Root, Source, Type, UnaryOp,
+        text::{self, Elaborator, Form, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, promote},
+    },
+};
+
+/// The most cells that a rule compares one by one.
+const MAX_CELLS: u64 = 4096;
+
+pub struct Lowering<'a> {
+    names: InScope<'a>,
+    source: &'a Source,
+}
+
+impl<'a> Lowering<'a> {
+    /// For a sentence at `source`, which is about calls of `function` if that is given.
+    pub fn new(symbols: &'a Symbols, function: Option<FunctionId>, source: &'a Source) -> Self {
+        Self { names: symbols.within(function), source }
+    }
+
+    pub fn condition(&self, formula: &Formula) -> Binding<Expr> {
+        let condition = self.truth(formula)?;
+        let is_through_local = |place: &Place| match &place.root {
+            Root::Deref(pointer) => pointer.reads().iter().any(|read| !read.is_shared() && read.ty().is_pointer()),
+            _ => false,
+        };
+        if condition.any(&|part| matches!(part.kind(), ExprKind::Read(it) | ExprKind::Held(it) if is_through_local(it)))
+        {
+            return Err(Refusal::Unsupported(
+                "rules that read through a parameter or a result are not supported yet".into(),
+            ));
+        }
+        if condition.any(&|part| *part.kind() == ExprKind::HoldsAnyLock) {
+            return Err(Refusal::Unread("a rule cannot use `holds_any_lock()`; write `held(m)`".into()));
+        }
+        Ok(condition)
+    }
+
+    /// A condition that has no state before it.
+    pub fn in_one_state(&self, formula: &Formula) -> Binding<Expr> {
+        let condition = self.condition(formula)?;
+        match reads_old(&condition) {
+            true => Err(Refusal::Unread("this condition speaks of one state, so it cannot use `old`".into())),
+            false => Ok(condition),
+        }
+    }
+
+    fn truth(&self, formula: &Formula) -> Binding<Expr> {
+        match formula {
+            Formula::Before(inner) => Ok(before(&self.truth(inner)?)),
+            Formula::Term(term) | Formula::Clause(term) => {
+                let (syntax, text) = (self.parse(term)?, &term.text);
+                let is_plain =
+                    matches!(*syntax.form, Form::Prefix(Prefix::Not, _) | Form::Call(text::Function::Held, _))
+                        || matches!(*syntax.form, Form::Binary(op, ..) if op.is_comparison() || op.is_logical());
+                let value = self.value(&Formula::Term(term.clone()))?;
+                if !is_plain && matches!(formula, Formula::Clause(_)) {
+                    let cause =
+                        format!("`{text}` could be a condition of its own, or part of the comparison beside it");
+                    Err(Refusal::Unread(format!("{cause}; write the condition as one C expression")))
+                } else if value.as_const().is_some() && *value.ty() != Type::Bool {
+                    Err(Refusal::Unread(format!("`{text}` is a constant, not a condition; compare a variable with it")))
+                } else {
+                    self.elaborator().condition(&syntax).map_err(|error| self.refusal(term, error))
+                }
+            }
+            _ => self.value(formula),
+        }
+    }
+
+    fn value(&self, formula: &Formula) -> Binding<Expr> {
+        match formula {
+            Formula::Term(term) | Formula::Clause(term) => {
+                self.elaborator().value(&self.parse(term)?).map_err(|error| self.refusal(term, error))
+            }
+            Formula::Target(term) => {
+                let value = self.value(&Formula::Term(term.clone()))?;
+                self.require_state(term, &value)?;
+                Ok(self.picked_before(&value))
+            }
+            Formula::Unchanged(term) => self.unchanged(term),
+            Formula::Result => self.typed(operand(0), vec![self.names.result()?]),
+            Formula::Before(inner) => Ok(before(&self.value(inner)?)),
+            Formula::Not(inner) => Ok(not(self.truth(inner)?)),
+            Formula::Binary(op, a, b) if op.is_logical() => Ok(Expr::binary(*op, self.truth(a)?, self.truth(b)?)),
+            Formula::Binary(op, a, b) => {
+                let operands = vec![Meaning::Value(self.value(a)?), Meaning::Value(self.value(b)?)];
+                self.typed(Form::Binary(*op, operand(0), operand(1)).into(), operands)
+            }
+            Formula::Ambiguous(reason) => Err(Refusal::Unread(reason.to_string())),
+        }
+    }
+
+    fn unchanged(&self, term: &Term) -> Binding<Expr> {
+        let layout = self.names.layout();
+        let values = match self.elaborator().place(&self.parse(term)?) {
+            Ok(place) if matches!(place.ty(), Type::Array(..) | Type::Struct(_)) => {
+                let unsupported = |why| Err(Refusal::Unsupported(format!("`{}` {why}", term.text)));
+                if layout.cell_count(place.ty()) > MAX_CELLS {
+                    return unsupported(format!("has more than {MAX_CELLS} cells; name the elements that matter"));
+                } else if has_opaque_part(layout, place.ty()) {
+                    return unsupported("has a part that is not modelled; name the other fields".into());
+                }
+                place
+                    .scalars(layout)
+                    .iter()
+                    .filter(|cell| !cell.ty().is_sync())
+                    .map(|cell| promote(cell.read()))
+                    .collect()
+            }
+            _ => vec![self.value(&Formula::Term(term.clone()))?],
+        };
+        self.require_state(term, values.first().unwrap_or(&Expr::bool(true)))?;
+        let is_same = |value: &Expr| Expr::binary(BinaryOp::Eq, self.picked_before(value), before(value));
+        Ok(balanced(&values.iter().map(is_same).collect::<Vec<_>>()))
+    }
+
+    fn require_state(&self, term: &Term, value: &Expr) -> Binding<()> {
+        let is_result = |place: &Place| matches!(self.names.result(), Ok(Meaning::Place(it)) if it.root == place.root);
+        match value.any(&is_state) || value.reads().into_iter().any(is_result) {
+            true => Ok(()),
+            false => Err(Refusal::Unread(format!("`{}` is not state, so nothing can change it", term.text))),
+        }
+    }
+
+    /// In a call, a target is the cell that its indexes and pointers picked before the call.
+    fn picked_before(&self, value: &Expr) -> Expr {
+        match value.kind() {
+            _ if self.names.function.is_none() => value.clone(),
+            ExprKind::Read(place) => place.map(&mut before).read(),
+            _ => map(value, |part| self.picked_before(part)),
+        }
+    }
+
+    /// Has the elaborator check and convert the operands of an operator that was written in words.
+    fn typed(&self, syntax: Syntax, operands: Vec<Meaning>) -> Binding<Expr> {
+        let names = Operands { layout: self.names.layout(), operands };
+        Elaborator::new(&names, Mode::Math).value(&syntax).map_err(|error| Refusal::Unread(error.to_string()))
+    }
+
+    fn elaborator(&self) -> Elaborator<'_> {
+        Elaborator::new(&self.names, Mode::Math)
+    }
+
+    fn parse(&self, term: &Term) -> Binding<Syntax> {
+        text::parse(&term.text).map_err(|error| self.refusal(term, error))
+    }
+
+    fn refusal(&self, term: &Term, error: TextError) -> Refusal {
+        let help = error.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+        let reason = format!("in `{}`: {error}{help}", term.text);
+        match &error.problem {
+            Problem::UnknownName(name) => self.names.resolve(name).err().unwrap_or(Refusal::Unread(reason)),
+            Problem::UnknownField { of, .. } if *of != Type::Void.to_string() => {
+                let source = Source { line: term.line, ..self.source.clone() };
+                Refusal::BadInput(vec![Diagnostic {
+                    help: error.help.clone(),
+                    ..Diagnostic::at(&source, error.to_string())
+                }])
+            }
+            Problem::Unsupported(_) | Problem::UnknownField { .. } => Refusal::Unsupported(reason),
+            Problem::Syntax(_) | Problem::UnknownType(_) | Problem::Type(_) => Refusal::Unread(reason),
+        }
+    }
+}
+
+/// Values that are already typed, named by position.
+struct Operands<'a> {
+    layout: &'a Layout,
+    operands: Vec<Meaning>,
+}
+
+fn operand(position: usize) -> Syntax {
+    Form::Name(position.to_string()).into()
+}
+
+impl Names for Operands<'_> {
+    fn layout(&self) -> &Layout {
+        self.layout
+    }
+
+    fn lookup(&self, name: &str) -> Option<Meaning> {
+        self.operands.get(name.parse::<usize>().ok()?).cloned()
+    }
+}
+
+/// What a call ensures if it must meet the first of these branches whose condition holds before it.
+pub fn first_that_applies(branches: Vec<(Option<Expr>, Expr)>) -> Expr {
+    let joined = branches.into_iter().rev().fold(None, |otherwise, (when, ensures)| {
+        let Some(when) = when else { return Some(ensures) };
+        // A condition that is not defined is false, where a response would be broken.
+        let defined = model::Formula::new(&when).defined;
+        let when = before(&if defined.is_true() { when } else { Expr::binary(BinaryOp::And, defined, when) });
+        let then = Expr::binary(BinaryOp::Implies, when.clone(), ensures);
+        let otherwise = otherwise.map(|otherwise| Expr::binary(BinaryOp::Implies, not(when), otherwise));
+        Some(otherwise.into_iter().fold(then, |then, otherwise| Expr::binary(BinaryOp::And, then, otherwise)))
+    });
+    joined.unwrap_or_else(|| Expr::bool(true))
+}
+
+pub fn reads_old(expr: &Expr) -> bool {
+    expr.any(&|part| matches!(part.kind(), ExprKind::Old(_)))
+}
+
+pub fn without_old(expr: &Expr) -> Expr {
+    match expr.kind() {
+        ExprKind::Old(inner) => without_old(inner),
+        _ => map(expr, without_old),
+    }
+}
+
+/// Puts `old` round each read of the state, and round nothing else.
+fn before(expr: &Expr) -> Expr {
+    match expr.kind() {
+        ExprKind::Old(inner) => before(inner),
+        ExprKind::Cast(inner) if is_state(inner) && promote(inner.clone()) == *expr => without_old(expr).old(),
+        _ if is_state(expr) => without_old(expr).old(),
+        _ => map(expr, before),
+    }
+}
+
+fn is_state(expr: &Expr) -> bool {
+    matches!(expr.kind(), ExprKind::Read(place) | ExprKind::Held(place) if place.is_shared())
+}
+
+fn has_opaque_part(layout: &Layout, ty: &Type) -> bool {
+    match ty {
+        Type::Opaque(_) => true,
+        Type::Array(element, _) => has_opaque_part(layout, element),
+        _ => layout.fields(ty).iter().any(|field| has_opaque_part(layout, &field.ty)),
+    }
+}
+
+/// The same node over other operands. It is not simplified, so that a rule prints as it was written.
+fn map(expr: &Expr, mut f: impl FnMut(&Expr) -> Expr) -> Expr {
+    Expr::new(expr.kind().map(&mut f), expr.ty().clone())
+}
+
+fn not(condition: Expr) -> Expr {
+    Expr::unary(UnaryOp::Not, condition)
+}
+
+/// A conjunction whose depth grows slowly with its length.
+fn balanced(conditions: &[Expr]) -> Expr {
+    const FLAT: usize = 8;
+    let both = |a, b| Expr::binary(BinaryOp::And, a, b);
+    if conditions.len() <= FLAT {
+        return conditions.iter().cloned().reduce(both).unwrap_or_else(|| Expr::bool(true));
+    }
+    let (left, right) = conditions.split_at(conditions.len() / 2);
+    both(balanced(left), balanced(right))
+}

@@ -1,0 +1,304 @@
+//! What the names in a sentence stand for, and why one cannot be used if it cannot.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeMap, HashMap, HashSet},
+};
+
+use itertools::Itertools;
+
+use super::{Binding, Refusal, guess};
+use crate::{
+    c,
+    error::{Diagnostic, Result, nearest},
+    requirements::{Document, Sentence, Term},
+    spec::{
+        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Type, c_name,
+        text::{self, Meaning, Names, Printer},
+    },
+};
+
+const RESULT: &str = "result";
+
+/// What the language itself defines.
+const BUILT_IN: [&str; 5] = [RESULT, "NULL", "true", "false", "errno"];
+
+/// Finding the nearest name takes a look at every name, so only this many unknown ones get it.
+const MAX_SUGGESTIONS: usize = 50;
+
+/// By the name in the C: the name in the spec, and the value.
+type Constants = BTreeMap<String, (Name, i128)>;
+
+/// Every name in the C and in the documents.
+pub struct Symbols<'a> {
+    pub program: &'a c::Program,
+    pub spec: &'a Spec,
+    pub printer: Printer<'a>,
+    /// Each is under its name in the spec, and under its name in the C.
+    globals: HashMap<&'a str, Vec<GlobalId>>,
+    functions: HashMap<&'a str, FunctionId>,
+    constants: Constants,
+    /// All that the C declares.
+    declared: BTreeMap<String, Declared<'a>>,
+    /// What the documents define, in lower case.
+    defined: HashSet<String>,
+    constant_names: OnceCell<HashSet<String>>,
+    suggestions: RefCell<HashMap<String, Option<String>>>,
+}
+
+/// A later kind explains a name better than an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Declared<'a> {
+    Local(&'a str),
+    Field,
+    Parameter(&'a str),
+    PointerParameter,
+    Function,
+    Variable,
+}
+
+impl<'a> Symbols<'a> {
+    /// `spec` is the program's, with these constants added.
+    pub fn new(program: &'a c::Program, spec: &'a Spec, constants: Constants, documents: &[Document]) -> Self {
+        let names = |(id, name): (GlobalId, &'a str)| [name, c_name(name)].into_iter().dedup().map(move |it| (it, id));
+        let globals = spec.globals.iter().map(|(id, global)| (id, &*global.name)).flat_map(names).into_group_map();
+        let callable = spec.functions.iter().filter(|(_, function)| function.role != Role::Internal);
+        Self {
+            program,
+            spec,
+            printer: Printer::new(spec, None).math(),
+            constants,
+            globals,
+            functions: callable.map(|(id, function)| (c_name(&function.name), id)).collect(),
+            declared: declared(program),
+            defined: documents.iter().flat_map(|document| &document.names).map(|name| name.to_lowercase()).collect(),
+            constant_names: OnceCell::new(),
+            suggestions: RefCell::default(),
+        }
+    }
+
+    pub fn is_in_c(&self, name: &str) -> bool {
+        self.declared.contains_key(name) || self.constants.contains_key(name) || self.constant_names().contains(name)
+    }
+
+    pub fn is_function(&self, name: &str) -> bool {
+        self.declared.get(name) == Some(&Declared::Function)
+    }
+
+    fn constant_names(&self) -> &HashSet<String> {
+        self.constant_names.get_or_init(|| self.program.constant_names().into_iter().map(|it| it.to_string()).collect())
+    }
+
+    /// Refuses a sentence with a name that nothing defines. Only a word in backticks is surely meant as one.
+    pub fn check(&self, sentence: &Sentence) -> Binding<()> {
+        let terms = sentence.form.terms().into_iter();
+        let names = terms.flat_map(|term| names_in(term).into_iter().map(move |name| (term, name))).collect_vec();
+        let is_defined = |name: &str| self.defined.contains(&name.to_lowercase());
+        let is_known = |name: &str| {
+            BUILT_IN.contains(&name)
+                || self.globals.contains_key(name)
+                || is_defined(name)
+                || self.is_in_c(name)
+                || self.within(None).is_type(name)
+        };
+        let unknown = names.iter().filter(|(_, name)| !is_known(name)).collect_vec();
+        if let Some((_, word)) = unknown.iter().find(|(term, _)| !term.quoted) {
+            let cause = format!("reading stopped at \"{word}\", which is not a name in the C");
+            return Err(Refusal::Unread(format!("{cause}; write a C expression in backticks there")));
+        }
+        if !unknown.is_empty() {
+            let problem = |(term, name): &(&Term, String)| {
+                self.unknown(name, &Source { line: term.line, ..sentence.source.clone() })
+            };
+            return Err(Refusal::BadInput(unknown.into_iter().map(problem).collect()));
+        }
+        match names.iter().find(|(_, name)| is_defined(name)) {
+            Some((_, name)) => {
+                Err(Refusal::Unread(format!("`{name}` comes from a glossary or a plant, which are not read yet")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn unknown(&self, name: &str, source: &Source) -> Diagnostic {
+        let mut suggestions = self.suggestions.borrow_mut();
+        if suggestions.len() < MAX_SUGGESTIONS && !suggestions.contains_key(name) {
+            let (inner, outer): (Vec<_>, Vec<_>) =
+                self.declared.iter().rev().partition(|(_, kind)| **kind <= Declared::Field);
+            let names =
+                outer.into_iter().chain(inner).map(|(name, _)| name).chain(self.constant_names().iter().sorted());
+            suggestions.insert(name.into(), nearest(name, names.map(String::as_str).chain([RESULT])).map(String::from));
+        }
+        let problem = Diagnostic::at(source, format!("`{name}` is not a name in the C"));
+        match suggestions.get(name).and_then(Option::as_ref) {
+            Some(nearest) => problem.help(format!("the nearest name is `{nearest}`")),
+            None => problem,
+        }
+    }
+
+    /// A function that clients call, unless an assumption says that they do not.
+    pub fn api_function(&self, term: &Term) -> Binding<FunctionId> {
+        let name = &term.text;
+        match self.functions.get(name.as_str()) {
+            _ if !self.is_function(name) => Err(Refusal::Unread(format!("`{name}` is not the name of a function"))),
+            _ if self.spec.main().is_some() => Err(Refusal::Unsupported(format!(
+                "this is a whole program, with `main`, so no client calls `{name}`; speak of its variables instead"
+            ))),
+            Some(function) => Ok(*function),
+            None => Err(Refusal::Unsupported(format!(
+                "`{name}` is static or has no body, so no client calls it; speak of an API function instead"
+            ))),
+        }
+    }
+
+    pub fn within(&'a self, function: Option<FunctionId>) -> InScope<'a> {
+        InScope { symbols: self, function }
+    }
+}
+
+/// The names that one sentence may use.
+#[derive(Clone, Copy)]
+pub struct InScope<'a> {
+    symbols: &'a Symbols<'a>,
+    pub function: Option<FunctionId>,
+}
+
+impl InScope<'_> {
+    pub fn result(&self) -> Binding<Meaning> {
+        let Some(function) = self.function.map(|id| &self.symbols.spec.functions[id]) else {
+            return Err(Refusal::Unread("only a rule about a call has a `result`".into()));
+        };
+        let result = function.result().map(|result| Meaning::Place(function.local_place(result)));
+        result.ok_or_else(|| Refusal::Unread(format!("`{}` returns nothing", c_name(&function.name))))
+    }
+
+    pub fn resolve(&self, name: &str) -> Binding<Meaning> {
+        match (self.variable(name)?, name) {
+            (Some(_), RESULT) if self.result().is_ok() => {
+                Err(Refusal::Unread("`result` is also a name in the C; write \"shall return\" for the result".into()))
+            }
+            (Some(variable), _) => Ok(variable),
+            (None, RESULT) => self.result(),
+            (None, _) => match self.symbols.constants.get(name) {
+                Some((unique, value)) if **unique == *name => Ok(Meaning::Constant(*value)),
+                Some((unique, value)) => {
+                    Ok(Meaning::Value(Expr::new(ExprKind::Const(*value, Some(unique.clone())), Type::Math)))
+                }
+                None => Err(self.why_not(name)),
+            },
+        }
+    }
+
+    /// As in C, a parameter or the function's own static local hides a global.
+    fn variable(&self, name: &str) -> Binding<Option<Meaning>> {
+        let spec = self.symbols.spec;
+        let function = self.function.map(|id| &spec.functions[id]);
+        if let Some(function) = function
+            && let Some(parameter) = function.parameters().find(|id| c_name(&function.locals[*id].name) == name)
+        {
+            return Ok(Some(Meaning::Place(function.local_place(parameter))));
+        }
+        let distance = |id: &&GlobalId| {
+            let global = &spec.globals[**id];
+            match (global.name.split_once("::"), function) {
+                (Some((owner, _)), Some(function)) if *owner == *function.name => 0,
+                (None, Some(function)) if global.source.file == function.source.file => 1,
+                (None, _) => 2,
+                (Some(_), _) => 3,
+            }
+        };
+        match self.symbols.globals.get(name).into_iter().flatten().min_set_by_key(distance)[..] {
+            [] => Ok(None),
+            [global] => Ok(Some(Meaning::Place(spec.global_place(*global)))),
+            ref several => {
+                let describe =
+                    |id: &&GlobalId| format!("`{}` at {}", spec.globals[**id].name, spec.globals[**id].source);
+                Err(Refusal::Unread(format!("`{name}` could be {}", several.iter().take(3).map(describe).join(" or "))))
+            }
+        }
+    }
+
+    fn why_not(&self, name: &str) -> Refusal {
+        Refusal::Unread(match self.symbols.declared.get(name) {
+            Some(Declared::PointerParameter) if self.function.is_none() => {
+                return Refusal::Unsupported(format!(
+                    "rules about the object that `{name}` points to are not supported yet"
+                ));
+            }
+            _ if name == "errno" => return Refusal::Unsupported("rules about `errno` are not supported yet".into()),
+            Some(Declared::PointerParameter) => format!("`{name}` is a parameter of another function"),
+            Some(Declared::Parameter(owner)) => {
+                format!("`{name}` is a parameter of `{owner}`, so only its rules can name it")
+            }
+            Some(Declared::Local(owner)) => format!("`{name}` is local to `{owner}`, so no rule can name it"),
+            Some(Declared::Field) => format!("`{name}` is a field; name its variable too, as in `s.{name}`"),
+            Some(Declared::Function) => format!("`{name}` is a function, not a value"),
+            _ => format!("`{name}` is neither a variable nor an integer constant"),
+        })
+    }
+
+    fn is_type(&self, name: &str) -> bool {
+        let ty = text::parse_type(name).ok();
+        ty.is_some_and(|ty| text::Elaborator::new(self, text::Mode::Math).ty(&ty).is_ok())
+    }
+}
+
+impl Names for InScope<'_> {
+    fn layout(&self) -> &Layout {
+        &self.symbols.spec.layout
+    }
+
+    fn lookup(&self, name: &str) -> Option<Meaning> {
+        self.resolve(name).ok()
+    }
+
+    fn type_named(&self, name: &str) -> Option<Type> {
+        self.symbols.program.integer_type(name)
+    }
+}
+
+fn names_in(term: &Term) -> Vec<String> {
+    text::parse(&term.text).map(|syntax| syntax.names().into_iter().map(String::from).collect()).unwrap_or_default()
+}
+
+/// The constants that the documents name, each with a name that means nothing else in the spec.
+pub fn constants(program: &c::Program, documents: &[Document]) -> Result<Constants> {
+    let spec = &program.spec;
+    let variables: HashSet<&str> = spec.globals.values().map(|global| c_name(&global.name)).collect();
+    let sentences = documents.iter().flat_map(|document| &document.items).flat_map(|item| &item.sentences);
+    let names = sentences.flat_map(|sentence| sentence.form.terms()).flat_map(names_in).unique();
+    let names = names.filter(|name| !variables.contains(&**name) && !BUILT_IN.contains(&&**name)).collect_vec();
+    let locals: HashSet<&str> = spec.functions.values().flat_map(|it| it.locals.values()).map(|it| &*it.name).collect();
+    let values = program.constants(&names.iter().map(String::as_str).collect_vec())?;
+    let constant = |name: &String| {
+        let value = *values.get(name.as_str())?;
+        let mut spellings = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name}${count}")));
+        let is_free = |it: &String| !locals.contains(&**it) && spec.constants.get(&**it).is_none_or(|it| *it == value);
+        Some((name.clone(), (spellings.find(is_free)?.into(), value)))
+    };
+    Ok(names.iter().filter_map(constant).collect())
+}
+
+fn declared(program: &c::Program) -> BTreeMap<String, Declared<'_>> {
+    let spec = &program.spec;
+    let locals = spec.functions.values().flat_map(|function| {
+        function.locals.values().filter_map(|local| {
+            let kind = match local.kind {
+                LocalKind::Parameter if local.ty.is_pointer() => Declared::PointerParameter,
+                LocalKind::Parameter => Declared::Parameter(c_name(&function.name)),
+                LocalKind::Variable => Declared::Local(c_name(&function.name)),
+                LocalKind::Result | LocalKind::Temporary => return None,
+            };
+            Some((c_name(&local.name).to_string(), kind))
+        })
+    });
+    let fields =
+        spec.layout.structs.values().flat_map(|it| &it.fields).map(|it| (it.name.to_string(), Declared::Field));
+    let functions = program
+        .function_names()
+        .into_iter()
+        .chain(guess::outside_functions(spec))
+        .map(|name| (name.to_string(), Declared::Function));
+    let globals = spec.globals.values().map(|global| (c_name(&global.name).to_string(), Declared::Variable));
+    locals.chain(fields).chain(functions).chain(globals).into_grouping_map().max().into_iter().collect()
+}

@@ -1,0 +1,41 @@
+//! A rule on one line, so that its author can see how a sentence was read.
+
+use super::names::Symbols;
+use crate::spec::{Expr, FunctionId, Rule, Scope};
+
+/// In characters. The spec has the rest.
+const MAX_LENGTH: usize = 400;
+
+pub fn rule(symbols: &Symbols, rule: &Rule) -> String {
+    let clause = |word, function, it: &Option<Expr>| {
+        it.as_ref().map(|it| format!("{word} {}: ", expr(symbols, function, it))).unwrap_or_default()
+    };
+    let scoped = |scope: &Scope, kind, holds| {
+        let (once, during) = (clause("once", None, &scope.once), clause("while", None, &scope.during));
+        format!("{once}{during}{kind} {}", expr(symbols, None, holds))
+    };
+    match rule {
+        Rule::State { scope, holds } => scoped(scope, "always", holds),
+        Rule::Change { scope, holds } => scoped(scope, "at each change", holds),
+        Rule::Call { function, when, ensures } => {
+            let (name, function) = (&symbols.spec.functions[*function].name, Some(*function));
+            format!("{}{name} ensures {}", clause("when", function, when), expr(symbols, function, ensures))
+        }
+        Rule::Possible(condition) => format!("possibly {}", expr(symbols, None, condition)),
+        Rule::BuiltIn(property) => format!("the built-in property {}", property.id()),
+        Rule::Unread(reason) => format!("unread: {reason}"),
+        Rule::Unsupported(reason) => format!("unsupported: {reason}"),
+        Rule::Informal => "informal".into(),
+    }
+}
+
+pub fn expr(symbols: &Symbols, function: Option<FunctionId>, expr: &Expr) -> String {
+    let text = match function {
+        Some(function) => symbols.printer.within(&symbols.spec.functions[function]).expr(expr),
+        None => symbols.printer.expr(expr),
+    };
+    match text.char_indices().nth(MAX_LENGTH) {
+        Some((end, _)) => format!("{} ...", text[..end].trim_end()),
+        None => text,
+    }
+}
