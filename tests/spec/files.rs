@@ -2,9 +2,13 @@
 
 use std::{env, fs};
 
-use bimap::spec::{
-    Assumption, Case, Exit, LocalKind, Rule, Source, Spec, StepId, Type, Update,
-    yaml::{read, schema, write},
+use bimap::{
+    c,
+    extract::passes,
+    spec::{
+        Assumption, Case, Exit, LocalKind, Origin, Rule, Source, Spec, StepId, Type, Update,
+        yaml::{read, schema, write},
+    },
 };
 
 use crate::{EVERYTHING, everything, generate::Generator};
@@ -129,4 +133,20 @@ fn the_example_in_the_manual_is_a_valid_spec() {
         include_str!("../../docs/spec.md").split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
     assert_round_trip(&read(example, "spec.md").unwrap());
     assert_fits_schema(example);
+}
+
+#[test]
+fn real_extractions_are_valid_and_read_back() {
+    let folders = ["tests/spec", "tests/c_reader/outcomes", "tests/c_reader/values"];
+    let paths = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
+    let files: Vec<_> = paths.map(|path| path.display().to_string()).filter(|file| file.ends_with(".c")).collect();
+    assert!(files.len() > folders.len());
+    for file in files {
+        let mut spec = c::read(&Origin { files: vec![file], ..Origin::default() }).unwrap().spec;
+        assert_round_trip(&spec);
+        passes::reduce(&mut spec, true);
+        passes::condense(&mut spec);
+        assert_round_trip(&spec);
+        assert_fits_schema(&write(&spec));
+    }
 }

@@ -66,7 +66,7 @@ impl Names for SpecNames<'_> {
     }
 }
 
-/// A built-in value. The program's own names come first; after a `$`, the word is always the built-in one.
+/// A built-in value. The program's own names come first, so `$`s before the word can tell it from them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Word {
     True,
@@ -90,14 +90,17 @@ impl Word {
     }
 
     pub(super) fn of(name: &str, names: &dyn Names) -> Option<Self> {
-        let text = name.strip_prefix('$').unwrap_or(name);
+        let text = name.trim_start_matches('$');
         let all = [Self::True, Self::False, Self::Null, Self::Unset, Self::Unlocked, Self::Ready];
         all.into_iter().find(|word| word.text() == text).filter(|_| names.lookup(name).is_none())
     }
 
     pub(super) fn syntax(self, names: &dyn Names) -> Syntax {
-        let escape = if names.lookup(self.text()).is_some() { "$" } else { "" };
-        Form::Name(format!("{escape}{}", self.text())).into()
+        let mut name = self.text().to_string();
+        while names.lookup(&name).is_some() {
+            name.insert(0, '$');
+        }
+        Form::Name(name).into()
     }
 }
 

@@ -41,7 +41,7 @@ pub fn name(input: &str) -> Token<'_, &str> {
 
 /// Whether a variable, constant, function, struct or field may have this name in a spec.
 pub fn is_name(text: &str) -> bool {
-    !text.starts_with('$') && all_consuming(bare_name).parse(text).is_ok()
+    all_consuming(bare_name).parse(text).is_ok()
 }
 
 fn word<'a>(among: &'static [&'static str]) -> impl Parser<&'a str, Output = &'a str, Error = ()> {
