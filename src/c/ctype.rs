@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::spec::{IntType, Name};
+use crate::spec::{IntType, Layout, Name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CType {
@@ -49,6 +49,8 @@ pub struct Record {
     pub is_union: bool,
     pub members: Vec<Member>,
     pub extent: Option<Extent>,
+    /// See [`Records::parts`].
+    pub parts: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -62,11 +64,13 @@ pub struct Member {
     pub packing: Packing,
 }
 
-/// The `packed` and `aligned` attributes of a record or a member.
+/// What changes the alignment of a record or a member.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packing {
     pub packed: bool,
     pub aligned: Option<u64>,
+    /// Under `#pragma pack`, no member is aligned to more than this.
+    pub limit: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -130,6 +134,35 @@ impl Records {
         }
     }
 
+    /// How many scalars and opaque parts an object has. One with too many is itself one opaque part.
+    pub fn parts(&self, ty: &CType) -> u64 {
+        if self.is_too_large(ty) { 1 } else { self.unlimited_parts(ty) }
+    }
+
+    pub fn is_too_large(&self, ty: &CType) -> bool {
+        self.unlimited_parts(ty) > Layout::MAX_CELLS
+    }
+
+    fn unlimited_parts(&self, ty: &CType) -> u64 {
+        match &ty.kind {
+            Kind::Array(element, Some(length)) => self.unlimited_parts(element).saturating_mul(*length),
+            Kind::Record(record) if !self.0[*record].is_union => self.0[*record].parts.max(1),
+            _ => 1,
+        }
+    }
+
+    /// Whether an object of this type holds the address of a function.
+    pub fn holds_callback(&self, ty: &CType) -> bool {
+        match &ty.kind {
+            _ if self.is_too_large(ty) => false,
+            Kind::Array(element, _) => self.holds_callback(element),
+            Kind::Record(record) if !self.0[*record].is_union => {
+                self.0[*record].members.iter().any(|member| self.holds_callback(&member.ty))
+            }
+            _ => ty.result().is_some(),
+        }
+    }
+
     pub fn array(&self, element: CType, length: Option<u64>) -> CType {
         let extent = self.extent(&element).zip(length);
         let extent = extent.and_then(|(one, length)| Some(Extent { size: one.size.checked_mul(length)?, ..one }));
@@ -146,11 +179,13 @@ impl Records {
             };
             let packed = packing.packed || member.packing.packed;
             let align = if packed { 1 } else { natural.align }.max(member.packing.aligned.unwrap_or(1));
+            let align = align.min(packing.limit.unwrap_or(align));
+            let may_straddle = packed || packing.limit.is_some();
             let (free, bits) = (if is_union { 0 } else { end_bits }, natural.size.checked_mul(8)?);
             let start = match member.width {
                 None => free.checked_next_multiple_of(align * 8)?,
                 Some(_) if member.packing.aligned.is_some() => return None,
-                Some(width) if width == 0 || (!packed && free % (align * 8) + width > bits) => {
+                Some(width) if width == 0 || (!may_straddle && free % (align * 8) + width > bits) => {
                     free.checked_next_multiple_of(natural.align * 8)?
                 }
                 Some(_) => free,

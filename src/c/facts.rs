@@ -29,6 +29,8 @@ pub struct Facts {
     copied_into: HashSet<VariableId>,
     copies_through_pointers: bool,
     pub uses_heap: bool,
+    pub has_constructor: bool,
+    pub has_destructor: bool,
     /// A pointer may be made that is neither NULL nor the address of one of the program's objects.
     pub has_foreign_pointers: bool,
 }
@@ -46,7 +48,11 @@ pub struct RoutineFacts {
 
 impl Facts {
     pub fn of(tree: &Tree) -> Self {
-        let mut facts = Self::default();
+        let mut facts = Self {
+            has_constructor: tree.routines.values().any(|routine| routine.is_constructor),
+            has_destructor: tree.routines.values().any(|routine| routine.is_destructor),
+            ..Self::default()
+        };
         for variable in tree.variables.values() {
             if let Storage::Static(Some(initialiser)) = &variable.storage {
                 initialiser.walk(&mut |part| facts.note(tree, part));

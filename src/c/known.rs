@@ -35,10 +35,12 @@ pub enum Meaning {
     Checked(BinaryOp),
     /// Returns 0 to `RAND_MAX`.
     Random,
-    /// Returns a value that is not negative, and stores it through its argument if it has one.
-    Clock,
+    /// Returns 0 to this, and stores that through its argument if it has one.
+    Clock(i128),
     /// Touches none of the program's state, and returns any value.
     Quiet,
+    /// Touches none of the program's state. What it returns is not modelled.
+    Output,
     /// Returns any value, and may overwrite what its non-const pointer arguments point to.
     Outside,
     /// It has a real meaning, which bimap does not know.
@@ -50,14 +52,14 @@ pub const EAGAIN: i128 = 11;
 pub const EBUSY: i128 = 16;
 pub const RAND_MAX: i128 = i32::MAX as i128;
 
-/// Functions named like these synchronise or jump, whoever declares them.
-const RESERVED_PREFIXES: [&str; 10] =
-    ["pthread_", "sem_", "thrd_", "mtx_", "cnd_", "atomic_", "__atomic_", "__c11_", "__sync_", "__builtin_"];
+/// Functions named like these synchronise, or speak to a compiler or a verifier, whoever declares them.
+const RESERVED_PREFIXES: &str = "pthread_ sem_ thrd_ mtx_ cnd_ atomic_ __atomic_ __c11_ __sync_ __builtin_ \
+    __VERIFIER_assume __VERIFIER_atomic_ __VERIFIER_error __CPROVER_";
 
 /// `None` for a function that has a body.
 pub fn meaning(routine: &Routine) -> Option<Meaning> {
     let name = &*routine.name;
-    let has_real_meaning = routine.is_system || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let has_real_meaning = routine.is_system || RESERVED_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix));
     let otherwise = if has_real_meaning { Meaning::Unmodelled } else { Meaning::Outside };
     routine
         .body
@@ -80,7 +82,7 @@ fn listed(name: &str, routine: &Routine) -> Option<Meaning> {
         "pthread_join" => JoinThread,
         "pthread_exit" => EndThread,
         "pthread_detach" | "pthread_yield" | "sched_yield" => Succeeds,
-        "exit" | "_exit" | "_Exit" | "quick_exit" | "abort" | "err" | "errx" => EndProcess,
+        "exit" | "_exit" | "_Exit" | "quick_exit" | "abort" => EndProcess,
         "assert" => Assert,
         "__assert_fail" | "__assert" | "__assert_func" => AssertionFailed,
         "malloc" => Malloc,
@@ -90,14 +92,16 @@ fn listed(name: &str, routine: &Routine) -> Option<Meaning> {
         "memcpy" | "memmove" => Copy,
         "abs" | "labs" | "llabs" | "imaxabs" => Absolute,
         "rand" | "random" | "lrand48" => Random,
-        "time" | "clock" => Clock,
+        // Their ordinary ranges: some 270 years, in seconds and in microseconds.
+        "time" => Clock((1 << 33) - 1),
+        "clock" => Clock((1 << 53) - 1),
         "printf" | "fprintf" | "dprintf" | "puts" | "fputs" | "putchar" | "putc" | "fputc" | "fwrite" | "perror"
         | "fflush" | "srand" | "srandom" | "srand48" | "sleep" | "usleep" | "nanosleep" => Quiet,
         "setjmp" | "_setjmp" | "sigsetjmp" | "longjmp" | "siglongjmp" | "signal" | "sigaction" | "fork" | "atexit"
         | "call_once" | "qsort" | "realloc" => Unmodelled,
         // The names below are ordinary words, which a user's own function may have.
         _ if !routine.is_system => return None,
-        "trap" => EndProcess,
+        "trap" | "err" | "errx" => EndProcess,
         "expect" | "expect_with_probability" | "unpredictable" => Identity,
         "add_overflow" | "sadd_overflow" | "saddl_overflow" | "saddll_overflow" | "uadd_overflow"
         | "uaddl_overflow" | "uaddll_overflow" => Checked(BinaryOp::Add),
@@ -105,10 +109,10 @@ fn listed(name: &str, routine: &Routine) -> Option<Meaning> {
         | "usubl_overflow" | "usubll_overflow" => Checked(BinaryOp::Sub),
         "mul_overflow" | "smul_overflow" | "smull_overflow" | "smulll_overflow" | "umul_overflow"
         | "umull_overflow" | "umulll_overflow" => Checked(BinaryOp::Mul),
-        "syslog" | "openlog" | "closelog" | "warn" | "warnx" | "setbuf" | "setvbuf" | "prefetch" | "strerror"
-        | "write" | "send" | "close" | "fclose" | "fsync" | "open" | "fopen" | "getpid" | "getchar" | "getc"
-        | "fgetc" | "feof" | "ferror" => Quiet,
-        "scanf" | "fscanf" | "gettimeofday" | "clock_gettime" => Outside,
+        "syslog" | "openlog" | "closelog" | "warn" | "warnx" | "setbuf" | "prefetch" | "strerror" | "fopen"
+        | "fclose" => Quiet,
+        "write" | "send" | "close" | "fsync" | "setvbuf" | "getchar" => Output,
+        "scanf" | "fscanf" => Outside,
         _ => return None,
     })
 }
@@ -126,6 +130,6 @@ impl Meaning {
     /// Whether it may store through its pointer arguments, or end what they point to.
     pub fn writes_through_arguments(self) -> bool {
         use Meaning::*;
-        matches!(self, StartThread | JoinThread | Free | Fill | Copy | Checked(_) | Clock | Outside)
+        matches!(self, StartThread | JoinThread | Free | Fill | Copy | Checked(_) | Clock(_) | Outside)
     }
 }

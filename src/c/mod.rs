@@ -12,7 +12,7 @@ mod footprint;
 mod json;
 mod known;
 mod lower;
-mod macros;
+mod probe;
 mod resolve;
 mod roles;
 mod tree;
@@ -69,14 +69,14 @@ impl Program {
         let mut found: BTreeMap<_, _> = enumerators.map(|(name, &value)| (name.clone(), value)).collect();
         for file in &self.origin.files {
             let missing: Vec<_> = names.iter().copied().filter(|&name| !found.contains_key(name)).unique().collect();
-            found.extend(macros::values(&self.origin, file, &missing)?);
+            found.extend(probe::macro_values(&self.origin, file, &missing)?);
         }
         Ok(found)
     }
 
     /// The enumerators and the macros with no parameters, for "did you mean". This runs clang again.
     pub fn constant_names(&self) -> Vec<Name> {
-        let macros = self.origin.files.iter().flat_map(|file| macros::names(&self.origin, file));
+        let macros = self.origin.files.iter().flat_map(|file| probe::macro_names(&self.origin, file));
         self.tree.enumerators.keys().cloned().chain(macros).filter(|name| !name.starts_with('_')).unique().collect()
     }
 

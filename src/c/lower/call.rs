@@ -36,9 +36,8 @@ impl<'a> Lowering<'_, 'a> {
         {
             self.frame().result = Some(self.result_local(ty));
         }
-        if self.role != Role::Internal && self.tree.routines.values().any(|it| it.is_constructor) {
-            self.graph.settle::<()>(Err(Unsupported::because("functions with the `constructor` attribute")));
-        }
+        let is_constructed = Expr::bool(self.role != Role::Internal && self.facts.has_constructor);
+        self.graph.unsupported_if(is_constructed, || "functions with the `constructor` attribute".into());
         self.in_block(body.block, |this| {
             for (&variable, (value, local)) in body.parameters.iter().zip(parameters) {
                 match local.filter(|_| this.facts.is_fixed(this.tree, variable) && !matches!(value, Value::Opaque(_))) {
@@ -136,8 +135,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn check_no_destructor(&mut self) {
-        let has_one = self.tree.routines.values().any(|routine| routine.is_destructor);
-        self.graph.unsupported_if(Expr::bool(has_one), || "functions with the `destructor` attribute".into());
+        self.graph.unsupported_if(Expr::bool(self.facts.has_destructor), || {
+            "functions with the `destructor` attribute".into()
+        });
     }
 
     pub(super) fn call(

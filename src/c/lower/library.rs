@@ -28,6 +28,7 @@ impl Lowering<'_, '_> {
             _ if meaning.synchronises() || meaning == EndThread => self.pthread_call(name, meaning, site)?,
             (Outside, _) => return self.outside_call(routine, site),
             (Quiet, _) => return self.passed(site).and_then(|_| self.any_result(name, site)),
+            (Output, _) if !site.is_used => return self.passed(site).map(|_| Value::Void),
             (Succeeds, _) => self.passed(site).map(|_| zero)?,
             (EndProcess, _) => {
                 self.passed(site)?;
@@ -65,9 +66,9 @@ impl Lowering<'_, '_> {
                 self.store(&place, Value::Scalar(wrapped), &|| tree.quote(result)).map(|()| differs)?
             }
             (Random, []) => self.choose_up_to(RAND_MAX, name, &site.term.ty)?,
-            (Clock, [] | [_]) => {
+            (Clock(mask), [] | [_]) => {
                 let address = self.operands(&Vec::from_iter(site.arguments))?.pop();
-                let now = self.choose_up_to(i128::MAX, name, &site.term.ty)?;
+                let now = self.choose_up_to(mask, name, &site.term.ty)?;
                 address.zip(site.arguments.first()).map_or(Ok(()), |out| self.store_unless_null(&out, now.clone()))?;
                 now
             }
@@ -172,7 +173,8 @@ impl Lowering<'_, '_> {
             }
             _ => return Ok(None),
         };
-        if term.ty.result().or(term.uncast().ty.result()).is_some() {
+        let pointees = [declared, term.uncast().ty.element().unwrap_or(declared)];
+        if pointees.iter().any(|pointee| tree.records.holds_callback(pointee)) {
             return Err(Unsupported::because(what()));
         }
         if declared.is_const {

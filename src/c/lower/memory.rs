@@ -56,7 +56,9 @@ impl Lowering<'_, '_> {
         let (types, declared) = (&self.module.types, &self.tree.records.0[record]);
         let member = &declared.members[index];
         match &member.name {
-            _ if declared.is_union || declared.extent.is_none() => Err(types.why_not(&CType::record(record))),
+            _ if declared.is_union || !matches!(whole.ty(), Type::Struct(_)) => {
+                Err(types.why_not(&CType::record(record)))
+            }
             _ if member.width.is_some() => Err(Unsupported::because("bit-fields")),
             Some(name) => match types.layout.field(whole.ty(), name) {
                 Some(field) => Ok(whole.field(name.clone(), field.ty.clone())),

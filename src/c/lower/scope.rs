@@ -182,6 +182,9 @@ impl Lowering<'_, '_> {
 
     /// Ends the life of what is in a frame's scopes from `depth` on.
     pub(super) fn end_scopes(&mut self, frame: usize, depth: usize) {
+        if self.boxes.is_empty() && !self.facts.uses_heap {
+            return;
+        }
         let Frame { scopes, bindings, .. } = &self.frames[frame];
         let scopes = &scopes[depth..];
         let variables = scopes.iter().rev().flat_map(|scope| &self.tree.blocks[scope.block].variables);

@@ -35,6 +35,7 @@ impl<'a> Types<'a> {
         let extent = self.tree.records.extent(ty);
         match (&ty.kind, extent) {
             (Kind::Void | Kind::Function(_), _) | (_, None) => Type::Void,
+            (_, Some(extent)) if self.tree.records.is_too_large(ty) => Type::Opaque(extent.size),
             (Kind::Bool, _) => Type::Bool,
             (Kind::Int(int), _) => Type::Int(*int),
             (Kind::Pointer(target), _) => self.lower(target).pointer_to(),
@@ -52,9 +53,6 @@ impl<'a> Types<'a> {
     pub fn object(&mut self, ty: &CType) -> Lowered<Type> {
         match self.lower(ty) {
             Type::Void | Type::Opaque(_) => Err(self.why_not(ty)),
-            lowered if self.layout.cell_count(&lowered) > Layout::MAX_CELLS => {
-                Err(Unsupported::because(format!("an object of more than {} scalars", Layout::MAX_CELLS)))
-            }
             lowered => Ok(lowered),
         }
     }
@@ -69,12 +67,13 @@ impl<'a> Types<'a> {
     }
 
     pub fn why_not(&self, ty: &CType) -> Unsupported {
+        if self.tree.records.is_too_large(ty) {
+            return Unsupported::because(format!("an object of more than {} scalars", Layout::MAX_CELLS));
+        }
         Unsupported::because(match &ty.kind {
             Kind::Unmodelled(what) => what,
             Kind::Record(record) if self.tree.records.0[*record].is_union => "unions",
-            Kind::Record(_) if self.tree.records.extent(ty).is_none() => {
-                "a struct whose layout it cannot work out, such as one under `#pragma pack`"
-            }
+            Kind::Record(_) if self.tree.records.extent(ty).is_none() => "a struct whose layout it cannot work out",
             Kind::Array(element, Some(1..)) => return self.why_not(element),
             Kind::Array(..) => "an array with no length",
             Kind::Mutex | Kind::Cond => "a mutex or a condition variable used as a value",
@@ -111,15 +110,11 @@ impl<'a> Types<'a> {
     }
 
     /// What tells two members' types apart, short of following pointers.
-    fn outline(&self, ty: &CType) -> String {
+    fn outline(&mut self, ty: &CType) -> String {
         match &ty.kind {
             Kind::Pointer(_) => "*".into(),
             Kind::Array(element, length) => format!("{length:?} {}", self.outline(element)),
-            Kind::Record(record) => {
-                let members = self.tree.records.0[*record].members.iter();
-                format!("{:?}", members.map(|it| (&it.name, it.offset, self.outline(&it.ty))).collect::<Vec<_>>())
-            }
-            other => format!("{other:?}"),
+            _ => format!("{:?}", self.lower(ty)),
         }
     }
 

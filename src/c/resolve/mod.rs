@@ -2,6 +2,7 @@
 //!
 //! This file has the declarations of variables and functions.
 
+mod packed;
 mod spelling;
 mod statement;
 mod term;
@@ -34,7 +35,7 @@ pub fn resolve(origin: &Origin, dumps: &[Dump]) -> Result<Tree> {
             internal: Linkage::default(),
             files: HashMap::new(),
             declared: HashMap::new(),
-            types: types::Scopes::new(&declarations),
+            types: types::Scopes::new(&declarations, packed::measure(origin, &dump.file, &declarations)?),
             flow: statement::Flow::default(),
         };
         resolver.tree.layout.pointer_size = resolver.types.extent("pointer").map_or(8, |pointer| pointer.size);
@@ -139,7 +140,7 @@ impl<'a> Resolver<'a> {
 
         let (mut body, source) = (self.body(id, node, code), self.source(&node.loc));
         body.is_replaceable = node.inline || node.has("WeakAttr");
-        body.is_header_inline = node.inline && *source.file != *self.dump.file;
+        body.is_header_inline = node.inline && (*source.file != *self.dump.file || node.has("GNUInlineAttr"));
         let result = self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN);
         let routine = &mut self.tree.routines[id];
         match &routine.body {

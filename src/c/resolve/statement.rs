@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Declared, Resolver, types::Scope};
 use crate::c::{
     ctype::{CType, Kind},
@@ -74,19 +76,23 @@ impl<'a> Resolver<'a> {
         });
         let flow = std::mem::take(&mut self.flow);
         let jumps_back = flow.jumps.iter().any(|(origin, label)| flow.placed.get(label) < Some(&origin.time));
-        flow.jumps.iter().for_each(|&(origin, label)| self.mark_bypassed(&flow, origin, label, jumps_back));
+        for (label, origins) in flow.jumps.iter().map(|&(origin, label)| (label, origin)).into_group_map() {
+            self.mark_bypassed(&flow, &origins, label, jumps_back);
+        }
         let (unit, end) = (self.unit, self.source(&code.range.end));
         Body { unit, parameters, block, statements, end, jumps_back, is_replaceable: false, is_header_inline: false }
     }
 
-    /// Marks the variables that may be used after this jump has skipped their declarations.
-    fn mark_bypassed(&mut self, flow: &Flow, origin: Origin, label: LabelId, jumps_back: bool) {
+    /// Marks the variables that may be used after a jump to the label has skipped their declarations.
+    fn mark_bypassed(&mut self, flow: &Flow, origins: &[Origin], label: LabelId, jumps_back: bool) {
         let (target, arrival) = (self.tree.labels[label], flow.placed.get(&label).copied().unwrap_or(0));
-        for block in self.tree.enclosing(target).collect::<Vec<_>>() {
-            let is_entered = self.tree.enclosing(origin.block).all(|around| around != block);
+        let earliest = origins.iter().map(|origin| origin.time).min().unwrap_or(0);
+        let jumps_within = origins.iter().flat_map(|origin| self.tree.enclosing(origin.block)).counts();
+        for block in self.tree.enclosing(target).collect_vec() {
+            let is_entered = jumps_within.get(&block) != Some(&origins.len());
             let variables = &self.tree.blocks[block].variables;
             for (&variable, life) in variables.iter().filter_map(|it| Some((it, flow.lives.get(it)?))) {
-                let is_skipped = life.declared < arrival && (is_entered || origin.time < life.declared);
+                let is_skipped = life.declared < arrival && (is_entered || earliest < life.declared);
                 if is_skipped && (life.last_used > arrival || block != target || jumps_back) {
                     let variable = &mut self.tree.variables[variable];
                     (variable.is_bypassed, variable.is_initialised) = (true, false);

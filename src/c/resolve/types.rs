@@ -17,6 +17,10 @@ const PRELUDE: &str = "__bimap_";
 pub struct Scopes {
     /// The prelude's enumerators.
     target: HashMap<String, u64>,
+    /// What clang says of the records under `#pragma pack`, by its id for them.
+    measured: HashMap<String, Extent>,
+    /// The alignment of such a record, while those inside it are laid out.
+    pack_limit: Option<u64>,
     /// Outermost first.
     pub scopes: Vec<Scope>,
     /// Types with no tag, by the position that clang prints for them.
@@ -33,11 +37,18 @@ pub struct Scope {
 }
 
 impl Scopes {
-    pub fn new(declarations: &[Node]) -> Self {
+    pub fn new(declarations: &[Node], measured: HashMap<String, Extent>) -> Self {
         let enumerators = declarations.iter().filter(|node| node.kind == "EnumDecl").take(1).flat_map(Node::parts);
         let target = enumerators
             .filter_map(|node| Some((node.name.strip_prefix(PRELUDE)?.into(), node.constant()?.try_into().ok()?)));
-        Self { target: target.collect(), scopes: vec![Scope::default()], unnamed: HashMap::new(), latest_unnamed: None }
+        Self {
+            target: target.collect(),
+            measured,
+            pack_limit: None,
+            scopes: vec![Scope::default()],
+            unnamed: HashMap::new(),
+            latest_unnamed: None,
+        }
     }
 
     /// Of a type that the prelude names.
@@ -74,7 +85,7 @@ impl Scopes {
 
     /// `None` if an alignment cannot be read.
     fn packing(&self, node: &Node) -> Option<Packing> {
-        let mut packing = Packing { packed: node.has("PackedAttr"), aligned: None };
+        let mut packing = Packing { packed: node.has("PackedAttr"), ..Packing::default() };
         for attribute in node.inner.iter().filter(|child| child.kind == "AlignedAttr") {
             let is_bare = attribute.inner.iter().all(|operand| operand.kind.is_empty());
             let bytes =
@@ -98,8 +109,11 @@ impl<'a> Resolver<'a> {
         self.declare_tag(node, &ty);
         let (Kind::Record(id), true) = (&ty.kind, node.complete_definition) else { return };
 
-        // The dump does not say what value `#pragma pack` had.
-        let mut is_known = !node.has("MaxFieldAlignmentAttr") && !node.has("MSStructAttr");
+        let measured = self.types.measured.get(node.id).copied();
+        let is_limited = node.has("MaxFieldAlignmentAttr");
+        let limit = measured.map(|it| it.align).or(self.types.pack_limit).filter(|_| is_limited);
+        let outer_limit = std::mem::replace(&mut self.types.pack_limit, limit);
+        let mut is_known = !node.has("MSStructAttr") && is_limited == limit.is_some();
         let mut members = Vec::new();
         for child in node.parts() {
             if child.kind != "FieldDecl" {
@@ -118,10 +132,14 @@ impl<'a> Resolver<'a> {
                 packing: packing.unwrap_or_default(),
             });
         }
-        let packing = self.types.packing(node).filter(|_| is_known);
-        let extent = packing.and_then(|packing| self.tree.records.lay_out(&mut members, is_union, packing));
-        let record = &mut self.tree.records.0[*id];
-        (record.members, record.extent) = (members, extent);
+        self.types.pack_limit = outer_limit;
+        let records = &mut self.tree.records;
+        let packing = self.types.packing(node).filter(|_| is_known).map(|packing| Packing { limit, ..packing });
+        let extent = packing.and_then(|packing| records.lay_out(&mut members, is_union, packing));
+        let extent = extent.filter(|&extent| measured.is_none_or(|measured| measured == extent));
+        let parts = members.iter().map(|member| records.parts(&member.ty)).sum();
+        let record = &mut records.0[*id];
+        (record.members, record.extent, record.parts) = (members, extent, parts);
         self.declare_tag(node, &ty);
     }
 
@@ -197,7 +215,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// The struct, union or enum that a typedef itself declares.
-fn owned_tag<'n>(node: &'n Node<'n>) -> Option<&'n Node<'n>> {
+pub fn owned_tag<'n>(node: &'n Node<'n>) -> Option<&'n Node<'n>> {
     let inner = || node.inner.first().filter(|child| child.kind != "TypedefType").and_then(owned_tag);
     node.owned_tag_decl.as_deref().or_else(inner)
 }

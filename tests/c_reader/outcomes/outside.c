@@ -59,3 +59,16 @@ int foreign(void) {
     int *found = lookup();
     return found ? *found : 0; //! unsupported: outside the program
 }
+struct hooks { void (*run)(void); };
+void install(const struct hooks *hooks), err(int code);
+void table_of_callbacks(void) {
+    install(&(struct hooks){ quiet }); //! unsupported: `install`
+}
+void own_function_with_a_library_name(void) {
+    err(1);
+    assert(0); //! assertion
+}
+long system_call(void) {
+    write(1, "a", 1);
+    return write(1, "b", 1); //! unsupported: `write`
+}

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-static struct { float level; union { int i; char c; } u; int bit : 1; int plain; char rest[]; } mixed;
+static struct { float level; union { int i; char c; } u; int bit : 1; int plain; char big[1 << 20], rest[]; } mixed;
 static atomic_int atomic;
 static _Thread_local int own;
 static char huge[1 << 20], text[4];

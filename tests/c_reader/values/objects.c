@@ -71,3 +71,10 @@ long sizes(unsigned char i) {
 static PAIR pair = { { 1 }, { 2, 3 } };
 int from_one_macro(void) { return pair.one.a + pair.two.c + sizeof pair.one + sizeof pair; }
 int local_types(void) { struct point outer = { 1, 2 }; { struct point { char z[3]; } inner = { "ab" }; typedef char box; return outer.y + sizeof outer + sizeof inner + sizeof(box); } }
+
+#pragma pack(push, 2)
+struct wire { char kind; long length; struct { char a; int b; } inner; unsigned x : 9, y : 30; char end; };
+typedef struct { char c; int i; } header;
+#pragma pack(pop)
+static struct wire frame = { 1, 2, { 3, 4 } };
+int pragma_pack(void) { return frame.inner.b + sizeof frame * 10 + offsetof(struct wire, end) * 1000 + sizeof(header) * 100000; }
