@@ -1,0 +1,102 @@
+//! Finds the spec's variables and functions in the linked program.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
+
+use itertools::Itertools;
+
+use super::image::{Code, Declared, Image, Local};
+use crate::{
+    engine::Finding,
+    spec::{FunctionId, Global, Name, Operation, Role, Source, Spec, c_name},
+};
+
+#[derive(Debug)]
+pub struct Binding {
+    /// The address of each global, if it has one that can be known.
+    pub globals: Vec<Option<u64>>,
+    /// Of those that a client calls or that start a thread.
+    pub functions: BTreeMap<FunctionId, Code>,
+}
+
+impl Binding {
+    /// Fails with what the spec has and the C lacks.
+    pub fn new(spec: &Spec, image: &Image) -> Result<Self, Vec<Finding>> {
+        let mut drifted = Vec::new();
+        let mut taken = HashSet::new();
+        let mut globals = Vec::new();
+        for global in spec.globals.values() {
+            let (name, wanted) = (&global.name, spec.layout.size_of(&global.ty));
+            let problem = match find_global(global, image, &taken) {
+                None if is_optional(global) => {
+                    globals.push(None);
+                    continue;
+                }
+                None => format!("the spec has the variable `{name}`, which the C does not define"),
+                Some((_, size)) if size != wanted && wanted > 0 => {
+                    format!("`{name}` takes {size} bytes in the C, and {wanted} in the spec")
+                }
+                Some((address, _)) => {
+                    taken.insert(address);
+                    globals.push(Some(address));
+                    continue;
+                }
+            };
+            drifted.push(drift(problem, &global.source, "".into(), name));
+        }
+
+        let started = spec.steps().filter_map(|step| match step.operation {
+            Some(Operation::Spawn { function, .. }) => Some(function),
+            _ => None,
+        });
+        let called = spec.functions.iter().filter(|(_, it)| it.role != Role::Internal).map(|(id, _)| id);
+        let mut functions = BTreeMap::new();
+        for id in called.chain(started).unique() {
+            let (name, source) = (&spec.functions[id].name, &spec.functions[id].source);
+            if let Some(code) = nearest(image.functions.get(c_name(name)).into_iter().flatten(), source) {
+                functions.insert(id, *code);
+            } else {
+                let problem = format!("the spec has the function `{name}`, which the C does not define");
+                drifted.push(drift(problem, source, name.clone(), ""));
+            }
+        }
+        if drifted.is_empty() { Ok(Self { globals, functions }) } else { Err(drifted) }
+    }
+}
+
+/// The local of that name that is declared on that line, or else the only one in the file.
+pub fn find_local<'a>(image: &'a Image, name: &str, source: &Source) -> Option<&'a Local> {
+    let in_file = || image.locals.get(c_name(name)).into_iter().flatten().filter(|it| same_file(&it.source, source));
+    let on_line = in_file().filter(|local| local.source.line == source.line).exactly_one().ok();
+    on_line.or_else(|| in_file().exactly_one().ok()).map(|local| &local.it)
+}
+
+/// Literals have no name in the C, and clang leaves out a static local that no path reaches.
+fn is_optional(global: &Global) -> bool {
+    ["__string", "__literal"].contains(&c_name(&global.name)) || global.name.contains("::")
+}
+
+/// Its address and size.
+fn find_global(global: &Global, image: &Image, taken: &HashSet<u64>) -> Option<(u64, u64)> {
+    let function = global.name.rsplit_once("::").map(|(function, _)| c_name(function));
+    let candidates = image.statics.get(c_name(&global.name)).into_iter().flatten();
+    let candidates = candidates.filter(|it| it.it.function.as_deref() == function && !taken.contains(&it.it.address));
+    nearest(candidates, &global.source).map(|it| (it.address, it.size))
+}
+
+/// Lines only break ties, since the C may have been edited since the spec was made.
+fn nearest<'a, T>(candidates: impl Iterator<Item = &'a Declared<T>>, source: &Source) -> Option<&'a T> {
+    let distance = |it: &&Declared<T>| (!same_file(&it.source, source), it.source.line.abs_diff(source.line));
+    candidates.min_by_key(distance).map(|declared| &declared.it)
+}
+
+fn same_file(a: &Source, b: &Source) -> bool {
+    let (a, b) = (Path::new(a.file.trim_start_matches("./")), Path::new(b.file.trim_start_matches("./")));
+    a.ends_with(b) || b.ends_with(a)
+}
+
+fn drift(message: String, source: &Source, function: Name, object: &str) -> Finding {
+    Finding { message, source: source.clone(), function, object: object.into(), trace: Vec::new(), run: None }
+}

@@ -1,0 +1,151 @@
+//! Compiles the user's C, and links it to the runtime and the harness and to nothing else.
+
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use itertools::Itertools;
+use object::{Object, ObjectSymbol};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    harness::Harness,
+    protocol::{self, CellKind, Item, Op, Outcome, ValueKind},
+};
+use crate::{
+    c,
+    engine::Limits,
+    process,
+    spec::Spec,
+    templates::{self, NotGenerated},
+};
+
+const ALLOWANCE: Duration = Duration::from_secs(300);
+
+/// With fixed addresses, and with no call to a library that is not there.
+const PLAIN: &[&str] = &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
+
+/// A hook at each access and in each basic block, and a record of every variable, even an unused one.
+const INSTRUMENTED: &[&str] = &[
+    "-fsanitize=thread",
+    "-mllvm",
+    "-tsan-instrument-read-before-write",
+    "-fsanitize-coverage=trace-pc,no-prune",
+    "-mllvm",
+    "-trap-unreachable",
+    "-femit-all-decls",
+    "-fcommon",
+    // So that an `inline` function has a definition.
+    "-fgnu89-inline",
+    "-gdwarf-4",
+    "-fdebug-compilation-dir=.",
+];
+
+/// What clang calls for 128-bit arithmetic. They come from libgcc.
+const WIDE_ARITHMETIC: &[&str] = &["__divti3", "__udivti3", "__modti3", "__umodti3", "__multi3"];
+
+/// What the runtime uses of the harness and of the linker.
+const LINKED_LATER: &[&str] = &["bimap_callers", "__executable_start", "__etext"];
+
+pub struct Compiler<'a> {
+    pub folder: &'a Path,
+    pub templates: Option<&'a Path>,
+    pub limits: &'a Limits,
+}
+
+impl Compiler<'_> {
+    /// Gives the program's path.
+    pub fn build(&self, spec: &Spec) -> Result<(PathBuf, Harness), String> {
+        let clang = c::clang().map_err(|error| error.0[0].cause.clone())?;
+        let runtime = self.generate("runtime.c", &runtime_view())?;
+        let compile_runtime = || self.compile(&clang, &runtime, "runtime.o", Vec::new());
+        let compile_sources = || {
+            let flags = c::flags(&spec.origin).into_iter().map(OsString::from);
+            let flags: Vec<_> = flags.chain(c::LENIENT.iter().chain(INSTRUMENTED).map(OsString::from)).collect();
+            let files =
+                spec.origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or(file.into())).enumerate();
+            let objects =
+                files.map(|(n, file)| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags.clone()));
+            objects.collect::<Result<Vec<_>, _>>()
+        };
+        let (runtime, sources) = thread::scope(|scope| {
+            let runtime = scope.spawn(compile_runtime);
+            let sources = compile_sources();
+            (runtime.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), sources)
+        });
+        let objects = [sources?, vec![runtime?]].concat();
+
+        let mut undefined =
+            undefined_symbols(&objects).map_err(|error| format!("cannot read clang's output: {error}"))?;
+        let needs_libgcc = WIDE_ARITHMETIC.iter().filter(|symbol| undefined.remove(**symbol)).count() > 0;
+        undefined.retain(|symbol| !LINKED_LATER.contains(&symbol.as_str()));
+        let harness = Harness::new(spec, &undefined)?;
+        let program = self.folder.join("program");
+        let options =
+            PLAIN.iter().chain(&["-nostdlib", "-static", "-Wl,--entry=bimap_start,--build-id=none,-z,muldefs", "-o"]);
+        let files = [program.clone(), self.generate("harness.c", &harness)?].into_iter().chain(objects);
+        let arguments = options.map(OsString::from).chain(files.map(OsString::from));
+        self.run(&clang, arguments.chain(needs_libgcc.then(|| "-lgcc".into())).collect(), "link the C")?;
+        Ok((program, harness))
+    }
+
+    fn generate(&self, name: &str, view: &impl Serialize) -> Result<PathBuf, String> {
+        let text = templates::render(&format!("native/{name}"), view, self.templates)
+            .map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem.to_string())?;
+        let path = self.folder.join(name);
+        fs::write(&path, text).map_err(|error| format!("cannot write a temporary file: {error}"))?;
+        Ok(path)
+    }
+
+    fn compile(&self, clang: &Path, source: &Path, name: &str, mut flags: Vec<OsString>) -> Result<PathBuf, String> {
+        let object = self.folder.join(name);
+        flags.extend(PLAIN.iter().chain(&["-c", "-x", "c", "-o"]).map(OsString::from));
+        // A file whose name starts with a dash must not be taken for an option.
+        flags.extend([object.clone().into(), Path::new(".").join(source).into()]);
+        self.run(clang, flags, &format!("compile {}", source.display()))?;
+        Ok(object)
+    }
+
+    fn run(&self, clang: &Path, arguments: Vec<OsString>, purpose: &str) -> Result<(), String> {
+        let command = process::command(clang, arguments).env("TMPDIR", self.folder);
+        let finished = process::run(&command, ALLOWANCE, self.limits.deadline)
+            .map_err(|error| format!("cannot run clang: {error}"))?;
+        let errors = String::from_utf8_lossy(&finished.stderr);
+        let cause = errors.lines().find(|line| line.contains("error:"));
+        let cause = if finished.timed_out { "the time limit was reached" } else { cause.unwrap_or(errors.trim()) };
+        let failure = format!("clang could not {purpose}: {cause}").replace(&format!("{}/", self.folder.display()), "");
+        if finished.code == Some(0) { Ok(()) } else { Err(failure) }
+    }
+}
+
+fn runtime_view() -> impl Serialize {
+    json!({
+        "enums": [
+            ["Item", Item::ALL], ["Op", Op::ALL], ["Cell", CellKind::ALL], ["Value", ValueKind::ALL],
+            ["Outcome", Outcome::ALL],
+        ],
+        "max_threads": protocol::MAX_THREADS,
+        "max_objects": protocol::MAX_OBJECTS,
+        "buffer_bytes": protocol::BUFFER_BYTES,
+        "refused": protocol::REFUSED,
+    })
+}
+
+/// The symbols that these object files use and that none of them defines.
+fn undefined_symbols(objects: &[PathBuf]) -> Result<BTreeSet<String>, Box<dyn std::error::Error>> {
+    let (mut used, mut defined) = (BTreeSet::new(), BTreeSet::new());
+    for path in objects {
+        let bytes = fs::read(path)?;
+        for symbol in object::File::parse(&*bytes)?.symbols().filter(|symbol| symbol.is_global()) {
+            let names = if symbol.is_undefined() { &mut used } else { &mut defined };
+            names.insert(symbol.name()?.to_string());
+        }
+    }
+    Ok(&used - &defined)
+}

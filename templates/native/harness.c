@@ -1,0 +1,46 @@
+/* What depends on the user's C: a caller for each signature, and a definition for each symbol that it
+ * leaves undefined. */
+typedef unsigned long u64;
+void bimap_outside(u64 function, char *result, char *const *registers, char *const *frame);
+void __tsan_write8(void *address);
+#define REGISTERS char *a, char *b, char *c, char *d, char *e, char *f
+
+{% for size in struct_sizes %}
+typedef struct { char bytes[{{ size }}]; } Struct{{ size }};
+{% endfor %}
+
+static void call_main(u64 function, char *arguments, char *results) {
+  static char *argv[] = {"main", 0};
+  *(int *)results = ((int (*)(int, char **, char **))function)(1, argv, argv + 1);
+}
+
+{% for caller in callers %}
+static void call{{ loop.index0 }}(u64 function, char *arguments, char *results) {
+  {% if caller.result != "void" %}*({{ caller.result }} *)results = {% endif %}
+  (({{ caller.result }} (*)({{ caller.parameters | map(attribute="ty") | join(", ") or "void" }}))function)(
+  {% for parameter in caller.parameters %}
+      *({{ parameter.ty }} *)(arguments + {{ parameter.offset }}){{ "" if loop.last else "," }}
+  {% endfor %}
+  );
+}
+{% endfor %}
+void (*const bimap_callers[])(u64, char *, char *) = {
+  call_main,
+{% for caller in callers %}
+  call{{ loop.index0 }},
+{% endfor %}
+};
+
+{% for stub in stubs %}
+{{ stub.result }} stub{{ loop.index0 }}(REGISTERS) __asm__("{{ stub.symbol }}");
+{{ stub.result }} stub{{ loop.index0 }}(REGISTERS) {
+  {{ stub.result }} result = {0};
+  {% if stub.is_listed %}
+  bimap_outside({{ loop.index0 }}, (char *)&result, (char *[]){a, b, c, d, e, f}, __builtin_frame_address(0));
+  {% endif %}
+  {% if stub.symbol == "time" %}
+  if (a) __tsan_write8(a), *(u64 *)a = result;
+  {% endif %}
+  return result;
+}
+{% endfor %}

@@ -1,0 +1,94 @@
+/* What clang's instrumentation calls: before each access, in each basic block, and round each function. */
+#define HERE __builtin_return_address(0)
+
+static int holds_guards(const Object *object) {
+  const CellName *guard = (const void *)(object->item + 1);
+  for (u64 i = 0; i < object->item->guards; i++)
+    if (cell_named(guard + i)->holder != self) return 0;
+  return 1;
+}
+
+/* What is wrong with an access that another thread could meet and that the spec does not show. */
+static u64 protection(const Cell *cell, int writes) {
+  if (self->alone || cell->item->kind != CellPlain) return OutcomeSame;
+  if (!holds_guards(cell->object)) return writes ? OutcomeUnguardedWrite : OutcomeUnguardedRead;
+  return writes && !cell->object->item->guards && cell->writer != self->call ? OutcomeHiddenWrite : OutcomeSame;
+}
+
+static void access(void *code, const char *address, u64 size, int writes) {
+  checkpoint(code);
+  if (stopping || !size) return;
+  Object *object = object_at(address);
+  int is_local = (u64)(address - stacks) < STACK_BYTES * THREADS;
+  if (writes && !is_local && (!object || size > object->item->size - (address - object->base)))
+    differ(OutcomeStrayWrite, 0);
+  if (!object) return;
+
+  int paid = 0, unasked = 0;
+  Cell *exposed = 0, *end = object->cells + object->item->cells;
+  for (Cell *cell = cell_from(object, address); cell < end; cell++) {
+    if (object->base + cell->item->offset >= address + size) break;
+    if (cell->item->kind == CellPrivate) continue;
+    if (!exposed && protection(cell, writes) != OutcomeSame) exposed = cell;
+    u64 *debt = writes ? &cell->writes : &cell->reads;
+    if (*debt) --*debt, owed--, paid = 1;
+    else unasked = 1;
+    if (writes) cell->written_at = (u64)code, open_cell(cell);
+  }
+  /* The turn ends between two cells that the C copies at once. */
+  if (paid && unasked && !expected && !owed) abandon();
+  if (exposed) differ_at(exposed, protection(exposed, writes), 0);
+}
+
+#define ACCESS_HOOKS(size) \
+  void __tsan_read##size(void *address) { access(HERE, address, size, 0); } \
+  void __tsan_write##size(void *address) { access(HERE, address, size, 1); } \
+  void __tsan_unaligned_read##size(void *) __attribute__((alias("__tsan_read" #size))); \
+  void __tsan_unaligned_write##size(void *) __attribute__((alias("__tsan_write" #size)));
+ACCESS_HOOKS(1)
+ACCESS_HOOKS(2)
+ACCESS_HOOKS(4)
+ACCESS_HOOKS(8)
+ACCESS_HOOKS(16)
+
+/* Other threads may run between the read and the write. */
+void *__tsan_memmove(void *to, const void *from, u64 size) {
+  char *held = __builtin_alloca(size);
+  access(HERE, from, size, 0);
+  copy(held, from, size);
+  access(HERE, to, size, 1);
+  copy(to, held, size);
+  return to;
+}
+
+void *__tsan_memset(void *to, int byte, u64 size) {
+  access(HERE, to, size, 1);
+  fill(to, byte, size);
+  return to;
+}
+
+/* Before version 16, clang calls these by their usual names. */
+void *__tsan_memcpy(void *, const void *, u64) __attribute__((alias("__tsan_memmove")));
+void *memcpy(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmove")));
+void *memmove(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmove")));
+void *memset(void *, int, u64) __attribute__((weak, alias("__tsan_memset")));
+
+void __sanitizer_cov_trace_pc(void) {
+  checkpoint(HERE);
+  if (!--fuel) differ(OutcomeHung, 0);
+}
+
+void __tsan_func_entry(void *caller) {
+  self->code = (u64)HERE;
+  if (self->depth == MAX_DEPTH) differ(OutcomeHung, 0);
+  self->frames[self->depth].code = self->code;
+  self->frames[self->depth++].base = *(char **)__builtin_frame_address(0);
+  place_locals(live);
+}
+
+void __tsan_func_exit(void) {
+  checkpoint(HERE);
+  char *base = self->frames[--self->depth].base;
+  for (Object *object = live; object; object = object->next_live)
+    if (object->owner == self && object->base == base + object->item->place.offset) object->base = 0;
+}

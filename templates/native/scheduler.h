@@ -1,0 +1,177 @@
+/* Threads as coroutines that follow the script.
+ *
+ * A turn is what one thread does before another moves. Operations cut it into stretches. The C stops
+ * as soon as it has done all that its turn asks, so it may lag behind the spec but never runs ahead. */
+
+/* The basic blocks that one stretch may take. */
+enum { FUEL = 20000000 };
+static u64 fuel;
+static void *scheduler_top;
+
+typedef void Caller(u64 function, char *arguments, char *results);
+extern Caller *const bimap_callers[];
+
+/* Ends a run that the C cannot be held to any further. */
+static void abandon(void) {
+  void *never_resumed;
+  report.outcome = OutcomeAbandoned;
+  bimap_switch(&never_resumed, scheduler_top);
+}
+
+static void store(const Slot *slot, u64 slots, char *buffer) {
+  for (; slots--; slot++) {
+    u64 place[2], bytes[2];
+    if (!resolve(&slot->place, place) || !resolve(&slot->value, bytes)) abandon();
+    copy((slot->place.kind == ValuePointer ? 0 : buffer) + place[0], bytes, slot->size);
+  }
+}
+
+static Cell *mention(const CellName *name) {
+  Cell *cell = cell_named(name);
+  cell->said_at = name;
+  open_cell(cell);
+  return cell;
+}
+
+static void load_stretch(void) {
+  expected = 0;
+  target = 0;
+  fuel = FUEL;
+  while (!expected && *cursor != ItemTurn && *cursor != ItemRun && *cursor != ItemEnd) {
+    const void *operands = ++cursor;
+    switch (cursor[-1]) {
+    case ItemObject: declare_object(); break;
+    case ItemDrop: end_object(objects[*cursor++]); break;
+    case ItemAlone: self->alone = *cursor++; break;
+    case ItemStopping: stopping = 1; break;
+    case ItemRead:
+      mention(operands)->reads++;
+      owed++;
+      cursor = (const void *)((const CellName *)operands + 1);
+      break;
+    case ItemWrite: {
+      const WriteItem *write = operands;
+      Cell *cell = mention(&write->name);
+      cell->value = &write->value;
+      cell->writer = self->call;
+      cell->writes += write->owed;
+      owed += write->owed;
+      cursor = (const void *)(write + 1);
+      break;
+    }
+    case ItemCall: {
+      const CallItem *call = self->call = operands;
+      cursor = (const void *)(call->slot + call->slots);
+      break;
+    }
+    case ItemTarget:
+      target = operands;
+      cursor = (const void *)(target->place + target->places);
+      break;
+    case ItemExpect:
+      expected = operands;
+      cursor = (const void *)(expected->slot + expected->slots);
+      break;
+    }
+  }
+  if (self) place_locals(live);
+}
+
+static void yield(void) { bimap_switch(&self->top, scheduler_top); }
+
+/* The C is at `code`, where it may be stopped. */
+static void checkpoint(void *code) {
+  self->code = (u64)code;
+  if (turn_is_over()) yield();
+}
+
+/* Waits for the thread's next operation to be due. */
+static const ExpectItem *upcoming(void) {
+  while (!expected) yield();
+  return expected;
+}
+
+/* The C is about to do an operation, which must be the one that the spec has next. */
+static const ExpectItem *arrive(u64 op, const void *first, const void *second) {
+  report.op = op;
+  if (upcoming()->op != op) {
+    note_values(&first, sizeof first, &expected->first);
+    differ(OutcomeOtherOperation, expected);
+  }
+  int first_differs = !holds(&first, sizeof first, &expected->first);
+  if (first_differs || !holds(&second, sizeof second, &expected->second)) {
+    note_values(first_differs ? &first : &second, sizeof first, first_differs ? &expected->first : &expected->second);
+    differ(first_differs ? OutcomeOtherOperation : OutcomeOtherOperand, expected);
+  }
+  settle();
+  return expected;
+}
+
+/* The operation is done. */
+static void go_on(void) {
+  load_stretch();
+  checkpoint((void *)self->code);
+}
+
+static void finish_call(void) {
+  const ExpectItem *item = arrive(OpReturn, 0, 0);
+  for (const Slot *slot = item->slot; slot < item->slot + item->slots; slot++) {
+    char *result = self->results + slot->place.low;
+    if (holds(result, slot->size, &slot->value)) continue;
+    note_values(result, slot->size, &slot->value);
+    report.cell.cell = slot - item->slot;
+    differ(OutcomeOtherResult, item);
+  }
+  self->depth = 0;
+  go_on();
+}
+
+static void end_thread(void *result) {
+  self->result = *(void **)self->results = result;
+  finish_call();
+}
+
+static void run_thread(void) {
+  if (self->routine) end_thread(self->routine(self->argument));
+  for (;;) {
+    const CallItem *call = self->call;
+    store(call->slot, call->slots, self->arguments);
+    bimap_callers[call->caller](call->function, self->arguments, self->results);
+    finish_call();
+  }
+}
+
+static Thread *start_thread(u64 index) {
+  Thread *thread = threads[index] = (Thread *)(stacks + index * STACK_BYTES);
+  fill(thread, 0, __builtin_offsetof(Thread, frames));
+  void **top = (void **)((char *)thread + STACK_BYTES) - 2;
+  *top = run_thread;
+  thread->top = top - SAVED_REGISTERS;
+  return thread;
+}
+
+static void play_run(void) {
+  while (*cursor == ItemTurn && report.outcome == OutcomeSame) {
+    self = threads[cursor[1]] ? threads[cursor[1]] : start_thread(cursor[1]);
+    cursor += 2;
+    load_stretch();
+    if (!self->signal && !turn_is_over()) bimap_switch(&scheduler_top, self->top);
+    if (report.outcome != OutcomeSame) break;
+    /* A crash just past the end of the turn may be the fault that the spec has next. */
+    if (self->signal && !turn_is_over()) {
+      int aborts = self->signal == SIGILL && stopping;
+      if (aborts) break;
+      report.found.kind = ValueNumber;
+      report.found.low = self->signal;
+      differ(OutcomeCrashed, 0);
+    }
+    settle();
+  }
+  write_report(report.outcome, 0);
+}
+
+static void on_signal(int signal, void *info, void *context) {
+  self->signal = signal;
+  self->code = interrupted_code(context) + 1;
+  yield();
+}

@@ -1,0 +1,84 @@
+/* What is known of the run in hand. */
+enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, BUFFER_BYTES = {{ buffer_bytes }} };
+#define ARENA_BYTES (1ul << 30)
+#define STACK_BYTES (8ul << 20)
+
+typedef struct Cell {
+  struct Object *object;
+  const CellItem *item;
+  /* What it should hold when the stretch ends. */
+  const Value *value;
+  /* The accesses that the C still owes. */
+  u64 reads, writes;
+  /* The call in which the spec last wrote it. */
+  const void *writer;
+  struct Thread *holder;
+  /* For reports: the script's last item about it, and the C's last write. */
+  const void *said_at;
+  u64 written_at;
+  int open;
+  struct Cell *next_open;
+} Cell;
+
+typedef struct Object {
+  const ObjectItem *item;
+  u64 index;
+  /* 0 for a block that is not yet allocated, and for a local whose function is not running. */
+  char *base;
+  struct Thread *owner;
+  struct Object *next_live;
+  Cell cells[];
+} Object;
+
+/* It lies at the foot of the thread's stack. */
+typedef struct Thread {
+  void *top;
+  /* The script's item that started the call or the thread. */
+  const void *call;
+  void *(*routine)(void *), *argument, *result;
+  /* No other thread can run beside it, so it needs no locks. */
+  int alone;
+  int signal;
+  /* Where it last was in the user's code. */
+  u64 code;
+  u64 depth;
+  struct { u64 code; char *base; } frames[MAX_DEPTH];
+  _Alignas(16) char arguments[BUFFER_BYTES], results[BUFFER_BYTES];
+} Thread;
+
+static const u64 *script, *cursor;
+static char *arena, *stacks;
+static Object **objects, *live;
+static u64 object_count;
+static Thread *threads[THREADS], *self;
+
+/* The operation that ends the stretch, unless the end of the turn does. */
+static const ExpectItem *expected;
+/* The local that it overwrites, if the spec has no object for that. */
+static const TargetItem *target;
+/* The cells that the spec or the C has touched in the stretch, and the sum of what is owed on them. */
+static Cell *open_cells;
+static u64 owed;
+/* The run is about to stop, and the spec no longer lists what is done. */
+static int stopping;
+
+static Report report;
+
+static void *allot(u64 bytes) {
+  char *start = arena;
+  arena += (bytes + 15) & ~15ul;
+  return start;
+}
+
+static void write_report(u64 outcome, const void *item) {
+  report.outcome = outcome;
+  report.item = (const u64 *)(item ? item : expected ? (const void *)expected : cursor) - script;
+  report.reached = cursor - script;
+  if (!report.code && self) report.code = self->code;
+  bimap_syscall(SYS_WRITE, 1, (u64)&report, sizeof report, 0);
+}
+
+static void differ(u64 outcome, const void *item) {
+  write_report(outcome, item);
+  quit();
+}

@@ -1,0 +1,5 @@
+static int count = 1;
+int total;
+
+static int step(void) { return count++; }
+int left(void) { return total ^= step(); }
