@@ -4,13 +4,16 @@
 
 pub mod analysis;
 pub mod c;
+pub mod cli;
 pub mod down;
 pub mod engine;
 pub mod error;
 pub mod extract;
+pub mod integrate;
 pub mod model;
 pub mod process;
 pub mod replay;
+pub mod report;
 pub mod requirements;
 pub mod spec;
 pub mod templates;

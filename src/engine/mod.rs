@@ -29,6 +29,11 @@ pub trait Engine: Sync {
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String>;
 }
 
+/// What Z3 answers depends on the terms that it has seen before, which must not depend on `--jobs`.
+fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R {
+    z3::with_z3_config(&z3::Config::new(), work)
+}
+
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub spec: &'a Spec,

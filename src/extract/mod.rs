@@ -1,4 +1,70 @@
-//! C and requirements to spec.
+//! C and requirements to spec: read, bind the sentences, reduce, condense.
 
+mod drift;
 pub mod passes;
 pub mod rules;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use itertools::Itertools;
+
+pub use self::drift::Drift;
+use self::rules::Reading;
+use crate::{
+    c,
+    error::{Diagnostic, Error, Result},
+    requirements,
+    spec::{Origin, Source, Spec, yaml},
+};
+
+pub struct Extraction {
+    pub spec: Spec,
+    /// The same runs with each statement a step of its own, for traces.
+    pub detailed: Option<Spec>,
+    pub warnings: Vec<Diagnostic>,
+    pub readings: Vec<Reading>,
+    /// Set if the spec is one that the user gave, and the C would now give another.
+    pub drift: Option<Drift>,
+}
+
+/// With `reduce` off, each shared access stays a step.
+pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<Extraction> {
+    let program = c::read(origin);
+    let (documents, problems): (Vec<_>, Vec<Error>) =
+        documents.iter().unique().map(|path| requirements::read(path)).partition_result();
+    let problems = program.as_ref().err().cloned().into_iter().chain(problems);
+    Error::unless_empty(problems.flat_map(|error| error.0).collect())?;
+    let rules::Bound { spec, warnings, readings } = rules::bind(&program?, &documents)?;
+    let (spec, detailed) = refine(spec, reduce);
+    Ok(Extraction { spec, detailed: Some(detailed), warnings, readings, drift: None })
+}
+
+/// Takes a spec as the user reviewed it, and sees how the C that it names differs from it now.
+pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
+    let code = c::read(&spec.origin)?.spec;
+    let (drift, detailed) = match drift::transplant(&spec, code).map(|fresh| refine(fresh, reduce)) {
+        Ok((fresh, detailed)) if fresh == spec => (None, Some(detailed)),
+        Ok((fresh, _)) => (Some(Drift::Steps(Box::new(fresh))), None),
+        Err(differences) => (Some(Drift::Declarations(differences)), None),
+    };
+    Ok(Extraction { spec, detailed, warnings: Vec::new(), readings: Vec::new(), drift })
+}
+
+fn refine(mut detailed: Spec, reduce: bool) -> (Spec, Spec) {
+    passes::reduce(&mut detailed, reduce);
+    let mut spec = detailed.clone();
+    passes::condense(&mut spec);
+    (spec, detailed)
+}
+
+pub fn read_spec(path: &Path) -> Result<Spec> {
+    let file = path.display().to_string();
+    let text = fs::read_to_string(path).map_err(|error| {
+        Diagnostic::at(&Source::new(&file, 0), format!("cannot read this spec: {error}"))
+            .help("name a spec.yaml that `bimap extract` wrote, saved as UTF-8")
+    })?;
+    yaml::read(&text, &file)
+}

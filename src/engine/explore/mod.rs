@@ -7,6 +7,7 @@ mod answer;
 mod codec;
 mod compile;
 mod determinism;
+mod differ;
 mod execute;
 mod graph;
 mod haul;
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+pub use self::differ::differing_runs;
 use self::{
     answer::Coverage,
     haul::Haul,
@@ -32,7 +34,7 @@ use self::{
     search::{Reach, Search},
     values::Seeker,
 };
-use super::{Evidence, Lessons, Target, Task, symbolic::solver::Solver};
+use super::{Evidence, Lessons, Target, Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
     model::{Action, Model},
@@ -53,6 +55,10 @@ const EXACT: u64 = 40_000_000;
 const LEAST_SHARE: u64 = 100;
 
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
+    with_own_context(|| explore(task))
+}
+
+fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing) = (task.model, Sharing::new(&task.model.spec));
     let groups = clusters(&model.spec, &sharing, |id| model.footprint(&sharing, id));
     let is_single = model.spec.serial || model.spec.main().is_some();

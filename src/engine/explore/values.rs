@@ -38,7 +38,7 @@ pub struct Seeker<'a> {
 }
 
 #[derive(Default)]
-struct Follower {
+pub struct Follower {
     /// All that any path does that a run must record, each with the runs that do it.
     events: Vec<(Term, Event)>,
     /// Values for the next choices, if they are not left open.
@@ -55,7 +55,7 @@ enum Event {
     Chooses(Term, IntType),
 }
 
-type Follow<'a> = Executor<'a, Follower>;
+pub type Follow<'a> = Executor<'a, Follower>;
 
 impl Seeker<'_> {
     /// Looks along `seed` and up to `calls` calls past it.
@@ -90,14 +90,29 @@ impl Seeker<'_> {
     }
 }
 
-fn begin(executor: &mut Follow, actor: Actor, function: FunctionId, given: Option<&[i128]>, path: &mut Path) -> Frame {
+fn parameter_types(executor: &Follow, function: FunctionId) -> Vec<IntType> {
     let spec = &executor.model.spec;
-    let types =
-        spec.functions[function].parameter_cells(&spec.layout).into_iter().map(|cell| cell.ty().representation());
-    let argument = |(index, int)| (given.map_or_else(|| Term::fresh(int), |given| Term::Const(given[index])), int);
-    let arguments = types.enumerate().map(argument).collect_vec();
+    spec.functions[function].parameter_cells(&spec.layout).iter().map(|cell| cell.ty().representation()).collect()
+}
+
+fn begin(executor: &mut Follow, actor: Actor, function: FunctionId, given: Option<&[i128]>, path: &mut Path) -> Frame {
+    let arguments = match given {
+        Some(given) => given.iter().copied().map(Term::Const).collect_vec(),
+        None => parameter_types(executor, function).into_iter().map(Term::fresh).collect(),
+    };
+    begin_with(executor, actor, function, &arguments, path)
+}
+
+pub fn begin_with(
+    executor: &mut Follow,
+    actor: Actor,
+    function: FunctionId,
+    arguments: &[Term],
+    path: &mut Path,
+) -> Frame {
     let thread = executor.new_thread();
-    let frame = executor.begin(function, thread, &arguments.iter().map(|(term, _)| term.clone()).collect_vec(), path);
+    let frame = executor.begin(function, thread, arguments, path);
+    let arguments = arguments.iter().cloned().zip(parameter_types(executor, function)).collect();
     executor.strategy.events.push((path.guard.clone(), Event::Moves(actor, Some((function, arguments)))));
     frame
 }
@@ -160,15 +175,15 @@ fn harvest(executor: &mut Follow, solver: &mut Solver, haul: &mut Haul, tips: &m
         .map(|(it, ways)| (it, Term::any(ways)))
         .unzip();
     solver.decide(&[], &conditions, |index, model| {
-        let run = run_in(model, &executor.strategy.events);
+        let run = run_in(model, &executor.strategy);
         tips.learn(&run);
         haul.offer(targets[index], Site::NOWHERE, || run);
     });
 }
 
-fn run_in(model: &z3::Model, events: &[(Term, Event)]) -> Run {
+pub fn run_in(model: &z3::Model, follower: &Follower) -> Run {
     let mut moves: Vec<Move> = Vec::new();
-    for (_, event) in events.iter().filter(|(happens, _)| happens.holds_in(model)) {
+    for (_, event) in follower.events.iter().filter(|(happens, _)| happens.holds_in(model)) {
         match event {
             Event::Moves(actor, call) => {
                 let values = |arguments: &[(Term, IntType)]| {

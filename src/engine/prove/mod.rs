@@ -19,6 +19,7 @@ use super::{
     Answer, Evidence, Lessons, Side, Target, Task,
     symbolic::{Concern, solver::Solver, term::Term},
     target::conclude,
+    with_own_context,
 };
 use crate::{
     analysis::{
@@ -33,6 +34,10 @@ use crate::{
 pub const NAME: &str = "prove";
 
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
+    with_own_context(|| answer(task))
+}
+
+fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::new(task.limits));
     let proof = prove(model, &sharing, &mut solver);
     let mut tautologies = tautology::Checker::new(task, &sharing);

@@ -1,0 +1,116 @@
+//! `bimap up` and `bimap down`, and the files that `extract` and `verify` write in the same way.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::{Options, inputs::read_spec, out};
+use crate::{
+    down,
+    error::{Diagnostic, Result},
+    model,
+    spec::{Expr, Origin, Spec},
+    templates::{Generated, NotGenerated},
+    up,
+};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Model {
+    /// CSP#, for PAT
+    Csp,
+    /// CSPM, for FDR
+    Cspm,
+    /// The abstract state machine, for Graphviz
+    Dot,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Annotation {
+    /// A harness for CBMC
+    Cbmc,
+    /// Contracts for Frama-C
+    Acsl,
+}
+
+pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
+    let spec = read(path, options)?;
+    let target = [up::Target::Csp, up::Target::Cspm, up::Target::Dot][to as usize];
+    let file = up::render(
+        target,
+        &model::Model::new(&spec, &spec.questions()),
+        &options.limits(),
+        options.templates.as_deref(),
+    );
+    write_one(file, path, &spec, options)
+}
+
+pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
+    let spec = read(path, options)?;
+    let file = down::render(down::Target::ALL[to as usize], &spec, &[], &options.out, options.templates.as_deref());
+    write_one(file, path, &spec, options)
+}
+
+fn read(path: &Path, options: &Options) -> Result<Spec> {
+    read_spec(
+        path,
+        Origin { files: Vec::new(), include_dirs: options.include_dirs.clone(), defines: options.defines.clone() },
+    )
+}
+
+fn write_one(
+    file: std::result::Result<Generated, NotGenerated>,
+    path: &Path,
+    spec: &Spec,
+    options: &Options,
+) -> Result<()> {
+    let file = file.map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem)?;
+    let written = Exports { files: vec![file], ..Exports::default() }.write(spec, &[path.into()], options)?;
+    options.print(|| format!("wrote {}\n", written.join(", ")), || json!({ "files": written }));
+    Ok(())
+}
+
+/// Files to write, and the exports that the spec does not allow.
+#[derive(Default)]
+pub struct Exports {
+    pub files: Vec<Generated>,
+    pub refusals: Vec<Diagnostic>,
+    refused: Vec<&'static str>,
+}
+
+impl Exports {
+    /// Every model and every annotated form.
+    pub fn of(spec: &Spec, invariants: &[Expr], options: &Options) -> Result<Self> {
+        let (mut exports, templates) = (Self::default(), options.templates.as_deref());
+        options.timed("up", || {
+            let model = model::Model::new(spec, &spec.questions());
+            up::Target::ALL
+                .into_iter()
+                .try_for_each(|it| exports.add(it.file_name(), up::render(it, &model, &options.limits(), templates)))
+        })?;
+        options.timed("down", || {
+            down::Target::ALL.into_iter().try_for_each(|it| {
+                exports.add(it.file_name(), down::render(it, spec, invariants, &options.out, templates))
+            })
+        })?;
+        Ok(exports)
+    }
+
+    pub fn add(&mut self, name: &'static str, file: std::result::Result<Generated, NotGenerated>) -> Result<()> {
+        match file {
+            Ok(file) => self.files.push(file),
+            Err(NotGenerated::BadInput(problem)) => return Err(problem.into()),
+            Err(NotGenerated::Refused(reason)) => {
+                self.refusals.push(Diagnostic { cause: format!("{name} is not written: {}", reason.cause), ..reason });
+                self.refused.push(name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the paths written.
+    pub fn write(&self, spec: &Spec, inputs: &[PathBuf], options: &Options) -> Result<Vec<String>> {
+        let inputs: Vec<_> = inputs.iter().cloned().chain(spec.origin.files.iter().map(PathBuf::from)).collect();
+        out::write(&options.out, &self.files, &self.refused, &inputs)
+    }
+}

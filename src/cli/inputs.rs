@@ -1,0 +1,67 @@
+//! Tells the files on a command line apart by their endings.
+
+use std::path::{Path, PathBuf};
+
+use super::Options;
+use crate::{
+    error::{Diagnostic, Result},
+    extract::{self, Extraction},
+    spec::{Origin, Source, Spec},
+};
+
+#[derive(Default)]
+pub struct Inputs {
+    sources: Vec<String>,
+    documents: Vec<PathBuf>,
+    pub spec: Option<PathBuf>,
+}
+
+impl Inputs {
+    pub fn sort(files: &[PathBuf]) -> Result<Self> {
+        let mut inputs = Self::default();
+        for file in files {
+            let problem = |cause: &str| Diagnostic::at(&Source::new(&file.to_string_lossy(), 0), cause);
+            let name = file.to_str().ok_or_else(|| problem("this name is not UTF-8").help("rename the file"))?;
+            match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+                Some("c" | "i" | "h") => inputs.sources.push(name.into()),
+                Some("md" | "markdown" | "txt") => inputs.documents.push(file.clone()),
+                Some("yaml" | "yml") if inputs.spec.is_none() => inputs.spec = Some(file.clone()),
+                Some("yaml" | "yml") => return Err(problem("this is a second spec").help("name only one").into()),
+                _ => {
+                    return Err(problem("this is not a kind of file that bimap reads")
+                        .help("name C files (.c), requirements documents (.md) or a spec (.yaml)")
+                        .into());
+                }
+            }
+        }
+        if inputs.spec.is_some() && !inputs.documents.is_empty() {
+            let help = "name either the documents, or the spec that was extracted from them";
+            return Err(Diagnostic::new("a spec already holds its requirements").help(help).into());
+        }
+        Ok(inputs)
+    }
+
+    pub fn extract(&self, options: &Options) -> Result<Extraction> {
+        let origin = Origin {
+            files: self.sources.clone(),
+            include_dirs: options.include_dirs.clone(),
+            defines: options.defines.clone(),
+        };
+        options.timed("extract", || match &self.spec {
+            Some(path) => extract::compare(read_spec(path, origin)?, !options.no_reduce),
+            None => extract::extract(&origin, &self.documents, !options.no_reduce),
+        })
+    }
+}
+
+/// What the command line says of the C replaces what the spec says.
+pub fn read_spec(path: &Path, given: Origin) -> Result<Spec> {
+    let spec = extract::read_spec(path)?;
+    let either = |given: Vec<String>, stored: &[String]| if given.is_empty() { stored.to_vec() } else { given };
+    let origin = Origin {
+        files: either(given.files, &spec.origin.files),
+        include_dirs: either(given.include_dirs, &spec.origin.include_dirs),
+        defines: either(given.defines, &spec.origin.defines),
+    };
+    Ok(Spec { origin, ..spec })
+}

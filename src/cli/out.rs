@@ -1,0 +1,86 @@
+//! The output folder. Each file appears whole or not at all, and nothing of the user's is lost.
+//!
+//! A list of hashes tells bimap's own files from those that a person has put there or edited. Such a file
+//! is moved aside before its name is used again, and one that is an input is never touched.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, Permissions},
+    hash::Hasher,
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::warn;
+use crate::{
+    error::{Diagnostic, Result},
+    spec::Source,
+    templates::Generated,
+};
+
+const HASHES: &str = ".bimap-files.json";
+
+/// Writes the files, and removes bimap's own earlier ones of the `outdated` names. Gives the paths written.
+pub fn write(folder: &Path, files: &[Generated], outdated: &[&str], inputs: &[PathBuf]) -> Result<Vec<String>> {
+    let problem = |path: &Path, cause: String| {
+        Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause).help("name another folder with --out")
+    };
+    let is_input = |path: &Path| {
+        fs::canonicalize(path)
+            .is_ok_and(|path| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|it| it == path)))
+    };
+    if let Some(path) = files.iter().map(|file| folder.join(&file.name)).find(|path| is_input(path)) {
+        return Err(problem(&path, "this input would be overwritten".into()).into());
+    }
+    write_all(folder, files, outdated).map_err(|error| problem(folder, format!("cannot write here: {error}")))?;
+    Ok(files.iter().map(|file| folder.join(&file.name).display().to_string()).collect())
+}
+
+fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // Two runs into one folder take turns.
+    let lock = fs::File::open(folder)?;
+    lock.lock()?;
+    let mut hashes: BTreeMap<String, String> =
+        fs::read(folder.join(HASHES)).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+    for name in outdated {
+        if fs::read(folder.join(name)).is_ok_and(|bytes| hashes.remove(*name) == Some(hash(&bytes))) {
+            fs::remove_file(folder.join(name))?;
+        }
+    }
+    for Generated { name, text } in files {
+        let path = folder.join(name);
+        let is_users = |bytes: Vec<u8>| bytes != text.as_bytes() && hashes.get(name) != Some(&hash(&bytes));
+        if path.is_file() && fs::read(&path).map_or(true, is_users) {
+            move_aside(&path)?;
+        }
+        replace(&path, text)?;
+        hashes.insert(name.clone(), hash(text.as_bytes()));
+    }
+    replace(&folder.join(HASHES), &format!("{:#}\n", serde_json::json!(hashes)))
+}
+
+fn move_aside(path: &Path) -> io::Result<()> {
+    let mut names = (1..).map(|number| path.with_added_extension(format!("kept-{number}")));
+    let kept = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+    fs::rename(path, &kept)?;
+    let cause = format!("bimap did not write this file as it was, so that version is kept as {}", kept.display());
+    warn(&[Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause)
+        .help("keep the files that you edit outside the output folder")]);
+    Ok(())
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+fn hash(bytes: &[u8]) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(bytes);
+    format!("{:016x}", hasher.finish())
+}

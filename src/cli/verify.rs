@@ -1,0 +1,36 @@
+//! `bimap verify`
+
+use std::path::PathBuf;
+
+use super::{Options, export::Exports, extract::spec_file, inputs::Inputs, warn};
+use crate::{
+    error::Result,
+    integrate::{self, Verification, roster::Roster},
+    report::{markdown, terminal},
+    templates::Generated,
+};
+
+pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
+    let (limits, inputs) = (options.limits(), Inputs::sort(files)?);
+    let only = options.only.iter().map(|id| id.trim().into()).collect();
+    let (roster, templates) = (Roster::new(&options.engines)?, options.templates.clone());
+    let plan = integrate::Options { roster, only, requires_proof: options.require.is_some(), limits, templates };
+    let extraction = inputs.extract(options)?;
+    let Verification { mut report, invariants, timings } = integrate::verify(&extraction, &plan)?;
+    timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
+
+    let mut exports = Exports::of(&extraction.spec, &invariants, options)?;
+    report.warnings = extraction
+        .warnings
+        .iter()
+        .chain(&exports.refusals)
+        .map(|it| it.to_string().replace("\n  help:", ";"))
+        .collect();
+    exports.files.extend(inputs.spec.is_none().then(|| spec_file(&extraction.spec, options)));
+    exports.add("report.md", options.timed("report", || markdown::render(&report, options.templates.as_deref())))?;
+    exports.files.push(Generated { name: "report.json".into(), text: report.json() });
+    exports.write(&extraction.spec, files, options)?;
+    warn(&[extraction.warnings, exports.refusals].concat());
+    options.print(|| terminal::render(&report), || serde_json::json!(report));
+    Ok(report.verdict.exit_code())
+}

@@ -1,0 +1,142 @@
+//! Runs the engines, side by side where one does not need what another learns.
+
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::{Options, drift, merge::Testimony};
+use crate::{
+    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, native::Native, prove},
+    extract::{Drift, Extraction},
+    model::Model,
+    replay,
+    report::EngineRun,
+    spec::{BuiltIn, Question},
+};
+
+#[derive(Default)]
+pub struct Inquiry {
+    pub testimonies: Vec<Testimony>,
+    pub engines: Vec<EngineRun>,
+    pub lessons: Lessons,
+    pub native: Option<Native>,
+    pub timings: Vec<(&'static str, Duration)>,
+}
+
+/// What one engine gave, and how long it took.
+type Turn<T> = (&'static str, Result<T, String>, Duration);
+
+fn timed<T>(name: &'static str, work: impl FnOnce() -> Result<T, String>) -> Turn<T> {
+    let start = Instant::now();
+    (name, work(), start.elapsed())
+}
+
+impl Inquiry {
+    pub fn hold(extraction: &Extraction, model: &Model, questions: &[Question], options: &Options) -> Self {
+        let (spec, roster, nothing) = (&extraction.spec, &options.roster, Lessons::default());
+        let task = Task {
+            spec,
+            model,
+            questions,
+            limits: &options.limits,
+            lessons: &nothing,
+            templates: options.templates.as_deref(),
+        };
+        // Where the declarations differ, the C cannot be compiled against the spec.
+        let is_comparable = !matches!(extraction.drift, Some(Drift::Declarations(_)));
+        let build = || {
+            (roster.has("native") && is_comparable)
+                .then(|| timed("native", || Native::build(spec, task.templates, task.limits)))
+        };
+        let (mut inquiry, native) = rayon::join(|| Self::of_model(&task, options, is_comparable), build);
+
+        let mut runs = inquiry.lessons.runs.clone();
+        if let Some(drift) = &extraction.drift {
+            let (findings, more) = drift::examine(&task, drift, &inquiry.testimonies);
+            runs.extend(more);
+            let violation = (!findings.is_empty()).then(|| conformance(Answer::Violated(findings)));
+            inquiry.testimonies.extend(violation.map(|evidence| ("extract", evidence)));
+        }
+        if let Some((name, native, time)) = native {
+            let (_, answer, more) = timed(name, || {
+                native.as_ref().map(|it| vec![conformance(it.conformance(&runs))]).map_err(String::clone)
+            });
+            inquiry.record((name, answer, time + more));
+            inquiry.native = native.ok();
+        }
+        inquiry.confirm(extraction);
+        inquiry
+    }
+
+    fn of_model(task: &Task, options: &Options, is_comparable: bool) -> Self {
+        let mut inquiry = Self::default();
+        // A search that may go on until the deadline leaves the code side some of the time.
+        let early = Limits {
+            deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / 5),
+            ..task.limits.clone()
+        };
+        if options.roster.has(prove::NAME) {
+            let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &early, ..*task })));
+            inquiry.learn(turn);
+        }
+        let task = Task { lessons: &inquiry.lessons, ..*task };
+        let search = || {
+            options
+                .roster
+                .has(explore::NAME)
+                .then(|| timed(explore::NAME, || Ok(explore::check(&Task { limits: &early, ..task }))))
+        };
+        let ask = |engine: &Box<dyn Engine>| {
+            timed(engine.name(), || {
+                if is_comparable {
+                    engine.check(&task)
+                } else {
+                    Err("the C does not declare what the spec does".into())
+                }
+            })
+        };
+        let (explored, outside) =
+            rayon::join(search, || options.roster.outside.par_iter().map(ask).collect::<Vec<_>>());
+        explored.into_iter().for_each(|turn| inquiry.learn(turn));
+        outside.into_iter().for_each(|turn| inquiry.record(turn));
+        inquiry
+    }
+
+    fn learn(&mut self, (name, outcome, time): Turn<(Vec<Evidence>, Lessons)>) {
+        let evidence = outcome.map(|(evidence, lessons)| {
+            self.lessons = lessons;
+            evidence
+        });
+        self.record((name, evidence, time));
+    }
+
+    fn record(&mut self, (name, outcome, time): Turn<Vec<Evidence>>) {
+        self.engines.push(EngineRun { name: name.into(), failure: outcome.as_ref().err().cloned() });
+        self.testimonies.extend(outcome.into_iter().flatten().map(|evidence| (name, evidence)));
+        self.timings.push((name, time));
+    }
+
+    /// Plays each counterexample of the model side again, statement by statement, and tells it from there.
+    fn confirm(&mut self, extraction: &Extraction) {
+        let specs = || extraction.detailed.iter().chain([&extraction.spec]);
+        for (engine, evidence) in self.testimonies.iter_mut().filter(|(_, it)| it.side == Side::Model) {
+            let Answer::Violated(findings) = &evidence.answer else { continue };
+            let is_built_in = [prove::NAME, explore::NAME].contains(engine);
+            let confirmed = findings.iter().filter_map(|finding| match &finding.run {
+                Some(run) => specs().find_map(|spec| replay::confirm(spec, evidence.question, run)),
+                None => is_built_in.then(|| finding.clone()),
+            });
+            match confirmed.collect::<Vec<_>>() {
+                confirmed if !confirmed.is_empty() => {
+                    (evidence.answer, evidence.scope) = (Answer::Violated(confirmed), None)
+                }
+                _ if evidence.scope.is_some() => {}
+                _ => evidence.answer = Answer::Unknown("it reports a violation that could not be played again".into()),
+            }
+        }
+    }
+}
+
+fn conformance(answer: Answer) -> Evidence {
+    Evidence { question: Question::BuiltIn(BuiltIn::Conformance), side: Side::Code, scope: None, answer }
+}

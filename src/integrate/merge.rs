@@ -1,0 +1,154 @@
+//! One verdict for each question, from every engine's evidence.
+//!
+//! A proof counts only if it is of the whole question, and a violation only if it was confirmed, so only
+//! answers to the same question can contradict each other.
+
+use std::hash::Hasher;
+
+use itertools::Itertools;
+
+use crate::{
+    engine::{self, Answer, Evidence, Finding, explore},
+    report::{self, Verdict},
+    spec::{Actor, Spec},
+};
+
+/// Evidence, with the engine that gave it.
+pub type Testimony = (&'static str, Evidence);
+
+#[derive(Clone)]
+pub struct Merged {
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    pub consistent: bool,
+    pub replayed: bool,
+    pub findings: Vec<Finding>,
+    pub evidence: Vec<report::Evidence>,
+}
+
+impl Merged {
+    pub fn without_evidence(verdict: Verdict, reason: Option<String>) -> Self {
+        Self { verdict, reason, consistent: true, replayed: false, findings: Vec::new(), evidence: Vec::new() }
+    }
+
+    pub fn of(testimonies: &[&Testimony]) -> Self {
+        let whole = || testimonies.iter().filter(|(_, it)| it.scope.is_none()).map(|(_, it)| &it.answer);
+        let findings =
+            whole().filter_map(|it| if let Answer::Violated(findings) = it { Some(findings) } else { None }).flatten();
+        let findings = findings.unique_by(|it| (&it.function, &it.object)).cloned().collect_vec();
+        let said = |wanted| {
+            testimonies
+                .iter()
+                .map(|(engine, it)| (engine, describe(&it.answer), &it.scope))
+                .filter(move |(_, (verdict, _), _)| *verdict == wanted)
+        };
+        let settles =
+            |verdict| said(verdict).find(|(.., scope)| scope.is_none()).map(|(_, (_, reason), _)| (verdict, reason));
+        let settled = settles(Verdict::Vacuous).or_else(|| settles(Verdict::Proved));
+        // What the explorer cannot vouch for, such as a rule whose condition it never met, no weaker search can.
+        let doubt = said(Verdict::Unknown).find(|(engine, ..)| **engine == explore::NAME).map(|(_, it, _)| it);
+        let bounds = said(Verdict::Bounded)
+            .chain(said(Verdict::Proved))
+            .map(|(_, (_, bounds), scope)| (Verdict::Bounded, Some(scope.iter().cloned().chain(bounds).join("; "))));
+        let unknown = said(Verdict::Unknown).map(|(_, it, _)| it).chain([(Verdict::Unknown, Some(UNANSWERED.into()))]);
+        let violated = (!findings.is_empty()).then_some((Verdict::Violated, None));
+        let consistent = violated.is_none() || settled.is_none();
+        let (verdict, reason) = violated
+            .into_iter()
+            .chain(settled)
+            .chain(doubt)
+            .chain(bounds)
+            .chain(unknown)
+            .next()
+            .unwrap_or((Verdict::Unknown, None));
+        Self {
+            verdict,
+            reason,
+            consistent,
+            replayed: false,
+            findings,
+            evidence: testimonies.iter().map(|it| shown(it)).collect(),
+        }
+    }
+
+    /// A requirement of several sentences has the worst of their verdicts.
+    pub fn worst(parts: Vec<Self>) -> Self {
+        let parts = parts.into_iter().sorted_by_key(|part| part.verdict);
+        let worst = parts.reduce(|mut worst, other| {
+            worst.consistent &= other.consistent;
+            worst.findings.extend(other.findings);
+            worst.evidence.extend(other.evidence);
+            worst
+        });
+        worst.unwrap_or(Self::without_evidence(Verdict::Informal, None))
+    }
+
+    /// Takes back an answer that the code side has put in doubt.
+    pub fn withdraw(&mut self, reason: &str) {
+        (self.verdict, self.reason, self.replayed) = (Verdict::Unknown, Some(reason.into()), false);
+        self.findings.clear();
+    }
+
+    /// `kind` is what the fingerprints of its findings start from.
+    pub fn into_property(
+        self,
+        spec: &Spec,
+        [id, text, kind]: [&str; 3],
+        source: Option<report::Source>,
+        required: bool,
+    ) -> report::Property {
+        let findings =
+            self.findings.iter().map(|it| finding(spec, kind, it)).unique_by(|it| it.fingerprint.clone()).collect_vec();
+        let Self { verdict, reason, consistent, replayed, evidence, .. } = self;
+        let (trace, required) =
+            (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
+        report::Property {
+            id: id.into(),
+            text: text.into(),
+            source,
+            required,
+            verdict,
+            reason,
+            consistent,
+            replayed,
+            evidence,
+            findings,
+            trace,
+        }
+    }
+}
+
+const UNANSWERED: &str = "none of the engines that ran answers this; try `--engines builtin`, and see `bimap doctor`";
+
+fn describe(answer: &Answer) -> (Verdict, Option<String>) {
+    match answer {
+        Answer::Proved => (Verdict::Proved, None),
+        Answer::Violated(_) => (Verdict::Violated, None),
+        Answer::Bounded(bounds) => (Verdict::Bounded, Some(bounds.clone())),
+        Answer::Vacuous(reason) => (Verdict::Vacuous, Some(reason.clone())),
+        Answer::Unknown(reason) => (Verdict::Unknown, Some(reason.clone())),
+    }
+}
+
+fn shown((engine, evidence): &Testimony) -> report::Evidence {
+    let (verdict, reason) = describe(&evidence.answer);
+    let side = if evidence.side == engine::Side::Model { report::Side::Model } else { report::Side::Code };
+    report::Evidence { side, engine: (*engine).into(), verdict, scope: evidence.scope.clone(), reason }
+}
+
+fn finding(spec: &Spec, kind: &str, finding: &Finding) -> report::Finding {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write([kind, &finding.function, &finding.object].join("\0").as_bytes());
+    let is_whole = spec.main().is_some();
+    let trace = finding.trace.iter().map(|line| report::TraceLine {
+        thread: if is_whole && line.actor == Actor::Client(0) { "main".into() } else { line.actor.to_string() },
+        source: (&line.source).into(),
+        text: line.text.clone(),
+    });
+    report::Finding {
+        fingerprint: format!("{:016x}", hasher.finish()),
+        message: finding.message.clone(),
+        source: (&finding.source).into(),
+        trace: trace.collect(),
+    }
+}

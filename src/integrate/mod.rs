@@ -1,0 +1,183 @@
+//! Asks the engines, and merges what they say into the report.
+
+mod drift;
+mod inquiry;
+mod merge;
+pub mod roster;
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use itertools::Itertools;
+
+use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
+use crate::{
+    engine::{Answer, Evidence, Limits, Side, native::Replay},
+    error::{Diagnostic, Error, Result, nearest},
+    extract::Extraction,
+    model::Model,
+    report::{self, Outcome, Report, Verdict},
+    spec::{BuiltIn, Expr, Question, Role, Rule, Spec},
+};
+
+pub struct Options {
+    pub roster: Roster,
+    /// The IDs to check and report, or else none for all.
+    pub only: Vec<String>,
+    pub requires_proof: bool,
+    pub limits: Limits,
+    pub templates: Option<PathBuf>,
+}
+
+pub struct Verification {
+    pub report: Report,
+    /// For the annotated C.
+    pub invariants: Vec<Expr>,
+    pub timings: Vec<(&'static str, Duration)>,
+}
+
+const CONFORMANCE: Question = Question::BuiltIn(BuiltIn::Conformance);
+
+/// Engines run side by side on rayon's current pool.
+pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification> {
+    let spec = &extraction.spec;
+    check_ids(spec, &options.only)?;
+    let is_wanted = |id: &str| options.only.is_empty() || options.only.iter().any(|it| it == id);
+    let rules = spec
+        .rules()
+        .filter(|(id, _)| is_wanted(&spec.requirements[id.requirement].id))
+        .filter_map(|(id, rule)| rule.question(id));
+    // Every other verdict rests on conformance, so it is checked even when it is not reported.
+    let built_in = BuiltIn::ALL.into_iter().filter(|it| is_wanted(it.id())).map(Question::BuiltIn).chain([CONFORMANCE]);
+    let questions = rules.chain(built_in).sorted().dedup().collect_vec();
+
+    let inquiry = Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options);
+    let answers = answers(&inquiry, &questions);
+    let properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
+    let agrees = answers.values().all(|answer| answer.consistent);
+    let api = spec.functions.values().filter(|function| function.role != Role::Internal);
+    let report = Report {
+        format: report::FORMAT,
+        verdict: if agrees { outcome(&properties, options.requires_proof) } else { Outcome::Fail },
+        consistent: agrees && answers[&CONFORMANCE].verdict >= Verdict::Bounded,
+        sources: spec.origin.files.clone(),
+        api: api.map(|function| function.name.to_string()).collect(),
+        assumptions: spec
+            .assumptions
+            .iter()
+            .map(|it| report::Assumption { text: it.text.clone(), stated: it.source.is_some() })
+            .collect(),
+        properties,
+        engines: inquiry.engines,
+        warnings: Vec::new(),
+    };
+    Ok(Verification { report, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
+}
+
+fn check_ids(spec: &Spec, only: &[String]) -> Result<()> {
+    let ids = || spec.requirements.iter().map(|it| it.id.as_str()).chain(BuiltIn::ALL.map(BuiltIn::id));
+    let problems = only.iter().filter(|id| !ids().contains(id.as_str())).map(|id| {
+        Diagnostic::new(format!("--only names `{id}`, which is no property's ID"))
+            .help(format!("did you mean `{}`?", nearest(id, ids()).unwrap_or_default()))
+    });
+    Error::unless_empty(problems.collect())
+}
+
+fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merged> {
+    let mut by_question = inquiry.testimonies.iter().into_group_map_by(|(_, evidence)| evidence.question);
+    let mut answers: BTreeMap<_, _> =
+        questions.iter().map(|&it| (it, Merged::of(&by_question.get(&it).cloned().unwrap_or_default()))).collect();
+
+    let (shown, runs): (Vec<_>, Vec<_>) = answers
+        .iter()
+        .filter(|(it, _)| **it != CONFORMANCE)
+        .filter_map(|(it, answer)| Some((*it, answer.findings.first()?.run.as_ref()?)))
+        .unzip();
+    let mut contradictions = Vec::new();
+    for (question, replay) in
+        shown.into_iter().zip(inquiry.native.as_ref().map(|native| native.replay_all(&runs)).unwrap_or_default())
+    {
+        let Some(answer) = answers.get_mut(&question) else { continue };
+        match replay {
+            // The C is stopped just short of undefined behaviour, so it never shows that.
+            Replay::Confirmed => {
+                answer.replayed =
+                    !matches!(question, Question::BuiltIn(it) if it.stops_run() && it != BuiltIn::Assertion)
+            }
+            Replay::Contradicted(finding) => {
+                answer.withdraw("the spec violates it, but the compiled C does not do the same; see conformance");
+                contradictions.push(finding);
+            }
+            Replay::NotReplayed(_) => {}
+        }
+    }
+    if !contradictions.is_empty() {
+        let evidence = (
+            "native",
+            Evidence { question: CONFORMANCE, side: Side::Code, scope: None, answer: Answer::Violated(contradictions) },
+        );
+        let all = by_question.remove(&CONFORMANCE).unwrap_or_default().into_iter().chain([&evidence]).collect_vec();
+        answers.insert(CONFORMANCE, Merged::of(&all));
+    }
+    if answers[&CONFORMANCE].verdict == Verdict::Violated {
+        let of_the_spec = answers.values_mut().filter(|answer| {
+            answer.verdict >= Verdict::Vacuous || answer.findings.iter().any(|it| it.trace.is_empty())
+        });
+        of_the_spec.filter(|answer| answer.evidence.iter().any(|it| it.side == report::Side::Model)).for_each(
+            |answer| {
+                answer.withdraw("it was decided for the spec, but the C does not conform to that; see conformance");
+            },
+        );
+    }
+    answers
+}
+
+fn properties<'a>(
+    spec: &'a Spec,
+    answers: &'a BTreeMap<Question, Merged>,
+) -> impl Iterator<Item = report::Property> + 'a {
+    let answer = |question| answers.get(&question).cloned().unwrap_or(Merged::without_evidence(Verdict::Unknown, None));
+    let mut sentences = spec.rules().peekable();
+    let requirements = spec.requirements.iter().enumerate().map(move |(index, requirement)| {
+        let parts = sentences.peeking_take_while(|(id, _)| id.requirement == index).map(|(id, rule)| {
+            match (rule, rule.question(id)) {
+                (_, Some(question)) => answer(question),
+                (Rule::Unread(reason), _) => Merged::without_evidence(Verdict::Unread, Some(reason.clone())),
+                (Rule::Unsupported(reason), _) => Merged::without_evidence(Verdict::Unknown, Some(reason.clone())),
+                _ => Merged::without_evidence(Verdict::Informal, None),
+            }
+        });
+        // An ID that bimap made up has the line in it.
+        let kind =
+            if requirement.id.starts_with(&*requirement.source.file) { &requirement.text } else { &requirement.id };
+        Merged::worst(parts.collect()).into_property(
+            spec,
+            [&requirement.id, &requirement.text, kind],
+            Some((&requirement.source).into()),
+            true,
+        )
+    });
+    let built_in = BuiltIn::ALL.into_iter().map(move |property| {
+        let required =
+            property != BuiltIn::Determinism || spec.rules().any(|(_, rule)| *rule == Rule::BuiltIn(property));
+        answer(Question::BuiltIn(property)).into_property(
+            spec,
+            [property.id(), property.text(), property.id()],
+            None,
+            required,
+        )
+    });
+    requirements.chain(built_in)
+}
+
+fn outcome(properties: &[report::Property], requires_proof: bool) -> Outcome {
+    let required = || properties.iter().filter(|property| property.required);
+    let least =
+        |id: &str| if requires_proof && id != BuiltIn::Conformance.id() { Verdict::Proved } else { Verdict::Bounded };
+    if required().any(|property| property.verdict == Verdict::Violated) {
+        Outcome::Fail
+    } else if required().all(|property| property.verdict >= least(&property.id)) {
+        Outcome::Pass
+    } else {
+        Outcome::Inconclusive
+    }
+}

@@ -1,0 +1,199 @@
+//! The report: one value, and its forms for the terminal, for programs and for people.
+
+pub mod markdown;
+pub mod terminal;
+
+use std::fmt;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::spec;
+
+/// The version of `report.json`.
+pub const FORMAT: u32 = 1;
+
+/// What `bimap verify` found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Report {
+    pub format: u32,
+    pub verdict: Outcome,
+    /// The C conforms to the spec, and no two engines contradict each other.
+    pub consistent: bool,
+    pub sources: Vec<String>,
+    /// The functions that clients call, or `main`.
+    pub api: Vec<String>,
+    pub assumptions: Vec<Assumption>,
+    pub properties: Vec<Property>,
+    pub engines: Vec<EngineRun>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+/// From the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Violated,
+    Unread,
+    Unknown,
+    Vacuous,
+    Bounded,
+    Proved,
+    Informal,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Assumption {
+    pub text: String,
+    /// The document says so. Otherwise bimap guessed it.
+    pub stated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Property {
+    pub id: String,
+    pub text: String,
+    /// A built-in property has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    pub required: bool,
+    pub verdict: Verdict,
+    /// Why it is unknown, vacuous or unread, or the bounds within which it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// No two engines contradict each other on it.
+    pub consistent: bool,
+    /// The compiled C showed its first finding too.
+    pub replayed: bool,
+    pub evidence: Vec<Evidence>,
+    pub findings: Vec<Finding>,
+    /// Of its first finding.
+    pub trace: Vec<TraceLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Source {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Evidence {
+    pub side: Side,
+    pub engine: String,
+    pub verdict: Verdict,
+    /// How the question that the engine was asked is narrower than the property.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Model,
+    Code,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    /// From its kind, function and object, and never its line.
+    pub fingerprint: String,
+    pub message: String,
+    #[serde(flatten)]
+    pub source: Source,
+    pub trace: Vec<TraceLine>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TraceLine {
+    pub thread: String,
+    #[serde(flatten)]
+    pub source: Source,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct EngineRun {
+    pub name: String,
+    /// Why it gave no evidence, if it could not run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+impl Report {
+    pub fn json(&self) -> String {
+        format!("{:#}\n", serde_json::json!(self))
+    }
+
+    /// The content of `specs/report.schema.json`.
+    pub fn schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+
+    /// How many properties have each verdict, the worst first.
+    pub fn tally(&self) -> String {
+        let verdicts = self.properties.iter().map(|property| property.verdict).sorted().dedup_with_count();
+        verdicts.map(|(count, verdict)| format!("{count} {verdict}")).join(", ")
+    }
+}
+
+impl Property {
+    /// Each engine of one side that has something to say, with its verdict.
+    pub fn said_by(&self, side: Side) -> String {
+        let evidence = self.evidence.iter().filter(|it| it.side == side && it.verdict != Verdict::Unknown);
+        let words = evidence.map(|it| {
+            format!(
+                "{} {}{}",
+                it.engine,
+                it.verdict,
+                it.scope.as_ref().map(|it| format!(" ({it})")).unwrap_or_default()
+            )
+        });
+        words.unique().join(", ")
+    }
+}
+
+impl Outcome {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::Inconclusive => 3,
+        }
+    }
+}
+
+impl From<&spec::Source> for Source {
+    fn from(source: &spec::Source) -> Self {
+        Self { file: source.file.to_string(), line: source.line }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        spec::Source::new(&self.file, self.line).fmt(f)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
