@@ -45,6 +45,9 @@ pub fn render(name: &str, view: &impl Serialize, overrides: Option<&Path>) -> Re
         environment.get_template(name)?.render(Serde(view))
     });
     rendered.map_err(|error| {
+        // A fault in an included template is the cause of one in the template that includes it.
+        let causes = std::iter::successors(Some(&error), |error| std::error::Error::source(*error)?.downcast_ref());
+        let error = causes.last().unwrap_or(&error);
         let file = overrides.unwrap_or(Path::new("templates")).join(error.name().unwrap_or(name));
         let source = Source::new(&file.to_string_lossy(), error.line().unwrap_or(0) as u32);
         let cause = error.detail().map_or(error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));

@@ -33,9 +33,11 @@ pub enum Annotation {
     Acsl,
 }
 
+const ANNOTATIONS: [(down::Target, &str); 2] = [(down::Target::Cbmc, "cbmc.c"), (down::Target::Acsl, "acsl.c")];
+
 pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
     let spec = read(path, options)?;
-    let target = [up::Target::Csp, up::Target::Cspm, up::Target::Dot][to as usize];
+    let target = up::Target::ALL[to as usize];
     let file = up::render(
         target,
         &model::Model::new(&spec, &spec.questions()),
@@ -47,7 +49,7 @@ pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
 
 pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
     let spec = read(path, options)?;
-    let file = down::render(down::Target::ALL[to as usize], &spec, &[], &options.out, options.templates.as_deref());
+    let file = down::render(ANNOTATIONS[to as usize].0, &spec, &[], &options.out, options.templates.as_deref());
     write_one(file, path, &spec, options)
 }
 
@@ -89,8 +91,8 @@ impl Exports {
                 .try_for_each(|it| exports.add(it.file_name(), up::render(it, &model, &options.limits(), templates)))
         })?;
         options.timed("down", || {
-            down::Target::ALL.into_iter().try_for_each(|it| {
-                exports.add(it.file_name(), down::render(it, spec, invariants, &options.out, templates))
+            ANNOTATIONS.into_iter().try_for_each(|(it, name)| {
+                exports.add(name, down::render(it, spec, invariants, &options.out, templates))
             })
         })?;
         Ok(exports)
