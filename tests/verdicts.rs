@@ -1,0 +1,69 @@
+//! Each C file in `tests/verdicts` states its requirements and what bimap must say of them, in comments:
+//!
+//!     // assume: Calls are never concurrent.
+//!     // proved: `count` shall never exceed 3.
+//!     // violated: data-race
+//!
+//! `holds` stands for `proved` or `bounded`. A required built-in property that is not listed must hold,
+//! unless the file says `// All else is unknown.`, and `--no-reduce` must give the same answers.
+
+mod common;
+
+use std::{fs, path::Path};
+
+use bimap::spec::BuiltIn;
+use common::{Project, property, verdict};
+
+const VERDICTS: [&str; 7] = ["proved", "bounded", "holds", "violated", "vacuous", "unknown", "unread"];
+
+fn faults(path: &Path, options: &str) -> Vec<String> {
+    let code = fs::read_to_string(path).unwrap();
+    let (mut assumptions, mut rules, mut expected) = (String::new(), String::new(), Vec::new());
+    for (label, text) in code.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": ")) {
+        if label == "assume" {
+            assumptions += &format!("- {text}\n");
+        } else if VERDICTS.contains(&label) && text.split(", ").all(|id| BuiltIn::from_id(id).is_some()) {
+            expected.extend(text.split(", ").map(|id| (id.to_string(), label)));
+        } else if VERDICTS.contains(&label) {
+            rules += &format!("- R{}: {text}\n", expected.len());
+            expected.push((format!("R{}", expected.len()), label));
+        }
+    }
+    assert!(!expected.is_empty(), "{} expects nothing", path.display());
+    let others = if code.contains("// All else is unknown.") { "unknown" } else { "holds" };
+    let unlisted = BuiltIn::ALL.into_iter().filter(|it| !matches!(it, BuiltIn::Determinism | BuiltIn::Conformance)).map(BuiltIn::id);
+    let unlisted: Vec<_> = unlisted.filter(|id| expected.iter().all(|(it, _)| it != id)).map(|id| (id.to_string(), others)).collect();
+
+    let document = format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}");
+    let report = Project::new(&[("api.c", &code), ("req.md", &document)]).report(&format!("api.c req.md --engines builtin {options}"));
+    let is_right = |found: &str, wanted: &str| match wanted {
+        "holds" => ["proved", "bounded"].contains(&found),
+        // Without the reduction a proof may be harder to find, but nothing else may change.
+        "proved" if !options.is_empty() => ["proved", "bounded"].contains(&found),
+        _ => found == wanted,
+    };
+    let wrong = expected.into_iter().chain(unlisted).filter(|(id, wanted)| !is_right(verdict(&report, id), wanted));
+    let mut faults: Vec<_> = wrong.map(|(id, wanted)| (id, format!("expected {wanted}"))).collect();
+    faults.extend((report["consistent"] != true).then(|| ("conformance".into(), "the report is not consistent".into())));
+    let describe = |(id, fault): (String, String)| {
+        let it = property(&report, &id);
+        format!("{} {options}: {} {fault}, but it is {}: {} {}", path.display(), it["text"], it["verdict"], it["reason"], it["findings"][0]["message"])
+    };
+    faults.into_iter().map(describe).collect()
+}
+
+fn check_all(options: &str) {
+    let paths: Vec<_> = fs::read_dir("tests/verdicts").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let faults: Vec<_> = paths.iter().flat_map(|path| faults(path, options)).collect();
+    assert!(!paths.is_empty() && faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+#[test]
+fn each_file_gets_its_verdicts() {
+    check_all("");
+}
+
+#[test]
+fn no_verdict_depends_on_the_reduction() {
+    check_all("--no-reduce");
+}
