@@ -20,11 +20,9 @@ pub fn measure(origin: &Origin, file: &str, declarations: &[Node]) -> Result<Has
     let named = limited.filter_map(|(record, next)| Some((record.id, type_name(record, next)?))).collect_vec();
     let questions = named.iter().flat_map(|(_, name)| ["sizeof", "_Alignof"].map(|it| (None, format!("{it}({name})"))));
     let answers = probe::values(origin, file, &questions.collect_vec())?;
-    let extents = answers.into_iter().map(|answer| u64::try_from(answer?).ok()).tuples();
-    let extent = |((id, _), (size, align)): (&(&str, String), (Option<u64>, Option<u64>))| {
-        Some((id.to_string(), Extent { size: size?, align: align? }))
-    };
-    Ok(named.iter().zip(extents).filter_map(extent).collect())
+    let numbers = answers.into_iter().map(|answer| u64::try_from(answer?).ok());
+    let extents = numbers.tuples().map(|(size, align)| Some(Extent { size: size?, align: align? }));
+    Ok(named.iter().zip(extents).filter_map(|((id, _), extent)| Some((id.to_string(), extent?))).collect())
 }
 
 /// How to write the record's type: by its tag, or through the declaration after it.
