@@ -5,7 +5,7 @@ use super::{
     grammar::{self, Context},
     language,
     outline::{Kind, Node},
-    passage::{Passage, fold, is_word_char},
+    passage::{Passage, fold, is_word_char, one_line},
 };
 use crate::{error::Diagnostic, spec::Source};
 
@@ -40,11 +40,14 @@ enum Section {
 }
 
 impl Setting {
+    fn complete(&self, sentence: &Passage) -> Passage {
+        Passage { line: sentence.line, text: format!("{}{}", self.lead_in, sentence.text) }
+    }
+
     /// The setting of the node's children.
     fn under(&self, node: &Node) -> Self {
         let last = node.prose.last().filter(|_| node.is_open()).and_then(|text| text.sentences().pop());
-        let limit =
-            last.filter(|it| !it.demands() && language::strip(&it.text, |it| &it.layout.circumstance).is_some());
+        let limit = last.filter(is_circumstance);
         Self {
             section: section(node).unwrap_or(self.section),
             lead_in: limit.map_or_else(|| self.lead_in.clone(), |it| format!("{}{} ", self.lead_in, it.one_line())),
@@ -52,18 +55,26 @@ impl Setting {
     }
 }
 
+/// Whether it says when something applies.
+fn is_circumstance(text: &Passage) -> bool {
+    language::strip(&text.text, |it| &it.layout.circumstance).is_some() || text.mentions(|it| &it.circumstances)
+}
+
 /// The section that a heading opens, whatever its number.
 fn section(node: &Node) -> Option<Section> {
     let title = &node.prose.first().filter(|_| node.kind == Kind::Heading)?.text;
-    let title = title.trim_matches(|c: char| !c.is_alphabetic());
+    let title = words_of(title);
     let title = language::strip(title, |it| &it.layout.numbering).unwrap_or(title);
     // A title may be given in two languages.
-    let mut names =
-        title.split(|c| matches!(fold(c), '(' | '/')).map(|name| name.trim_matches(|c: char| !c.is_alphabetic()));
-    names.find_map(|name| match () {
-        () if language::is(name, |it| &it.layout.assumptions) => Some(Section::Assumptions),
-        () => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
+    let mut names = title.split(|c| matches!(fold(c), '(' | '/')).map(words_of);
+    names.find_map(|name| match language::is(name, |it| &it.layout.assumptions) {
+        true => Some(Section::Assumptions),
+        false => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
     })
+}
+
+fn words_of(title: &str) -> &str {
+    title.trim_matches(|c: char| !c.is_alphabetic())
 }
 
 struct Finder {
@@ -84,7 +95,7 @@ impl Finder {
         let mut texts: Vec<&str> = sentences.iter().map(|sentence| sentence.text.as_str()).collect();
         texts.dedup();
         if !sentences.is_empty() {
-            let text = super::passage::one_line(&texts.join("\n"));
+            let text = one_line(&texts.join("\n"));
             self.document.items.push(Item { id: id.map(String::from), source: self.source(line), text, sentences });
         }
     }
@@ -138,7 +149,7 @@ impl Finder {
         let informal = (!is_formal && node.is_informal()).then(|| self.informal(node, &mut texts));
         let mut groups: Vec<Vec<Sentence>> = Vec::new();
         for own in &texts {
-            let text = Passage { line: own.line, text: format!("{}{}", setting.lead_in, own.text) };
+            let text = setting.complete(own);
             let forms = match grammar::rule(&text, context) {
                 Ok(forms) => forms,
                 Err(misfit) if is_formal || own.demands() => {
@@ -146,7 +157,7 @@ impl Finder {
                     vec![grammar::assumption(&text).map_or_else(|_| misfit.explain(&text), |_| unread(MISPLACED))]
                 }
                 Err(_) => {
-                    self.background(own, !groups.is_empty() || node.kind == Kind::ListItem, context);
+                    self.background(own, context);
                     continue;
                 }
             };
@@ -182,16 +193,17 @@ impl Finder {
         vec![self.sentence(&Passage { line: node.line, ..text }, form)]
     }
 
-    fn background(&mut self, text: &Passage, may_qualify: bool, context: &mut Context) {
-        let starts_with =
-            |phrase: fn(&language::Layout) -> &_| language::strip(&text.text, |it| phrase(&it.layout)).is_some();
-        if starts_with(|it| &it.circumstance) {
+    fn background(&mut self, text: &Passage, context: &mut Context) {
+        let is_condition = is_circumstance(text);
+        let qualifies = language::strip(&text.text, |it| &it.layout.qualification).is_some()
+            || (is_condition && !text.is_open() && !text.names().is_empty());
+        if is_condition {
             context.lose_track();
         }
         let warn = |cause: &str, help| Diagnostic::at(&self.source(text.line), cause).help(help);
         if grammar::assumption(text).is_ok() {
             self.document.warnings.push(warn(MISPLACED, "move it there, or it is not assumed"));
-        } else if may_qualify && starts_with(|it| &it.qualification) {
+        } else if qualifies && context.has_rule() {
             let cause = "this seems to qualify the rule before it, but has no \"shall\", so it is not checked";
             self.document.warnings.push(warn(cause, "make it part of that sentence, or give it a \"shall\""));
         } else if text.mentions(|language| &language.hints) {
@@ -212,7 +224,7 @@ impl Finder {
             kind => kind == Kind::Introduction && texts.iter().all(is_vague),
         };
         for own in &texts {
-            let text = Passage { line: own.line, text: format!("{}{}", setting.lead_in, own.text) };
+            let text = setting.complete(own);
             let is_aside = node.formal.is_empty() && (only_introduces || node.kind == Kind::Row);
             match grammar::assumption(&text) {
                 Ok(form) => sentences.push(self.sentence(&text, form)),

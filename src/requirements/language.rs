@@ -16,6 +16,7 @@ pub struct Language {
     pub modals: Vec<String>,
     pub lookalikes: Vec<String>,
     pub hints: Vec<String>,
+    pub circumstances: Vec<String>,
     pub abbreviations: Vec<String>,
     pub reserved: Vec<String>,
     pub layout: Layout,

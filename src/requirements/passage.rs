@@ -195,6 +195,8 @@ pub fn is_wide(c: char) -> bool {
 }
 
 fn ends_in_abbreviation(text: &str) -> bool {
-    let word = text.rsplit(|c: char| !is_word_char(c) && c != '.').next().unwrap_or(text);
-    LANGUAGES.iter().flat_map(|language| &language.abbreviations).any(|short| short.eq_ignore_ascii_case(word))
+    LANGUAGES.iter().flat_map(|language| &language.abbreviations).any(|short| {
+        let split = text.split_at_checked(text.len().saturating_sub(short.len()));
+        split.is_some_and(|(before, word)| word.eq_ignore_ascii_case(short) && !before.ends_with(is_word_char))
+    })
 }

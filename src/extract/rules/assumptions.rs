@@ -1,7 +1,8 @@
 //! What the assumptions, stated or guessed, say of each function.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{BinaryOp, Expr, FunctionId, Name, Role, Source, Spec},
+    spec::{Expr, FunctionId, Name, Role, Source, Spec},
 };
 
 pub struct Assumptions<'a> {
@@ -21,15 +22,29 @@ pub struct Assumptions<'a> {
     spec: Spec,
     /// The functions that have been given a role, by a sentence or by a guess.
     placed: HashSet<FunctionId>,
-    /// The outside functions of which nothing has been said.
-    outside: Vec<Name>,
+    conditions: BTreeMap<(FunctionId, Moment), Vec<Expr>>,
+    /// The outside functions, each with whether a sentence speaks of it.
+    outside: IndexMap<Name, bool>,
     guesses: Vec<String>,
+}
+
+/// When a condition on a call is assumed to hold.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Moment {
+    Call,
+    Return,
 }
 
 impl<'a> Assumptions<'a> {
     pub fn new(symbols: &'a Symbols) -> Self {
-        let spec = symbols.spec.clone();
-        Self { symbols, outside: guess::outside_functions(&spec), spec, placed: HashSet::new(), guesses: Vec::new() }
+        Self {
+            symbols,
+            spec: symbols.spec.clone(),
+            placed: HashSet::new(),
+            conditions: BTreeMap::new(),
+            outside: guess::outside_functions(symbols.spec).into_iter().map(|name| (name, false)).collect(),
+            guesses: Vec::new(),
+        }
     }
 
     /// Takes on the assumptions among the sentences, and gives the reading of each by its position.
@@ -46,8 +61,18 @@ impl<'a> Assumptions<'a> {
 
     /// The spec under the assumptions, and the sentences that were guessed.
     pub fn finish(mut self) -> (Spec, Vec<String>) {
-        self.guess(guess::successes(self.symbols.program, &self.spec));
-        self.guesses.extend(self.outside.iter().map(|name| format!("`{name}` returns any value.")));
+        let open =
+            self.spec.with_role(Role::Initialiser).filter(|id| !self.conditions.contains_key(&(*id, Moment::Return)));
+        self.guess(open.flat_map(|id| guess::successes(self.symbols.program, &self.spec.functions[id])).collect());
+        let unmentioned = self.outside.iter().filter(|(_, is_stated)| !**is_stated);
+        self.guesses.extend(unmentioned.map(|(name, _)| format!("`{name}` returns any value.")));
+        for ((id, moment), conditions) in &self.conditions {
+            let all = Some(formula::conjunction(conditions));
+            match moment {
+                Moment::Call => self.spec.functions[*id].requires = all,
+                Moment::Return => self.spec.functions[*id].succeeds = all,
+            }
+        }
         (self.spec, self.guesses)
     }
 
@@ -86,9 +111,9 @@ impl<'a> Assumptions<'a> {
         let reading = match assumed {
             Assumed::First(result) => {
                 let conditions =
-                    result.as_ref().map(|it| self.conditions(names, it, source)).transpose()?.unwrap_or_default();
+                    result.as_ref().map(|it| self.lowered(names, it, source)).transpose()?.unwrap_or_default();
                 self.place(names, Role::Initialiser)?;
-                let successes = self.require(conditions, true).into_iter().map(|it| format!(", and {it}"));
+                let successes = self.require(conditions, Moment::Return).into_iter().map(|it| format!(", and {it}"));
                 format!("{} is called once, first{}", listed(" or "), successes.format(""))
             }
             Assumed::Last => {
@@ -101,18 +126,18 @@ impl<'a> Assumptions<'a> {
                 self.place(names, Role::Api).map(|()| format!("clients call {} at any time", listed(" and ")))?
             }
             Assumed::Succeeds(result) => {
-                let conditions = self.conditions(names, result, source)?;
+                let conditions = self.lowered(names, result, source)?;
                 if conditions.iter().any(|(function, _)| self.spec.functions[*function].role != Role::Initialiser) {
                     return unread(format!("`{}` is not an initialiser; say that it is called first", listed("")));
                 }
-                self.require(conditions, true).join(", and ")
+                self.require(conditions, Moment::Return).join(", and ")
             }
             Assumed::Requires(condition) => {
-                let conditions = self.conditions(names, condition, source)?;
+                let conditions = self.lowered(names, condition, source)?;
                 if conditions.iter().any(|(function, condition)| self.reads_result(*function, condition)) {
                     return unread("a condition on making a call cannot use its `result`".into());
                 }
-                self.require(conditions, false).join(", and ")
+                self.require(conditions, Moment::Call).join(", and ")
             }
             Assumed::ReturnsAnything => {
                 self.leave_open(names).map(|()| format!("{} may return anything", listed(" and ")))?
@@ -141,7 +166,7 @@ impl<'a> Assumptions<'a> {
     }
 
     /// The condition as it reads for each function.
-    fn conditions(&self, names: &[Term], condition: &Formula, source: &Source) -> Binding<Vec<(FunctionId, Expr)>> {
+    fn lowered(&self, names: &[Term], condition: &Formula, source: &Source) -> Binding<Vec<(FunctionId, Expr)>> {
         let lower = |name| {
             let function = self.symbols.api_function(name)?;
             let condition = Lowering::new(self.symbols, Some(function), source).condition(condition)?;
@@ -158,27 +183,24 @@ impl<'a> Assumptions<'a> {
         result.is_some() && condition.reads().iter().any(|place| place.local() == result)
     }
 
-    /// Adds each condition to what is assumed before its function's call, or after it, and says so.
-    fn require(&mut self, conditions: Vec<(FunctionId, Expr)>, is_after: bool) -> Vec<String> {
+    /// Takes on each function's condition, and says so.
+    fn require(&mut self, conditions: Vec<(FunctionId, Expr)>, moment: Moment) -> Vec<String> {
         let add = |(id, condition): (FunctionId, Expr)| {
-            let function = &mut self.spec.functions[id];
-            let (name, printed) = (&function.name, reading::expr(self.symbols, Some(id), &condition));
-            let (slot, reading) = match is_after {
-                true => (&mut function.succeeds, format!("clients start only if {name} ends with {printed}")),
-                false => (&mut function.requires, format!("{name} requires {printed}")),
-            };
-            *slot = slot.take().into_iter().chain([condition]).reduce(|a, b| Expr::binary(BinaryOp::And, a, b));
-            reading
+            let (name, printed) = (&self.spec.functions[id].name, reading::expr(self.symbols, Some(id), &condition));
+            self.conditions.entry((id, moment)).or_default().push(condition);
+            match moment {
+                Moment::Call => format!("{name} requires {printed}"),
+                Moment::Return => format!("clients start only if {name} ends with {printed}"),
+            }
         };
         conditions.into_iter().map(add).collect()
     }
 
     fn leave_open(&mut self, names: &[Term]) -> Binding<()> {
-        let all = guess::outside_functions(self.symbols.spec);
-        if let Some(name) = names.iter().find(|name| !all.iter().any(|outside| **outside == name.text)) {
+        if let Some(name) = names.iter().find(|name| !self.outside.contains_key(&*name.text)) {
             return unread(format!("`{}` is not an outside function whose result the C uses", name.text));
         }
-        self.outside.retain(|outside| names.iter().all(|name| name.text != **outside));
+        self.outside.extend(names.iter().map(|name| (name.text.as_str().into(), true)));
         Ok(())
     }
 }

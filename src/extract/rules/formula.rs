@@ -122,7 +122,7 @@ impl<'a> Lowering<'a> {
         };
         self.require_state(term, values.first().unwrap_or(&Expr::bool(true)))?;
         let is_same = |value: &Expr| Expr::binary(BinaryOp::Eq, self.picked_before(value), before(value));
-        Ok(balanced(&values.iter().map(is_same).collect::<Vec<_>>()))
+        Ok(conjunction(&values.iter().map(is_same).collect::<Vec<_>>()))
     }
 
     fn require_state(&self, term: &Term, value: &Expr) -> Binding<()> {
@@ -250,13 +250,13 @@ fn not(condition: Expr) -> Expr {
     Expr::unary(UnaryOp::Not, condition)
 }
 
-/// A conjunction whose depth grows slowly with its length.
-fn balanced(conditions: &[Expr]) -> Expr {
+/// Its depth grows slowly with its length.
+pub fn conjunction(conditions: &[Expr]) -> Expr {
     const FLAT: usize = 8;
     let both = |a, b| Expr::binary(BinaryOp::And, a, b);
     if conditions.len() <= FLAT {
         return conditions.iter().cloned().reduce(both).unwrap_or_else(|| Expr::bool(true));
     }
     let (left, right) = conditions.split_at(conditions.len() / 2);
-    both(balanced(left), balanced(right))
+    both(conjunction(left), conjunction(right))
 }

@@ -60,29 +60,21 @@ fn ends_state(spec: &Spec, function: FunctionId) -> bool {
         || (!stores.is_empty() && stores.iter().all(|update| update.value.as_const().is_some()))
 }
 
-/// What each initialiser returns if it has not failed, where that is not stated.
-pub fn successes(program: &c::Program, spec: &Spec) -> Vec<String> {
-    let open = spec.with_role(Role::Initialiser).map(|id| &spec.functions[id]).filter(|it| it.succeeds.is_none());
-    let sentences = |function: &Function| {
-        let name = c_name(&function.name);
-        let errors = program.error_numbers(name);
-        let no_errors =
-            errors.constants.iter().filter(|number| **number > 0).map(|number| format!("a value other than {number}"));
-        let values = match function.result().map(|result| &function.locals[result].ty) {
-            Some(Type::Pointer(_)) => vec!["a non-NULL value".into()],
-            Some(Type::Bool) => vec!["true".into()],
-            Some(Type::Int(_)) if errors.from_pthread => vec!["0".into()],
-            Some(Type::Int(int)) => {
-                int.signed.then(|| "a non-negative value".into()).into_iter().chain(no_errors).collect()
-            }
-            _ => Vec::new(),
-        };
-        values
-            .iter()
-            .map(|value| format!("Other functions are called only after `{name}` returns {value}."))
-            .collect_vec()
+/// What an initialiser returns if it has not failed.
+pub fn successes(program: &c::Program, function: &Function) -> Vec<String> {
+    let name = c_name(&function.name);
+    let errors = program.error_numbers(name);
+    let no_errors = errors.constants.iter().filter(|it| **it > 0).map(|number| format!("a value other than {number}"));
+    let values = match function.result().map(|result| &function.locals[result].ty) {
+        Some(Type::Pointer(_)) => vec!["a non-NULL value".into()],
+        Some(Type::Bool) => vec!["true".into()],
+        Some(Type::Int(_)) if errors.from_pthread => vec!["0".into()],
+        Some(Type::Int(int)) => {
+            int.signed.then(|| "a non-negative value".into()).into_iter().chain(no_errors).collect()
+        }
+        _ => Vec::new(),
     };
-    open.flat_map(sentences).collect()
+    values.iter().map(|value| format!("Other functions are called only after `{name}` returns {value}.")).collect()
 }
 
 /// The functions with no body that the spec takes values from.

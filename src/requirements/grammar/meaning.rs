@@ -36,11 +36,16 @@ pub struct Context {
     last_call: Option<(Term, Vec<Branch>)>,
     /// How many sentences have opened a condition.
     conditions: usize,
+    has_rule: bool,
 }
 
 type Reading<T> = Result<T, &'static str>;
 
 impl Context {
+    pub fn has_rule(&self) -> bool {
+        self.has_rule
+    }
+
     /// Notes a sentence that was not read, and that may have had a condition of its own.
     pub fn lose_track(&mut self) {
         self.last_call = None;
@@ -48,6 +53,7 @@ impl Context {
     }
 
     pub(super) fn interpret(&mut self, statement: Statement) -> Vec<Form> {
+        self.has_rule = true;
         let earlier = self.last_call.take();
         let forms = self.forms(statement, earlier);
         forms.unwrap_or_else(|reason| vec![Form::Unread(reason.into())])

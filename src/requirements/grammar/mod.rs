@@ -13,7 +13,7 @@ use std::cell::Cell;
 use nom::{
     Parser,
     character::complete::{multispace0, satisfy},
-    combinator::{eof, opt, value},
+    combinator::{eof, value},
     multi::many0_count,
 };
 
@@ -145,7 +145,7 @@ impl<'a> Reader<'a> {
 
     fn end(&self, text: &'a str) -> Parsed<'a, ()> {
         let stop = many0_count(satisfy(|c| matches!(fold(c), '.' | ';' | '!')));
-        value((), (multispace0, opt(stop), multispace0, eof)).parse(text)
+        value((), (multispace0, stop, multispace0, eof)).parse(text)
     }
 }
 

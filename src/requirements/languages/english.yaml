@@ -15,6 +15,9 @@ modals: [shall, must, "shan't", "mustn't"]
 lookalikes: []
 # Background with one of these, and a name from the C, gets a warning.
 hints: [should, never, always, "shouldn't"]
+# A lead-in with one of these anywhere in it limits the items under it.
+circumstances: [mode, apply when, apply while, apply if, apply only, applies when, applies while, applies if,
+  applies only, hold when, hold while, hold if, hold only, true when, true while, true if]
 # A stop after one of these ends no sentence.
 abbreviations: [e.g, i.e, cf, vs, viz, approx, resp, incl]
 # These are names only in backticks.
