@@ -31,11 +31,16 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
     }
     assert!(!expected.is_empty(), "{} expects nothing", path.display());
     let others = if code.contains("// All else is unknown.") { "unknown" } else { "holds" };
-    let unlisted = BuiltIn::ALL.into_iter().filter(|it| !matches!(it, BuiltIn::Determinism | BuiltIn::Conformance)).map(BuiltIn::id);
-    let unlisted: Vec<_> = unlisted.filter(|id| expected.iter().all(|(it, _)| it != id)).map(|id| (id.to_string(), others)).collect();
+    let unlisted = BuiltIn::ALL
+        .into_iter()
+        .filter(|it| !matches!(it, BuiltIn::Determinism | BuiltIn::Conformance))
+        .map(BuiltIn::id);
+    let unlisted: Vec<_> =
+        unlisted.filter(|id| expected.iter().all(|(it, _)| it != id)).map(|id| (id.to_string(), others)).collect();
 
     let document = format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}");
-    let report = Project::new(&[("api.c", &code), ("req.md", &document)]).report(&format!("api.c req.md --engines builtin {options}"));
+    let report = Project::new(&[("api.c", &code), ("req.md", &document)])
+        .report(&format!("api.c req.md --engines builtin {options}"));
     let is_right = |found: &str, wanted: &str| match wanted {
         "holds" => ["proved", "bounded"].contains(&found),
         // Without the reduction a proof may be harder to find, but nothing else may change.
@@ -44,10 +49,18 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
     };
     let wrong = expected.into_iter().chain(unlisted).filter(|(id, wanted)| !is_right(verdict(&report, id), wanted));
     let mut faults: Vec<_> = wrong.map(|(id, wanted)| (id, format!("expected {wanted}"))).collect();
-    faults.extend((report["consistent"] != true).then(|| ("conformance".into(), "the report is not consistent".into())));
+    faults
+        .extend((report["consistent"] != true).then(|| ("conformance".into(), "the report is not consistent".into())));
     let describe = |(id, fault): (String, String)| {
         let it = property(&report, &id);
-        format!("{} {options}: {} {fault}, but it is {}: {} {}", path.display(), it["text"], it["verdict"], it["reason"], it["findings"][0]["message"])
+        format!(
+            "{} {options}: {} {fault}, but it is {}: {} {}",
+            path.display(),
+            it["text"],
+            it["verdict"],
+            it["reason"],
+            it["findings"][0]["message"]
+        )
     };
     faults.into_iter().map(describe).collect()
 }

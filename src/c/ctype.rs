@@ -140,7 +140,7 @@ impl Records {
     }
 
     pub fn is_too_large(&self, ty: &CType) -> bool {
-        self.unlimited_parts(ty) > Layout::MAX_CELLS
+        self.unlimited_parts(ty) > Layout::MAX_CELLS || self.extent(ty).is_some_and(|it| it.size > i32::MAX as u64)
     }
 
     fn unlimited_parts(&self, ty: &CType) -> u64 {

@@ -9,7 +9,7 @@ use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 use super::{
     ctype::Kind,
     known::{self, Meaning},
-    tree::{self, Part, RoutineId, StatementKind, Storage, Term, TermKind, Tree, VariableId},
+    tree::{self, Part, RoutineId, Statement, StatementKind, Storage, Term, TermKind, Tree, VariableId},
 };
 
 /// A function of more nodes than this, with all that is inlined in it, is called rather than inlined.
@@ -28,6 +28,8 @@ pub struct Facts {
     /// The variables that a struct, whose cells may be unset, is assigned to.
     copied_into: HashSet<VariableId>,
     copies_through_pointers: bool,
+    /// For each function, how many of its calls are more than a statement of their own.
+    results_used: SecondaryMap<RoutineId, isize>,
     pub uses_heap: bool,
     pub has_constructor: bool,
     pub has_destructor: bool,
@@ -101,13 +103,22 @@ impl Facts {
     }
 
     fn note(&mut self, tree: &Tree, part: Part) {
-        let Part::Term(term) = part else { return };
+        let term = match part {
+            Part::Term(term) => term,
+            Part::Statement(Statement { kind: StatementKind::Evaluate(whole), .. }) => {
+                return whole.uncast().called().into_iter().for_each(|callee| self.results_used[callee] -= 1);
+            }
+            Part::Statement(_) => return,
+        };
         match &term.kind {
             TermKind::Routine(routine) => {
                 self.pointed_to.insert(*routine);
                 self.note_outside(tree, *routine);
             }
-            TermKind::Call(callee, _) => callee.routine().into_iter().for_each(|it| self.note_outside(tree, it)),
+            _ if let Some(callee) = term.called() => {
+                self.results_used[callee] += 1;
+                self.note_outside(tree, callee);
+            }
             TermKind::AddressOf(place) | TermKind::Decay(place) => self.address_taken.extend(place.variable()),
             TermKind::Assign(target, _) | TermKind::Modify { target, .. } => {
                 self.assigned.extend(target.variable());
@@ -137,7 +148,7 @@ impl Facts {
     /// The functions that this term, if it is a call, may call.
     pub fn callees_of(&self, tree: &Tree, term: &Term) -> Vec<RoutineId> {
         match &term.kind {
-            TermKind::Call(callee, _) if let Some(routine) = callee.routine() => vec![routine],
+            _ if let Some(routine) = term.called() => vec![routine],
             TermKind::Call(_, arguments) => self.candidates(tree, arguments.len()),
             _ => Vec::new(),
         }
@@ -156,6 +167,11 @@ impl Facts {
         tree.variables[variable].is_initialised
             && !self.assigned.contains(&variable)
             && !self.address_taken.contains(&variable)
+    }
+
+    /// Whether some call of the function may use its result.
+    pub fn is_result_used(&self, routine: RoutineId) -> bool {
+        self.results_used[routine] > 0
     }
 
     /// Whether a copy may leave cells of a static variable unset.

@@ -330,6 +330,14 @@ impl Term {
         }
     }
 
+    /// The function that this term is a direct call of.
+    pub fn called(&self) -> Option<RoutineId> {
+        match &self.kind {
+            TermKind::Call(callee, _) => callee.routine(),
+            _ => None,
+        }
+    }
+
     /// The bytes of the string literal that this pointer is.
     pub fn text(&self) -> Option<&[u8]> {
         match &self.uncast().kind {
@@ -346,7 +354,7 @@ impl Term {
         if let TermKind::Statements(_, statements, _) = &self.kind {
             walk(statements, visit);
         }
-        let is_direct_call = matches!(&self.kind, TermKind::Call(callee, _) if callee.routine().is_some());
+        let is_direct_call = self.called().is_some();
         self.operands().into_iter().skip(is_direct_call.into()).for_each(|operand| operand.walk(visit));
     }
 }

@@ -232,3 +232,29 @@ fn a_program_answers_for_names() {
     assert_eq!(program.error_numbers("start"), c::ErrorNumbers { constants: [22].into(), from_pthread: false });
     assert!(program.error_numbers("setup").from_pthread);
 }
+
+#[test]
+fn printing_chooses_at_every_call_or_at_none() {
+    let choices = |last: &str| {
+        let (program, _folder) =
+            read(&format!("#include <stdio.h>\nint n; void f(void) {{ (void)puts(\"a\"); {last}; }}"));
+        operations(&program.spec).count()
+    };
+    assert_eq!((choices("puts(\"b\")"), choices("n = puts(\"b\")")), (0, 2));
+}
+
+#[test]
+fn a_local_whose_address_escapes_is_allocated_on_its_own_line() {
+    let (program, _folder) =
+        read("int *kept;\nvoid f(void) {\n  int plain = 0;\n  int shared = plain;\n  kept = &shared;\n}");
+    let allocations = program.spec.steps().filter(|step| matches!(step.operation, Some(Operation::Allocate { .. })));
+    assert_eq!(Vec::from_iter(allocations.map(|step| step.source.line)), [4]);
+}
+
+#[test]
+fn types_that_double_at_each_level_are_read_at_once() {
+    let mut text = "struct s0 { int a, b; };\n".to_string();
+    text.extend((1..45).map(|level| format!("struct s{level} {{ struct s{} a, b; }};\n", level - 1)));
+    let (program, _folder) = read(&(text + "struct s44 all; long size(void) { return sizeof all; }"));
+    assert_eq!(program.spec.globals.values().next().unwrap().ty, Type::Opaque(8 << 44));
+}

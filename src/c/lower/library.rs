@@ -27,7 +27,14 @@ impl Lowering<'_, '_> {
         let value = match (meaning, site.arguments) {
             _ if meaning.synchronises() || meaning == EndThread => self.pthread_call(name, meaning, site)?,
             (Outside, _) => return self.outside_call(routine, site),
-            (Quiet, _) => return self.passed(site).and_then(|_| self.any_result(name, site)),
+            (Quiet, _) => {
+                self.passed(site)?;
+                // Either every call chooses or none does, so that a native run can pair calls with choices.
+                if !site.is_used && self.facts.is_result_used(id) {
+                    self.choose(Type::Bool, Choice::Outside(name.clone()));
+                }
+                return self.any_result(name, site);
+            }
             (Output, _) if !site.is_used => return self.passed(site).map(|_| Value::Void),
             (Succeeds, _) => self.passed(site).map(|_| zero)?,
             (EndProcess, _) => {

@@ -168,14 +168,11 @@ impl Lowering<'_, '_> {
                     self.reset(variable);
                 }
             } else if let Some((pointer, element)) = self.variable_place(variable).ok().as_ref().and_then(box_of) {
-                let count = Expr::constant(1, Type::U64);
-                self.graph.operate(Operation::Allocate {
-                    element,
-                    count,
-                    zeroed: false,
-                    lifetime: Lifetime::Stack,
-                    into: pointer,
-                });
+                let (count, lifetime) = (Expr::constant(1, Type::U64), Lifetime::Stack);
+                let (here, declared) = (self.graph.source.clone(), &self.tree.variables[variable].source);
+                self.graph.move_to(if declared.line == 0 { &here } else { declared });
+                self.graph.operate(Operation::Allocate { element, count, zeroed: false, lifetime, into: pointer });
+                self.graph.move_to(&here);
             }
         }
     }

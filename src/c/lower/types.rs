@@ -68,7 +68,7 @@ impl<'a> Types<'a> {
 
     pub fn why_not(&self, ty: &CType) -> Unsupported {
         if self.tree.records.is_too_large(ty) {
-            return Unsupported::because(format!("an object of more than {} scalars", Layout::MAX_CELLS));
+            return Unsupported::because(format!("an object of more than {} scalars, or of 2 GiB", Layout::MAX_CELLS));
         }
         Unsupported::because(match &ty.kind {
             Kind::Unmodelled(what) => what,

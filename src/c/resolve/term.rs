@@ -280,6 +280,8 @@ fn describe(node: &Node) -> String {
         "AtomicExpr" => "atomics".into(),
         "VAArgExpr" => "variable arguments".into(),
         "StringLiteral" => "wide strings".into(),
+        "ArraySubscriptExpr" | "ShuffleVectorExpr" | "ExtVectorElementExpr" => "vectors".into(),
+        "MemberExpr" => "a struct that is defined inside an expression".into(),
         "AddrLabelExpr" => "the address of a label".into(),
         "UnaryExprOrTypeTraitExpr" | "ChooseExpr" | "OffsetOfExpr" => "the layout of this type".into(),
         kind => format!("this construct (clang's `{kind}`)"),

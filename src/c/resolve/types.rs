@@ -87,7 +87,7 @@ impl Scopes {
     fn packing(&self, node: &Node) -> Option<Packing> {
         let mut packing = Packing { packed: node.has("PackedAttr"), ..Packing::default() };
         for attribute in node.inner.iter().filter(|child| child.kind == "AlignedAttr") {
-            let is_bare = attribute.inner.iter().all(|operand| operand.kind.is_empty());
+            let is_bare = attribute.inner.first().is_some_and(|operand| operand.kind.is_empty());
             let bytes =
                 if is_bare { *self.target.get("align_biggest")? } else { attribute.constant()?.try_into().ok()? };
             packing.aligned = packing.aligned.max(Some(bytes.max(1)));

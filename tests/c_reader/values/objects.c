@@ -78,3 +78,5 @@ typedef struct { char c; int i; } header;
 #pragma pack(pop)
 static struct wire frame = { 1, 2, { 3, 4 } };
 int pragma_pack(void) { return frame.inner.b + sizeof frame * 10 + offsetof(struct wire, end) * 1000 + sizeof(header) * 100000; }
+struct roomy { char c; } __attribute__((aligned));
+int greatest_alignment(void) { return sizeof(struct roomy); }
