@@ -15,6 +15,7 @@ mod text;
 
 use std::path::Path;
 
+pub use order::Effort;
 pub use outline::Outline;
 
 use crate::{
@@ -42,7 +43,7 @@ pub fn render(
     let claims: Vec<_> = outline.claims.iter().collect();
     match target {
         Target::Cbmc => {
-            let rounds = functions.iter().map(|&function| outline.rounds(function)).max().unwrap_or(0);
+            let rounds = functions.iter().map(|&function| outline.rounds(function, Effort::Usual)).max().unwrap_or(0);
             let request = cbmc::Request { functions: &functions, start: true, claims: &claims, rounds, symbols: None };
             Ok(cbmc::harness(&outline, &request)?.file)
         }

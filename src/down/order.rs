@@ -4,14 +4,21 @@ use std::collections::BTreeSet;
 
 use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 
+use super::obstacles;
 use crate::{
     analysis::flow::Flow,
-    spec::{Expr, ExprKind, Function, StepId},
+    spec::{Expr, ExprKind, Function, Step, StepId},
 };
 
-/// How often a loop is followed round when nothing says how long it is.
-const USUAL_ROUNDS: u32 = 3;
-const MAX_ROUNDS: u32 = 64;
+/// How often a loop is followed round when nothing says how long it is: at least, and if that costs little.
+const USUAL_ROUNDS: [u32; 2] = [2, 4];
+
+/// How large a function may be with its loops written out, where a plain step counts as one.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Usual = 320,
+    Exhaustive = 5000,
+}
 
 #[derive(Clone, Copy)]
 pub enum Item {
@@ -48,18 +55,48 @@ fn arrange_among(function: &Function, flow: &Flow, steps: BTreeSet<StepId>, item
 
 /// How often to follow the function's loops round: 0 if it has none. It is a guess from the constants that
 /// they test, and the checks say when it was too few.
-pub fn rounds(function: &Function) -> u32 {
+pub fn rounds(function: &Function, effort: Effort) -> u32 {
     let flow = Flow::new(function);
-    let mut rounds = if flow.loop_heads.is_empty() { 0 } else { USUAL_ROUNDS };
+    let mut candidates = BTreeSet::from(USUAL_ROUNDS);
     let mut note = |expr: &Expr| {
         if let ExprKind::Binary(op, _, bound) = expr.kind()
-            && let Some(bound) = bound.as_const().and_then(|bound| u32::try_from(bound).ok())
             && op.is_comparison()
-            && bound <= MAX_ROUNDS
         {
-            rounds = rounds.max(bound + 1);
+            candidates.extend(bound.as_const().and_then(|bound| u16::try_from(bound).ok()).map(|it| u32::from(it) + 1));
         }
     };
     flow.in_cycle.iter().flat_map(|step| &function.steps[step].cases).for_each(|case| case.guard.walk(&mut note));
-    rounds
+    let cost = |step: &Step| {
+        let indexed = obstacles::places(step).filter(|place| !place.is_fixed()).count() as u64;
+        1 + 2 * indexed + 6 * operations(step)
+    };
+    let items = arrange(function);
+    let affordable = candidates.into_iter().take_while(|&it| unrolled(function, &items, it, cost) <= effort as u64);
+    if flow.loop_heads.is_empty() { 0 } else { affordable.last().unwrap_or(0).max(USUAL_ROUNDS[0]) }
+}
+
+/// How many operations one call may log, leaving aside those of the functions that it calls.
+pub fn most_operations(function: &Function, rounds: u32) -> u64 {
+    unrolled(function, &arrange(function), rounds, operations).saturating_add(1)
+}
+
+fn operations(step: &Step) -> u64 {
+    let effects = step.cases.iter().map(|case| case.effects.len()).max().unwrap_or(0);
+    effects as u64 + u64::from(step.operation.is_some())
+}
+
+/// The sum of the steps' weights, once each loop is written out so many times.
+fn unrolled(function: &Function, items: &[Item], rounds: u32, weight: impl Fn(&Step) -> u64) -> u64 {
+    let (mut depth, mut total) = (0, 0u64);
+    for item in items {
+        match *item {
+            Item::LoopStart(_) => depth += 1,
+            Item::LoopEnd(_) => depth -= 1,
+            Item::Step(id) => {
+                let copies = u64::from(rounds + 1).saturating_pow(depth);
+                total = total.saturating_add(weight(&function.steps[id]).saturating_mul(copies));
+            }
+        }
+    }
+    total
 }

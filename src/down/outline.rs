@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use serde::Serialize;
 
 use super::{
-    Target,
+    Effort, Target,
     claims::{Claim, Kind},
     obstacles, order,
     sources::Sources,
@@ -97,8 +97,8 @@ impl<'a> Outline<'a> {
     }
 
     /// How often to follow the loops that a call may run: 0 if it has none.
-    pub fn rounds(&self, function: FunctionId) -> u32 {
-        self.run_by(function).into_iter().map(order::rounds).max().unwrap_or(0)
+    pub fn rounds(&self, function: FunctionId, effort: Effort) -> u32 {
+        self.run_by(function).into_iter().map(|function| order::rounds(function, effort)).max().unwrap_or(0)
     }
 
     /// The claims that the target can check, and for each of the others why it cannot.

@@ -15,7 +15,7 @@ use serde::Serialize;
 pub(super) use self::expr::can_print;
 use self::{expr::Printer, paths::Path};
 use super::{
-    Outline, Target,
+    Effort, Outline, Target,
     claims::{self, Claim, Kind},
     obstacles,
     outline::Omission,
@@ -170,7 +170,11 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
 
 fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
     let names = functions.iter().map(|&function| outline.name_of(function)).chain([START.into()]).join(",");
-    let rounds = functions.iter().map(|&function| outline.rounds(function)).filter(|&it| it <= MAX_UNROLLING).max();
+    let rounds = functions
+        .iter()
+        .map(|&function| outline.rounds(function, Effort::Usual))
+        .filter(|&it| it <= MAX_UNROLLING)
+        .max();
     let unrolling = rounds.filter(|&rounds| rounds > 0).map_or(String::new(), |rounds| format!(" -ulevel {rounds}"));
     let line = format!("-machdep gcc_x86_64 -main {START} -inline-calls @all{unrolling} -wp -wp-fct {names}");
     format!("{line} -wp-prover cvc4,z3,alt-ergo").split(' ').map(String::from).collect()

@@ -28,7 +28,7 @@ use self::{
 use super::{
     Outline, Target,
     claims::{self, Claim, Kind},
-    obstacles,
+    obstacles, order,
     outline::Omission,
     sources::Sources,
     state::has_c_name,
@@ -260,7 +260,7 @@ fn max_operations(outline: &Outline, request: &Request) -> u64 {
     let of_call = |&function: &FunctionId| {
         let run = outline.run_by(function);
         let calls = run.iter().flat_map(|it| it.steps.values()).any(|step| step.callee().is_some());
-        if calls { MAX_OPERATIONS } else { run.iter().map(|it| steps::operations(it, request.rounds)).sum() }
+        if calls { MAX_OPERATIONS } else { run.iter().map(|it| order::most_operations(it, request.rounds)).sum() }
     };
     request.functions.iter().map(of_call).max().unwrap_or(1).min(MAX_OPERATIONS)
 }

@@ -191,7 +191,7 @@ impl<'a> Translator<'a> {
                     source: comment(&step.source.to_string()),
                     operation: step.operation.as_ref().map(|operation| Box::new(self.operation(step, operation))),
                     cases: step.cases.iter().take(reached).zip(1..).map(|(it, n)| self.case(step, it, n)).collect(),
-                    site: self.site(&step.source, format!("has no case of step `{}` that applies", step.name)),
+                    site: self.site(&step.source, format!("step `{}`", step.name)),
                 }
             }
         }
@@ -347,22 +347,4 @@ fn range_mask<'a>(function: &'a Function, chosen: &Place) -> Option<&'a Expr> {
 /// The place whose address this is.
 fn shown(address: &str) -> &str {
     address.trim_start_matches('&')
-}
-
-/// How many operations one call may log, if each loop goes round `rounds` times and calls are left aside.
-pub fn operations(function: &Function, rounds: u32) -> u64 {
-    let (mut depth, mut total) = (0, 1u64);
-    for item in order::arrange(function) {
-        match item {
-            Item::LoopStart(_) => depth += 1,
-            Item::LoopEnd(_) => depth -= 1,
-            Item::Step(id) => {
-                let step = &function.steps[id];
-                let effects = step.cases.iter().map(|case| case.effects.len()).max().unwrap_or(0);
-                let each = effects as u64 + u64::from(step.operation.is_some());
-                total = total.saturating_add(each.saturating_mul(u64::from(rounds + 1).saturating_pow(depth)));
-            }
-        }
-    }
-    total
 }

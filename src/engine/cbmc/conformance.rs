@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The kinds of assertion that hold the C to the spec. One mismatch may lead to those of later kinds.
-const MISMATCHES: [&str; 6] = ["type", "initial", "state", "rest", "result", "order"];
+const MISMATCHES: [&str; 7] = ["type", "initial", "state", "rest", "result", "order", "guards"];
 /// Of one batch.
 const MAX_TRACES: usize = 4;
 /// How often loops are followed when following them further took too long.

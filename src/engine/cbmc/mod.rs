@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     down::{
-        Outline, Target,
+        Effort, Outline, Target,
         cbmc::{self, Harness, Request, Symbols},
         claims::Claim,
     },
@@ -55,7 +55,7 @@ impl Engine for Cbmc {
         let survey = survey::survey(&session)?;
         session.symbols = survey.symbols;
 
-        let batches = batches(&outline);
+        let batches = batches(&outline, if task.limits.exhaustive { Effort::Exhaustive } else { Effort::Usual });
         let asked = task.questions.contains(&Question::BuiltIn(BuiltIn::Conformance));
         let conformance = asked.then(|| conformance::check(&session, &batches, &survey.unknown_state)).transpose()?;
         let rules = one_call::judge(task, &outline, Target::Cbmc, |claims| {
@@ -81,13 +81,13 @@ struct Batch {
 }
 
 /// A function that may be slow goes alone, so that it costs the others nothing.
-fn batches(outline: &Outline) -> Vec<Batch> {
+fn batches(outline: &Outline, effort: Effort) -> Vec<Batch> {
     let mut functions = outline.checked_functions(Target::Cbmc);
     let is_initialiser = |function: FunctionId| outline.spec.functions[function].role == Role::Initialiser;
     functions.sort_by_key(|&function| !is_initialiser(function));
     let (mut plain, mut slow) = (vec![Batch { start: true, ..Batch::default() }], Vec::new());
     for function in functions {
-        let rounds = outline.rounds(function);
+        let rounds = outline.rounds(function, effort);
         let mut steps = outline.run_by(function).into_iter().flat_map(|function| function.steps.values());
         let is_slow = steps.any(|step| step.callee().is_some() || step.expressions().any(|it| it.any(&is_hard)));
         let alone = Batch { functions: vec![function], start: is_initialiser(function), rounds };
@@ -117,7 +117,7 @@ impl Session<'_> {
     /// comes with a trace for each of the many assertions that are meant to fail.
     fn properties(&self, file: &Generated, arguments: &[String]) -> Result<Option<Vec<Property>>, String> {
         self.workshop
-            .run(file, &self.command(arguments, &["-DBIMAP_REACH"]), |finished, _| output::properties(&finished))
+            .run(file, &self.command(arguments, &["-DBIMAP_REACH=0"]), |finished, _| output::properties(&finished))
     }
 
     fn command(&self, arguments: &[String], more: &[&str]) -> duct::Expression {

@@ -108,7 +108,7 @@ struct Story<'a> {
     function: Option<FunctionId>,
     arguments: Vec<String>,
     before: Vec<String>,
-    lines: Vec<(Source, String)>,
+    lines: Vec<(Option<Source>, String)>,
     /// The last line of the user's that ran.
     source: Option<Source>,
     /// What the C is doing, and what the spec does at that point.
@@ -171,6 +171,8 @@ impl<'a> Story<'a> {
             "argument" => self.arguments.push(format!("{name} = {value}")),
             "before" => self.before.push(format!("{name} = {value}")),
             "others" => self.add_line(format!("other threads leave {name} = {value}")),
+            // Until here it was the spec that ran, and the same interference is about to come again.
+            "c" => self.lines.clear(),
             "said" => {
                 self.said = value.parse().ok().and_then(|site: usize| self.harness.sites.get(site));
                 self.add_line(self.doing.replace('`', ""));
@@ -183,7 +185,7 @@ impl<'a> Story<'a> {
     }
 
     fn add_line(&mut self, text: String) {
-        self.lines.extend(self.source.clone().map(|source| (source, text)));
+        self.lines.push((self.source.clone(), text));
     }
 
     fn finding(self, property: &Property) -> Result<Finding, String> {
@@ -194,7 +196,10 @@ impl<'a> Story<'a> {
             return self.finding_at_start(property);
         };
         let (name, doing, [object, found, expected]) = (&function.name, &self.doing, &self.compared);
-        let said = self.said.map_or("does something else".into(), |site| format!("{} ({})", site.words, site.source));
+        let stuck = property.number("guards").and_then(|site| self.harness.sites.get(site));
+        let said = stuck
+            .or(self.said)
+            .map_or("does something else".into(), |site| format!("{} ({})", site.words, site.source));
         let (object, message) = match &property.kind {
             Kind::Labelled(kind, ..) if kind == "state" => {
                 (object.as_str(), format!("`{name}` {doing} with `{object}` at {found}, where the spec has {expected}"))
@@ -205,16 +210,28 @@ impl<'a> Story<'a> {
             Kind::Labelled(kind, ..) if kind == "result" => {
                 ("result", format!("`{name}` returns {found}, where the spec returns {expected}"))
             }
+            Kind::Labelled(kind, ..) if kind == "guards" => {
+                ("cases", format!("`{name}` goes on, where no case of the spec's {said} applies"))
+            }
             Kind::Error(error) => {
                 ("error", format!("`{name}` fails CBMC's check \"{error}\", where the spec has no error"))
             }
             _ => ("operations", format!("`{name}` {doing}, where the spec {said}")),
         };
-        let source = self.source.clone().unwrap_or(function.source.clone());
+        let source = stuck.map(|site| &site.source).or(self.source.as_ref()).unwrap_or(&function.source).clone();
         let call = format!("{name}({})", self.arguments.join(", "));
         let call = if self.before.is_empty() { call } else { format!("{call}, from {}", self.before.join(", ")) };
-        let lines = [(function.source.clone(), call)].into_iter().chain(self.lines.clone());
-        let trace = lines.map(|(source, text)| TraceLine { actor: Actor::Client(0), source, text }).collect();
+        let lines = [(None, call)]
+            .into_iter()
+            .chain(self.lines.clone())
+            .chain([(Some(source.clone()), message.replace('`', ""))]);
+        let trace = lines
+            .map(|(source, text)| TraceLine {
+                actor: Actor::Client(0),
+                source: source.unwrap_or(function.source.clone()),
+                text,
+            })
+            .collect();
         Ok(Finding { message, source, function: name.clone(), object: object.into(), trace, run: None })
     }
 
