@@ -12,6 +12,10 @@ pub struct Claim {
     pub kind: Kind,
     /// The claim applies only from the first state in which this is true.
     pub once: Option<Expr>,
+    /// The number of the claim whose variable says that it has been.
+    pub memory: usize,
+    /// It is no rule, only a help to the rule's own claim.
+    pub is_lemma: bool,
     pub given: Expr,
     pub holds: Expr,
 }
@@ -26,8 +30,22 @@ pub enum Kind {
 }
 
 impl Claim {
+    pub fn all_of(spec: &Spec) -> Vec<Self> {
+        let mut claims: Vec<_> = spec.rules().zip(1..).filter_map(|((id, rule), n)| Self::new(n, id, rule)).collect();
+        let numbers = spec.rules().count() + 1..;
+        let lemmas: Vec<_> = claims.iter().filter_map(Self::lemma).zip(numbers).collect();
+        claims.extend(lemmas.into_iter().map(|(lemma, number)| Self { number, ..lemma }));
+        claims
+    }
+
+    /// "Once `P`" mostly speaks of a `P` that stays true, and then its rule may hold only for that reason.
+    fn lemma(&self) -> Option<Self> {
+        let (once, holds) = (self.once.clone(), self.once.clone()?);
+        Some(Self { kind: Kind::State, is_lemma: true, once, given: Expr::bool(true), holds, ..*self })
+    }
+
     /// `None` for a rule that is not about calls, states or changes.
-    pub fn new(number: usize, id: RuleId, rule: &Rule) -> Option<Self> {
+    fn new(number: usize, id: RuleId, rule: &Rule) -> Option<Self> {
         let given = |condition: &Option<Expr>| condition.as_ref().map_or(Expr::bool(true), total);
         let once = |scope: &Scope| scope.once.as_ref().map(total);
         let (kind, once, given, holds) = match rule {
@@ -36,7 +54,7 @@ impl Claim {
             Rule::Change { scope, holds } => (Kind::Change, once(scope), old(given(&scope.during)), holds),
             _ => return None,
         };
-        Some(Self { number, rule: id, kind, once, given, holds: total(holds) })
+        Some(Self { number, rule: id, kind, once, memory: number, is_lemma: false, given, holds: total(holds) })
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
@@ -58,7 +76,7 @@ fn old(expr: Expr) -> Expr {
 
 /// The condition, but false where it reads out of bounds, divides by zero or shifts by a negative amount.
 pub fn total(condition: &Expr) -> Expr {
-    fold::and(defined(condition), condition.clone())
+    fold::and(defined(condition), fold::rewrite(condition, &mut |_| None))
 }
 
 fn defined(expr: &Expr) -> Expr {

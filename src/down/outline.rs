@@ -65,7 +65,7 @@ impl<'a> Outline<'a> {
         ];
         Ok(Self {
             spec,
-            claims: spec.rules().zip(1..).filter_map(|((id, rule), number)| Claim::new(number, id, rule)).collect(),
+            claims: Claim::all_of(spec),
             invariants: invariants.iter().flat_map(|invariant| invariant.chain(BinaryOp::And)).collect(),
             sources: Sources::new(spec, folder)?,
             state: State::new(spec),
@@ -130,13 +130,22 @@ impl<'a> Outline<'a> {
         let omission = |name: &str, reason: &str| Omission { name: comment(name), reason: comment(reason) };
         let functions = self.left_out(target).into_iter();
         let functions = functions.map(|(id, reason)| omission(&self.spec.functions[id].name, &reason.to_string()));
-        functions.chain(refused.iter().map(|(claim, reason)| omission(claim.id(self.spec), reason))).collect()
+        functions
+            .chain(
+                refused
+                    .iter()
+                    .filter(|(claim, _)| !claim.is_lemma)
+                    .map(|(claim, reason)| omission(claim.id(self.spec), reason)),
+            )
+            .collect()
     }
 
     /// The requirement that a claim comes from, for a comment.
     pub(super) fn wording(&self, claim: &Claim) -> String {
         let requirement = &self.spec.requirements[claim.rule.requirement];
-        comment(&format!("{}: {}", requirement.id, requirement.text))
+        let text =
+            if claim.is_lemma { "its condition stays true (a help, which need not hold)" } else { &requirement.text };
+        comment(&format!("{}: {text}", requirement.id))
     }
 
     /// The user's name for a file that a generated one includes as `path`.

@@ -32,6 +32,7 @@ const MORE_FOR_EACH_FUNCTION: Duration = Duration::from_millis(500);
 /// An unproved goal may cost all of this.
 const SECONDS_FOR_EACH_GOAL: &str = "2";
 const BATCH_SIZE: usize = 25;
+const PROVERS: [&str; 4] = ["alt-ergo", "cvc4", "cvc5", "z3"];
 const REPORT: &str = "report.csv";
 const OUT_OF_TIME: &str = "Frama-C ran out of time; `--timeout` gives it more";
 
@@ -77,6 +78,8 @@ impl Engine for FramaC {
 /// Why3's list of provers. It is made afresh, so that the user's own is neither needed nor changed.
 struct Provers {
     configuration: PathBuf,
+    /// As `-wp-prover` takes them. It refuses any that is missing.
+    names: String,
 }
 
 impl Provers {
@@ -86,7 +89,12 @@ impl Provers {
         let command = process::command(&why3, ["config", "detect"]).env("WHY3CONFIG", &configuration);
         process::run(&command, EACH_RUN, task.limits.deadline)
             .map_err(|error| format!("`why3` could not be run: {error}"))?;
-        Ok(Self { configuration })
+        let listed = fs::read_to_string(&configuration).unwrap_or_default().to_lowercase();
+        let names = PROVERS.iter().filter(|name| listed.contains(&format!("name = \"{name}\""))).join(",");
+        if names.is_empty() {
+            return Err(format!("Frama-C needs one of these provers, and `why3` found none: {}", PROVERS.join(", ")));
+        }
+        Ok(Self { configuration, names })
     }
 }
 
@@ -130,7 +138,17 @@ impl Session<'_> {
 
     fn prove(&self, functions: &[FunctionId], claims: &[&Claim]) -> Result<(Contracts, Option<Vec<Row>>), String> {
         let contracts = acsl::contracts(self.outline, functions, claims).map_err(not_generated)?;
-        let more = ["-wp-timeout", SECONDS_FOR_EACH_GOAL, "-wp-par", "1", "-then", "-report-csv", REPORT];
+        let more = [
+            "-wp-prover",
+            &self.provers.names,
+            "-wp-timeout",
+            SECONDS_FOR_EACH_GOAL,
+            "-wp-par",
+            "1",
+            "-then",
+            "-report-csv",
+            REPORT,
+        ];
         let arguments = [acsl::FILE].into_iter().chain(contracts.arguments.iter().map(String::as_str)).chain(more);
         let command = process::command(&self.tool.path, arguments)
             .env("WHY3CONFIG", &self.provers.configuration)

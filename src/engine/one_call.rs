@@ -49,7 +49,7 @@ pub fn judge(
     mut check: impl FnMut(&[&Claim]) -> Result<Round, String>,
 ) -> Result<Vec<Evidence>, String> {
     let questions: BTreeSet<_> = task.questions.iter().collect();
-    let is_asked = |claim: &Claim| questions.contains(&Question::Rule(claim.rule));
+    let is_asked = |claim: &Claim| !claim.is_lemma && questions.contains(&Question::Rule(claim.rule));
     let wanted: Vec<_> = outline.claims.iter().filter(|claim| is_asked(claim) || claim.kind == Kind::State).collect();
     let (mut open, mut unknown) = outline.sort_claims(target, &wanted);
     for number in 1.. {

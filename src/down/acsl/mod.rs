@@ -36,7 +36,7 @@ const MAX_UNROLLING: u32 = 17;
 
 pub struct Contracts {
     pub file: Generated,
-    /// What follows the file's name on Frama-C's command line.
+    /// What follows the file's name on Frama-C's command line, but for the choice of provers.
     pub arguments: Vec<String>,
     /// The value of `CPATH`. Frama-C would hand `-I` options to a shell.
     pub include_path: String,
@@ -68,6 +68,7 @@ struct ClaimView {
     number: usize,
     wording: String,
     is_change: bool,
+    memory: usize,
     once: Option<String>,
     old_once: Option<String>,
     given: Option<String>,
@@ -177,7 +178,7 @@ fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
         .max();
     let unrolling = rounds.filter(|&rounds| rounds > 0).map_or(String::new(), |rounds| format!(" -ulevel {rounds}"));
     let line = format!("-machdep gcc_x86_64 -main {START} -inline-calls @all{unrolling} -wp -wp-fct {names}");
-    format!("{line} -wp-prover cvc4,z3,alt-ergo").split(' ').map(String::from).collect()
+    line.split(' ').map(String::from).collect()
 }
 
 fn claim_view(printer: &Printer, claim: &Claim) -> ClaimView {
@@ -185,6 +186,7 @@ fn claim_view(printer: &Printer, claim: &Claim) -> ClaimView {
         number: claim.number,
         wording: printer.outline.wording(claim),
         is_change: claim.kind == Kind::Change,
+        memory: claim.memory,
         once: claim.once.as_ref().map(|once| printer.code(once).operand()),
         old_once: claim.once.as_ref().map(|once| printer.code(&once.clone().old()).operand()),
         given: (!claim.given.is_true()).then(|| printer.code(&claim.given).operand()),

@@ -32,10 +32,10 @@ use super::{
     outline::Omission,
     sources::Sources,
     state::has_c_name,
-    text::{comment, identifier, literal, shell_line},
+    text::{comment, literal, shell_line},
 };
 use crate::{
-    spec::{Choice, Expr, FunctionId, GlobalId, Operation, Role, Source, Type},
+    spec::{Expr, FunctionId, GlobalId, Role, Source, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -94,8 +94,8 @@ struct View<'a> {
     parts: Vec<PartView>,
     /// The most indexes that pick one cell.
     dimensions: usize,
-    /// The functions with no body.
-    outside: BTreeSet<String>,
+    /// Each function with no body, and whether its result is used.
+    outside: BTreeMap<String, bool>,
     uses_pthreads: bool,
     rounds: u32,
     max_depth: u32,
@@ -154,6 +154,7 @@ struct ClaimView {
     id: String,
     wording: String,
     is_change: bool,
+    memory: usize,
     once: Option<String>,
     given: Option<String>,
     holds: String,
@@ -207,10 +208,7 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let [rule_arguments, conformance_arguments] = arguments(outline, request.rounds);
     let command = |arguments: &[String]| format!("cbmc {FILE} {}", shell_line(arguments));
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
-    let outside = run_steps().filter_map(|step| match &step.operation {
-        Some(Operation::Choose { choice: Choice::Outside(name), .. }) => Some(identifier(name)),
-        _ => None,
-    });
+
     let leaves = state.parts.iter().flat_map(|part| super::state::leaves(&spec.layout, part.place.ty()));
     let view = View {
         sources: &outline.sources,
@@ -225,7 +223,7 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
             .collect(),
         parts: parts::views(&printer, &touched),
         dimensions: leaves.map(|leaf| leaf.dimensions()).max().unwrap_or(0),
-        outside: outside.collect(),
+        outside: steps::outside_functions(run.iter().map(|&function| &spec.functions[function])),
         uses_pthreads: !outline.threads.is_empty()
             || run_steps().flat_map(obstacles::places).any(|it| it.ty().is_sync()),
         rounds: request.rounds,
@@ -320,6 +318,7 @@ fn claim_views(printer: &Printer, claims: &[&Claim]) -> (Vec<ClaimView>, Vec<Old
         id: literal(claim.id(outline.spec)),
         wording: outline.wording(claim),
         is_change: claim.kind == Kind::Change,
+        memory: claim.memory,
         once: claim.once.as_ref().map(|once| printer.code(once).operand()),
         given: (!claim.given.is_true()).then(|| printer.code(&claim.given).operand()),
         holds: printer.code(&claim.holds).operand(),

@@ -1,5 +1,7 @@
 //! A function of the spec as a C function that performs its steps and logs each operation.
 
+use std::collections::{BTreeMap, HashSet};
+
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -16,8 +18,8 @@ use crate::{
         text::{Code, comment, identifier, literal},
     },
     spec::{
-        BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Operation,
-        Place, Source, Step, StepId, Type,
+        BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Name,
+        Operation, Place, Source, Step, StepId, Type,
     },
 };
 
@@ -146,10 +148,7 @@ impl<'a> Translator<'a> {
         }
         let result = function.result().map(|result| function.local_place(result));
         let calls = function.steps.values().any(|step| step.callee().is_some());
-        let outside_calls = function.steps.values().filter_map(|step| match &step.operation {
-            Some(Operation::Choose { choice: Choice::Outside(name), .. }) => Some((name, &step.source)),
-            _ => None,
-        });
+        let outside_calls = function.steps.values().filter_map(|step| Some((outside_call(step)?.0, &step.source)));
         SpecFunction {
             name: spec_name(names, self.id),
             result_type: result.as_ref().map_or("void".into(), |result| scalar_type(result.ty())),
@@ -248,6 +247,10 @@ impl<'a> Translator<'a> {
             Exit::Goto(next) => ("goto", format!("step_{}", next.as_u32())),
             Exit::Return => ("return", "returns".into()),
             Exit::EndThread => ("end_thread", "ends the thread".into()),
+            // CBMC does not know which outside functions never return.
+            Exit::EndProcess if outside_call(step).is_some() && case.guard.is_true() => {
+                ("stop", "ends the process".into())
+            }
             Exit::EndProcess => ("end_process", "ends the process".into()),
             Exit::Discard => ("stop", "an assumption rules this out".into()),
             Exit::Fail(property, _) => ("stop", property.id().into()),
@@ -322,6 +325,26 @@ impl CaseView {
         self.temporaries.push(format!("{ty} {name} = {value}"));
         Code::atom(name)
     }
+}
+
+/// The function with no body that the step calls, and where its result goes.
+fn outside_call(step: &Step) -> Option<(&Name, &Place)> {
+    match &step.operation {
+        Some(Operation::Choose { choice: Choice::Outside(name), into }) => Some((name, into)),
+        _ => None,
+    }
+}
+
+/// Each function with no body that these call, and whether its result is ever used. If not, it may have none.
+pub fn outside_functions<'a>(functions: impl Iterator<Item = &'a Function>) -> BTreeMap<String, bool> {
+    let mut found = BTreeMap::new();
+    for function in functions {
+        let read: HashSet<_> = expressions(function).flat_map(Expr::reads).collect();
+        for (name, into) in function.steps.values().filter_map(outside_call) {
+            *found.entry(identifier(name)).or_default() |= read.contains(into);
+        }
+    }
+    found
 }
 
 fn expressions(function: &Function) -> impl Iterator<Item = &Expr> {

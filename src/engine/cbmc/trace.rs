@@ -13,7 +13,7 @@ use crate::{
     down::cbmc::{FILE, Harness, Site},
     engine::{Finding, TraceLine},
     process::Finished,
-    spec::{Actor, FunctionId, Source},
+    spec::{Actor, Expr, FunctionId, Source, Type},
 };
 
 #[derive(Deserialize)]
@@ -195,6 +195,15 @@ impl<'a> Story<'a> {
         let Some(function) = self.function.map(|id| &self.session.outline.spec.functions[id]) else {
             return self.finding_at_start(property);
         };
+        // CBMC does `++` and `+=` in the variable's own type, where C does them in `int`.
+        let is_narrow = |expr: &Expr| matches!(expr.ty(), Type::Int(int) if int.signed && int.bits < 32);
+        let steps =
+            || self.function.iter().flat_map(|&id| self.session.outline.run_by(id)).flat_map(|it| it.steps.values());
+        if property.id.contains(".overflow.")
+            && steps().flat_map(|step| step.expressions()).any(|it| it.any(&is_narrow))
+        {
+            return Err("CBMC sees an overflow, but that may be a `char` or a `short` that wraps".into());
+        }
         let (name, doing, [object, found, expected]) = (&function.name, &self.doing, &self.compared);
         let stuck = property.number("guards").and_then(|site| self.harness.sites.get(site));
         let said = stuck
