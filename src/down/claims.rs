@@ -40,7 +40,7 @@ impl Claim {
 
     /// "Once `P`" mostly speaks of a `P` that stays true, and then its rule may hold only for that reason.
     fn lemma(&self) -> Option<Self> {
-        let (once, holds) = (self.once.clone(), self.once.clone()?);
+        let (once, holds) = (self.once.clone(), self.once.clone().filter(|once| !once.reads().is_empty())?);
         Some(Self { kind: Kind::State, is_lemma: true, once, given: Expr::bool(true), holds, ..*self })
     }
 

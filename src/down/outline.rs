@@ -148,6 +148,11 @@ impl<'a> Outline<'a> {
         comment(&format!("{}: {text}", requirement.id))
     }
 
+    /// The value of `CPATH` that generated files need, if they need one.
+    pub fn include_path(&self) -> Option<&str> {
+        Some(self.sources.include_path.as_str()).filter(|path| !path.is_empty())
+    }
+
     /// The user's name for a file that a generated one includes as `path`.
     pub fn source_named(&self, path: &str) -> String {
         self.sources.users_name(path)

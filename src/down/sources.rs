@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::text::{identifier, is_identifier};
+use super::text::{identifier, is_identifier, shell_word};
 use crate::{
     error::Diagnostic,
     spec::{Name, Source, Spec, c_name},
@@ -20,8 +20,9 @@ pub struct Sources {
     /// What follows each `#define`.
     defines: Vec<String>,
     includes: Vec<Include>,
-    /// From the generated file's folder, which comes first if a path has to be written in `<>`.
-    pub include_dirs: Vec<String>,
+    /// The value of `CPATH`, since both tools would hand `-I` options to a shell. Its folders are named from the
+    /// generated file's, which comes first if a path has to be written in `<>`.
+    pub include_path: String,
     #[serde(skip)]
     folder: PathBuf,
     #[serde(skip)]
@@ -46,11 +47,10 @@ impl Sources {
         let mut includes: Vec<_> =
             spec.origin.files.iter().map(|file| Include::new(file, &folder)).collect::<Result<_, _>>()?;
         let searches_here = includes.iter().any(|include| include.operand.starts_with('<'));
-        let include_dirs = spec
-            .origin
-            .include_dirs
-            .iter()
-            .map(|dir| relative(dir, &resolve(Path::new(dir)).map_err(|error| unreadable(dir, &error))?, &folder));
+        let include_dirs = spec.origin.include_dirs.iter().map(|dir| {
+            let path = relative(dir, &resolve(Path::new(dir)).map_err(|error| unreadable(dir, &error))?, &folder)?;
+            if path.contains(':') { Err(unnameable(dir)) } else { Ok(path) }
+        });
         let include_dirs = searches_here.then(|| Ok(".".into())).into_iter().chain(include_dirs);
 
         let globals = spec.globals.values().map(|global| (&global.name, &global.source));
@@ -68,10 +68,17 @@ impl Sources {
         Ok(Self {
             defines: spec.origin.defines.iter().map(|it| definition(it)).collect::<Result<_, _>>()?,
             includes,
-            include_dirs: include_dirs.collect::<Result<_, _>>()?,
+            include_path: include_dirs.collect::<Result<Vec<_>, _>>()?.join(":"),
             folder,
             renamed,
         })
+    }
+
+    /// The command as a shell would read it, and safe inside a comment.
+    pub fn command_line(&self, tool: &str, file: &str, arguments: &[String]) -> String {
+        let environment = (!self.include_path.is_empty()).then(|| format!("CPATH={}", shell_word(&self.include_path)));
+        let words = [tool, file].into_iter().chain(arguments.iter().map(String::as_str)).map(shell_word);
+        environment.into_iter().chain(words).collect::<Vec<_>>().join(" ")
     }
 
     /// A source as the user named it, or else a header's path from the working folder.
@@ -144,6 +151,6 @@ fn unreadable(path: &str, error: &io::Error) -> NotGenerated {
 }
 
 fn unnameable(path: &str) -> NotGenerated {
-    let problem = Diagnostic::at(&Source::new(path, 0), "an `#include` line cannot name this path");
-    NotGenerated::Refused(problem.help("rename it, with no quotes or control characters"))
+    let problem = Diagnostic::at(&Source::new(path, 0), "the annotated C cannot name this path");
+    NotGenerated::Refused(problem.help("rename it, with no quotes, colons or control characters"))
 }

@@ -117,11 +117,7 @@ pub fn literal(words: &str) -> String {
     comment(words).replace(['"', '\\', '?'], "'")
 }
 
-/// A command as a shell would read it, and safe inside a comment.
-pub fn shell_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-}
-
+/// As a shell would read it, and safe inside a comment.
 pub fn shell_word(word: &str) -> String {
     if !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_./=,@:".contains(letter)) {
         return word.into();

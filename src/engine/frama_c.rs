@@ -150,11 +150,8 @@ impl Session<'_> {
             REPORT,
         ];
         let arguments = [acsl::FILE].into_iter().chain(contracts.arguments.iter().map(String::as_str)).chain(more);
-        let command = process::command(&self.tool.path, arguments)
-            .env("WHY3CONFIG", &self.provers.configuration)
-            .env("CPATH", &contracts.include_path)
-            .env_remove("PWD");
-        let rows = self.workshop.run(&contracts.file, &command, |finished, folder| {
+        let command = process::command(&self.tool.path, arguments).env("WHY3CONFIG", &self.provers.configuration);
+        let rows = self.workshop.run(self.outline, &contracts.file, &command, |finished, folder| {
             let report = fs::read_to_string(folder.join(REPORT)).ok().filter(|_| finished.code == Some(0));
             report.as_deref().and_then(rows).ok_or_else(|| complaint(&finished))
         })?;

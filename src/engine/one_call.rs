@@ -112,6 +112,7 @@ impl Workshop {
     /// Gives `None` if time ran out. The folder is gone once `read` has looked at it.
     pub fn run<T>(
         &self,
+        outline: &Outline,
         file: &Generated,
         command: &duct::Expression,
         read: impl FnOnce(Finished, &Path) -> Result<T, String>,
@@ -122,7 +123,9 @@ impl Workshop {
         let run = || {
             let folder = tempfile::tempdir_in(self.root())?;
             fs::write(folder.path().join(&file.name), &file.text)?;
-            let command = command.dir(folder.path()).env("TMPDIR", folder.path());
+            // Frama-C believes `PWD`.
+            let command = command.dir(folder.path()).env("PWD", folder.path()).env("TMPDIR", folder.path());
+            let command = outline.include_path().map_or(command.clone(), |path| command.env("CPATH", path));
             Ok((process::run(&command, self.each_run, self.deadline)?, folder))
         };
         let (finished, folder) = run().map_err(|error: std::io::Error| format!("it could not be run: {error}"))?;

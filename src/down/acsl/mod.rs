@@ -21,7 +21,7 @@ use super::{
     outline::Omission,
     sources::Sources,
     state::suffix,
-    text::{comment, identifier, shell_line, shell_word},
+    text::{comment, identifier},
 };
 use crate::{
     spec::{BinaryOp, Exit, Expr, Function, FunctionId, Place, Projection, Role, Type, fold},
@@ -38,8 +38,6 @@ pub struct Contracts {
     pub file: Generated,
     /// What follows the file's name on Frama-C's command line, but for the choice of provers.
     pub arguments: Vec<String>,
-    /// The value of `CPATH`. Frama-C would hand `-I` options to a shell.
-    pub include_path: String,
     /// For each function's name, the numbers of the claims in its contract.
     pub claims: BTreeMap<String, BTreeSet<usize>>,
     /// The functions whose contracts do not say all that the spec does.
@@ -152,21 +150,18 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
     }
 
     let arguments = arguments(outline, functions);
-    let include_path = outline.sources.include_dirs.join(":");
-    let environment =
-        if include_path.is_empty() { String::new() } else { format!("CPATH={} ", shell_word(&include_path)) };
     let without_behaviours = functions.iter().zip(&contracts).filter(|(_, contract)| contract.behaviours.is_none());
     let without_behaviours = without_behaviours.map(|(&id, _)| id).collect();
     let view = View {
         sources: &outline.sources,
-        command: format!("{environment}frama-c {FILE} {}", shell_line(&arguments)),
+        command: outline.sources.command_line("frama-c", FILE, &arguments),
         omissions: outline.omissions(Target::Acsl, &refused),
         groups,
         has_initialiser,
         contracts,
     };
     let file = Generated { name: FILE.into(), text: templates::render("down/acsl.c.j2", &view, outline.templates)? };
-    Ok(Contracts { file, arguments, include_path, claims: stated, without_behaviours })
+    Ok(Contracts { file, arguments, claims: stated, without_behaviours })
 }
 
 fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {

@@ -32,7 +32,7 @@ use super::{
     outline::Omission,
     sources::Sources,
     state::has_c_name,
-    text::{comment, literal, shell_line},
+    text::{comment, literal},
 };
 use crate::{
     spec::{Expr, FunctionId, GlobalId, Role, Source, Type},
@@ -168,14 +168,10 @@ struct Old {
 }
 
 /// The sources alone, as the harness includes them.
-pub fn sources(outline: &Outline) -> Result<(Generated, Vec<String>), NotGenerated> {
+pub fn sources(outline: &Outline) -> Result<Generated, NotGenerated> {
     let text =
         templates::render("down/sources.c.j2", &BTreeMap::from([("sources", &outline.sources)]), outline.templates)?;
-    Ok((Generated { name: FILE.into(), text }, include_arguments(outline).collect()))
-}
-
-fn include_arguments<'a>(outline: &'a Outline) -> impl Iterator<Item = String> + 'a {
-    outline.sources.include_dirs.iter().map(|dir| format!("-I{dir}"))
+    Ok(Generated { name: FILE.into(), text })
 }
 
 pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGenerated> {
@@ -205,8 +201,8 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
 
     let mut sites = Vec::new();
     let (claims, shared_olds) = claim_views(&printer, claims_on(None));
-    let [rule_arguments, conformance_arguments] = arguments(outline, request.rounds);
-    let command = |arguments: &[String]| format!("cbmc {FILE} {}", shell_line(arguments));
+    let [rule_arguments, conformance_arguments] = arguments(request.rounds);
+    let command = |arguments: &[String]| outline.sources.command_line("cbmc", FILE, arguments);
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
 
     let leaves = state.parts.iter().flat_map(|part| super::state::leaves(&spec.layout, part.place.ty()));
@@ -244,14 +240,14 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
 }
 
 /// For rules, and for conformance. A run stops at its first run-time error, so a rule check need not look for them.
-fn arguments(outline: &Outline, rounds: u32) -> [Vec<String>; 2] {
+fn arguments(rounds: u32) -> [Vec<String>; 2] {
     let common = format!(
         "--unwind {} --drop-unused-functions --no-standard-checks --unwinding-assertions --no-self-loops-to-assumptions",
         rounds.max(MAX_DEPTH) + 2
     );
     let errors = "--signed-overflow-check --div-by-zero-check --bounds-check";
     [format!("--function bimap_rules {common}"), format!("--function bimap_conformance {common} {errors}")]
-        .map(|line| line.split(' ').map(String::from).chain(include_arguments(outline)).collect())
+        .map(|line| line.split(' ').map(String::from).collect())
 }
 
 fn max_operations(outline: &Outline, request: &Request) -> u64 {

@@ -72,6 +72,8 @@ struct OperationView {
     any: String,
     /// The bits that an outside function's result may have.
     mask: Option<String>,
+    /// The process ends right after it. CBMC does not know which outside functions never return.
+    is_last: bool,
     into: Option<Target>,
 }
 
@@ -228,6 +230,7 @@ impl<'a> Translator<'a> {
             arguments: arguments.iter().map(|argument| printer.text(argument)).collect(),
             any: any_value(operation.target().map_or(&Type::Void.pointer_to(), Place::ty)).to_string(),
             mask: operation.target().and_then(|into| range_mask(self.function, into)).map(|mask| printer.text(mask)),
+            is_last: outside_call(step).is_some() && ends_process(self.function, step),
             into: operation.target().map(|into| self.target(into)),
         }
     }
@@ -247,10 +250,6 @@ impl<'a> Translator<'a> {
             Exit::Goto(next) => ("goto", format!("step_{}", next.as_u32())),
             Exit::Return => ("return", "returns".into()),
             Exit::EndThread => ("end_thread", "ends the thread".into()),
-            // CBMC does not know which outside functions never return.
-            Exit::EndProcess if outside_call(step).is_some() && case.guard.is_true() => {
-                ("stop", "ends the process".into())
-            }
             Exit::EndProcess => ("end_process", "ends the process".into()),
             Exit::Discard => ("stop", "an assumption rules this out".into()),
             Exit::Fail(property, _) => ("stop", property.id().into()),
@@ -325,6 +324,11 @@ impl CaseView {
         self.temporaries.push(format!("{ty} {name} = {value}"));
         Code::atom(name)
     }
+}
+
+fn ends_process(function: &Function, step: &Step) -> bool {
+    let after = step.successors().map(|next| &function.steps[next]).filter(|next| next.operation.is_none());
+    [step].into_iter().chain(after).any(|step| matches!(&step.cases[..], [only] if only.exit == Exit::EndProcess))
 }
 
 /// The function with no body that the step calls, and where its result goes.

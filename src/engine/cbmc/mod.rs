@@ -116,8 +116,9 @@ impl Session<'_> {
     /// The status of every property, or `None` if time ran out. It is read from plain text, because JSON
     /// comes with a trace for each of the many assertions that are meant to fail.
     fn properties(&self, file: &Generated, arguments: &[String]) -> Result<Option<Vec<Property>>, String> {
-        self.workshop
-            .run(file, &self.command(arguments, &["-DBIMAP_REACH=0"]), |finished, _| output::properties(&finished))
+        self.workshop.run(self.outline, file, &self.command(arguments, &["-DBIMAP_REACH=0"]), |finished, _| {
+            output::properties(&finished)
+        })
     }
 
     fn command(&self, arguments: &[String], more: &[&str]) -> duct::Expression {

@@ -57,9 +57,10 @@ impl Symbol {
 
 pub fn survey(session: &Session) -> Result<Survey, String> {
     let (outline, spec) = (session.outline, session.outline.spec);
-    let (file, arguments) = cbmc::sources(outline).map_err(not_generated)?;
-    let command = session.command(&arguments, &["--show-symbol-table", "--json-ui"]);
-    let table = session.workshop.run(&file, &command, |finished, _| symbol_table(&finished))?.ok_or(OUT_OF_TIME)?;
+    let file = cbmc::sources(outline).map_err(not_generated)?;
+    let command = session.command(&[], &["--show-symbol-table", "--json-ui"]);
+    let table =
+        session.workshop.run(outline, &file, &command, |finished, _| symbol_table(&finished))?.ok_or(OUT_OF_TIME)?;
 
     let is_variable = |it: &Symbol| it.is_static_lifetime && it.is_lvalue && !it.is_auxiliary;
     let mut variables = HashMap::<_, Vec<_>>::new();

@@ -89,7 +89,7 @@ pub fn findings(
     let read = |finished: Finished, _: &_| {
         serde_json::from_slice::<Vec<Message>>(&finished.stdout).map_err(|_| output::complaint(&finished))
     };
-    let Some(messages) = session.workshop.run(&harness.file, &command, read)? else {
+    let Some(messages) = session.workshop.run(session.outline, &harness.file, &command, read)? else {
         return Ok(vec![Err(format!("a check failed, but then {OUT_OF_TIME}"))]);
     };
     let found = properties.iter().map(|property| {
