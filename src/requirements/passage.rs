@@ -56,12 +56,12 @@ impl Passage {
 
     pub fn sentence_ends(&self) -> impl Iterator<Item = usize> {
         let text = self.text.as_str();
-        self.prose_chars().filter_map(move |(at, c)| {
+        self.prose_chars().filter(|(_, c)| matches!(fold(*c), '.' | '!' | '?')).filter_map(move |(at, c)| {
             let after = text[at + c.len_utf8()..].trim_start_matches(|c| matches!(fold(c), '"' | '\'' | ')' | '*'));
             let ends = match c {
-                '。' | '．' | '｡' | '！' | '？' => !after.starts_with(|c| fold(c).is_ascii_digit()) || c == '。',
                 '.' | '!' | '?' => after.starts_with(char::is_whitespace) && !ends_in_abbreviation(&text[..at]),
-                _ => false,
+                '．' => !after.starts_with(|c| fold(c).is_ascii_digit()),
+                _ => true,
             };
             ends.then_some(text.len() - after.len())
         })

@@ -230,7 +230,11 @@ fn before(expr: &Expr) -> Expr {
 }
 
 fn is_state(expr: &Expr) -> bool {
-    matches!(expr.kind(), ExprKind::Read(place) | ExprKind::Held(place) if place.is_shared())
+    match expr.kind() {
+        ExprKind::Read(place) | ExprKind::Held(place) => place.is_shared(),
+        ExprKind::Unary(op, _) => matches!(op, UnaryOp::IsValid | UnaryOp::IsCell),
+        _ => false,
+    }
 }
 
 fn has_opaque_part(layout: &Layout, ty: &Type) -> bool {

@@ -32,6 +32,9 @@ const MAX_LIST: usize = 64;
 /// How much of a sentence is quoted, in characters.
 const MAX_QUOTED: usize = 40;
 
+/// How much of a sentence is compared with the forms, in characters.
+const MAX_COMPARED: usize = 200;
+
 type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;
 
 const NO_MATCH: nom::Err<()> = nom::Err::Error(());
@@ -72,11 +75,18 @@ impl Misfit {
             Some((end, _)) => format!("at \"{}...\"", rest[..end].trim_end()),
             None => format!("at \"{rest}\""),
         };
-        let shape = |passage: &Passage| passage.map_code(|_| "`").to_lowercase();
+        let shape = |passage: &Passage| -> String {
+            passage.map_code(|_| "`").to_lowercase().chars().take(MAX_COMPARED).collect()
+        };
         let own = shape(sentence);
-        let likeness = |example: &&String| strsim::sorensen_dice(&own, &shape(&Passage::new(0, example)));
         let examples = LANGUAGES.iter().flat_map(|language| (self.examples)(&language.examples));
-        let nearest = examples.rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("", String::as_str);
+        // How a sentence starts says most about the form that was meant.
+        let likeness = |example: &&String| {
+            let other = shape(&Passage::new(0, example));
+            let shared = own.split(' ').zip(other.split(' ')).take_while(|(a, b)| a == b).count();
+            (shared, (strsim::sorensen_dice(&own, &other) * 1000.0) as u32)
+        };
+        let nearest = examples.rev().max_by_key(likeness).map_or("", String::as_str);
         Form::Unread(format!("reading stopped {place}; the nearest form is \"{nearest}\""))
     }
 }
