@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 
 use super::term::Range;
 use crate::{
+    analysis::flow::Flow,
     engine::Limits,
-    spec::{BinaryOp, Expr, ExprKind, Function, Operation, Rule, Spec, StepId, Type, fold::unwidened},
+    spec::{BinaryOp, Expr, ExprKind, Function, Operation, Role, Rule, Spec, Type, fold::unwidened},
 };
 
 const DEFAULT_CLIENTS: usize = 2;
@@ -84,19 +84,10 @@ impl Bounds {
     }
 }
 
-/// The steps that a call can come back to.
-pub fn repeating_steps(function: &Function) -> BTreeSet<StepId> {
-    let edges = function.steps.iter().flat_map(|(id, step)| step.successors().map(move |next| (id, next)));
-    let graph = DiGraphMap::<_, ()>::from_edges(edges);
-    let loops = |steps: &Vec<StepId>| steps.len() > 1 || steps.iter().any(|&step| graph.contains_edge(step, step));
-    kosaraju_scc(&graph).into_iter().filter(loops).flatten().collect()
-}
-
 fn threads_started(function: &Function) -> usize {
-    use crate::spec::Role::{Api, Internal};
-    let repeating = repeating_steps(function);
+    let repeating = Flow::new(function).in_cycle;
     let spawns = function.steps.iter().filter(|(_, step)| matches!(step.operation, Some(Operation::Spawn { .. })));
-    let may_repeat = |step| matches!(function.role, Api | Internal) || repeating.contains(&step);
+    let may_repeat = |step| matches!(function.role, Role::Api | Role::Internal) || repeating.contains(step);
     spawns.map(|(step, _)| if may_repeat(step) { THREADS_PER_LOOP } else { 1 }).sum()
 }
 

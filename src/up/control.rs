@@ -70,6 +70,8 @@ pub const ENDING: Symbol = Symbol("PHASE_ENDING", 2);
 pub const PC: Control = control("pc", "the step that each thread is at");
 pub const IDLE: Symbol = Symbol("IDLE", 0);
 
+pub const AWAITED: Control = control("awaited", "which mutex of an array, or which thread, each thread last came to");
+
 /// A mutex that is held has the number of its holder.
 pub const FREE: Symbol = Symbol("LOCK_FREE", -1);
 pub const UNINITIALISED: Symbol = Symbol("LOCK_UNINITIALISED", -2);

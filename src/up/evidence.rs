@@ -1,18 +1,19 @@
 //! What PAT's and FDR's results on an exported model say about the spec.
 //!
 //! An adapter only runs its tool and reads one [`Outcome`] for each assertion. A counterexample counts only
-//! if the interpreter can play it.
+//! if it shows on the interpreter.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     Target,
-    lift::{Replay, lift, replay},
+    lift::lift,
     system::{Assertion, Check, Subject, System},
 };
 use crate::{
-    engine::{Answer, Evidence, Finding, Side, Task},
-    spec::{BuiltIn, Question, Run, interpret::Halt},
+    engine::{Answer, Evidence, Side, Task},
+    replay,
+    spec::{BuiltIn, Question},
     templates::{Generated, NotGenerated},
 };
 
@@ -98,12 +99,12 @@ impl<'a> Export<'a> {
             let answer = match (outcome, &doubt) {
                 (Outcome::Undecided(reason), _) | (Outcome::NotFound, Some(reason)) => Answer::Unknown(reason.clone()),
                 (Outcome::NotFound, None) => self.absence(assertion.subject),
-                (Outcome::Found(labels), _) => self.presence(assertion.subject, labels.as_deref()),
+                (Outcome::Found(labels), _) => self.presence(assertion, labels.as_deref()),
             };
             Some(Evidence {
                 question: question(assertion)?,
                 side: Side::Model,
-                scope: scope(assertion.subject),
+                scope: self.scope(assertion.subject),
                 answer,
             })
         };
@@ -118,13 +119,28 @@ impl<'a> Export<'a> {
                 Some(format!("no initialiser succeeds with {}", self.bounds()))
             }
             (Subject::NotModelled, Outcome::Found(labels)) => {
-                Some(match self.played(labels.as_deref()).and_then(|(_, replay)| replay.end.halt) {
-                    Some(Halt::Unsupported(reason, source)) => format!("{source}: {reason}"),
-                    _ => "a run reaches C that the spec does not describe".into(),
+                let run = labels.as_ref().and_then(|labels| lift(&self.system, labels));
+                Some(match run.and_then(|run| replay::obstacle(self.task.spec, &run)) {
+                    Some((reason, source)) => format!("{source}: {reason}"),
+                    None => "a run reaches C that the spec does not describe".into(),
                 })
             }
             _ => None,
         }
+    }
+
+    /// How the assertion's question differs from the property's.
+    fn scope(&self, subject: Subject) -> Option<String> {
+        let scope = match subject {
+            Subject::BuiltIn(BuiltIn::Deadlock) => "states in which no thread at all can move",
+            Subject::BuiltIn(BuiltIn::Divergence) => "loops that can repeat with no call starting or returning",
+            Subject::BuiltIn(BuiltIn::Determinism) => "whether outside values change what one client's events lead to",
+            Subject::Violation(rule) if self.task.model.judged_in_deadlock.contains(&rule) => {
+                "states other than deadlocks"
+            }
+            _ => return None,
+        };
+        Some(scope.into())
     }
 
     fn bounds(&self) -> String {
@@ -138,70 +154,29 @@ impl<'a> Export<'a> {
         }
     }
 
-    fn played(&self, labels: Option<&[String]>) -> Option<(Run, Replay<'a>)> {
-        let run = lift(&self.system, labels?)?;
-        let replay = replay(self.task.spec, &run)?;
-        Some((run, replay))
+    fn presence(&self, assertion: &Assertion, labels: Option<&[String]>) -> Answer {
+        let (spec, run) = (self.task.spec, labels.and_then(|labels| lift(&self.system, labels)));
+        let confirmed = run.as_ref().and_then(|run| match assertion.subject {
+            Subject::Witness(rule) => replay::witnesses(spec, rule, run).then_some(Answer::Proved),
+            _ => replay::confirm(spec, question(assertion)?, run).map(|finding| Answer::Violated(vec![finding])),
+        });
+        confirmed.unwrap_or_else(|| {
+            let reason = match (assertion.subject, labels, &run) {
+                (_, None, _) => "the tool reports a run, but gives no trace",
+                (_, _, None) => "the tool's trace has an event that is not the model's",
+                (Subject::BuiltIn(BuiltIn::Determinism), ..) => {
+                    "an outside value changes a step, though perhaps not what the call does"
+                }
+                (Subject::BuiltIn(BuiltIn::Divergence), ..) => {
+                    "a loop can repeat for ever, though perhaps it can also end"
+                }
+                _ => "the tool's run does not show it when the spec's interpreter plays it",
+            };
+            let last = run.and_then(|run| replay::tell(spec, &run).pop());
+            let place = last.map_or(String::new(), |line| format!("{}: ", line.source));
+            Answer::Unknown(format!("{place}{reason}; the built-in engines can tell"))
+        })
     }
-
-    fn presence(&self, subject: Subject, labels: Option<&[String]>) -> Answer {
-        let Some((run, Replay { end, trace, function })) = self.played(labels) else {
-            let cause = if labels.is_some() { "a trace that is no run of the spec" } else { "no trace" };
-            return Answer::Unknown(format!(
-                "the tool reports a run, but gives {cause}; the built-in engines can find one"
-            ));
-        };
-        let spec = self.task.spec;
-        let last_line = trace.last().map(|line| line.source.clone());
-        let blocked = end.busy().find(|&actor| end.is_blocked(actor)).filter(|_| end.halt.is_none());
-        let (message, source, function) = match (subject, &end.halt) {
-            (Subject::Witness(_), _) => return Answer::Proved,
-            (Subject::Violation(rule), _) => {
-                let requirement = &spec.requirements[rule.requirement];
-                (
-                    format!("this run breaks {}", requirement.id),
-                    last_line.or(Some(requirement.source.clone())),
-                    function,
-                )
-            }
-            (Subject::BuiltIn(asked), Some(Halt::Fault(found, message, source))) if asked == *found => {
-                (message.clone(), Some(source.clone()), function)
-            }
-            (Subject::BuiltIn(BuiltIn::Divergence), Some(Halt::Loops(source))) => {
-                ("this loop never ends".into(), Some(source.clone()), function)
-            }
-            (Subject::BuiltIn(BuiltIn::Deadlock), _) if let Some(actor) = blocked => {
-                let source = end.next_step(actor).map(|step| step.source.clone());
-                (format!("{actor} is blocked for ever"), source, end.top(actor).map(|frame| frame.function))
-            }
-            (Subject::BuiltIn(BuiltIn::DataRace), _) => {
-                ("this access races with an earlier one".into(), last_line, function)
-            }
-            _ => {
-                return Answer::Unknown(unconfirmed(
-                    subject,
-                    last_line.map(|line| format!("{line}: ")).unwrap_or_default(),
-                ));
-            }
-        };
-        let Some(source) = source else { return Answer::Unknown(unconfirmed(subject, String::new())) };
-        let function = function.map_or("".into(), |function| spec.functions[function].name.clone());
-        Answer::Violated(vec![Finding { message, source, function, object: String::new(), trace, run: Some(run) }])
-    }
-}
-
-/// Why something that the tool found is not yet a violation.
-fn unconfirmed(subject: Subject, place: String) -> String {
-    let reason = match subject {
-        Subject::BuiltIn(BuiltIn::Determinism) => {
-            "an outside value changes a step, though perhaps not what the call does"
-        }
-        Subject::BuiltIn(BuiltIn::Divergence) => {
-            "a loop can go on for ever, though perhaps only by chance or until another thread acts"
-        }
-        _ => "the tool's run does not show the fault when the spec plays it",
-    };
-    format!("{place}{reason}; the built-in engines can tell")
 }
 
 fn is_premise(assertion: &Assertion) -> bool {
@@ -223,16 +198,6 @@ fn kind(assertion: &Assertion) -> Kind<'_> {
         Check::Deterministic => Kind::Deterministic,
         Check::Reaches(name, _) => Kind::Reaches(name),
     }
-}
-
-fn scope(subject: Subject) -> Option<String> {
-    let scope = match subject {
-        Subject::BuiltIn(BuiltIn::Deadlock) => "states in which no thread at all can move",
-        Subject::BuiltIn(BuiltIn::Divergence) => "loops that can repeat with no call starting or returning",
-        Subject::BuiltIn(BuiltIn::Determinism) => "whether outside values change what one client's events lead to",
-        _ => return None,
-    };
-    Some(scope.into())
 }
 
 /// Whether the text has these words in a row, however it is spaced and punctuated.

@@ -1,17 +1,9 @@
-//! From a tool's trace back to a run of the spec, and what the interpreter sees when it plays that run.
+//! From a tool's trace back to a run of the spec.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
-
 use super::system::{Meaning, System};
-use crate::{
-    engine::TraceLine,
-    spec::{
-        Actor, Call, FunctionId, Move, Run, Spec,
-        interpret::{Machine, Observer, Record},
-    },
-};
+use crate::spec::{Actor, Call, Move, Run};
 
 /// The run that these event labels stand for, unless one of them is not the model's.
 pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
@@ -38,46 +30,4 @@ pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
         has_just_called = matches!(meaning, Meaning::Call(_));
     }
     Some(Run { moves })
-}
-
-pub struct Replay<'a> {
-    pub end: Machine<'a>,
-    /// A line for each call, and for each step that the spec's author would count as one.
-    pub trace: Vec<TraceLine>,
-    /// The function that took the last step.
-    pub function: Option<FunctionId>,
-}
-
-/// Plays the run, unless the spec does not allow it.
-pub fn replay<'a>(spec: &'a Spec, run: &Run) -> Option<Replay<'a>> {
-    let (mut end, mut teller) = (Machine::new(spec), Teller::default());
-    for turn in &run.moves {
-        end.play(turn, &mut teller).ok()?;
-    }
-    Some(Replay { end, trace: teller.trace, function: teller.function })
-}
-
-#[derive(Default)]
-struct Teller {
-    trace: Vec<TraceLine>,
-    function: Option<FunctionId>,
-}
-
-impl<'a> Observer<'a> for Teller {
-    fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
-        let function = &machine.spec.functions[call.function];
-        let text = format!("{}({})", function.name, call.arguments.iter().join(", "));
-        self.trace.push(TraceLine { actor, source: function.source.clone(), text });
-        self.function = Some(call.function);
-    }
-
-    fn stepped(&mut self, before: &Machine<'a>, record: &Record, _after: &Machine<'a>) {
-        let function = &before.spec.functions[record.function];
-        let step = &function.steps[record.step];
-        if !step.inner {
-            let source = record.case.map_or(&step.source, |case| &before.spec.case(case).source).clone();
-            self.trace.push(TraceLine { actor: record.actor, source, text: format!("a step of {}", function.name) });
-        }
-        self.function = Some(record.function);
-    }
 }

@@ -19,6 +19,8 @@ pub struct Flags {
     of_rules: BTreeMap<(RuleId, bool), Name>,
     /// Some transition may end the run in C that the spec does not describe.
     pub not_modelled: bool,
+    /// Some guard reads what its thread worked out on arriving.
+    pub awaits: bool,
 }
 
 impl Lowering<'_> {

@@ -1,8 +1,8 @@
 //! How a run starts, how calls start and return, and when a run may rest.
 
-use super::{Lowering, Reading, Result, has_exit, variables::Aspect};
+use super::{Lowering, Result, has_exit, variables::Aspect};
 use crate::{
-    spec::{Exit, Expr, Role, StepId},
+    spec::{Exit, Role, StepId},
     up::{
         control::*,
         system::{Meaning, Transition, Variant},
@@ -74,10 +74,10 @@ impl Lowering<'_> {
         let (inputs, fields) = self.inputs(&cells)?;
         if let Some(requires) = &code.requires {
             self.arguments = cells.iter().cloned().zip(fields.iter().cloned()).collect();
-            match self.in_guard(|this| this.assumption(requires))? {
+            match self.in_guard(|this| this.condition(requires))? {
                 Some((stops, holds)) => guard = guard.and(stops.not()).and(holds),
                 None => {
-                    let holds = self.assumption(requires)?;
+                    let holds = self.condition(requires)?;
                     self.block.stop_if(&holds.not(), ENDED);
                 }
             }
@@ -93,19 +93,11 @@ impl Lowering<'_> {
             _ => {}
         }
         self.monitor(self.model.on_call.get(&self.function).map_or(&[], Vec::as_slice))?;
-        let (entry, waits) = (self.position(self.function, Some(StepId::ENTRY)), &code.steps[StepId::ENTRY]);
-        self.block.set(PC.slot_of(&self.me), entry);
-        let goes_on = self.is_blocked(waits)?.not();
+        self.arrive(StepId::ENTRY)?;
+        let goes_on = self.is_blocked(&code.steps[StepId::ENTRY])?.not();
         self.block.set_if(&goes_on, TURN.slot(), &self.me);
         let (meaning, note) = (Meaning::Call(self.function), format!("A client calls {}.", code.name));
         Ok(Some(Transition { inputs, fields, ..self.transition(&["call", &code.name], meaning, note, guard) }))
-    }
-
-    fn assumption(&mut self, condition: &Expr) -> Result<Term> {
-        self.reading = Reading::Assumption;
-        let holds = self.condition(condition);
-        self.reading = Reading::Code;
-        holds
     }
 
     pub(super) fn return_transition(&mut self) -> Result<Option<Transition>> {
@@ -141,7 +133,7 @@ impl Lowering<'_> {
             Role::Main | Role::Destructor => self.block.stop(ENDED),
             Role::Initialiser => {
                 if let Some(succeeds) = &code.succeeds {
-                    let succeeds = self.assumption(succeeds)?;
+                    let succeeds = self.condition(succeeds)?;
                     self.block.stop_if(&succeeds.not(), ENDED);
                 }
                 self.start_running()?;

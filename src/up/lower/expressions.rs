@@ -2,11 +2,12 @@
 //!
 //! A term has the value that the interpreter gives, unless those statements have ended the run.
 
-use super::{Lowering, Reading, Result, variables::Aspect};
+use super::{Lowering, Result, variables::Aspect};
 use crate::{
     spec::{BinaryOp, Expr, ExprKind, Place, Type, UnaryOp, fold},
     up::{
-        control::{self, LOANS, LOCKS},
+        block::Block,
+        control::{LOANS, LOCKS},
         term::{Range, Term},
     },
 };
@@ -33,9 +34,8 @@ impl Lowering<'_> {
         Ok(match expr.kind() {
             ExprKind::Unary(UnaryOp::Not, a) => self.condition(a)?.not(),
             ExprKind::Unary(UnaryOp::IsSet, a) => self.is_set(a)?.differs(0),
-            ExprKind::Unary(UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell, _) => {
-                return Err(self.refusal("an access through a pointer"));
-            }
+            // Code that takes an address is refused, so every pointer here is a plain number.
+            ExprKind::Unary(UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell, _) => Term::truth(false),
             ExprKind::Binary(Implies, a, b) => self.condition(&fold::implies(a.clone(), b.clone()))?,
             ExprKind::Binary(op @ (And | Or), a, b) => self.short_circuit(*op, a, b)?,
             ExprKind::Binary(op, a, b) if op.is_comparison() => {
@@ -96,10 +96,6 @@ impl Lowering<'_> {
             return Ok(self.block.without_bits(&kept, &cleared));
         }
         let (left, right) = (self.integer(a)?, self.integer(b)?);
-        if self.reading == Reading::Assumption && matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-            let by_zero = self.block.decided(right.equals(0));
-            self.block.stop_if(&by_zero, control::ENDED);
-        }
         Ok(self.block.operate(op, a.ty().representation(), &left, &right))
     }
 
@@ -174,13 +170,16 @@ impl Lowering<'_> {
         Ok(found)
     }
 
-    /// Lowers a condition for a transition's guard, where there can be no statements. Gives the condition
-    /// under which it cannot be evaluated, and then its value otherwise.
+    /// Lowers a term for a transition's guard, unless it needs statements. Gives the condition under which
+    /// it is out of range, and its value otherwise.
     pub(super) fn in_guard(&mut self, lower: impl FnOnce(&mut Self) -> Result<Term>) -> Result<Option<(Term, Term)>> {
+        let (value, block) = self.aside(lower)?;
+        Ok(block.stop_condition().map(|stops| (stops, value)))
+    }
+
+    /// Lowers into a block of its own.
+    pub(super) fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Block)> {
         let outer = std::mem::take(&mut self.block);
-        let condition = lower(self);
-        let inner = std::mem::replace(&mut self.block, outer);
-        let condition = condition?;
-        Ok(inner.stop_condition().map(|stops| (stops, condition)))
+        Ok((lower(self)?, std::mem::replace(&mut self.block, outer)))
     }
 }

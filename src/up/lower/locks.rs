@@ -5,7 +5,7 @@ use super::{
     variables::{Aspect, Located},
 };
 use crate::{
-    spec::{BinaryOp, BuiltIn, EffectKind, Expr, FunctionId, Place, StepId},
+    spec::{BinaryOp, BuiltIn, EffectKind, Expr, FunctionId, Operation, Place, Step, StepId},
     up::{
         control::{self, *},
         term::{Range, Term},
@@ -13,10 +13,53 @@ use crate::{
 };
 
 impl Lowering<'_> {
-    pub(super) fn is_held_by_another(&mut self, mutex: &Place) -> Result<Term> {
-        let mutex = self.locate(mutex)?;
-        let holder = self.load(&mutex, Aspect::Value)?;
-        Ok(holder.compare(BinaryOp::Gt, FREE).and(holder.differs(&self.me)))
+    /// Moves the thread to a step. A guard has no statements, so what it needs of them is done here.
+    pub(super) fn arrive(&mut self, id: StepId) -> Result<()> {
+        let (position, step) = (self.position(self.function, Some(id)), &self.code().steps[id]);
+        self.block.set(PC.slot_of(&self.me), position);
+        if self.in_guard(|this| this.awaited(step))?.is_none() {
+            let awaited = self.awaited(step)?;
+            self.block.set(AWAITED.slot_of(&self.me), awaited);
+        }
+        Ok(())
+    }
+
+    /// The position of the step's mutex in its array, or the handle that it joins.
+    fn awaited(&mut self, step: &Step) -> Result<Term> {
+        match &step.operation {
+            Some(Operation::Acquire(mutex)) => Ok(self.locate(mutex)?.offset),
+            Some(Operation::Join { thread, .. }) => self.handle(thread),
+            _ => Ok(0.into()),
+        }
+    }
+
+    /// Whether the step has to wait. One that would end the run as out of range does not.
+    pub(super) fn is_blocked(&mut self, step: &Step) -> Result<Term> {
+        let Some(operation) = step.operation.as_ref().filter(|it| it.may_block()) else {
+            return Ok(Term::truth(false));
+        };
+        let (stops, awaited) = match self.in_guard(|this| this.awaited(step))? {
+            Some(lowered) => lowered,
+            None if operation.expressions().flat_map(Expr::reads).any(Place::is_shared) => {
+                return Err(self.refusal("a mutex or thread that is computed from shared state in this way"));
+            }
+            None => {
+                self.flags.awaits = true;
+                (Term::truth(false), AWAITED.read_of(&self.me))
+            }
+        };
+        let is_blocked = match operation.mutex() {
+            Some(mutex) => {
+                let mutex = Located { offset: awaited, ..self.aside(|this| this.locate(mutex))?.0 };
+                let (holder, range) = self.slot(&mutex, Aspect::Value)?;
+                holder.read(range).compare(BinaryOp::Gt, FREE).and(holder.read(range).differs(&self.me))
+            }
+            None => {
+                let (is_started, thread) = self.started(&awaited);
+                is_started.and(is_idle(&thread).not())
+            }
+        };
+        Ok(stops.not().and(is_blocked))
     }
 
     /// The guard has ruled out another holder, so a mutex that is not free is misused.
@@ -97,8 +140,7 @@ impl Lowering<'_> {
         self.order_after(&self.me.clone(), &child);
         let parent = (std::mem::replace(&mut self.function, function), std::mem::replace(&mut self.me, child));
         self.store_all(&cells, values)?;
-        let entry = self.position(function, Some(StepId::ENTRY));
-        self.block.set(PC.slot_of(&self.me), entry);
+        self.arrive(StepId::ENTRY)?;
         (self.function, self.me) = parent;
         self.store_all(std::slice::from_ref(into), vec![(handle, 1.into())])?;
         if self.spec.main().is_some() {
@@ -110,13 +152,9 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    pub(super) fn is_running(&mut self, handle: &Expr) -> Result<Term> {
-        let (is_started, thread) = self.started(handle)?;
-        Ok(is_started.and(is_idle(&thread).not()))
-    }
-
     pub(super) fn join(&mut self, handle: &Expr, into: Option<&Place>) -> Result<()> {
-        let (is_started, thread) = self.started(handle)?;
+        let handle = self.handle(handle)?;
+        let (is_started, thread) = self.started(&handle);
         self.misuse_if(&is_started.not().or(JOINED.read_of(&thread).equals(1)));
         self.block.set(JOINED.slot_of(&thread), 1);
         self.order_after(&thread, &self.me.clone());
@@ -128,15 +166,18 @@ impl Lowering<'_> {
         self.store_all(std::slice::from_ref(into), vec![(value, is_set)])
     }
 
-    /// Whether the handle is that of a thread that was started, and if so, the thread's number.
-    fn started(&mut self, handle: &Expr) -> Result<(Term, Term)> {
+    fn handle(&mut self, handle: &Expr) -> Result<Term> {
         let handle = self.integer(handle)?;
-        let handle = self.block.confined(&handle, Range::WORD);
+        Ok(self.block.confined(&handle, Range::WORD))
+    }
+
+    /// Whether the handle is that of a thread that was started, and if so, the thread's number.
+    fn started(&self, handle: &Term) -> (Term, Term) {
         let is_started = match self.bounds.pool {
             0 => Term::truth(false),
             _ => handle.compare(BinaryOp::Gt, 0).and(handle.compare(BinaryOp::Le, SPAWNED.read())),
         };
-        Ok((is_started, self.thread_of(&handle.within(Range::new(1, self.bounds.pool as i128)))))
+        (is_started, self.thread_of(&handle.within(Range::new(1, self.bounds.pool as i128))))
     }
 
     fn thread_of(&self, handle: &Term) -> Term {

@@ -83,18 +83,8 @@ struct Lowering<'a> {
     source: Source,
     /// The parameters of a call that has not started yet.
     arguments: Vec<(Place, Term)>,
-    reading: Reading,
-}
-
-/// What kind of expression is being lowered, which decides what an undefined one does.
-#[derive(Clone, Copy, PartialEq)]
-enum Reading {
-    /// An earlier case has ruled it out, so the model need not follow it.
-    Code,
-    /// It gives 0, which the monitor allows for.
-    Monitor,
-    /// It makes the condition false.
-    Assumption,
+    /// An index may be out of bounds. In the code itself, an earlier case has ruled that out.
+    may_stray: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -114,7 +104,7 @@ impl<'a> Lowering<'a> {
             spec,
             lent: acquired.into_iter().filter(|&global| spec.may_stay_held(Some(global))).collect(),
             maybe_unset: MaybeUnset::new(model),
-            races: races::Races::new(spec, &bounds),
+            races: races::Races::new(spec),
             threads,
             bounds,
             names: Names::default(),
@@ -127,7 +117,7 @@ impl<'a> Lowering<'a> {
             me: 0.into(),
             source,
             arguments: Vec::new(),
-            reading: Reading::Code,
+            may_stray: false,
         })
     }
 
@@ -209,6 +199,7 @@ impl<'a> Lowering<'a> {
             (true, TURN, None, named(NOBODY)),
             (true, PHASE, None, named(if starts { STARTING } else { RUNNING })),
             (true, PC, threads, named(IDLE)),
+            (self.flags.awaits, AWAITED, threads, 0.into()),
             (true, LOCKS, threads, 0.into()),
             (!self.lent.is_empty(), LOANS, threads, 0.into()),
             (self.bounds.calls.is_some(), CALLS, threads, 0.into()),

@@ -12,9 +12,12 @@ use super::{
     variables::{Aspect, Located},
 };
 use crate::{
-    spec::{BinaryOp, GlobalId, Name, Place, Role, Spec},
+    analysis::{
+        points_to::Object,
+        sharing::{self, Sharing},
+    },
+    spec::{BinaryOp, FunctionId, GlobalId, Name, Place, Spec},
     up::{
-        bounds::Bounds,
         control::*,
         system::{Input, Meaning, Transition},
         term::{Range, Term},
@@ -28,48 +31,43 @@ pub enum Access {
 }
 
 pub struct Races {
-    /// The globals that may be written while another thread runs.
-    written: BTreeSet<GlobalId>,
+    /// The globals that each function accesses with no lock in common with some other access.
+    contested: BTreeSet<(FunctionId, GlobalId)>,
     /// The number of each variable's first cell.
     numbers: BTreeMap<(Holder, Vec<Name>), Term>,
     cells: i128,
 }
 
 impl Races {
-    pub fn new(spec: &Spec, bounds: &Bounds) -> Self {
-        let functions = spec.functions.values().filter(|function| overlaps(spec, bounds, function.role));
-        let written = functions.flat_map(|function| function.steps.values()).flat_map(|step| {
-            let updated = step.cases.iter().flat_map(|case| &case.updates).map(|update| &update.place);
-            updated.chain(step.operation.as_ref().and_then(|operation| operation.target()))
-        });
-        Self { written: written.filter_map(Place::global).collect(), numbers: BTreeMap::new(), cells: 0 }
+    pub fn new(spec: &Spec) -> Self {
+        let (sharing, mut contested) = (Sharing::new(spec), BTreeSet::new());
+        for (object, _, sites) in sharing.contested(sharing::Access::is_data) {
+            if let Object::Global(global) = object {
+                contested.extend(sites.iter().map(|(function, _)| (*function, global)));
+            }
+        }
+        Self { contested, numbers: BTreeMap::new(), cells: 0 }
     }
 
     pub fn is_possible(&self) -> bool {
-        !self.written.is_empty()
+        !self.contested.is_empty()
     }
 }
 
-/// Whether another thread may run during a call of such a function.
-fn overlaps(spec: &Spec, bounds: &Bounds, role: Role) -> bool {
-    bounds.pool > 0 || (role == Role::Api && !spec.serial && bounds.clients > 1)
-}
-
 impl Lowering<'_> {
-    pub(super) fn access(&mut self, place: &Place, access: Access) -> Result<()> {
+    pub(super) fn watch_read(&mut self, place: &Place) -> Result<()> {
         if self.may_race(place) {
             // A read that is listed but out of bounds touches nothing.
-            let reading = std::mem::replace(&mut self.reading, super::Reading::Monitor);
+            self.may_stray = true;
             let at = self.locate(place)?;
-            self.reading = reading;
-            self.watch(&at, access);
+            self.may_stray = false;
+            self.watch(&at, Access::Read);
         }
         Ok(())
     }
 
     fn may_race(&self, place: &Place) -> bool {
-        let is_written = place.global().is_some_and(|global| self.races.written.contains(&global));
-        is_written && overlaps(self.spec, &self.bounds, self.code().role)
+        place.global().is_some_and(|global| self.races.contested.contains(&(self.function, global)))
     }
 
     pub(super) fn watch(&mut self, at: &Located, access: Access) {

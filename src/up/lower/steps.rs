@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{
-    Lowering, Reading, Result,
+    Lowering, Result,
     races::Access,
     variables::{Aspect, Located},
 };
 use crate::{
+    analysis::flow::Flow,
     model::{Action, GoalKind},
     spec::{CaseId, Choice, Exit, Expr, ExprKind, Name, Operation, Place, Step, StepId, Type},
     up::{
-        bounds::repeating_steps,
         control::{self, NOBODY, PC, SHOWN, TURN, between_moves, going},
         system::{Meaning, Transition},
         term::{Range, Term},
@@ -25,8 +25,8 @@ const MAX_CASES: usize = 256;
 
 impl Lowering<'_> {
     pub(super) fn step_transitions(&mut self) -> Result<Vec<Transition>> {
-        let repeating = repeating_steps(self.code());
-        self.code().steps.iter().map(|(id, step)| self.step_transition(id, step, repeating.contains(&id))).collect()
+        let repeating = Flow::new(self.code()).in_cycle;
+        self.code().steps.iter().map(|(id, step)| self.step_transition(id, step, repeating.contains(id))).collect()
     }
 
     fn step_transition(&mut self, id: StepId, step: &Step, repeats: bool) -> Result<Transition> {
@@ -48,9 +48,9 @@ impl Lowering<'_> {
             Some(Operation::Acquire(mutex)) => self.acquire(mutex)?,
             Some(Operation::TryAcquire { mutex, into }) => self.try_acquire(mutex, into)?,
             Some(Operation::Choose { into, choice }) => {
-                let (cells, values);
-                cells = into.scalars(&self.spec.layout);
-                (inputs, values) = self.inputs(&cells)?;
+                let cells = into.scalars(&self.spec.layout);
+                let (chosen, values) = self.inputs(&cells)?;
+                inputs = chosen;
                 self.store_all(&cells, values.iter().map(|value| (value.clone(), 1.into())).collect())?;
                 fields = values.iter().map(|value| value.times(SHOWN.slot().read(Range::FLAG))).collect();
                 if let Choice::Failure(_) = choice {
@@ -67,17 +67,6 @@ impl Lowering<'_> {
         self.cases(CaseId { function: self.function, step: id, case: 0 }, step)?;
         let (name, meaning) = (["step", &self.code().name, &step.name], Meaning::Step { inner, repeats });
         Ok(Transition { inputs, fields, ..self.transition(&name, meaning, step.source.to_string(), guard) })
-    }
-
-    /// Whether the step has to wait. One that would end the run as out of range does not.
-    pub(super) fn is_blocked(&mut self, step: &Step) -> Result<Term> {
-        let lowered = self.in_guard(|this| match &step.operation {
-            Some(Operation::Acquire(mutex)) => this.is_held_by_another(mutex),
-            Some(Operation::Join { thread, .. }) => this.is_running(thread),
-            _ => Ok(Term::truth(false)),
-        })?;
-        let (stops, blocked) = lowered.ok_or_else(|| self.refusal("a mutex or thread that is picked in this way"))?;
-        Ok(stops.not().and(blocked))
     }
 
     /// This case and those after it.
@@ -103,14 +92,14 @@ impl Lowering<'_> {
     }
 
     fn take(&mut self, id: CaseId) -> Result<()> {
-        let (case, monitor) = (self.spec.case(id), self.model.monitors.get(&id));
+        let (case, monitor) = (self.spec.case(id), self.model.monitor(id));
         self.block.note(match &case.exit {
             Exit::Fail(_, reason) | Exit::Unsupported(reason) => format!("{}: {reason}", case.source),
             _ => case.source.to_string(),
         });
-        self.monitor(monitor.map_or(&[], |monitor| &monitor.before))?;
+        self.monitor(&monitor.before)?;
         for read in &case.reads {
-            self.access(&read.place, Access::Read)?;
+            self.watch_read(&read.place)?;
         }
         let mut values = Vec::new();
         for update in &case.updates {
@@ -132,7 +121,7 @@ impl Lowering<'_> {
         for (effect, operand) in case.effects.iter().zip(&operands) {
             self.effect(&effect.kind, operand)?;
         }
-        self.monitor(monitor.map_or(&[], |monitor| &monitor.after))?;
+        self.monitor(&monitor.after)?;
         self.leave(&case.exit)
     }
 
@@ -172,9 +161,8 @@ impl Lowering<'_> {
     fn leave(&mut self, exit: &Exit) -> Result<()> {
         match exit {
             Exit::Goto(next) => {
-                let (position, keeps_turn) =
-                    (self.position(self.function, Some(*next)), self.code().steps[*next].inner);
-                self.block.set(PC.slot_of(&self.me), position);
+                self.arrive(*next)?;
+                let keeps_turn = self.code().steps[*next].inner;
                 self.block.set(TURN.slot(), if keeps_turn { self.me.clone() } else { NOBODY.into() });
             }
             Exit::Return => {
@@ -196,9 +184,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn monitor(&mut self, actions: &[Action]) -> Result<()> {
-        let reading = std::mem::replace(&mut self.reading, Reading::Monitor);
+        let outer = std::mem::replace(&mut self.may_stray, true);
         actions.iter().try_for_each(|action| self.action(action))?;
-        self.reading = reading;
+        self.may_stray = outer;
         Ok(())
     }
 

@@ -52,13 +52,9 @@ impl MaybeUnset {
                 }
             }
             function.requires.iter().chain(&function.succeeds).for_each(|expr| flow.tests(id, expr));
+            model.actions_of(id).for_each(|action| flow.action(id, action));
         }
-        flow.actions(FunctionId::from_u32(0), &model.on_start);
-        model.on_call.iter().for_each(|(function, actions)| flow.actions(*function, actions));
-        for (case, monitor) in &model.monitors {
-            flow.actions(case.function, &monitor.before);
-            flow.actions(case.function, &monitor.after);
-        }
+        model.on_start.iter().for_each(|action| flow.action(FunctionId::from_u32(0), action));
         let (mut found, mut pending) = (BTreeSet::new(), flow.tested);
         while let Some(holder) = pending.pop() {
             if found.insert(holder) {
@@ -97,14 +93,11 @@ impl Flow {
         passed_on(function, value, self.sources.entry(target).or_default());
     }
 
-    fn actions(&mut self, function: FunctionId, actions: &[Action]) {
-        for action in actions {
-            let (Action::Assign(_, expr) | Action::Reach(_, expr) | Action::If(expr, _)) = action;
-            self.tests(function, expr);
-            match action {
-                Action::Assign(place, value) => self.copy(Holder::of(function, place), function, value),
-                Action::If(_, actions) => self.actions(function, actions),
-                Action::Reach(..) => {}
+    fn action(&mut self, function: FunctionId, action: &Action) {
+        for action in action.flattened() {
+            self.tests(function, action.expr());
+            if let Some(place) = action.target() {
+                self.copy(Holder::of(function, place), function, action.expr());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Lowering, Reading, Result, unset::Holder};
+use super::{Lowering, Result, unset::Holder};
 use crate::{
     spec::{Expr, ExprKind, FunctionId, Name, Place, Projection, Root, Type, arithmetic::sync},
     up::{
@@ -59,7 +59,7 @@ impl Lowering<'_> {
                     if cells.saturating_mul(*length) <= MAX_CELLS =>
                 {
                     let (index, valid) = (self.integer(index)?, Range::new(0, i128::from(*length) - 1));
-                    let index = if self.reading == Reading::Monitor {
+                    let index = if self.may_stray {
                         let index = self.block.confined(&index, Range::WORD);
                         inside = inside.and(index.outside(valid).not());
                         index.within(valid)

@@ -1,0 +1,8 @@
+//! The exported models, read back and checked here, since PAT and FDR cannot be run.
+
+mod adapters;
+mod arithmetic;
+mod files;
+mod models;
+mod reader;
+mod support;

@@ -1,0 +1,62 @@
+//! Each file in `twins/` is a correct program and, with `-DBROKEN`, a broken one. Its first comments say
+//! what the assertions must find in each, leaving out that calls return.
+
+use itertools::Itertools;
+
+use crate::{
+    reader::{Graph, Language},
+    support::{Subject, twin_names, twin_path},
+};
+
+fn assert_finds_what_is_expected(name: &str, is_broken: bool, subject: &Subject, language: Language) {
+    let model = subject.read_back(language);
+    let found =
+        model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some()).map(|(it, _)| &*it.subject);
+    let (returns, found): (Vec<_>, Vec<_>) = found.partition(|it| it.starts_with("good_return") || *it == "good_start");
+    let expected = subject.header(if is_broken { "reached if BROKEN" } else { "reached" }).unwrap();
+    assert_eq!(found.join(" "), expected, "{name}, broken: {is_broken}, {language:?}");
+    assert!(is_broken || !returns.is_empty(), "no call of {name} returns");
+}
+
+#[test]
+fn both_languages_find_each_fault_and_no_other() {
+    for (name, is_broken) in twin_names().iter().cartesian_product([false, true]) {
+        let subject = Subject::twin(name, is_broken);
+        assert_finds_what_is_expected(name, is_broken, &subject, Language::Csp);
+        assert_finds_what_is_expected(name, is_broken, &subject, Language::Cspm);
+    }
+}
+
+#[test]
+fn an_unreduced_spec_has_the_same_faults() {
+    for (name, is_broken) in ["tickets", "two_locks", "hand_over", "slots"].into_iter().cartesian_product([false, true])
+    {
+        let subject = Subject::new(&twin_path(name), if is_broken { &["BROKEN"] } else { &[] }, false);
+        assert_finds_what_is_expected(name, is_broken, &subject, Language::Csp);
+    }
+}
+
+#[test]
+fn both_languages_have_the_same_states_and_events() {
+    for name in twin_names() {
+        let subject = Subject::twin(&name, true);
+        let [csp, cspm] = [Language::Csp, Language::Cspm].map(|language| subject.read_back(language).text);
+        let (first, second) = (Graph::new(&csp, "Races", 150), Graph::new(&cspm, "Races", 150));
+        assert_eq!(first.edges, second.edges, "{name}");
+        for (a, b) in first.states.keys().zip_eq(second.states.keys()) {
+            assert_eq!(csp.cells(a), cspm.cells(b), "{name}");
+        }
+    }
+}
+
+#[test]
+fn an_assumption_that_needs_statements_still_limits_the_calls() {
+    let code = "#include <assert.h>\nvoid halve(int n) { assert(n == 2 || n == -1); }";
+    let subject = Subject::from_text(
+        code,
+        "# Assumptions\n\n- `halve` is called only when `n % 2 < 0 || n / 2 == 1 && n != 3`.\n",
+    );
+    let model = subject.read_back(Language::Csp);
+    let found = model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some());
+    assert_eq!(found.map(|(it, _)| &it.subject).collect_vec(), ["good_return_halve"]);
+}

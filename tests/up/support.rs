@@ -1,0 +1,85 @@
+//! Specs and models from the C files beside these tests.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use bimap::{
+    engine::{Lessons, Limits, Task},
+    extract::extract,
+    model::Model,
+    spec::{Origin, Question, Spec},
+    templates::NotGenerated,
+    up::{self, Target},
+};
+
+use crate::reader::{self, Language};
+
+pub struct Subject {
+    pub spec: Spec,
+    pub model: Model,
+    pub questions: Vec<Question>,
+    pub limits: Limits,
+    lessons: Lessons,
+    source: String,
+}
+
+impl Subject {
+    /// A document of the same name is read too. Comments such as `// calls: 2` give the limits.
+    pub fn new(file: &Path, defines: &[&str], reduce: bool) -> Self {
+        let defines = defines.iter().map(|name| name.to_string()).collect();
+        let origin = Origin { files: vec![file.display().to_string()], defines, ..Origin::default() };
+        let documents = Vec::from_iter(Some(file.with_extension("md")).filter(|document| document.exists()));
+        let spec = extract(&origin, &documents, reduce).unwrap_or_else(|error| panic!("{error}")).spec;
+        let (questions, source) = (spec.questions(), fs::read_to_string(file).unwrap());
+        let model = Model::new(&spec, &questions);
+        let mut subject =
+            Self { spec, model, questions, limits: Limits::default(), lessons: Lessons::default(), source };
+        let [clients, calls] = ["clients", "calls"].map(|key| subject.header(key).map(|value| value.parse().unwrap()));
+        subject.limits = Limits { clients, calls, ..Limits::default() };
+        subject
+    }
+
+    pub fn twin(name: &str, is_broken: bool) -> Self {
+        Self::new(&twin_path(name), if is_broken { &["BROKEN"] } else { &[] }, true)
+    }
+
+    pub fn from_text(code: &str, document: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("api.c"), code).unwrap();
+        if !document.is_empty() {
+            fs::write(folder.path().join("api.md"), document).unwrap();
+        }
+        Self::new(&folder.path().join("api.c"), &[], true)
+    }
+
+    pub fn header(&self, key: &str) -> Option<&str> {
+        self.source.lines().find_map(|line| line.strip_prefix(&format!("// {key}:"))).map(str::trim)
+    }
+
+    pub fn render(&self, target: Target) -> Result<String, NotGenerated> {
+        up::render(target, &self.model, &self.limits, None).map(|file| file.text)
+    }
+
+    pub fn read_back(&self, language: Language) -> reader::Model {
+        let target = if language == Language::Csp { Target::Csp } else { Target::Cspm };
+        reader::Model::new(language, &self.render(target).unwrap())
+    }
+
+    pub fn task(&self) -> Task<'_> {
+        let Self { spec, model, questions, limits, lessons, .. } = self;
+        Task { spec, model, questions, limits, lessons, templates: None }
+    }
+}
+
+pub fn twin_path(name: &str) -> PathBuf {
+    Path::new("tests/up/twins").join(name).with_extension("c")
+}
+
+pub fn twin_names() -> Vec<String> {
+    let files = fs::read_dir("tests/up/twins").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = files.filter_map(|name| Some(name.strip_suffix(".c")?.to_string())).collect();
+    names.sort();
+    names
+}
