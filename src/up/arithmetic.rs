@@ -7,7 +7,7 @@ use super::{
     control::OUT_OF_RANGE,
     term::{Range, Term},
 };
-use crate::spec::{BinaryOp, IntType};
+use crate::spec::{BinaryOp, IntType, fold::mirrored};
 
 /// Two numbers of this magnitude can be multiplied within a word.
 const MAX_FACTOR: i128 = 46_340;
@@ -52,7 +52,7 @@ impl Block {
             !ty.signed && ty.bits >= 32 && is_small && value.range.low < 0
         };
         if wraps_past(b, a) {
-            return self.comparison(crate::spec::fold::mirrored(op), ty, b, a);
+            return self.comparison(mirrored(op), ty, b, a);
         }
         if wraps_past(a, b) {
             let a = self.short(a);
@@ -167,7 +167,10 @@ impl Block {
         if a.value().is_some() && b.value().is_none() {
             return self.common_bits(b, a);
         }
-        let a = self.bit_operand(a);
+        // A mask that keeps high bits but not the sign would make a negative number a huge one.
+        let keeps_high_bits = b.value().is_some_and(|mask| mask >= 1 << (MAX_BITS - 1));
+        let a = if keeps_high_bits { self.confined(a, Range::new(0, Range::WORD.high)) } else { a.clone() };
+        let a = self.bit_operand(&a);
         let b = match b.value() {
             Some(mask) if a.range.low >= 0 => Term::from(mask & ((1 << width(a.range)) - 1)),
             _ => self.bit_operand(b),

@@ -3,7 +3,10 @@
 //! An adapter only runs its tool and reads one [`Outcome`] for each assertion. A counterexample counts only
 //! if it shows on the interpreter.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
     Target,
@@ -13,7 +16,7 @@ use super::{
 use crate::{
     engine::{Answer, Evidence, Side, Task},
     replay,
-    spec::{BuiltIn, Question},
+    spec::{BuiltIn, Question, Rule},
     templates::{Generated, NotGenerated},
 };
 
@@ -79,54 +82,63 @@ impl<'a> Export<'a> {
         Ok(lines.join("\n") + "\n")
     }
 
-    /// The assertions that the task's questions need. Those that every pass rests on come first.
+    /// The assertions that the task's questions need. Those that a pass rests on come first.
     pub fn queries(&self) -> Vec<Query<'_>> {
-        let asked: BTreeSet<_> = self.task.questions.iter().copied().collect();
-        let (premises, others): (Vec<_>, Vec<_>) =
-            self.system.assertions.iter().enumerate().partition(|(_, it)| is_premise(it));
-        let answering: Vec<_> =
-            others.into_iter().filter(|(_, it)| question(it).is_some_and(|it| asked.contains(&it))).collect();
-        let premises = premises.into_iter().filter(|_| !answering.is_empty());
-        premises.chain(answering.iter().copied()).map(|(position, it)| Query { position, kind: kind(it) }).collect()
+        let (asked, all) = (BTreeSet::from_iter(self.task.questions), self.system.assertions.iter().enumerate());
+        let answering = all.clone().filter(|(_, it)| question(it).is_some_and(|it| asked.contains(&it)));
+        let needed: BTreeSet<_> = answering.clone().flat_map(|(_, it)| self.premises(it.subject)).collect();
+        let premises = all.filter(|(_, it)| needed.contains(&it.subject));
+        premises.chain(answering).map(|(position, it)| Query { position, kind: kind(it) }).collect()
     }
 
     /// `outcomes` has one entry for each of [`Self::queries`].
     pub fn evidence(&self, outcomes: Vec<Outcome>) -> Vec<Evidence> {
         let assertions = self.queries().into_iter().map(|query| &self.system.assertions[query.position]);
         let results: Vec<_> = assertions.zip(outcomes).collect();
-        let doubt = results.iter().find_map(|(assertion, outcome)| self.doubt(assertion.subject, outcome));
+        let doubts: BTreeMap<_, _> =
+            results.iter().filter_map(|(it, outcome)| Some((it.subject, self.doubt(it.subject, outcome)?))).collect();
         let evidence = |(assertion, outcome): &(&Assertion, Outcome)| {
-            let answer = match (outcome, &doubt) {
+            let subject = assertion.subject;
+            let (question, doubt) = (question(assertion)?, self.premises(subject).find_map(|it| doubts.get(&it)));
+            let answer = match (outcome, doubt) {
                 (Outcome::Undecided(reason), _) | (Outcome::NotFound, Some(reason)) => Answer::Unknown(reason.clone()),
-                (Outcome::NotFound, None) => self.absence(assertion.subject),
+                (Outcome::NotFound, None) => self.absence(subject),
                 (Outcome::Found(labels), _) => self.presence(assertion, labels.as_deref()),
             };
-            Some(Evidence {
-                question: question(assertion)?,
-                side: Side::Model,
-                scope: self.scope(assertion.subject),
-                answer,
-            })
+            Some(Evidence { question, side: Side::Model, scope: self.scope(subject), answer })
         };
         results.iter().filter_map(evidence).collect()
     }
 
-    /// Why this outcome keeps other assertions from passing, if it does.
-    fn doubt(&self, subject: Subject, outcome: &Outcome) -> Option<String> {
-        match (subject, outcome) {
-            (Subject::NotModelled | Subject::ClientsStart, Outcome::Undecided(reason)) => Some(reason.clone()),
-            (Subject::ClientsStart, Outcome::NotFound) => {
-                Some(format!("no initialiser succeeds with {}", self.bounds()))
+    /// What must be known of the model before it means anything that this was not found in it.
+    fn premises(&self, subject: Subject) -> impl Iterator<Item = Subject> + use<> {
+        let returns = match subject {
+            Subject::Violation(rule) if let Rule::Call { function, .. } = self.task.spec.rule(rule) => {
+                Some(Subject::Returns(*function))
+            }
+            _ => None,
+        };
+        [Subject::NotModelled, Subject::ClientsStart].into_iter().chain(returns)
+    }
+
+    /// Why this outcome of a premise keeps other assertions from passing, if it does.
+    fn doubt(&self, premise: Subject, outcome: &Outcome) -> Option<String> {
+        let spec = self.task.spec;
+        Some(match (premise, outcome) {
+            (_, Outcome::Undecided(reason)) => reason.clone(),
+            (Subject::ClientsStart, Outcome::NotFound) => format!("no initialiser succeeds with {}", self.bounds()),
+            (Subject::Returns(function), Outcome::NotFound) => {
+                format!("no call of `{}` returns with {}", spec.functions[function].name, self.bounds())
             }
             (Subject::NotModelled, Outcome::Found(labels)) => {
                 let run = labels.as_ref().and_then(|labels| lift(&self.system, labels));
-                Some(match run.and_then(|run| replay::obstacle(self.task.spec, &run)) {
+                match run.and_then(|run| replay::obstacle(spec, &run)) {
                     Some((reason, source)) => format!("{source}: {reason}"),
                     None => "a run reaches C that the spec does not describe".into(),
-                })
+                }
             }
-            _ => None,
-        }
+            _ => return None,
+        })
     }
 
     /// How the assertion's question differs from the property's.
@@ -179,15 +191,11 @@ impl<'a> Export<'a> {
     }
 }
 
-fn is_premise(assertion: &Assertion) -> bool {
-    matches!(assertion.subject, Subject::NotModelled | Subject::ClientsStart)
-}
-
 fn question(assertion: &Assertion) -> Option<Question> {
     match assertion.subject {
         Subject::BuiltIn(property) => Some(Question::BuiltIn(property)),
         Subject::Violation(rule) | Subject::Witness(rule) => Some(Question::Rule(rule)),
-        Subject::NotModelled | Subject::ClientsStart | Subject::Information => None,
+        Subject::NotModelled | Subject::ClientsStart | Subject::Returns(_) | Subject::Information => None,
     }
 }
 

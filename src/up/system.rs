@@ -101,7 +101,7 @@ pub struct Assertion {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     BuiltIn(BuiltIn),
     Violation(RuleId),
@@ -110,6 +110,8 @@ pub enum Subject {
     NotModelled,
     /// An initialiser succeeds. If none can, the other assertions check next to nothing.
     ClientsStart,
+    /// A call of the function returns. If none does, a rule about its calls checks nothing.
+    Returns(FunctionId),
     /// For the reader alone.
     Information,
 }

@@ -205,6 +205,13 @@ fn nothing_passes_if_the_model_misses_part_of_the_code() {
 }
 
 #[test]
+fn a_rule_does_not_pass_if_its_function_always_leaves_the_bounds() {
+    let subject = Subject::from_text("unsigned all_ones(void) { return -1; }", "- R1: `all_ones` shall return 0.\n");
+    let evidence = faithful_tool(Language::Csp, &subject).check(Language::Csp, &subject).unwrap();
+    assert!(summary(&subject, &evidence).starts_with("  R1: Unknown(\"no call of `all_ones` returns"), "{evidence:?}");
+}
+
+#[test]
 fn verify_finds_the_tools_through_the_environment() {
     let subject = Subject::twin("tickets", true);
     for (language, engine) in [(Language::Csp, "pat"), (Language::Cspm, "fdr")] {

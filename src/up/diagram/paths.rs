@@ -1,6 +1,7 @@
 //! The ways through a function when it runs alone, in terms of the state that it was called in.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::spec::{
     BinaryOp, Case, Exit, Expr, ExprKind, Function, FunctionId, Operation, Place, Role, Spec, StepId, fold,
@@ -138,6 +139,20 @@ impl Path {
 
     fn returned(self, function: &Function) -> Option<Self> {
         let succeeds = function.succeeds.as_ref().map_or(Expr::bool(true), |condition| self.after(condition));
-        self.given(&succeeds, false)
+        self.given(&succeeds, false).map(Self::tidied)
+    }
+
+    /// Leaves out each alternative that another test rules out, and each test that another implies.
+    fn tidied(mut self) -> Self {
+        let known = self.tests.clone();
+        let tidy = |test: &Expr| match &test.chain(BinaryOp::Or)[..] {
+            [_] => Some(test.clone()),
+            parts if parts.iter().any(|part| known.contains(part)) => None,
+            parts => {
+                Some(fold::any(parts.iter().copied().filter(|it| !known.contains(&fold::not((*it).clone()))).cloned()))
+            }
+        };
+        self.tests = known.iter().filter_map(tidy).unique().collect();
+        self
     }
 }

@@ -94,7 +94,7 @@ impl Lowering<'_> {
             let is_there =
                 Term::any((threads.low..=threads.high).map(|thread| PC.read_of(&thread.into()).equals(&position)));
             let note = format!("{name} can return.");
-            assertions.push(self.reaches(&["good", "return", name], is_there, Subject::Information, note));
+            assertions.push(self.reaches(&["good", "return", name], is_there, Subject::Returns(function), note));
         }
         if self.flags.not_modelled {
             let note = "No run reaches C that the spec does not describe.".into();
