@@ -11,13 +11,6 @@ static void *scheduler_top;
 typedef void Caller(u64 function, char *arguments, char *results);
 extern Caller *const bimap_callers[];
 
-/* Ends a run that the C cannot be held to any further. */
-static void abandon(void) {
-  void *never_resumed;
-  report.outcome = OutcomeAbandoned;
-  bimap_switch(&never_resumed, scheduler_top);
-}
-
 static void store(const Slot *slot, u64 slots, char *buffer) {
   for (; slots--; slot++) {
     u64 place[2], bytes[2];
@@ -44,11 +37,15 @@ static void load_stretch(void) {
     case ItemDrop: end_object(objects[*cursor++]); break;
     case ItemAlone: self->alone = *cursor++; break;
     case ItemStopping: stopping = 1; break;
-    case ItemRead:
-      mention(operands)->reads++;
+    case ItemRead: {
+      const ReadItem *read = operands;
+      Cell *cell = mention(&read->name);
+      cell->unhooked = read->unhooked;
+      cell->reads++;
       owed++;
-      cursor = (const void *)((const CellName *)operands + 1);
+      cursor = (const void *)(read + 1);
       break;
+    }
     case ItemWrite: {
       const WriteItem *write = operands;
       Cell *cell = mention(&write->name);
@@ -151,23 +148,23 @@ static Thread *start_thread(u64 index) {
 }
 
 static void play_run(void) {
-  while (*cursor == ItemTurn && report.outcome == OutcomeSame) {
+  if (__builtin_setjmp(run_end)) return;
+  while (*cursor == ItemTurn) {
     self = threads[cursor[1]] ? threads[cursor[1]] : start_thread(cursor[1]);
     cursor += 2;
     load_stretch();
     if (!self->signal && !turn_is_over()) bimap_switch(&scheduler_top, self->top);
-    if (report.outcome != OutcomeSame) break;
     /* A crash just past the end of the turn may be the fault that the spec has next. */
     if (self->signal && !turn_is_over()) {
-      int aborts = self->signal == SIGILL && stopping;
-      if (aborts) break;
+      /* A trap, or the return of a stub for a function that never returns. */
+      if (self->signal == SIGILL && stopping) break;
       report.found.kind = ValueNumber;
       report.found.low = self->signal;
       differ(OutcomeCrashed, 0);
     }
     settle();
   }
-  write_report(report.outcome, 0);
+  write_report(OutcomeSame, 0);
 }
 
 static void on_signal(int signal, void *info, void *context) {

@@ -15,6 +15,7 @@ typedef struct { u64 code_start, code_end, offset; } FramePlace;
 typedef struct { u64 object, cell; } CellName;
 typedef struct { u64 offset, size, kind; Value value; } CellItem;
 typedef struct { u64 address; FramePlace place; u64 size, guards, cells; } ObjectItem;
+typedef struct { CellName name; u64 unhooked; } ReadItem;
 typedef struct { CellName name; Value value; u64 owed; } WriteItem;
 typedef struct { u64 caller, function, slots; Slot slot[]; } CallItem;
 typedef struct { u64 size, places; FramePlace place[]; } TargetItem;

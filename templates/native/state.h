@@ -16,7 +16,7 @@ typedef struct Cell {
   /* For reports: the script's last item about it, and the C's last write. */
   const void *said_at;
   u64 written_at;
-  int open;
+  int open, unhooked;
   struct Cell *next_open;
 } Cell;
 
@@ -63,6 +63,7 @@ static u64 owed;
 static int stopping;
 
 static Report report;
+static void *run_end[5];
 
 static void *allot(u64 bytes) {
   char *start = arena;
@@ -78,7 +79,16 @@ static void write_report(u64 outcome, const void *item) {
   bimap_syscall(SYS_WRITE, 1, (u64)&report, sizeof report, 0);
 }
 
+/* Ends a run that the C cannot be held to any further. */
+static void abandon(void) {
+  write_report(OutcomeAbandoned, 0);
+  __builtin_longjmp(run_end, 1);
+}
+
 static void differ(u64 outcome, const void *item) {
+  /* Clang copies a large struct that is passed by value with no hook, so the C may only seem to have run on. */
+  for (Cell *cell = open_cells; cell; cell = cell->next_open)
+    if (cell->reads && cell->unhooked) abandon();
   write_report(outcome, item);
   quit();
 }

@@ -10,15 +10,17 @@ use itertools::Itertools;
 use super::image::{Code, Declared, Image, Local};
 use crate::{
     engine::Finding,
-    spec::{FunctionId, Global, Name, Operation, Role, Source, Spec, c_name},
+    spec::{Function, FunctionId, Global, Name, Operation, Role, Source, Spec, c_name},
 };
 
 #[derive(Debug)]
 pub struct Binding {
     /// The address of each global, if it has one that can be known.
     pub globals: Vec<Option<u64>>,
-    /// Of those that a client calls or that start a thread.
+    /// Each that a client calls or that a thread starts in is here.
     pub functions: BTreeMap<FunctionId, Code>,
+    /// By how many lines each function has moved since the spec was made.
+    shifts: BTreeMap<FunctionId, i32>,
 }
 
 impl Binding {
@@ -51,26 +53,28 @@ impl Binding {
             Some(Operation::Spawn { function, .. }) => Some(function),
             _ => None,
         });
-        let called = spec.functions.iter().filter(|(_, it)| it.role != Role::Internal).map(|(id, _)| id);
-        let mut functions = BTreeMap::new();
-        for id in called.chain(started).unique() {
-            let (name, source) = (&spec.functions[id].name, &spec.functions[id].source);
-            if let Some(code) = nearest(image.functions.get(c_name(name)).into_iter().flatten(), source) {
-                functions.insert(id, *code);
-            } else {
+        let started: HashSet<_> = started.collect();
+        let (mut functions, mut shifts) = (BTreeMap::new(), BTreeMap::new());
+        for (id, Function { name, source, role, .. }) in &spec.functions {
+            if let Some(found) = nearest(image.functions.get(c_name(name)).into_iter().flatten(), source) {
+                functions.insert(id, found.it);
+                shifts.insert(id, found.source.line.wrapping_sub(source.line) as i32);
+            } else if *role != Role::Internal || started.contains(&id) {
                 let problem = format!("the spec has the function `{name}`, which the C does not define");
                 drifted.push(drift(problem, source, name.clone(), ""));
             }
         }
-        if drifted.is_empty() { Ok(Self { globals, functions }) } else { Err(drifted) }
+        if drifted.is_empty() { Ok(Self { globals, functions, shifts }) } else { Err(drifted) }
     }
-}
 
-/// The local of that name that is declared on that line, or else the only one in the file.
-pub fn find_local<'a>(image: &'a Image, name: &str, source: &Source) -> Option<&'a Local> {
-    let in_file = || image.locals.get(c_name(name)).into_iter().flatten().filter(|it| same_file(&it.source, source));
-    let on_line = in_file().filter(|local| local.source.line == source.line).exactly_one().ok();
-    on_line.or_else(|| in_file().exactly_one().ok()).map(|local| &local.it)
+    /// The local of that name that is declared on that line, or else the only one in the file.
+    pub fn local<'a>(&self, image: &'a Image, name: &str, function: FunctionId, source: &Source) -> Option<&'a Local> {
+        let line = source.line.wrapping_add_signed(self.shifts.get(&function).copied().unwrap_or(0));
+        let in_file =
+            || image.locals.get(c_name(name)).into_iter().flatten().filter(|it| same_file(&it.source, source));
+        let on_line = in_file().filter(|local| local.source.line == line).exactly_one().ok();
+        on_line.or_else(|| in_file().exactly_one().ok()).map(|local| &local.it)
+    }
 }
 
 /// Literals have no name in the C, and clang leaves out a static local that no path reaches.
@@ -83,13 +87,13 @@ fn find_global(global: &Global, image: &Image, taken: &HashSet<u64>) -> Option<(
     let function = global.name.rsplit_once("::").map(|(function, _)| c_name(function));
     let candidates = image.statics.get(c_name(&global.name)).into_iter().flatten();
     let candidates = candidates.filter(|it| it.it.function.as_deref() == function && !taken.contains(&it.it.address));
-    nearest(candidates, &global.source).map(|it| (it.address, it.size))
+    nearest(candidates, &global.source).map(|found| (found.it.address, found.it.size))
 }
 
 /// Lines only break ties, since the C may have been edited since the spec was made.
-fn nearest<'a, T>(candidates: impl Iterator<Item = &'a Declared<T>>, source: &Source) -> Option<&'a T> {
+fn nearest<'a, T>(candidates: impl Iterator<Item = &'a Declared<T>>, source: &Source) -> Option<&'a Declared<T>> {
     let distance = |it: &&Declared<T>| (!same_file(&it.source, source), it.source.line.abs_diff(source.line));
-    candidates.min_by_key(distance).map(|declared| &declared.it)
+    candidates.min_by_key(distance)
 }
 
 fn same_file(a: &Source, b: &Source) -> bool {

@@ -1,13 +1,19 @@
 //! The part of the program that depends on the user's C: how its functions are called, and what stands
 //! in for each symbol that it leaves undefined.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ffi::CString,
+};
 
 use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{outside, protocol::BUFFER_BYTES};
 use crate::spec::{Function, FunctionId, Layout, Role, Spec, Type};
+
+/// A larger struct is passed in memory.
+const MAX_REGISTER_STRUCT: u64 = 16;
 
 /// The view of `templates/native/harness.c`.
 #[derive(Debug, Default, Serialize)]
@@ -39,7 +45,7 @@ struct Parameter {
 struct Stub {
     symbol: String,
     result: String,
-    /// The spec has steps for its calls. It has none for those that change nothing, such as `printf`'s.
+    /// Each call of it must be a step of the spec. Only a library function, such as `printf`, may have none.
     is_listed: bool,
 }
 
@@ -50,7 +56,7 @@ impl Harness {
             return Err(format!("the C uses the symbol {symbol:?}, which is not a C name"));
         }
         let mut harness = Self::default();
-        for (id, function) in spec.functions.iter().filter(|(_, function)| is_library_entry(function)) {
+        for (id, function) in spec.functions.iter().filter(|(_, function)| is_called_by_clients(function)) {
             if let Some(caller) = harness.caller(&spec.layout, function) {
                 harness.caller_of.insert(id, harness.callers.insert_full(caller).0);
             }
@@ -62,7 +68,8 @@ impl Harness {
             let name = name.unwrap_or(symbol);
             let result = results.get(name).copied().flatten().and_then(|ty| harness.c_type(&spec.layout, ty));
             harness.stub_of.insert(name.into(), harness.stubs.len());
-            let (result, is_listed) = (result.unwrap_or("u64".into()), results.contains_key(name));
+            let (result, is_listed) =
+                (result.unwrap_or("u64".into()), results.contains_key(name) || !is_in_c_library(symbol));
             harness.stubs.push(Stub { symbol: symbol.clone(), result, is_listed });
         }
         Ok(harness)
@@ -76,6 +83,10 @@ impl Harness {
 
     pub fn stub_of(&self, name: &str) -> Option<usize> {
         self.stub_of.get(outside::library_name(name)).copied()
+    }
+
+    pub fn calls_outside(&self) -> bool {
+        self.stubs.iter().any(|stub| stub.is_listed)
     }
 
     pub fn stub_symbol(&self, stub: usize) -> Option<&str> {
@@ -97,6 +108,7 @@ impl Harness {
     /// it is small and has floating-point members, which the spec does not tell from other opaque ones.
     fn c_type(&mut self, layout: &Layout, ty: &Type) -> Option<String> {
         let size = layout.size_of(ty);
+        let has_opaque = || holds(layout, ty, |part| matches!(part, Type::Opaque(_)));
         match ty {
             Type::Bool => Some("_Bool".into()),
             Type::Pointer(_) => Some("u64".into()),
@@ -105,7 +117,7 @@ impl Harness {
                 let (_, name) = names.iter().find(|(bytes, _)| *bytes == size)?;
                 Some(format!("{} {name}", if int.signed { "signed" } else { "unsigned" }))
             }
-            Type::Struct(_) if size <= BUFFER_BYTES && (size > 16 || !has_opaque(layout, ty)) => {
+            Type::Struct(_) if size <= BUFFER_BYTES && (size > MAX_REGISTER_STRUCT || !has_opaque()) => {
                 self.struct_sizes.insert(size);
                 Some(format!("Struct{size}"))
             }
@@ -114,14 +126,28 @@ impl Harness {
     }
 }
 
-fn is_library_entry(function: &Function) -> bool {
+/// Whether the byte at this offset is in a struct that a call could copy to the stack.
+pub fn is_in_large_struct(layout: &Layout, ty: &Type, offset: u64) -> bool {
+    if let Type::Array(element, _) = ty {
+        return is_in_large_struct(layout, element, offset % layout.size_of(element).max(1));
+    }
+    let Some(field) = layout.fields(ty).iter().rfind(|field| field.offset <= offset) else { return false };
+    (layout.size_of(ty) > MAX_REGISTER_STRUCT && !holds(layout, ty, Type::is_sync))
+        || is_in_large_struct(layout, &field.ty, offset - field.offset)
+}
+
+fn is_in_c_library(symbol: &str) -> bool {
+    // SAFETY: `dlsym` only reads the name, which outlives the call.
+    CString::new(symbol).is_ok_and(|name| !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null())
+}
+
+fn is_called_by_clients(function: &Function) -> bool {
     !matches!(function.role, Role::Internal | Role::Main)
 }
 
-fn has_opaque(layout: &Layout, ty: &Type) -> bool {
+fn holds(layout: &Layout, ty: &Type, test: fn(&Type) -> bool) -> bool {
     match ty {
-        Type::Opaque(_) => true,
-        Type::Array(element, _) => has_opaque(layout, element),
-        _ => layout.fields(ty).iter().any(|field| has_opaque(layout, &field.ty)),
+        Type::Array(element, _) => holds(layout, element, test),
+        _ => test(ty) || layout.fields(ty).iter().any(|field| holds(layout, &field.ty, test)),
     }
 }

@@ -161,15 +161,16 @@ impl Native {
             covered.extend(cases.filter(|case| !self.spec.case(*case).exit.stops_run()));
         }
         let cases = self.spec.steps().flat_map(|step| &step.cases).filter(|case| !case.exit.stops_run()).count();
+        let tested = format!(
+            "the compiled C was tested on {runs} run{}, covering {} of the spec's {cases} cases that do not stop a run",
+            if runs == 1 { "" } else { "s" },
+            covered.len()
+        );
         match obstacle {
-            _ if runs == 0 && cases > 0 => {
-                Answer::Unknown(obstacle.unwrap_or("no call was found that the assumptions allow".into()))
-            }
-            _ => Answer::Bounded(format!(
-                "the compiled C was tested on {runs} run{}, covering {} of the spec's {cases} cases that do not stop a run",
-                if runs == 1 { "" } else { "s" },
-                covered.len()
-            )),
+            Some(why) if covered.is_empty() => Answer::Unknown(why),
+            Some(why) => Answer::Bounded(format!("{tested}; some were cut short, as at {why}")),
+            None if runs == 0 && cases > 0 => Answer::Unknown("no call was found that the assumptions allow".into()),
+            None => Answer::Bounded(tested),
         }
     }
 

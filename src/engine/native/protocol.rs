@@ -41,7 +41,7 @@ shared_enum! {
         Call,
         /// Whether the thread needs no locks from here on.
         Alone,
-        /// An unprotected read, which the C must make.
+        /// An unprotected read, which the C must make, and whether it may have no hook.
         Read,
         Write,
         /// The local that the next outside call overwrites: its size, and where those of its name are.

@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Program,
-    binding::find_local,
+    harness::is_in_large_struct,
     image::Declared,
     protocol::{CellKind, Item, MAX_OBJECTS, MAX_THREADS, Value},
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
 use crate::spec::{
-    Actor, Call, Lifetime, Place, Role, Source, Spec, c_name,
+    Actor, Call, Lifetime, Place, Role, Spec, c_name,
     interpret::{Location, Machine, Object},
 };
 
@@ -23,6 +23,8 @@ pub struct Script<'a> {
     words: Vec<u64>,
     /// The mutexes that guard each global.
     guards: Vec<Vec<CellId>>,
+    /// Some call in the C may take a struct by value.
+    passes_structs: bool,
 }
 
 /// Where one run lies in the script.
@@ -81,8 +83,15 @@ impl<'a> Script<'a> {
             });
             cells.collect()
         });
-        let mut script =
-            Self { spec, program, words: vec![data.start, data.end - data.start], guards: guards.collect() };
+        let mut functions = program.image.functions.values().flatten();
+        let passes_structs = functions.any(|function| function.it.aggregates > 0) || program.harness.calls_outside();
+        let mut script = Self {
+            spec,
+            program,
+            words: vec![data.start, data.end - data.start],
+            guards: guards.collect(),
+            passes_structs,
+        };
         for (index, (object, address)) in start.objects.iter().zip(&program.binding.globals).enumerate() {
             script.object(index, object, [address.unwrap_or(0), 0, 0, 0], start.objects.len(), &Locals::default());
         }
@@ -133,15 +142,12 @@ impl<'a> Script<'a> {
             Deed::Call(call) => self.call(call)?,
             Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) if locals.is_private(*cell) => {
             }
-            Deed::Read { cell: (object, cell), listed } => {
-                // Clang folds the reads of a constant, or gives them no hook.
-                let address = self.program.binding.globals.get(*object);
-                let is_writable =
-                    |address: &Option<u64>| address.is_some_and(|it| self.program.image.data.contains(&it));
-                if *listed && !entry.alone && address.is_none_or(is_writable) {
-                    self.words.extend([Item::Read as u64, *object as u64, *cell as u64]);
-                }
+            Deed::Read { cell, listed: true } if !entry.alone && self.is_writable(cell.0) => {
+                let Object { ty, cells, .. } = &*transcript.objects[cell.0];
+                let unhooked = self.passes_structs && is_in_large_struct(&self.spec.layout, ty, cells[cell.1].offset);
+                self.words.extend([Item::Read as u64, cell.0 as u64, cell.1 as u64, unhooked.into()]);
             }
+            Deed::Read { .. } => {}
             Deed::Write((object, _), _) if self.program.binding.globals.get(*object) == Some(&None) => {
                 return Err("what this writes to was not found in the compiled C".into());
             }
@@ -149,7 +155,7 @@ impl<'a> Script<'a> {
             Deed::Write(cell, value) => self.write(*cell, *value, *value != Value::Unset),
             Deed::Overwritten(cell, value) => self.write(*cell, *value, false),
             Deed::Make(index, object, name) => {
-                let place = self.place(*index, name, &entry.source, locals)?;
+                let place = self.place(*index, name, entry, locals)?;
                 self.object(*index, object, place, 0, locals);
             }
             Deed::End(object) => self.words.extend([Item::Drop as u64, *object as u64]),
@@ -159,6 +165,12 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
+    /// Clang folds the reads of a constant, or gives them no hook.
+    fn is_writable(&self, object: usize) -> bool {
+        let address = self.program.binding.globals.get(object);
+        address.is_none_or(|address| address.is_some_and(|address| self.program.image.data.contains(&address)))
+    }
+
     fn write(&mut self, (object, cell): CellId, value: Value, owed: bool) {
         self.words.extend([Item::Write as u64, object as u64, cell as u64]);
         self.words.extend(value.words());
@@ -166,9 +178,9 @@ impl<'a> Script<'a> {
     }
 
     /// Where a new object is: nowhere yet, or else in the frame of the function between two addresses.
-    fn place(&self, object: usize, name: &str, source: &Source, locals: &Locals) -> Result<[u64; 4], String> {
+    fn place(&self, object: usize, name: &str, entry: &Entry, locals: &Locals) -> Result<[u64; 4], String> {
         let Some((_, public)) = locals.0.get(&object) else { return Ok([0; 4]) };
-        match find_local(&self.program.image, name, source) {
+        match self.program.binding.local(&self.program.image, name, entry.function, &entry.source) {
             Some(local) => Ok([0, local.code.start, local.code.end, local.offset as u64]),
             None if public.is_empty() => Ok([0; 4]),
             None => Err("a local that threads share was not found in the compiled C".into()),

@@ -1,0 +1,3 @@
+union number { int whole; float real; };
+
+int second(union number first, int second) { return second; }
