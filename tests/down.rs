@@ -269,6 +269,16 @@ fn the_commands_at_the_top_of_each_file_pass() {
     assert_eq!(conformance(&spec), Answer::Proved);
 }
 
+/// More functions than one run takes, and more variables than one run follows.
+#[test]
+fn a_write_to_another_batchs_state_is_seen() {
+    let folder = TempDir::new().unwrap();
+    let text: String = (0..26).map(|n| format!("static int v{n};\nvoid set{n}(int to) {{ v{n} = to; }}\n")).collect();
+    let file = write(&folder, "many.c", &text);
+    assert_eq!(conformance(&spec_of(&file, &[])), Answer::Proved);
+    assert_eq!(&*finding(&drifted(&file, "v25 = to;", "v25 = to; v0 = 0;").0).function, "set25");
+}
+
 #[test]
 fn a_missing_source_is_bad_input() {
     let mut spec = spec_of(TILL, &[]);

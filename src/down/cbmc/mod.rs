@@ -129,6 +129,8 @@ struct Check {
     olds: Vec<Old>,
     /// The parts that the spec lets it change.
     writes: BTreeSet<usize>,
+    /// Those, and the parts that the spec has it read.
+    touches: BTreeSet<usize>,
 }
 
 #[derive(Serialize)]
@@ -303,6 +305,7 @@ fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
         }),
         claims,
         olds,
+        touches: outline.state.footprints[id].touched.clone(),
         writes: outline.state.footprints[id].written.clone(),
     }
 }
