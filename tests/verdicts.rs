@@ -49,8 +49,10 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
     };
     let wrong = expected.into_iter().chain(unlisted).filter(|(id, wanted)| !is_right(verdict(&report, id), wanted));
     let mut faults: Vec<_> = wrong.map(|(id, wanted)| (id, format!("expected {wanted}"))).collect();
-    faults
-        .extend((report["consistent"] != true).then(|| ("conformance".into(), "the report is not consistent".into())));
+    faults.extend(
+        (report["consistent"] != true && !code.contains(": conformance"))
+            .then(|| ("conformance".into(), "the report is not consistent".into())),
+    );
     let describe = |(id, fault): (String, String)| {
         let it = property(&report, &id);
         format!(

@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use self::{names::Names, story::Story};
 use crate::{
+    analysis::flow::Flow,
     engine::{Finding, TraceLine},
     spec::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec,
@@ -152,12 +153,38 @@ impl<'a> Player<'a> {
         if self.looping.contains(&turn.actor) {
             return None;
         }
-        self.machine.play(turn, observer).ok()?;
+        let mut watch = TrapWatch { observer, steps: 0, is_trapped: false };
+        self.machine.play(turn, &mut watch).ok()?;
         self.moves += 1;
-        if self.machine.halt.take_if(|halt| matches!(halt, Halt::Loops(_))).is_some() {
+        if self.machine.halt.take_if(|halt| watch.is_trapped || matches!(halt, Halt::Loops(_))).is_some() {
             self.looping.insert(turn.actor);
         }
         Some(())
+    }
+}
+
+/// Stops following a long move once it is where no case leads out.
+struct TrapWatch<'o, O> {
+    observer: &'o mut O,
+    steps: usize,
+    is_trapped: bool,
+}
+
+impl<'a, O: Observer<'a>> Observer<'a> for TrapWatch<'_, O> {
+    fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
+        self.observer.called(machine, actor, call);
+    }
+
+    fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        self.observer.stepped(before, record, after);
+        self.steps += 1;
+        if self.steps >= 1024 && self.steps.is_power_of_two() {
+            self.is_trapped = Flow::new(&after.spec.functions[record.function]).traps.contains(record.step);
+        }
+    }
+
+    fn gives_up(&self) -> bool {
+        self.is_trapped || self.observer.gives_up()
     }
 }
 

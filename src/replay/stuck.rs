@@ -64,21 +64,17 @@ pub(super) fn in_cycle(machine: &Machine) -> Vec<Actor> {
 /// The threads that no call by any client could help.
 fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     let (machine, sharing) = (&player.machine, Sharing::new(player.machine.spec));
-    let mut fates = machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing)?))).collect_vec();
-    let loops_holding_all = |holder: Actor| {
-        player.looping.contains(&holder) || matches!(holder, Actor::Thread(_)) && machine.top(holder).is_none()
+    let stuck = machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing)?))).collect_vec();
+    let never_lets_go = |holder: Actor| {
+        let has_ended = matches!(holder, Actor::Thread(_)) && machine.top(holder).is_none();
+        has_ended || stuck.iter().any(|(actor, lap)| *actor == holder && !lap.has_released)
     };
-    fates.extend(
-        machine
-            .busy()
-            .filter(|&actor| machine.waits_for(actor).is_some_and(loops_holding_all))
-            .map(|it| (it, Fate::Blocked)),
-    );
-    fates
+    let blocked = machine.busy().filter(|&actor| machine.waits_for(actor).is_some_and(never_lets_go));
+    stuck.iter().map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
 }
 
-/// How the thread ends up if it runs by itself, provided that no other could change that.
-fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Fate> {
+/// What the thread does on each round, if it loops for ever by itself and no other could change that.
+fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Lap> {
     let (mut machine, spec) = (player.machine.clone(), player.machine.spec);
     let is_trapped = machine.top(actor).is_some_and(|frame| sharing.flows[frame.function].traps.contains(frame.step));
     let (mut kept, mut lap) = (machine.clone(), Lap::default());
@@ -91,9 +87,7 @@ fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Fate> {
             _ if lap.is_open_ended && !is_trapped => return None,
             Some(Halt::Fault(..)) => return None,
             _ if !is_over => {}
-            _ if is_trapped || player.looping.contains(&actor) || is_sealed() => {
-                return Some(if lap.progressed { Fate::Diverges } else { Fate::Spins });
-            }
+            _ if is_trapped || player.looping.contains(&actor) || is_sealed() => return Some(lap),
             _ => return None,
         }
         if count.is_power_of_two() {
@@ -148,7 +142,7 @@ fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
     }
     let sharing = Sharing::new(player.machine.spec);
     let fate = |actor| match actor {
-        _ if player.looping.contains(&actor) => alone(player, actor, &sharing).unwrap_or(Fate::Diverges),
+        _ if player.looping.contains(&actor) => alone(player, actor, &sharing).map_or(Fate::Diverges, |lap| lap.fate()),
         _ if progressed.contains(&actor) => Fate::Diverges,
         _ if moved.contains(&actor) => Fate::Spins,
         _ => Fate::Blocked,
@@ -163,9 +157,16 @@ struct Lap {
     /// It changed a variable of the C.
     progressed: bool,
     has_chosen: bool,
+    has_released: bool,
     /// It returned, slept or chose, so going round once says nothing of the next time.
     is_open_ended: bool,
     steps: usize,
+}
+
+impl Lap {
+    fn fate(&self) -> Fate {
+        if self.progressed { Fate::Diverges } else { Fate::Spins }
+    }
 }
 
 impl<'a> Observer<'a> for Lap {
@@ -178,6 +179,7 @@ impl<'a> Observer<'a> for Lap {
         self.sites.insert((record.function, record.step));
         let locals = &after.spec.functions[record.function].locals;
         for (event, _) in &record.events {
+            self.has_released |= matches!(event, Event::Released(_));
             self.has_chosen |= matches!(event, Event::Chose(_));
             self.is_open_ended |= matches!(event, Event::Chose(_) | Event::Slept(_) | Event::Returned(_));
             self.progressed |= match *event {

@@ -153,7 +153,9 @@ pub enum LocalKind {
 /// and a static local follows its function's name (`next_id::counter`).
 pub fn c_name(name: &str) -> &str {
     let name = name.rsplit("::").next().unwrap_or(name);
-    name.split('$').next().unwrap_or(name)
+    name.rsplit_once('$')
+        .filter(|(stem, number)| !stem.is_empty() && number.parse::<u32>().is_ok())
+        .map_or(name, |(stem, _)| stem)
 }
 
 impl Spec {

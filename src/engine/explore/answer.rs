@@ -54,7 +54,9 @@ fn counted(count: usize, noun: &str) -> String {
 }
 
 pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> {
-    let is_unreached = |target: &Target| !haul.runs.contains_key(target) && !haul.unconfirmed.contains(target);
+    let is_unreached = |target: &Target| {
+        !haul.runs.contains_key(target) && !haul.unconfirmed.contains(target) && !haul.untried.contains(target)
+    };
     let is_covered = |target: &Target| match target {
         Target::BuiltIn(BuiltIn::DataRace) => coverage.covers_races,
         Target::BuiltIn(BuiltIn::LostWakeup) => !task.spec.has_waits(),
@@ -104,9 +106,13 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
             (haul.unconfirmed.contains(&target) && !is_explained)
                 .then(|| format!("some thread never gets on in {tried}, but other values or more clients might free it; try a higher --clients"))
         }
-        Question::BuiltIn(_) => None,
+        Question::BuiltIn(property) => {
+            haul.unconfirmed.contains(&Target::BuiltIn(property)).then(|| UNCONFIRMED.into())
+        }
     }
 }
+
+const UNCONFIRMED: &str = "the search found a violation that could not be played again; its run may be too long";
 
 fn obstacle(haul: &Haul) -> Option<String> {
     let (reason, source) = haul.obstacle.as_ref()?;
@@ -121,6 +127,11 @@ fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<St
         return Some(
             "a number in this rule needs more than 128 bits; bound its operands in the rule's condition".into(),
         );
+    }
+    // Only the monitor of a rule about calls is meant to raise false alarms.
+    let violation = Target::of_rule(model, id, GoalKind::Violation).filter(|_| task.spec.rule(id).function().is_none());
+    if violation.is_some_and(|it| haul.unconfirmed.contains(&it)) {
+        return Some(UNCONFIRMED.into());
     }
     if let Rule::Possible(_) = task.spec.rule(id) {
         return Some(format!(

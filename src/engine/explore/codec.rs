@@ -29,7 +29,7 @@ pub struct Codec {
 
 pub struct Outline {
     pub is_idle: bool,
-    pub looping: bool,
+    pub looping: Option<bool>,
     pub calls: u32,
     pub held: Vec<Slot>,
     pub asleep_on: Option<Slot>,
@@ -96,7 +96,8 @@ impl Codec {
     }
 
     pub fn save_thread(&mut self, program: &Program, thread: &Thread) -> u32 {
-        let row = self.row.restart().count(thread.handle).count(thread.calls).count(thread.looping);
+        let row =
+            self.row.restart().count(thread.handle).count(thread.calls).count(thread.looping.map_or(2, u32::from));
         write_slots(row, &thread.held);
         write_slots(row, thread.asleep_on.as_slice());
         row.count(thread.frames.len());
@@ -130,7 +131,8 @@ impl Codec {
     /// Gives where the innermost frame starts.
     pub fn load_thread(&self, program: &Program, id: u32, thread: &mut Thread) -> usize {
         let mut row = self.threads.row(id);
-        (thread.handle, thread.calls, thread.looping) = (row.count(), row.count(), row.count() == 1);
+        (thread.handle, thread.calls, thread.looping) =
+            (row.count(), row.count(), [Some(false), Some(true), None][row.count() as usize]);
         thread.held.clear();
         (0..row.count()).for_each(|_| thread.held.push(read_slot(&mut row)));
         thread.asleep_on = (row.count() == 1).then(|| read_slot(&mut row));

@@ -137,9 +137,7 @@ impl<'e, 'm> Execution<'e, 'm> {
         loop {
             let (step, chosen) = (self.step(), self.log.choices.len());
             if step.is_trap {
-                self.reach(Target::BuiltIn(BuiltIn::Divergence));
-                self.reach(Target::BuiltIn(BuiltIn::Deadlock));
-                self.world.thread.looping = true;
+                self.world.thread.looping = Some(true);
                 return Ok(());
             }
             let entered_call = match &step.operation {
@@ -153,8 +151,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             }
             if self.log.steps >= WATCH_AFTER && !resumed && self.has_looped(&mut kept, self.log.choices.len() != chosen)
             {
-                self.world.thread.looping = true;
-                self.reach(Target::BuiltIn(if self.log.progressed { BuiltIn::Divergence } else { BuiltIn::Deadlock }));
+                self.world.thread.looping = Some(self.log.progressed);
                 return Ok(());
             }
             if self.log.steps > self.fuel {

@@ -25,6 +25,8 @@ pub struct Haul<'t> {
     pub obstacle: Option<(String, Source)>,
     /// The targets that some run seemed to reach, though the interpreter did not agree.
     pub unconfirmed: BTreeSet<Target>,
+    /// The targets that more runs seemed to reach than were played.
+    pub untried: BTreeSet<Target>,
     /// What the functions now being searched might reach, and have not: would-be violations, and the rest.
     pub faults: BTreeSet<Target>,
     pub examples: BTreeSet<Target>,
@@ -40,6 +42,7 @@ impl<'t> Haul<'t> {
             findings,
             obstacle: None,
             unconfirmed: BTreeSet::new(),
+            untried: BTreeSet::new(),
             faults: BTreeSet::new(),
             examples: BTreeSet::new(),
             attempts,
@@ -92,11 +95,11 @@ impl<'t> Haul<'t> {
         }
         let run = run();
         let confirmed = targets.map(|target| self.accept(target, run.clone()));
-        *self.attempts.entry((targets[0], Frame::NOWHERE)).or_default() +=
-            if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
-        if confirmed == [false, false] {
-            self.unconfirmed.extend(targets);
-        }
+        let attempts = self.attempts.entry((targets[0], Frame::NOWHERE)).or_default();
+        *attempts += if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
+        // Another such run may be of the other kind, and those that are not tried might have been.
+        self.untried.extend(targets.into_iter().filter(|_| *attempts >= MAX_ATTEMPTS));
+        self.unconfirmed.extend(targets.into_iter().filter(|_| confirmed == [false, false]));
         for &rule in self.task.model.judged_in_deadlock.iter().filter(|_| confirmed[0]) {
             self.record(Question::Rule(rule), run.clone());
         }

@@ -137,7 +137,7 @@ impl<'p, 'm> Mover<'p, 'm> {
         let outline = &self.codec.outlines[thread as usize];
         let may_call = self.max_calls.is_none_or(|most| (outline.calls as usize) < most);
         let offers = match (outline.is_idle, self.rest.phase) {
-            _ if outline.looping => return None,
+            _ if outline.looping.is_some() => return None,
             (false, _) => None,
             (true, Phase::Starting) if !self.rest.begun => Some(menu.openers()),
             (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
@@ -181,8 +181,10 @@ impl<'p, 'm> Mover<'p, 'm> {
                 let mut outcome = if execution.wait().is_some() { Ok(()) } else { execution.advance(&mut choose) };
                 // Nobody can tell that a call has started until it touches something shared.
                 let (thread, log) = (&execution.world.thread, &execution.log);
-                let is_unseen =
-                    !log.touched_shared && !function.requires_state && !thread.looping && !thread.frames.is_empty();
+                let is_unseen = !log.touched_shared
+                    && !function.requires_state
+                    && thread.looping.is_none()
+                    && !thread.frames.is_empty();
                 if outcome.is_ok() && is_unseen && execution.wait().is_none() {
                     pause = Some(execution.log.choices.len());
                     outcome = execution.advance(&mut choose);
@@ -288,8 +290,8 @@ impl<'p, 'm> Mover<'p, 'm> {
         leaks
     }
 
-    /// Whether some thread waits, through a chain of others, for itself or for one that will never let go.
-    pub fn is_deadlocked(&self, state: &[u32], waits: &[Option<Wait>]) -> bool {
+    /// Whether a call loops for ever, or a thread waits, through others, for itself or for one that never lets go.
+    pub fn is_stuck(&self, state: &[u32], waits: &[Option<Wait>]) -> bool {
         let outline = |index: usize| &self.codec.outlines[state[index] as usize];
         let waited_for = |&index: &usize| match waits[index]? {
             Wait::Mutex(mutex) => (1..state.len()).find(|&other| outline(other).held.contains(&mutex)),
@@ -297,12 +299,15 @@ impl<'p, 'm> Mover<'p, 'm> {
         };
         // In a whole program, the end of the process may still free those that are not in a ring.
         let is_gone = |index| {
-            !self.program.is_whole && (outline(index).looping || (index > self.clients && outline(index).is_idle))
+            !self.program.is_whole
+                && (outline(index).looping.is_some() || (index > self.clients && outline(index).is_idle))
         };
-        (1..state.len()).filter(|&index| waits[index].is_some()).any(|index| {
-            std::iter::successors(waited_for(&index), waited_for)
-                .take(state.len())
-                .any(|other| other == index || is_gone(other))
+        (1..state.len()).any(|index| {
+            let loops = !self.program.is_whole && outline(index).looping.is_some();
+            loops
+                || std::iter::successors(waited_for(&index), waited_for)
+                    .take(state.len())
+                    .any(|other| other == index || is_gone(other))
         })
     }
 

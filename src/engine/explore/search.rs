@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     engine::{Limits, Target},
-    spec::{BuiltIn, FunctionId, GlobalId, Run},
+    spec::{BuiltIn, FunctionId, GlobalId, Role, Run},
 };
 
 /// The cache of moves is emptied when it holds this many.
@@ -56,6 +56,8 @@ struct Touch {
     writes: bool,
     lock: Option<Slot>,
     function: Option<FunctionId>,
+    /// It starts the initialiser or the destructor, so no other client can start a call too.
+    is_sole: bool,
 }
 
 /// How far a search got.
@@ -215,7 +217,10 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             outline.is_idle && self.mover.max_calls.is_none_or(|most| (outline.calls as usize) < most)
         };
         let is_judged = self.mover.program.model.spec.serial || is_whole || state[1..=clients].iter().any(may_help);
-        let unfinished = (1..if is_whole { state.len() } else { clients + 1 }).filter(is_busy);
+        // A thread of a whole program may well work for ever.
+        let works_on = |&index: &usize| is_whole && outlines[state[index] as usize].looping == Some(true);
+        let unfinished =
+            (1..if is_whole { state.len() } else { clients + 1 }).filter(|index| is_busy(index) && !works_on(index));
         let is_stuck = match &mut self.graph {
             Some(graph) => {
                 graph.close_state(unfinished, is_judged);
@@ -223,7 +228,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             }
             None => !can_move && is_judged && unfinished.count() > 0,
         };
-        if is_stuck || (waits.iter().any(Option::is_some) && self.mover.is_deadlocked(state, waits)) {
+        if is_stuck || self.mover.is_stuck(state, waits) {
             self.offer_stuck(id, haul);
         }
     }
@@ -275,7 +280,11 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             for a in mine.iter() {
                 let same_slot =
                     theirs[theirs.partition_point(|b| b.slot < a.slot)..].iter().take_while(|b| b.slot == a.slot);
-                for b in same_slot.filter(|b| (a.writes || b.writes) && (a.lock.is_none() || a.lock != b.lock)) {
+                for b in same_slot.filter(|b| {
+                    (a.writes || b.writes)
+                        && (a.lock.is_none() || a.lock != b.lock)
+                        && !((a.is_sole || b.is_sole) && i.max(j) <= self.mover.clients)
+                }) {
                     if self.raced.insert((
                         self.mover.program.global_of(a.slot),
                         a.function.min(b.function),
@@ -397,8 +406,9 @@ struct Scratch {
 /// A block that the move itself allocated is not yet another thread's to touch.
 fn touches_of(mover: &Mover) -> Vec<Touch> {
     let touched = mover.world.touched.borrow();
+    let is_sole = mover.call.as_ref().is_some_and(|call| mover.program.functions[call.function].role != Role::Api);
     let shared = touched.iter().filter(|(slot, _)| mover.existed(*slot));
     shared
-        .map(|&(slot, writes)| Touch { slot, writes, lock: mover.log.acquired, function: mover.log.function })
+        .map(|&(slot, writes)| Touch { slot, writes, lock: mover.log.acquired, function: mover.log.function, is_sole })
         .collect()
 }

@@ -73,7 +73,7 @@ impl Walker {
             waits.resize(state.len(), None);
             waits[index] = wait;
             let Some((script, outcome)) = taken else {
-                if wait.is_some() && mover.is_deadlocked(&state, &waits) {
+                if mover.is_stuck(&state, &waits) {
                     return haul.offer_stuck(|| run);
                 }
                 continue;

@@ -72,8 +72,8 @@ pub struct Thread {
     pub calls: u32,
     pub held: Vec<Slot>,
     pub asleep_on: Option<Slot>,
-    /// Its last move never ends.
-    pub looping: bool,
+    /// Set if its last move never ends, to whether it keeps changing something.
+    pub looping: Option<bool>,
     pub frames: Vec<Frame>,
     pub locals: Vec<i128>,
 }

@@ -123,12 +123,8 @@ impl Executor<'_, Induction> {
         };
         let global = |object: &Object| if let Object::Global(global) = object { Some(*global) } else { None };
         strategy.globals = footprint.used.iter().filter_map(global).collect();
-        let data = strategy
-            .globals
-            .iter()
-            .filter(|&&it| self.model.spec.globals[it].ty != Type::Mutex || strategy.by_global.contains_key(&it));
         let relevant: BTreeSet<_> =
-            data.filter_map(|global| strategy.by_global.get(global)).flatten().copied().collect();
+            strategy.globals.iter().filter_map(|global| strategy.by_global.get(global)).flatten().copied().collect();
         let may_break = |it: &Candidate| {
             it.unless_locked.is_some()
                 || it.claim().reads().iter().any(|it| it.ty().is_sync())
@@ -174,12 +170,13 @@ impl Executor<'_, Induction> {
             self.sharing.runner((function, StepId::ENTRY)).is_solo() && self.sharing.threads.started.is_empty();
         self.let_others_run(frame, Viewer::NewCall, is_alone, &mut path);
         let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
-        if self.function(frame).steps[StepId::ENTRY].may_block()
-            && self.model.on_call.get(&function).is_some_and(|it| !it.is_empty())
-        {
-            self.check_invariants(frame, &path);
-        }
-        if let Some(path) = self.run(frame, StepId::ENTRY, path).and_then(|path| self.finish(frame, path)) {
+        // A call may wait at its entry, which shows only if its start looked at the state.
+        let looks =
+            self.function(frame).requires_state() || self.model.on_call.get(&function).is_some_and(|it| !it.is_empty());
+        let waits = looks && self.function(frame).steps[StepId::ENTRY].may_block();
+        let entered = if waits { Induction::pause(self, frame, StepId::ENTRY, path) } else { Some(path) };
+        let returned = entered.and_then(|path| self.run(frame, StepId::ENTRY, path));
+        if let Some(path) = returned.and_then(|path| self.finish(frame, path)) {
             self.check_invariants(frame, &path);
         }
     }

@@ -1,0 +1,297 @@
+//! The reduction, the explorer and the prover against the plain interpreter, on generated programs.
+//!
+//! `BIMAP_SEEDS=FROM..TO` runs other seeds, as `tools/campaign` does.
+
+use std::{collections::HashSet, env, fs, ops::Range};
+
+use bimap::{
+    engine::{Answer, Evidence, Lessons, Limits, Task, explore, prove},
+    extract::{Extraction, extract},
+    model::Model,
+    replay,
+    spec::{
+        Actor, BuiltIn, Call, Move, Origin, Question, Role, Rule, Run, Spec,
+        interpret::{Event, Halt, Machine, Observer, Record},
+        validate::validate,
+    },
+};
+use fastrand::Rng;
+
+fn seeds(quick: Range<u64>) -> Range<u64> {
+    let given =
+        env::var("BIMAP_SEEDS").ok().map(|seeds| seeds.split("..").map(|it| it.parse().unwrap()).collect::<Vec<_>>());
+    given.map_or(quick, |ends| ends[0]..ends[1])
+}
+
+fn extracted(code: &str, document: &str, reduce: bool) -> Extraction {
+    let folder = tempfile::tempdir().unwrap();
+    let [source, rules] = ["api.c", "req.md"].map(|name| folder.path().join(name));
+    fs::write(&source, code).unwrap();
+    fs::write(&rules, document).unwrap();
+    let origin = Origin { files: vec![source.display().to_string()], ..Origin::default() };
+    let extraction = extract(&origin, &[rules], reduce).unwrap_or_else(|error| panic!("{error}\n{code}"));
+    extraction.detailed.iter().chain([&extraction.spec]).for_each(|spec| validate(spec).unwrap());
+    extraction
+}
+
+/// What the prover says, and what the explorer says with no help from it.
+fn answers(spec: &Spec, limits: &Limits) -> [Vec<Evidence>; 2] {
+    let questions = spec.questions();
+    let (model, lessons) = (Model::new(spec, &questions), Lessons::default());
+    let task = Task { spec, model: &model, questions: &questions, limits, lessons: &lessons, templates: None };
+    [prove::check(&task).0, explore::check(&task).0]
+}
+
+fn answer(evidence: &[Evidence], question: Question) -> Option<&Answer> {
+    evidence.iter().find(|it| it.question == question).map(|it| &it.answer)
+}
+
+fn pick<'a>(random: &mut Rng, options: &[&'a str]) -> &'a str {
+    options[random.usize(..options.len())]
+}
+
+/// Statements over a few variables that stay between 0 and 2, under any of two locks or none.
+fn statements(random: &mut Rng, depth: u32, held: &str) -> String {
+    let statement = |random: &mut Rng| {
+        let [x, y] = [(); 2].map(|()| pick(random, &["x", "y", "x", "y", "cell[flag]", "seen"]));
+        let (lock, number) = (pick(random, &["a", "a", "b"]), random.u8(..3));
+        match random.u8(if held.is_empty() && depth == 0 { 0..24 } else { 0..13 }) {
+            0 | 1 => format!("{x} = {y};"),
+            2 | 3 => format!("{x} = ({y} + 1) % 3;"),
+            4 => format!("{x} = {number};"),
+            5 | 6 => format!("seen = {x};"),
+            7 if random.u8(..3) == 0 => format!("assert({x} + {y} != 4);"),
+            8 if depth < 2 => format!("for (int i = 0; i < 2; i++) {{ {} }}", statements(random, depth + 2, held)),
+            9 | 10 if depth < 3 => {
+                format!("if ({x} == {number} || flag) {{ {} }}", statements(random, depth + 1, held))
+            }
+            11.. if !held.contains(lock) => {
+                let body = statements(random, depth + 1, &format!("{held}{lock}"));
+                format!("pthread_mutex_lock(&{lock}); {body} pthread_mutex_unlock(&{lock});")
+            }
+            _ => format!("if ({x} < 2 && {y} > 0) {{ {x} = ({x} + 1) % 3; {y} = ({y} + 2) % 3; }}"),
+        }
+    };
+    (0..random.usize(1..=2)).map(|_| statement(random) + "\n").collect()
+}
+
+const HEADER: &str = "#include <assert.h>\n#include <pthread.h>\n\
+    static pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;\nstatic int x, y = 1, cell[2];\n";
+
+fn rule(random: &mut Rng, about_calls: bool) -> String {
+    let condition = |random: &mut Rng| {
+        let (left, op) = (pick(random, &["x", "y", "x + y", "cell[1]"]), pick(random, &["==", "!=", "<=", "!="]));
+        format!("`{left} {op} {}`", pick(random, &["0", "1", "2", "2", "y + 1"]))
+    };
+    let (p, q, x, f) = (condition(random), condition(random), pick(random, &["x", "y"]), pick(random, &["f", "g"]));
+    match random.u8(..if about_calls { 12 } else { 6 }) {
+        0 => format!("{p} shall always hold."),
+        1 => format!("While {p}, {q} shall hold."),
+        2 => format!("Once {p}, {q} shall always hold."),
+        3 => format!("`{x}` shall never decrease."),
+        4 => format!("Once {p}, `{x}` shall never change."),
+        5 => format!("It shall be possible that {p} and {q}."),
+        6 | 7 => format!("`{f}` shall return `{x}`."),
+        8 => format!("When {p}, `{f}` shall leave `{x}` unchanged."),
+        9 => format!("If `{f}` returns 1, it shall ensure {p}."),
+        10 => format!("When {p}, `{f}` shall set `cell[flag]` to `{x}`."),
+        _ => format!("`{f}` shall ensure `{x} != old({x}) + 2`."),
+    }
+}
+
+fn program(seed: u64) -> (String, String) {
+    let mut random = Rng::with_seed(seed);
+    let is_whole = seed % 4 == 3;
+    let mut code = HEADER.to_string();
+    for name in ["f", "g"] {
+        code +=
+            &format!("int {name}(_Bool flag) {{\nint seen = 0;\n{}return seen;\n}}\n", statements(&mut random, 0, ""));
+    }
+    if is_whole {
+        code += "static void *one(void *p) { f(0); return p; }\nstatic void *two(void *p) { g(1); f(1); return p; }\n\
+            int main(void) { pthread_t s, t; pthread_create(&s, 0, one, 0); pthread_create(&t, 0, two, 0);\n\
+            pthread_join(s, 0); g(0); pthread_join(t, 0); x = 2; y = x; }\n";
+    }
+    let serial = if seed % 8 == 2 { "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n" } else { "" };
+    (
+        code,
+        (0..5)
+            .fold(serial.to_string(), |document, id| format!("{document}- R{id}: {}\n", rule(&mut random, !is_whole))),
+    )
+}
+
+/// A run of two clients, with each move picked at random among those that the interpreter allows.
+fn random_run(spec: &Spec, random: &mut Rng) -> Run {
+    let (mut machine, mut run, mut actor) = (Machine::new(spec), Run::default(), Actor::Client(0));
+    let callable: Vec<_> = spec.with_role(Role::Api).chain(spec.main()).collect();
+    for _ in 0..120 {
+        if random.u8(..4) == 0 {
+            actor = random.choice([Actor::Client(0), Actor::Client(1), Actor::Thread(1), Actor::Thread(2)]).unwrap();
+        }
+        let function = callable[random.usize(..callable.len())];
+        let arguments = spec.functions[function].parameters().map(|_| random.i128(0..2)).collect();
+        let turn = Move {
+            actor,
+            call: machine.top(actor).is_none().then_some(Call { function, arguments }),
+            choices: Vec::new(),
+        };
+        if machine.play(&turn, &mut ()).is_ok() {
+            run.moves.push(turn);
+        }
+    }
+    run
+}
+
+#[test]
+fn the_engines_agree_with_each_other_and_with_unreduced_runs() {
+    let (limits, mut kinds) = (Limits { clients: Some(2), ..Limits::default() }, HashSet::new());
+    for seed in seeds(0..16) {
+        let (code, document) = program(seed);
+        let (reduced, plain) =
+            (extracted(&code, &document, true).spec, extracted(&code, &document, false).detailed.unwrap());
+        let ([proved, explored], [proved_plain, explored_plain]) =
+            (answers(&reduced, &limits), answers(&plain, &limits));
+        let mut random = Rng::with_seed(seed);
+        let runs: Vec<_> = (0..25).map(|_| random_run(&plain, &mut random)).collect();
+        for question in reduced.questions().into_iter().filter(|&it| it != Question::BuiltIn(BuiltIn::Conformance)) {
+            let context = || format!("seed {seed}, {question:?}\n{code}\n{document}");
+            let is_possible = |id| matches!(plain.rule(id), Rule::Possible(_));
+            let (wants_run, seen) = match question {
+                Question::Rule(id) if is_possible(id) => {
+                    (true, runs.iter().any(|run| replay::witnesses(&plain, id, run)))
+                }
+                _ => (false, runs.iter().any(|run| replay::confirm(&plain, question, run).is_some())),
+            };
+            let has_run = |evidence| {
+                answer(evidence, question)
+                    .is_some_and(|it| if wants_run { *it == Answer::Proved } else { matches!(it, Answer::Violated(_)) })
+            };
+            let rules_out = |evidence| {
+                answer(evidence, question).is_some_and(|it| match it {
+                    Answer::Vacuous(reason) => !wants_run || !reason.contains("any code"),
+                    Answer::Violated(_) => wants_run,
+                    other => !wants_run && *other == Answer::Proved,
+                })
+            };
+            let found = has_run(&explored) || has_run(&explored_plain) || seen;
+            assert_eq!(has_run(&explored), found, "the reduced search missed it: {}", context());
+            let proofs = [&proved, &proved_plain, &explored, &explored_plain].map(|evidence| rules_out(evidence));
+            assert!(!found || proofs == [false; 4], "{proofs:?} rule out what a run shows: {}", context());
+            kinds.extend([(question == Question::BuiltIn(BuiltIn::DataRace), found, proofs[0])]);
+        }
+    }
+    assert!(
+        [(true, true, false), (true, false, true), (false, true, false), (false, false, true)]
+            .iter()
+            .all(|it| kinds.contains(it))
+    );
+}
+
+#[test]
+fn merging_cases_changes_no_run() {
+    for seed in seeds(100..112) {
+        let (code, document) = program(seed);
+        let Extraction { spec, detailed, .. } = extracted(&code, &document, seed % 2 == 0);
+        let mut random = Rng::with_seed(seed);
+        for run in (0..20).map(|_| random_run(&spec, &mut random)) {
+            let mut machines = [&spec, detailed.as_ref().unwrap()].map(Machine::new);
+            for turn in &run.moves {
+                let [merged, plain] = machines.each_mut().map(|machine| {
+                    let mut results = Results::default();
+                    machine.play(turn, &mut results).unwrap();
+                    (machine.objects.clone(), machine.halt.clone(), results.0)
+                });
+                assert_eq!(merged, plain, "seed {seed}\n{code}");
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Results(Vec<Option<i128>>);
+
+impl Observer<'_> for Results {
+    fn stepped(&mut self, _: &Machine, record: &Record, after: &Machine) {
+        for (event, _) in &record.events {
+            if let Event::Returned(frame) = event {
+                let result = after.spec.functions[frame.function].result();
+                self.0.extend(result.map(|result| frame.locals[result.as_u32() as usize].values[0]));
+            }
+        }
+    }
+}
+
+fn expression(random: &mut Rng, depth: u32) -> String {
+    let types =
+        ["signed char", "unsigned char", "short", "int", "unsigned", "long", "unsigned long", "_Bool", "__int128"];
+    let operators = ["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "<", ">=", "==", "&&", "||"];
+    match random.u8(if depth == 0 { 0..3 } else { 3..10 }) {
+        0 | 1 => pick(random, &["p", "q", "table[q & 3]"]).into(),
+        2 => pick(random, &["1", "3", "31", "255", "(-1)", "2147483647", "4000000000u"]).into(),
+        3 => format!("({})({})", pick(random, &types), expression(random, depth - 1)),
+        4 => format!("{}({})", pick(random, &["-", "~", "!"]), expression(random, depth - 1)),
+        5 => format!(
+            "({} ? {} : {})",
+            expression(random, 0),
+            expression(random, depth - 1),
+            expression(random, depth - 1)
+        ),
+        _ => format!(
+            "({} {} {})",
+            expression(random, depth - 1),
+            pick(random, &operators),
+            expression(random, depth - 1)
+        ),
+    }
+}
+
+/// Each function may be called with just one pair of arguments, which the engines must work out, and what
+/// the interpreter returns for those is then a rule.
+#[test]
+fn the_engines_compute_as_the_interpreter_does() {
+    for seed in seeds(0..4) {
+        let mut random = Rng::with_seed(seed);
+        let bodies = (0..25).map(|index| {
+            format!("long f{index}(int p, unsigned char q) {{ return {}; }}\n", expression(&mut random, 3))
+        });
+        let code = "static const short table[4] = {7, -2, 300};\n".to_string() + &bodies.collect::<String>();
+        let (plain, mut assumptions, mut rules, mut faults) =
+            (extracted(&code, "", false).detailed.unwrap(), String::new(), String::new(), HashSet::new());
+        for (function, code) in &plain.functions {
+            let (p, q) = (
+                *random.choice(&[0, 1, -1, 5, -77, i32::MAX, i32::MIN]).unwrap(),
+                *random.choice(&[0, 1, 2, 30, 200]).unwrap(),
+            );
+            let (mut machine, mut results) = (Machine::new(&plain), Results::default());
+            let mut call = Some(Call { function, arguments: vec![p.into(), q] });
+            while call.is_some() || (machine.halt.is_none() && machine.busy().count() > 0) {
+                machine
+                    .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut results)
+                    .unwrap();
+            }
+            assumptions += &format!("- `{}` is called only when `p == {p} && q == {q}`.\n", code.name);
+            match (machine.halt, results.0.pop().flatten()) {
+                (None, Some(result)) => {
+                    rules +=
+                        &format!("- `{0}` shall return {result}.\n- `{0}` shall return {1}.\n", code.name, result ^ 4)
+                }
+                (Some(Halt::Fault(property, ..)), _) => _ = faults.insert(property),
+                other => panic!("{other:?}"),
+            }
+        }
+        let spec = extracted(&code, &format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}"), true).spec;
+        let [proved, explored] = answers(&spec, &Limits::default());
+        for question in spec.questions() {
+            let is_broken = match question {
+                Question::Rule(id) => id.requirement % 2 == 1,
+                Question::BuiltIn(property) if property.stops_run() => faults.contains(&property),
+                Question::BuiltIn(_) => continue,
+            };
+            let said = (
+                answer(&proved, question) == Some(&Answer::Proved),
+                matches!(answer(&explored, question), Some(Answer::Violated(_))),
+            );
+            assert_eq!(said, (!is_broken, is_broken), "seed {seed}, {question:?}\n{code}\n{assumptions}\n{rules}");
+        }
+    }
+}
