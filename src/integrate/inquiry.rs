@@ -58,9 +58,8 @@ impl Inquiry {
             inquiry.testimonies.extend(violation.map(|evidence| ("extract", evidence)));
         }
         if let Some((name, native, time)) = native {
-            let (_, answer, more) = timed(name, || {
-                native.as_ref().map(|it| vec![conformance(it.conformance(&runs))]).map_err(String::clone)
-            });
+            let task = Task { lessons: &Lessons { runs, ..Lessons::default() }, ..task };
+            let (_, answer, more) = timed(name, || native.as_ref().map_err(String::clone)?.check(&task));
             inquiry.record((name, answer, time + more));
             inquiry.native = native.ok();
         }
@@ -86,7 +85,7 @@ impl Inquiry {
                 .has(explore::NAME)
                 .then(|| timed(explore::NAME, || Ok(explore::check(&Task { limits: &early, ..task }))))
         };
-        let ask = |engine: &Box<dyn Engine>| {
+        let ask = |engine: &dyn Engine| {
             timed(engine.name(), || {
                 if is_comparable {
                     engine.check(&task)
@@ -96,7 +95,7 @@ impl Inquiry {
             })
         };
         let (explored, outside) =
-            rayon::join(search, || options.roster.outside.par_iter().map(ask).collect::<Vec<_>>());
+            rayon::join(search, || options.roster.outside.par_iter().map(|it| ask(&**it)).collect::<Vec<_>>());
         explored.into_iter().for_each(|turn| inquiry.learn(turn));
         outside.into_iter().for_each(|turn| inquiry.record(turn));
         inquiry

@@ -10,12 +10,14 @@ use crate::{
 
 pub const BUILT_IN: [&str; 3] = ["prove", "explore", "native"];
 
+type Installed = (PathBuf, Box<dyn Engine>);
+
 /// A tool that bimap can call, if the user has it.
 pub struct Tool {
     pub name: &'static str,
     pub purpose: &'static str,
     pub how_to_get: &'static str,
-    pub find: fn() -> Option<(PathBuf, Box<dyn Engine>)>,
+    pub find: fn() -> Option<Installed>,
 }
 
 pub const TOOLS: [Tool; 4] = [

@@ -97,6 +97,18 @@ impl BinaryOp {
         matches!(self, Self::Shl | Self::Shr)
     }
 
+    /// The comparison that holds just when this one does not.
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Eq => Self::Ne,
+            Self::Ne => Self::Eq,
+            Self::Lt => Self::Ge,
+            Self::Ge => Self::Lt,
+            Self::Gt => Self::Le,
+            _ => Self::Gt,
+        }
+    }
+
     /// As C spells it.
     pub fn symbol(self) -> &'static str {
         match self {

@@ -79,20 +79,8 @@ pub fn not(a: Expr) -> Expr {
         ExprKind::Unary(UnaryOp::Not, inner) if is_computed(inner) || inner.as_read().is_some() => inner.clone(),
         ExprKind::Binary(And, x, y) => or(not(x.clone()), not(y.clone())),
         ExprKind::Binary(Or, x, y) => and(not(x.clone()), not(y.clone())),
-        ExprKind::Binary(op, x, y) if op.is_comparison() => Expr::binary(opposite(*op), x.clone(), y.clone()),
+        ExprKind::Binary(op, x, y) if op.is_comparison() => Expr::binary(op.opposite(), x.clone(), y.clone()),
         _ => Expr::unary(UnaryOp::Not, a),
-    }
-}
-
-fn opposite(comparison: BinaryOp) -> BinaryOp {
-    use BinaryOp::*;
-    match comparison {
-        Eq => Ne,
-        Ne => Eq,
-        Lt => Ge,
-        Ge => Lt,
-        Gt => Le,
-        _ => Gt,
     }
 }
 

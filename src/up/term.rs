@@ -255,7 +255,7 @@ impl Term {
         if solutions(op, other.range).meet(self.range).is_empty() {
             return Self::truth(false);
         }
-        if solutions(opposite(op), other.range).meet(self.range).is_empty() {
+        if solutions(op.opposite(), other.range).meet(self.range).is_empty() {
             return Self::truth(true);
         }
         if let (Some(a), Some(b), BinaryOp::Eq | BinaryOp::Ne) = (self.value(), other.value(), op) {
@@ -284,7 +284,7 @@ impl Term {
         match self.node() {
             Node::Truth(value) => Self::truth(!value),
             Node::Not(inner) => inner.clone(),
-            Node::Binary(op, a, b) if op.is_comparison() => a.compare(opposite(*op), b),
+            Node::Binary(op, a, b) if op.is_comparison() => a.compare(op.opposite(), b),
             _ => Self::new(Node::Not(self.clone()), Range::FLAG),
         }
     }
@@ -319,7 +319,7 @@ impl Term {
                 [a.implications(holds), b.implications(holds)].concat()
             }
             Node::Binary(op, a, b) if op.is_comparison() => {
-                let op = if holds { *op } else { opposite(*op) };
+                let op = if holds { *op } else { op.opposite() };
                 let sides = [(a, op, b), (b, mirrored(op), a)].into_iter();
                 let cells = sides.filter(|(cell, ..)| matches!(cell.node(), Node::Read(_)));
                 let range = |cell: &Term, op, other: &Term| match other.value() {
@@ -342,17 +342,5 @@ fn solutions(op: BinaryOp, other: Range) -> Range {
         BinaryOp::Gt => Range::new(other.low + 1, i128::MAX),
         BinaryOp::Ge => Range::new(other.low, i128::MAX),
         _ => Range::new(i128::MIN, i128::MAX),
-    }
-}
-
-fn opposite(comparison: BinaryOp) -> BinaryOp {
-    use BinaryOp::*;
-    match comparison {
-        Eq => Ne,
-        Ne => Eq,
-        Lt => Ge,
-        Ge => Lt,
-        Gt => Le,
-        _ => Gt,
     }
 }

@@ -277,13 +277,14 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         for (&(i, mine), &(j, theirs)) in
             touching.iter().enumerate().flat_map(|(n, a)| touching[..n].iter().map(move |b| (a, b)))
         {
+            let are_clients = i.max(j) <= self.mover.clients;
             for a in mine.iter() {
                 let same_slot =
                     theirs[theirs.partition_point(|b| b.slot < a.slot)..].iter().take_while(|b| b.slot == a.slot);
                 for b in same_slot.filter(|b| {
                     (a.writes || b.writes)
                         && (a.lock.is_none() || a.lock != b.lock)
-                        && !((a.is_sole || b.is_sole) && i.max(j) <= self.mover.clients)
+                        && !((a.is_sole || b.is_sole) && are_clients)
                 }) {
                     if self.raced.insert((
                         self.mover.program.global_of(a.slot),

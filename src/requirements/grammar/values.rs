@@ -50,24 +50,13 @@ impl Test {
     }
 
     fn with(self, subject: &Formula, operand: fn(Term) -> Formula) -> Formula {
-        let compare = |(op, term)| {
-            let op = if self.is_negated { opposite(op) } else { op };
+        let compare = |(op, term): (BinaryOp, _)| {
+            let op = if self.is_negated { op.opposite() } else { op };
             Formula::binary(op, subject.clone(), operand(term))
         };
         let joiner = if self.is_negated { Or } else { And };
         let joined = self.comparisons.into_iter().map(compare).reduce(|a, b| Formula::binary(joiner, a, b));
         joined.unwrap_or_else(|| subject.clone())
-    }
-}
-
-fn opposite(comparison: BinaryOp) -> BinaryOp {
-    match comparison {
-        Eq => Ne,
-        Ne => Eq,
-        Lt => Ge,
-        Ge => Lt,
-        Gt => Le,
-        _ => Gt,
     }
 }
 
