@@ -56,7 +56,7 @@ fn crowdfund_is_proved() {
 #[test]
 fn cbmc_and_frama_c_agree_on_crowdfund() {
     let report = crowdfund(CODE).report("src/api.c req.md --engines builtin,cbmc,frama-c");
-    assert_eq!(engines_saying(&report, "conformance", "proved"), ["cbmc"]);
+    assert_eq!(engines_saying(&report, "conformance", "proved"), ["cbmc", "frama-c"]);
     for id in ["R1", "R2", "R3", "R5"] {
         assert_eq!(engines_saying(&report, id, "proved"), ["prove", "cbmc", "frama-c"], "{id}");
     }

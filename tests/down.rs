@@ -242,6 +242,7 @@ fn the_commands_at_the_top_of_each_file_pass() {
         files: vec![write(&folder, "my src/a.c", first), write(&folder, "my src/b's.c", second)],
         include_dirs: vec![folder.path().join("it's here").display().to_string()],
         defines: vec!["BASE=2".into()],
+        ..Origin::default()
     };
     let document = write(&folder, "req.md", "- R1: See \"a */ b\\\". `total` shall never exceed 3.\n");
     let (spec, out) = (extract(&origin, &[document.into()], true).unwrap().spec, folder.path().join("out/deep"));

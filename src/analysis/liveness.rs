@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 
 use super::flow::Flow;
-use crate::spec::{Case, Exit, Expr, Function, Lifetime, LocalId, Operation, Place, Spec, StepId};
+use crate::spec::{
+    Case, Exit, Expr, Function, Lifetime, Local, LocalId, LocalKind, Operation, Place, Spec, StepId, Type,
+};
 
 pub type Locals = BTreeSet<LocalId>;
 
@@ -30,10 +32,12 @@ impl Liveness {
         monitor: impl Fn(StepId, usize, bool, &mut Locals),
     ) -> Self {
         // A pointer that is never read again still keeps its block from being a leak.
-        let holds_pointer = |ty| has_heap && spec.layout.cells(ty).iter().any(|cell| cell.ty.is_pointer());
-        let pinned: Locals =
-            function.locals.iter().filter(|(_, local)| holds_pointer(&local.ty)).map(|(id, _)| id).collect();
-        let at_return = pinned.iter().copied().chain(function.result()).collect();
+        let holds_pointer = |ty: &Type| has_heap && spec.layout.cells(ty).iter().any(|cell| cell.ty.is_pointer());
+        let those = |test: &dyn Fn(&Local) -> bool| -> Locals {
+            function.locals.iter().filter(|(_, local)| test(local)).map(|(id, _)| id).collect()
+        };
+        let pinned = those(&|local| holds_pointer(&local.ty));
+        let at_return = &pinned | &those(&|local| local.kind.is_visible() && local.kind != LocalKind::Parameter);
         let mut liveness = Self { at: SecondaryMap::new(), at_return };
         let mut pending: BTreeSet<_> = (0..flow.order.len()).collect();
         while let Some(id) = pending.pop_last().map(|position| flow.order[position]) {

@@ -6,12 +6,14 @@ use super::{
     flow::{Fact, Flow, Truth},
     region::may_alias,
 };
-use crate::spec::{BinaryOp, Case, Expr, Function, Operation, Place, Role, Spec, Step, StepId};
+use crate::spec::{BinaryOp, Case, Expr, Function, Operation, Place, Role, Spec, Step, StepId, fold};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Held {
     /// Held on every path. Their indexes and pointers read only locals that have not changed since.
     pub surely: Vec<Place>,
+    /// The same, for read locks.
+    pub shared: Vec<Place>,
     /// Held on some path. Each stands for any mutex that it may alias.
     pub perhaps: Vec<Place>,
     /// Others may be held too: a caller's, or those that this function has lost track of.
@@ -47,10 +49,13 @@ impl Habits {
 
 impl Fact for Held {
     fn join(&self, other: &Self) -> Self {
-        let surely = self.surely.iter().filter(|mutex| other.surely.contains(mutex)).cloned().collect();
+        let both =
+            |ours: &[Place], theirs: &[Place]| ours.iter().filter(|mutex| theirs.contains(mutex)).cloned().collect();
+        let (surely, shared) = (both(&self.surely, &other.surely), both(&self.shared, &other.shared));
         let added = other.perhaps.iter().filter(|mutex| !self.perhaps.contains(mutex));
         Self {
             surely,
+            shared,
             perhaps: self.perhaps.iter().chain(added).cloned().collect(),
             others: self.others || other.others,
         }
@@ -77,15 +82,16 @@ impl Held {
     pub fn during(&self, step: &Step, case: &Case, habits: Habits) -> Self {
         let mut held = self.clone();
         match &step.operation {
-            Some(Operation::Acquire(mutex)) => held.take(mutex, true),
-            Some(Operation::TryAcquire { mutex, into }) => {
+            Some(Operation::Acquire(mutex)) => held.take(mutex, false, true),
+            Some(Operation::AcquireShared(mutex)) => held.take(mutex, true, true),
+            Some(Operation::TryAcquire { mutex, shared, into }) => {
                 let tests = |condition: Expr| case.guard.chain(BinaryOp::And).contains(&&condition);
-                if !tests(crate::spec::fold::not(into.read())) {
-                    held.take(mutex, tests(into.read()));
+                if !tests(fold::not(into.read())) {
+                    held.take(mutex, *shared, tests(into.read()));
                 }
             }
             Some(Operation::Call { .. }) if habits.callees_lock => {
-                held = Self { surely: Vec::new(), others: true, ..held }
+                held = Self { perhaps: held.perhaps, others: true, ..Self::default() }
             }
             _ => {}
         }
@@ -99,7 +105,9 @@ impl Held {
             // Mutexes that are held together are distinct, so releasing one of them leaves the rest.
             let known = self.surely.contains(mutex);
             self.surely.retain(|held| if known { held != mutex } else { !may_alias(held, mutex) });
-            if known || mutex.is_fixed() {
+            let was_shared = self.shared.contains(mutex);
+            self.shared.retain(|held| !may_alias(held, mutex));
+            if known || was_shared || mutex.is_fixed() {
                 self.perhaps.retain(|held| held != mutex);
             }
         }
@@ -107,13 +115,14 @@ impl Held {
         self
     }
 
-    fn take(&mut self, mutex: &Place, surely: bool) {
+    fn take(&mut self, mutex: &Place, shared: bool, surely: bool) {
         let stable = mutex.operands().flat_map(Expr::reads).all(|read| !read.is_shared());
-        if surely && stable && !self.surely.contains(mutex) {
-            self.surely.push(mutex.clone());
+        let certain = if shared { &mut self.shared } else { &mut self.surely };
+        if surely && stable && !certain.contains(mutex) {
+            certain.push(mutex.clone());
         }
         if self.perhaps.contains(mutex) {
-            self.others |= !mutex.is_fixed();
+            self.others |= shared || !mutex.is_fixed();
         } else {
             self.perhaps.push(mutex.clone());
         }
@@ -121,11 +130,18 @@ impl Held {
 
     /// A store to a local changes which mutex a place that reads it stands for.
     fn forget(&mut self, stored: &Place) {
-        self.surely.retain(|mutex| mutex.operands().flat_map(Expr::reads).all(|read| read.root != stored.root));
+        for certain in [&mut self.surely, &mut self.shared] {
+            certain.retain(|mutex| mutex.operands().flat_map(Expr::reads).all(|read| read.root != stored.root));
+        }
+    }
+
+    /// The mutexes that are held on every path, in either way.
+    pub fn certain(&self) -> Vec<Place> {
+        [&self.surely[..], &self.shared].concat()
     }
 
     pub fn any(&self) -> Truth {
-        match (self.surely.is_empty(), self.perhaps.is_empty() && !self.others) {
+        match (self.surely.is_empty() && self.shared.is_empty(), self.perhaps.is_empty() && !self.others) {
             (false, _) => Truth::Yes,
             (true, true) => Truth::No,
             (true, false) => Truth::Maybe,

@@ -9,3 +9,4 @@ pub mod points_to;
 pub mod region;
 pub mod sharing;
 pub mod threads;
+pub mod waits;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::spec::{Expr, ExprKind, Function, LocalKind, Place, Projection, Rule, Spec};
+use crate::spec::{Expr, ExprKind, Function, Place, Projection, Rule, Spec};
 
 /// The variables and fields in the rule. Of an array, that is the elements picked by constants or
 /// arguments, or else all of it.
@@ -13,8 +13,7 @@ pub fn named_state(spec: &Spec, rule: &Rule) -> Vec<Place> {
 }
 
 fn picked_part(place: &Place, function: Option<&Function>) -> Place {
-    let is_argument =
-        |read: &Place| read.local().zip(function).is_some_and(|(it, f)| f.locals[it].kind == LocalKind::Parameter);
+    let is_argument = |read: &Place| read.local().zip(function).is_some_and(|(it, f)| f.locals[it].kind.is_passed());
     let picked = place.path.iter().take_while(|(projection, _)| match projection {
         Projection::Index(index) => index.reads().into_iter().all(is_argument),
         Projection::Field(_) => true,

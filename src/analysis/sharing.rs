@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{
     flow::Flow,
@@ -13,7 +14,8 @@ use super::{
     threads::{Runner, Threads},
 };
 use crate::spec::{
-    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Spec, Step, StepId, UnaryOp,
+    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Role, Root, Spec, Step, StepId,
+    Type, UnaryOp,
 };
 
 pub struct Sharing {
@@ -21,6 +23,10 @@ pub struct Sharing {
     pub points_to: PointsTo,
     pub threads: Threads,
     habits: Habits,
+    /// The objects that there is only one of, with their types.
+    singletons: BTreeMap<Object, Type>,
+    /// Whether the step that is being added is atomic.
+    is_atomic: bool,
     held: PrimaryMap<FunctionId, SecondaryMap<StepId, Option<Held>>>,
     /// Accesses that are alike are kept once, so that the pairs to compare stay few.
     accesses: BTreeMap<Object, IndexMap<Access, Vec<Site>>>,
@@ -33,6 +39,9 @@ pub struct Access {
     pub runner: Runner,
     /// The mutexes held that are the same for every thread.
     pub locks: Vec<Place>,
+    /// The same, for read locks.
+    read_locks: Vec<Place>,
+    pub is_atomic: bool,
     /// The mutexes held that are picked as the place itself is: `row[i].lock` for `row[i].count`.
     own_locks: Vec<OwnLock>,
 }
@@ -62,7 +71,9 @@ pub type Site = (FunctionId, StepId);
 
 impl Access {
     pub fn shares_fixed_lock(&self, other: &Self) -> bool {
-        self.locks.iter().any(|lock| other.locks.contains(lock))
+        let excludes =
+            |a: &Self, b: &Self| a.locks.iter().any(|lock| b.locks.contains(lock) || b.read_locks.contains(lock));
+        excludes(self, other) || excludes(other, self)
     }
 
     /// Whether the two may touch one cell at once, in a way whose order matters.
@@ -81,6 +92,10 @@ impl Access {
             && !shares_own_lock()
     }
 
+    fn races_with(&self, other: &Self) -> bool {
+        self.is_data() && other.is_data() && !(self.is_atomic && other.is_atomic) && self.conflicts_with(other)
+    }
+
     pub fn is_data(&self) -> bool {
         matches!(self.kind, Kind::Read | Kind::Write)
     }
@@ -95,8 +110,17 @@ impl Sharing {
             .iter()
             .map(|(id, it)| Held::throughout(it, &flows[id], habits, threads.called.contains(&id)));
         let held = held.collect();
-        let mut sharing =
-            Self { flows, points_to: PointsTo::new(spec), threads, habits, held, accesses: BTreeMap::new() };
+        let singletons = singletons(spec, &flows, &threads);
+        let mut sharing = Self {
+            singletons,
+            is_atomic: false,
+            flows,
+            points_to: PointsTo::new(spec),
+            threads,
+            habits,
+            held,
+            accesses: BTreeMap::new(),
+        };
         for (function, code) in &spec.functions {
             for id in sharing.flows[function].order.clone() {
                 sharing.add_step((function, id), &code.steps[id]);
@@ -106,6 +130,7 @@ impl Sharing {
     }
 
     fn add_step(&mut self, site: Site, step: &Step) {
+        self.is_atomic = step.atomic.is_some();
         if let Some(operation) = &step.operation {
             let held = self.held_at(site);
             // A join's operands are read while the thread that it waits for still runs.
@@ -135,16 +160,12 @@ impl Sharing {
                         self.add(site, runner, cond, Kind::Signal, &held);
                     }
                     EffectKind::Free(pointer, _) => {
-                        let locks = fixed_locks(&held);
                         for region in self.points_to.targets(site.0, pointer).into_iter().map(Region::whole) {
-                            let access = Access {
-                                shape: region.shape,
-                                kind: Kind::Manage,
-                                runner,
-                                locks: locks.clone(),
-                                own_locks: Vec::new(),
-                            };
-                            self.insert(site, region.object, access);
+                            self.insert(
+                                site,
+                                region.object,
+                                self.access(site, runner, region.shape, Kind::Manage, &held),
+                            );
                         }
                     }
                 }
@@ -166,12 +187,32 @@ impl Sharing {
         for Region { object, shape } in Region::all_of(&self.points_to, site.0, place) {
             let own_locks =
                 held.surely.iter().filter(|lock| !lock.is_fixed()).filter_map(|lock| OwnLock::new(lock, place));
-            self.insert(
-                site,
-                object,
-                Access { shape, kind, runner, locks: fixed_locks(held), own_locks: own_locks.collect() },
-            );
+            let access = Access { own_locks: own_locks.collect(), ..self.access(site, runner, shape, kind, held) };
+            self.insert(site, object, access);
         }
+    }
+
+    fn access(&self, site: Site, runner: Runner, shape: Shape, kind: Kind, held: &Held) -> Access {
+        let [locks, read_locks] =
+            [&held.surely, &held.shared].map(|locks| locks.iter().filter_map(|it| self.identify(site.0, it)).collect());
+        Access { shape, kind, runner, locks, read_locks, is_atomic: self.is_atomic, own_locks: Vec::new() }
+    }
+
+    /// One name for the mutex, if it is the same for every thread. A pointer to the only object of its kind
+    /// is named by a number.
+    fn identify(&self, function: FunctionId, mutex: &Place) -> Option<Place> {
+        let Root::Deref(pointer) = &mutex.root else { return mutex.is_fixed().then(|| mutex.clone()) };
+        let object = self.points_to.targets(function, pointer).into_iter().exactly_one().ok()?;
+        let root = match object {
+            Object::Global(global) => Root::Global(global),
+            Object::Allocated(function, step) => Root::Deref(Expr::constant(
+                i128::from(function.as_u32()) << 32 | i128::from(step.as_u32()),
+                Type::Mutex.pointer_to(),
+            )),
+        };
+        let is_whole = self.singletons.get(&object) == Some(&mutex.root_ty);
+        (is_whole && mutex.operands().skip(1).all(|index| index.as_const().is_some()))
+            .then(|| Place { root, ..mutex.clone() })
     }
 
     fn insert(&mut self, site: Site, object: Object, mut access: Access) {
@@ -221,13 +262,20 @@ impl Sharing {
         self.accesses.keys().copied()
     }
 
-    /// The accesses that another thread's may conflict with, among those that `counts`.
-    pub fn contested(&self, counts: fn(&Access) -> bool) -> impl Iterator<Item = (Object, &Access, &Vec<Site>)> {
+    /// The accesses whose order against another thread's may matter.
+    pub fn contested(&self) -> impl Iterator<Item = (Object, &Vec<Site>)> {
+        self.with_rival(Access::conflicts_with)
+    }
+
+    pub fn racy(&self) -> impl Iterator<Item = (Object, &Vec<Site>)> {
+        self.with_rival(Access::races_with)
+    }
+
+    fn with_rival(&self, clash: fn(&Access, &Access) -> bool) -> impl Iterator<Item = (Object, &Vec<Site>)> {
         self.accesses.iter().flat_map(move |(&object, accesses)| {
-            let rivals: Vec<_> = accesses.keys().filter(|access| counts(access) && !access.runner.is_solo()).collect();
-            (accesses.iter())
-                .filter(move |(access, _)| counts(access) && rivals.iter().any(|rival| access.conflicts_with(rival)))
-                .map(move |(access, sites)| (object, access, sites))
+            let rivals: Vec<_> = accesses.keys().filter(|access| !access.runner.is_solo()).collect();
+            let clashing = accesses.iter().filter(move |(access, _)| rivals.iter().any(|rival| clash(access, rival)));
+            clashing.map(move |(_, sites)| (object, sites))
         })
     }
 
@@ -237,13 +285,27 @@ impl Sharing {
         let concurrent: Vec<_> =
             self.touching(&whole).map(|(it, _)| it).filter(|it| it.is_data() && !it.runner.is_solo()).collect();
         let written = concurrent.iter().find(|access| access.kind == Kind::Write);
-        let candidates = written.into_iter().flat_map(|access| &access.locks);
+        let candidates = written.into_iter().flat_map(|access| &access.locks).filter(|lock| lock.is_fixed());
         candidates.filter(|lock| concurrent.iter().all(|access| access.locks.contains(lock))).cloned().collect()
     }
 }
 
-fn fixed_locks(held: &Held) -> Vec<Place> {
-    held.surely.iter().filter(|lock| lock.is_fixed()).cloned().collect()
+fn singletons(spec: &Spec, flows: &PrimaryMap<FunctionId, Flow>, threads: &Threads) -> BTreeMap<Object, Type> {
+    let mut singletons: BTreeMap<_, _> =
+        spec.globals.iter().map(|(id, it)| (Object::Global(id), it.ty.clone())).collect();
+    for (id, function) in spec
+        .functions
+        .iter()
+        .filter(|(id, it)| matches!(it.role, Role::Main | Role::Initialiser) && !threads.called.contains(id))
+    {
+        for (step, code) in function.steps.iter().filter(|(step, _)| !flows[id].in_cycle.contains(*step)) {
+            if let Some(Operation::Allocate { element, count, .. }) = &code.operation {
+                singletons
+                    .extend((count.as_const() == Some(1)).then(|| (Object::Allocated(id, step), element.clone())));
+            }
+        }
+    }
+    singletons
 }
 
 impl OwnLock {

@@ -10,7 +10,7 @@ use crate::{
     down,
     error::{Diagnostic, Result},
     model,
-    spec::{Expr, Origin, Spec},
+    spec::{Expr, Spec},
     templates::{Generated, NotGenerated},
     up,
 };
@@ -54,10 +54,7 @@ pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
 }
 
 fn read(path: &Path, options: &Options) -> Result<Spec> {
-    read_spec(
-        path,
-        Origin { files: Vec::new(), include_dirs: options.include_dirs.clone(), defines: options.defines.clone() },
-    )
+    read_spec(path, options.origin(&[]))
 }
 
 fn write_one(

@@ -42,11 +42,7 @@ impl Inputs {
     }
 
     pub fn extract(&self, options: &Options) -> Result<Extraction> {
-        let origin = Origin {
-            files: self.sources.clone(),
-            include_dirs: options.include_dirs.clone(),
-            defines: options.defines.clone(),
-        };
+        let origin = options.origin(&self.sources);
         options.timed("extract", || match &self.spec {
             Some(path) => extract::compare(read_spec(path, origin)?, !options.no_reduce),
             None => extract::extract(&origin, &self.documents, !options.no_reduce),
@@ -62,6 +58,10 @@ pub fn read_spec(path: &Path, given: Origin) -> Result<Spec> {
         files: either(given.files, &spec.origin.files),
         include_dirs: either(given.include_dirs, &spec.origin.include_dirs),
         defines: either(given.defines, &spec.origin.defines),
+        flags: either(given.flags, &spec.origin.flags),
+        compile_commands: given.compile_commands.or(spec.origin.compile_commands.clone()),
+        api: either(given.api, &spec.origin.api),
+        profiles: either(given.profiles, &spec.origin.profiles),
     };
     Ok(Spec { origin, ..spec })
 }

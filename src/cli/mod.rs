@@ -21,6 +21,7 @@ use crate::{
     engine::Limits,
     error::{Diagnostic, Result},
     report::terminal::plain,
+    spec::Origin,
 };
 
 const BAD_INPUT: u8 = 2;
@@ -81,6 +82,21 @@ struct Options {
     /// A macro to define
     #[arg(short = 'D', global = true, value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Another option for clang
+    #[arg(long = "cflag", global = true, value_name = "FLAG", allow_hyphen_values = true)]
+    flags: Vec<String>,
+    /// Take each file's options from this compile_commands.json
+    #[arg(long, global = true, value_name = "FILE")]
+    compile_commands: Option<String>,
+    /// The machine that the C is for, as clang names it
+    #[arg(long, global = true, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// The functions that clients call: those that a header declares, or these
+    #[arg(long, global = true, value_name = "HEADER|NAME,...", value_delimiter = ',')]
+    api: Vec<String>,
+    /// Give more outside functions a meaning
+    #[arg(long = "profile", global = true, value_name = "NAME|FILE", value_delimiter = ',')]
+    profiles: Vec<String>,
     /// auto, builtin, or some of prove, explore, native, cbmc, frama-c, pat and fdr
     #[arg(long, global = true, value_name = "NAME,...", value_delimiter = ',', default_value = "auto")]
     engines: Vec<String>,
@@ -130,6 +146,19 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
 }
 
 impl Options {
+    /// The C as the command line describes it.
+    fn origin(&self, files: &[String]) -> Origin {
+        Origin {
+            files: files.to_vec(),
+            include_dirs: self.include_dirs.clone(),
+            defines: self.defines.clone(),
+            flags: self.target.iter().map(|triple| format!("--target={triple}")).chain(self.flags.clone()).collect(),
+            compile_commands: self.compile_commands.clone(),
+            api: self.api.clone(),
+            profiles: self.profiles.clone(),
+        }
+    }
+
     fn limits(&self) -> Limits {
         Limits {
             clients: self.clients.map(usize::from),

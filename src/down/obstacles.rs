@@ -25,6 +25,9 @@ pub fn find(target: Target, spec: &Spec, functions: &[&Function]) -> Option<Diag
 }
 
 fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<String> {
+    if function.locals.values().any(|it| matches!(it.kind, LocalKind::Argument(_))) {
+        return Some("takes a pointer that its client provides".into());
+    }
     let mut passed = function.locals.values().filter(|it| matches!(it.kind, LocalKind::Parameter | LocalKind::Result));
     if passed.any(|local| !local.ty.is_scalar()) {
         return Some("takes or returns a value that is neither an integer nor a pointer".into());
@@ -43,7 +46,7 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
 fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
     let global = &spec.globals[place.global()?];
     match target {
-        _ if !has_c_name(global) => Some("uses an object that has no name in C"),
+        _ if global.of_clients || !has_c_name(global) => Some("uses an object that has no name in C"),
         Target::Acsl if global.name.contains("::") => Some("uses a static local, which a contract cannot name"),
         _ => None,
     }
@@ -54,6 +57,10 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
     let effects = || step.cases.iter().flat_map(|case| &case.effects).map(|effect| &effect.kind);
     let asks_held = |expr: &Expr| matches!(expr.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock);
     let cause = match (&step.operation, target) {
+        (Some(operation), _) if operation.is_shared() => "takes a read lock",
+        (Some(Operation::Await(_)), _) => "waits on a semaphore or a barrier",
+        _ if step.atomic.is_some() => "makes an atomic access",
+        _ if effects().any(|it| matches!(it, EffectKind::Sleep { timed: true, .. })) => "waits with a time limit",
         (Some(Operation::Allocate { .. }), _) => "allocates memory or takes the address of a local",
         (Some(Operation::Choose { choice: Choice::Failure(name), .. }), _) => {
             return Some(format!("calls `{name}`, which may fail"));

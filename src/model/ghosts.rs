@@ -55,6 +55,7 @@ impl<'a> Builder<'a> {
                 source,
                 initial: Vec::new(),
                 guarded_by: Vec::new(),
+                of_clients: false,
             })),
         };
         Place::new(root, ty)

@@ -121,7 +121,10 @@ impl<'f> Snapshots<'f> {
 
     /// The moments that the expression's value depends on, when it is read at `moment`.
     fn moments(&self, expr: &Expr, moment: Moment) -> Vec<Moment> {
-        let is_result = |local| self.function.is_some_and(|function| function.locals[local].kind == LocalKind::Result);
+        let is_result = |local| {
+            self.function
+                .is_some_and(|function| matches!(function.locals[local].kind, LocalKind::Result | LocalKind::Output))
+        };
         let (own, inner) = match expr.kind() {
             ExprKind::Old(_) => (None, Moment::Before),
             ExprKind::Read(Place { root: Root::Local(local), .. }) => {

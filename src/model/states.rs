@@ -300,7 +300,10 @@ fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Expr {
 /// No thread acts in a state, so there a mutex is held if any thread holds it.
 fn held_by_anyone(expr: &Expr) -> Expr {
     match expr.kind() {
-        ExprKind::Held(mutex) => Expr::binary(BinaryOp::Eq, mutex.read(), Expr::constant(sync::LOCKED, Type::Mutex)),
+        ExprKind::Held(mutex) => {
+            let is = |op, state| Expr::binary(op, mutex.read(), Expr::constant(state, Type::Mutex));
+            Expr::binary(BinaryOp::Or, is(BinaryOp::Eq, sync::LOCKED), is(BinaryOp::Ge, sync::SHARED))
+        }
         other => Expr::new(other.map(&mut held_by_anyone), expr.ty().clone()),
     }
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Wrong, names::Names};
 use crate::spec::{
-    Actor, Call, FunctionId, Role, Source, c_name,
+    Actor, Call, FunctionId, Operation, Ordering, Role, Source,
+    arithmetic::sync,
+    c_name,
     interpret::{Event, Location, Machine, Observer, Record},
 };
 
@@ -15,18 +17,22 @@ type Clock = BTreeMap<Actor, u32>;
 pub struct Detector {
     pub wrong: Option<Wrong>,
     clocks: HashMap<Actor, Clock>,
-    locks: HashMap<Location, Clock>,
+    /// What taking each mutex, or reading each atomic, is ordered after.
+    released: HashMap<Location, Clock>,
+    /// The same, by read locks, which only a write lock is ordered after.
+    read_released: HashMap<Location, Clock>,
     initialised: Clock,
     /// Of all the calls that have returned.
     returned: Clock,
     /// Each thread's last read and last write of each cell.
-    accesses: HashMap<Location, BTreeMap<(Actor, bool), Access>>,
+    accesses: HashMap<Location, BTreeMap<(Actor, bool, bool), Access>>,
 }
 
 struct Access {
     time: u32,
     writes: bool,
     is_locked: bool,
+    is_atomic: bool,
     function: FunctionId,
     source: Source,
 }
@@ -53,12 +59,21 @@ impl Detector {
         let (actor, clock) = (record.actor, self.clock(record.actor).clone());
         let is_locked =
             !machine.held(actor).is_empty() || record.events.iter().any(|(it, _)| matches!(it, Event::Released(_)));
-        let access =
-            Access { time: clock[&actor], writes, is_locked, function: record.function, source: source.clone() };
+        let is_atomic = machine.spec.functions[record.function].steps[record.step].atomic.is_some();
+        let access = Access {
+            time: clock[&actor],
+            writes,
+            is_locked,
+            is_atomic,
+            function: record.function,
+            source: source.clone(),
+        };
         let earlier = self.accesses.entry(location).or_default();
-        let rival = earlier
-            .iter()
-            .find(|((other, _), it)| (writes || it.writes) && clock.get(other).is_none_or(|&known| known < it.time));
+        let rival = earlier.iter().find(|((other, ..), it)| {
+            (writes || it.writes)
+                && !(is_atomic && it.is_atomic)
+                && clock.get(other).is_none_or(|&known| known < it.time)
+        });
         if let (None, Some((_, rival))) = (&self.wrong, rival) {
             // The side with no lock is the one to mend, so the finding points to it.
             let mut sides = [rival, &access];
@@ -77,7 +92,25 @@ impl Detector {
                 epilogue: Vec::new(),
             });
         }
-        earlier.insert((actor, writes), access);
+        earlier.insert((actor, writes, is_atomic), access);
+    }
+
+    fn order_after(&mut self, actor: Actor, earlier: Option<Clock>) {
+        absorb(self.clock(actor), &earlier.unwrap_or_default());
+    }
+
+    /// A read-modify-write goes on a release sequence, and a plain store ends it.
+    fn store_atomically(&mut self, record: &Record, order: Ordering) {
+        let is_read =
+            |cell| record.events.iter().any(|(it, _)| matches!(it, Event::Read { location, .. } if *location == cell));
+        let published = order.releases().then(|| self.publish(record.actor)).unwrap_or_default();
+        for (event, _) in &record.events {
+            if let Event::Wrote { location, .. } = *event {
+                let released = self.released.entry(location).or_default();
+                released.retain(|_, _| is_read(location));
+                absorb(released, &published);
+            }
+        }
     }
 }
 
@@ -88,8 +121,14 @@ impl<'a> Observer<'a> for Detector {
         absorb(self.clock(actor), &earlier);
     }
 
-    fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
-        let actor = record.actor;
+    fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        let (actor, step) = (record.actor, &after.spec.functions[record.function].steps[record.step]);
+        for (event, _) in record.events.iter().filter(|_| step.atomic.is_some_and(Ordering::acquires)) {
+            if let Event::Read { location, .. } = event {
+                self.order_after(actor, self.released.get(location).cloned());
+            }
+        }
+        let is_shared = step.operation.as_ref().is_some_and(Operation::is_shared);
         for (event, source) in &record.events {
             match *event {
                 Event::Read { location, .. } => self.access(after, record, location, false, source),
@@ -97,12 +136,17 @@ impl<'a> Observer<'a> for Detector {
                     self.access(after, record, location, true, source)
                 }
                 Event::Acquired(mutex) => {
-                    let released = self.locks.get(&mutex).cloned().unwrap_or_default();
-                    absorb(self.clock(actor), &released);
+                    self.order_after(actor, self.released.get(&mutex).cloned());
+                    self.order_after(actor, self.read_released.get(&mutex).filter(|_| !is_shared).cloned());
                 }
                 Event::Released(mutex) => {
                     let published = self.publish(actor);
-                    self.locks.insert(mutex, published);
+                    let was_shared = is_shared
+                        || matches!(mutex, Location::Shared { object, cell } if before.objects.get(object).is_some_and(|it| it.values[cell] >= Some(sync::SHARED)));
+                    absorb(
+                        if was_shared { &mut self.read_released } else { &mut self.released }.entry(mutex).or_default(),
+                        &published,
+                    );
                 }
                 Event::Spawned(thread) => {
                     let published = self.publish(actor);
@@ -122,5 +166,6 @@ impl<'a> Observer<'a> for Detector {
                 _ => {}
             }
         }
+        step.atomic.into_iter().for_each(|order| self.store_atomically(record, order));
     }
 }

@@ -235,6 +235,10 @@ impl<'a> Observer<'a> for Judge<'a> {
         if matches!(after.halt, Some(Halt::Fault(..) | Halt::Unsupported(..) | Halt::Discarded)) && returned.is_none() {
             return;
         }
+        // The client works out some arguments in the call's first steps.
+        if let Some((watched, frame)) = self.calls.get_mut(&actor).zip(before.threads[&actor].frames.first()) {
+            watched.frame = frame.clone();
+        }
         let locals = self.calls.get(&actor).map(|watched| watched.frame.locals.clone());
         let is_named = |this: &Self, location| {
             (locals.is_some() || this.rule.function().is_none())

@@ -97,6 +97,13 @@ impl<'a> Story<'a> {
                         names.values(after, into.ty(), values.iter().map(|&it| Some(it)))
                     )
                 }
+                Operation::Choose { choice: Choice::Argument(name), into } => {
+                    format!(
+                        "passes {} for {}",
+                        names.values(after, into.ty(), values.iter().map(|&it| Some(it))),
+                        c_name(name)
+                    )
+                }
                 _ if values.iter().all(|&value| value == 0) => return None,
                 Operation::Choose { choice: Choice::Failure(name), .. } => format!("{}() fails", c_name(name)),
                 _ => "evaluates the operands from the right".into(),

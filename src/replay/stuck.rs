@@ -9,6 +9,7 @@ use crate::{
     analysis::{
         region::Region,
         sharing::{Kind, Sharing, Site},
+        waits,
     },
     engine::TraceLine,
     spec::{
@@ -55,10 +56,7 @@ pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
 
 /// The threads that wait for each other in a ring.
 pub(super) fn in_cycle(machine: &Machine) -> Vec<Actor> {
-    let waited_for = |actor| {
-        std::iter::successors(machine.waits_for(actor), |&it| machine.waits_for(it)).take(machine.threads.len())
-    };
-    machine.busy().filter(|&actor| waited_for(actor).contains(&actor)).collect()
+    machine.busy().filter(|&actor| waits::behind(actor, |it| machine.blockers(it)).contains(&actor)).collect()
 }
 
 /// The threads that no call by any client could help.
@@ -124,7 +122,7 @@ fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
         if !seen.insert((machine.objects.clone(), machine.threads.clone())) {
             continue;
         }
-        let is_awake = |actor: &Actor| machine.threads[actor].asleep_on.is_none() && !state.looping.contains(actor);
+        let is_awake = |actor: &Actor| !machine.threads[actor].sleeps_for_good() && !state.looping.contains(actor);
         for actor in machine.busy().filter(is_awake).filter(|&actor| !machine.is_blocked(actor)) {
             // Each sleeper in turn is the one that a signal wakes.
             for woken in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(1) {
@@ -215,7 +213,8 @@ fn describe(machine: &Machine, fates: &[(Actor, Fate)]) -> Option<Wrong> {
                 format!("waits for `{mutex}`, which {holder} holds")
             }
             (_, Some(cond), _) => format!("waits on `{cond}` for ever"),
-            (_, None, holder) => format!("waits for {} to end", holder.unwrap_or_default()),
+            (_, None, Some(holder)) => format!("waits for {holder} to end"),
+            (_, None, None) => "waits for ever".into(),
         };
         plights.push((frame.function, awaited, TraceLine { actor, source: step.source.clone(), text }));
     }

@@ -62,6 +62,25 @@ pub mod sync {
     pub const READY: i128 = 0;
     pub const LOCKED: i128 = 1;
     pub const DESTROYED: i128 = 2;
+    /// With one read lock on it. Each further one adds 1.
+    pub const SHARED: i128 = 3;
+
+    /// The state once a thread has taken it, unless the thread would have to wait.
+    pub fn taken(state: i128, shared: bool) -> Option<i128> {
+        match (state, shared) {
+            (READY, _) => Some(if shared { SHARED } else { LOCKED }),
+            (SHARED.., true) => Some(state + 1),
+            _ => None,
+        }
+    }
+
+    pub fn released(state: i128) -> i128 {
+        if state > SHARED { state - 1 } else { READY }
+    }
+
+    pub fn is_held(state: i128) -> bool {
+        state == LOCKED || state >= SHARED
+    }
 }
 
 /// A pointer is 64 bits: a tag, an object and a byte offset. Any other value (NULL, or an integer

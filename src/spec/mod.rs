@@ -24,7 +24,7 @@ use indexmap::IndexMap;
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
 pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
 pub use run::{Actor, Call, Move, Run};
-pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Rewriter, Step, Update};
+pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Update};
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
 
 pub type Name = Arc<str>;
@@ -65,6 +65,8 @@ pub struct Spec {
     pub functions: PrimaryMap<FunctionId, Function>,
     /// Calls are never concurrent.
     pub serial: bool,
+    /// A block that is never freed is no fault.
+    pub allows_leaks: bool,
     /// For the reader and the report. What they mean is in the functions and in `serial`.
     pub assumptions: Vec<Assumption>,
     pub requirements: Vec<Requirement>,
@@ -78,6 +80,14 @@ pub struct Origin {
     pub include_dirs: Vec<String>,
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// Other options for clang: each `--cflag`, and `--target`.
+    pub flags: Vec<String>,
+    /// The path of a `compile_commands.json` that has each file's own options.
+    pub compile_commands: Option<String>,
+    /// Function names and headers, if the user says what the API is.
+    pub api: Vec<String>,
+    /// The names and paths of the profiles that are added to the default ones.
+    pub profiles: Vec<String>,
 }
 
 /// A line of C or of a document. Line 0 stands for the whole file.
@@ -98,6 +108,8 @@ pub struct Global {
     /// The mutexes held at every concurrent access. Engines work this out for themselves; the code
     /// side holds the C to it.
     pub guarded_by: Vec<Place>,
+    /// It is not in the C: the clients keep it, as they do the object that they share.
+    pub of_clients: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -141,12 +153,28 @@ pub struct Local {
 pub enum LocalKind {
     /// Never assigned, so that rules read it as passed.
     Parameter,
+    /// A parameter of the C, at this position, that the client works out in the function's first steps. They
+    /// assign it once, and rules read it as they do a parameter.
+    Argument(u8),
+    /// What the client finds once the call has returned, such as `*out`. Rules read it as they do the result.
+    Output,
     /// What the function returns, named `result`. There is at most one.
     Result,
     /// Declared in the C, in this function or in one that was inlined.
     Variable,
     /// Made by extraction or by a monitor, and never shown in a trace.
     Temporary,
+}
+
+impl LocalKind {
+    /// Whether it is part of the call as its client sees it, which is all that a rule may read.
+    pub fn is_visible(self) -> bool {
+        !matches!(self, Self::Variable | Self::Temporary)
+    }
+
+    pub fn is_passed(self) -> bool {
+        matches!(self, Self::Parameter | Self::Argument(_))
+    }
 }
 
 /// The C identifier in a spec's name. A `$` and a number tell apart names that would clash (`i$2`),
@@ -215,6 +243,19 @@ impl Spec {
     pub fn has_waits(&self) -> bool {
         let mut effects = self.steps().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
         effects.any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
+    }
+
+    pub fn has_awaits(&self) -> bool {
+        self.steps().any(|step| matches!(step.operation, Some(Operation::Await(_))))
+    }
+
+    /// The first atomic access of the C whose order is weaker than sequential consistency.
+    pub fn weak_atomic(&self) -> Option<&Step> {
+        let is_in_c = |place: &Place| place.is_shared() && place.global().is_none_or(|it| !self.globals[it].of_clients);
+        self.steps().filter(|step| step.atomic.is_some_and(|order| order != Ordering::SeqCst)).find(|step| {
+            let stored = step.cases.iter().flat_map(|case| &case.updates).map(|update| &update.place);
+            step.expressions().flat_map(Expr::reads).chain(stored).any(is_in_c)
+        })
     }
 
     /// Every question that the report answers.

@@ -9,10 +9,33 @@ pub struct Step {
     pub source: Source,
     /// No other thread runs between the step before and this one. An inner step never blocks.
     pub inner: bool,
+    /// Its accesses are atomic, with this order. In an unreduced spec, an atomic step that is `inner` goes on
+    /// the atomic section that an empty atomic step began.
+    pub atomic: Option<Ordering>,
     /// Done before the cases are looked at.
     pub operation: Option<Operation>,
     /// The first whose guard holds is taken. If none holds, the spec does not say what happens.
     pub cases: Vec<Case>,
+}
+
+/// C11's memory orders. Runs are sequentially consistent whatever the order: it only says what happens before what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        !matches!(self, Self::Relaxed | Self::Release)
+    }
+
+    pub fn releases(self) -> bool {
+        !matches!(self, Self::Relaxed | Self::Acquire)
+    }
 }
 
 /// What cannot be said as a function of the state. A result goes `into` a local.
@@ -20,8 +43,12 @@ pub struct Step {
 pub enum Operation {
     /// Blocks until the mutex is free. After [`EffectKind::Sleep`], also until the thread is woken.
     Acquire(Place),
+    /// Takes it as a read lock: blocks only while it is held exclusively.
+    AcquireShared(Place),
     /// Sets a `Bool` to whether it took the mutex.
-    TryAcquire { mutex: Place, into: Place },
+    TryAcquire { mutex: Place, shared: bool, into: Place },
+    /// Blocks until the condition holds. Semaphores and barriers are made of this, in atomic steps.
+    Await(Expr),
     /// Gives each cell of `into` any value. This alone may be a shared place.
     Choose { into: Place, choice: Choice },
     /// Starts a thread, with one argument if its function has a parameter. Handles count up from 1.
@@ -42,6 +69,8 @@ pub enum Choice {
     Failure(Name),
     /// Whether operands whose order C leaves open run in the other order than clang's: a `Bool`.
     Order,
+    /// What the client passes as this parameter: whether it is NULL, or what it points to.
+    Argument(Name),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +79,8 @@ pub enum Lifetime {
     Heap,
     /// A local whose address is taken: until its scope ends.
     Stack,
+    /// A client's own memory: for as long as anything points to it. It never leaks, and may not be freed.
+    Caller,
 }
 
 /// Every expression and place in a case reads the state that the step's operation left. Then the
@@ -93,9 +124,11 @@ pub enum EffectKind {
     Initialise(Place),
     Destroy(Place),
     /// Releases the mutex and waits. The case leads to a step that acquires the mutex again.
+    /// A `timed` wait ends by itself if nothing wakes it.
     Sleep {
         cond: Place,
         mutex: Place,
+        timed: bool,
     },
     Signal(Place),
     Broadcast(Place),
@@ -121,6 +154,11 @@ pub enum Exit {
 }
 
 impl Step {
+    /// A plain step at which others may run.
+    pub fn new(name: Name, source: Source, operation: Option<Operation>, cases: Vec<Case>) -> Self {
+        Self { name, source, inner: false, atomic: None, operation, cases }
+    }
+
     pub fn successors(&self) -> impl Iterator<Item = StepId> {
         self.cases.iter().filter_map(Case::next)
     }
@@ -139,7 +177,14 @@ impl Step {
     pub fn map(&self, rewriter: &mut impl Rewriter) -> Self {
         let operation = self.operation.as_ref().map(|operation| operation.map(rewriter));
         let cases = self.cases.iter().map(|case| case.map(rewriter)).collect();
-        Self { name: self.name.clone(), source: self.source.clone(), inner: self.inner, operation, cases }
+        Self {
+            name: self.name.clone(),
+            source: self.source.clone(),
+            inner: self.inner,
+            atomic: self.atomic,
+            operation,
+            cases,
+        }
     }
 
     /// Every outermost expression, those that pick its places included.
@@ -150,12 +195,17 @@ impl Step {
 
 impl Operation {
     pub fn may_block(&self) -> bool {
-        matches!(self, Self::Acquire(_) | Self::Join { .. })
+        matches!(self, Self::Acquire(_) | Self::AcquireShared(_) | Self::Await(_) | Self::Join { .. })
+    }
+
+    /// Whether it takes its mutex as a read lock.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::AcquireShared(_) | Self::TryAcquire { shared: true, .. })
     }
 
     pub fn target(&self) -> Option<&Place> {
         match self {
-            Self::Acquire(_) => None,
+            Self::Acquire(_) | Self::AcquireShared(_) | Self::Await(_) => None,
             Self::Join { into, .. } | Self::Call { into, .. } => into.as_ref(),
             Self::TryAcquire { into, .. }
             | Self::Choose { into, .. }
@@ -166,7 +216,7 @@ impl Operation {
 
     pub fn mutex(&self) -> Option<&Place> {
         match self {
-            Self::Acquire(mutex) | Self::TryAcquire { mutex, .. } => Some(mutex),
+            Self::Acquire(mutex) | Self::AcquireShared(mutex) | Self::TryAcquire { mutex, .. } => Some(mutex),
             _ => None,
         }
     }
@@ -174,7 +224,9 @@ impl Operation {
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let operands = match self {
             Self::Spawn { arguments, .. } | Self::Call { arguments, .. } => arguments.as_slice(),
-            Self::Join { thread: operand, .. } | Self::Allocate { count: operand, .. } => std::slice::from_ref(operand),
+            Self::Await(operand) | Self::Join { thread: operand, .. } | Self::Allocate { count: operand, .. } => {
+                std::slice::from_ref(operand)
+            }
             _ => &[],
         };
         operands.iter().chain(self.mutex().into_iter().chain(self.target()).flat_map(Place::operands))
@@ -183,17 +235,20 @@ impl Operation {
     pub fn map(&self, rewriter: &mut impl Rewriter) -> Self {
         let mut mapped = self.clone();
         match &mut mapped {
-            Self::Acquire(mutex) | Self::TryAcquire { mutex, .. } => *mutex = rewriter.place(mutex),
+            Self::Acquire(mutex) | Self::AcquireShared(mutex) | Self::TryAcquire { mutex, .. } => {
+                *mutex = rewriter.place(mutex)
+            }
             Self::Spawn { arguments, .. } | Self::Call { arguments, .. } => {
                 arguments.iter_mut().for_each(|argument| *argument = rewriter.expr(argument));
             }
-            Self::Join { thread: operand, .. } | Self::Allocate { count: operand, .. } => {
+            Self::Await(operand) | Self::Join { thread: operand, .. } | Self::Allocate { count: operand, .. } => {
                 *operand = rewriter.expr(operand)
             }
             Self::Choose { .. } => {}
         }
         match &mut mapped {
-            Self::Acquire(_) | Self::Join { into: None, .. } | Self::Call { into: None, .. } => {}
+            Self::Acquire(_) | Self::AcquireShared(_) | Self::Await(_) => {}
+            Self::Join { into: None, .. } | Self::Call { into: None, .. } => {}
             Self::Join { into: Some(into), .. }
             | Self::Call { into: Some(into), .. }
             | Self::TryAcquire { into, .. }
@@ -287,7 +342,7 @@ impl EffectKind {
             Self::Release(it) | Self::Initialise(it) | Self::Destroy(it) | Self::Signal(it) | Self::Broadcast(it) => {
                 [Some(it), None]
             }
-            Self::Sleep { cond, mutex } => [Some(cond), Some(mutex)],
+            Self::Sleep { cond, mutex, .. } => [Some(cond), Some(mutex)],
             Self::Free(..) => [None, None],
         };
         places.into_iter().flatten()
@@ -308,7 +363,9 @@ impl EffectKind {
             Self::Destroy(it) => Self::Destroy(rewriter.place(it)),
             Self::Signal(it) => Self::Signal(rewriter.place(it)),
             Self::Broadcast(it) => Self::Broadcast(rewriter.place(it)),
-            Self::Sleep { cond, mutex } => Self::Sleep { cond: rewriter.place(cond), mutex: rewriter.place(mutex) },
+            Self::Sleep { cond, mutex, timed } => {
+                Self::Sleep { cond: rewriter.place(cond), mutex: rewriter.place(mutex), timed: *timed }
+            }
             Self::Free(pointer, lifetime) => Self::Free(rewriter.expr(pointer), *lifetime),
         }
     }

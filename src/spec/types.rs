@@ -77,7 +77,7 @@ impl Type {
         match self {
             Self::Int(int) => *int,
             Self::Bool => IntType { bits: 1, signed: false },
-            Self::Mutex | Self::Cond => IntType { bits: 2, signed: false },
+            Self::Mutex | Self::Cond => IntType { bits: 16, signed: false },
             Self::Math => IntType { bits: 128, signed: true },
             _ => IntType { bits: 64, signed: false },
         }

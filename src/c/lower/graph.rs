@@ -33,7 +33,14 @@ impl Graph {
 
     pub fn new_step(&mut self) -> StepId {
         let source = self.source.clone();
-        self.steps.push(Step { name: "".into(), source, inner: false, operation: None, cases: Vec::new() })
+        self.steps.push(Step {
+            name: "".into(),
+            source,
+            inner: false,
+            atomic: None,
+            operation: None,
+            cases: Vec::new(),
+        })
     }
 
     /// Goes on at this step. The open one must have been closed.

@@ -48,7 +48,14 @@ impl Module<'_> {
 
     fn add_global(&mut self, name: Name, ty: Type, source: &Source) -> GlobalId {
         self.statics.names.insert(name.clone());
-        self.spec.globals.push(Global { name, ty, source: source.clone(), initial: Vec::new(), guarded_by: Vec::new() })
+        self.spec.globals.push(Global {
+            name,
+            ty,
+            source: source.clone(),
+            initial: Vec::new(),
+            guarded_by: Vec::new(),
+            of_clients: false,
+        })
     }
 
     /// Says whether the variable keeps the type that it had.

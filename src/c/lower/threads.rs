@@ -24,12 +24,12 @@ impl Lowering<'_, '_> {
             }
             (Meaning::TryLock, [mutex]) => {
                 let (mutex, taken) = (self.sync_object(mutex, Type::Mutex)?, self.temporary(Type::Bool));
-                self.graph.operate(Operation::TryAcquire { mutex, into: taken.clone() });
+                self.graph.operate(Operation::TryAcquire { shared: false, mutex, into: taken.clone() });
                 return Ok(fold::select(taken.read(), number(0), number(EBUSY)));
             }
             (Meaning::Wait, [cond, mutex]) => {
                 let (cond, mutex) = (self.sync_object(cond, Type::Cond)?, self.sync_object(mutex, Type::Mutex)?);
-                self.graph.effect(EffectKind::Sleep { cond, mutex: mutex.clone() });
+                self.graph.effect(EffectKind::Sleep { timed: false, cond, mutex: mutex.clone() });
                 self.graph.operate(Operation::Acquire(mutex));
                 return Ok(number(0));
             }

@@ -215,8 +215,8 @@ impl<'a> Translator<'a> {
                 ("join", printer.text(thread), format!("joins `{}`", printer.text(thread)))
             }
             Operation::Call { function, .. } => ("call", spec_name(printer.names, *function), String::new()),
-            // The other choices, and allocation, keep a function out of the file.
-            Operation::Choose { .. } | Operation::Allocate { .. } => ("order", String::new(), String::new()),
+            // The other choices and operations keep a function out of the file.
+            _ => ("order", String::new(), String::new()),
         };
         let arguments = match operation {
             Operation::Spawn { arguments, .. } | Operation::Call { arguments, .. } => arguments.as_slice(),

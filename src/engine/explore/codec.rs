@@ -33,6 +33,8 @@ pub struct Outline {
     pub calls: u32,
     pub held: Vec<Slot>,
     pub asleep_on: Option<Slot>,
+    /// Only a signal is sure to get it going.
+    pub sleeps_for_good: bool,
     pub pointers: Vec<i128>,
 }
 
@@ -98,7 +100,7 @@ impl Codec {
     pub fn save_thread(&mut self, program: &Program, thread: &Thread) -> u32 {
         let row =
             self.row.restart().count(thread.handle).count(thread.calls).count(thread.looping.map_or(2, u32::from));
-        write_slots(row, &thread.held);
+        write_slots(row.count(thread.has_timer), &thread.held);
         write_slots(row, thread.asleep_on.as_slice());
         row.count(thread.frames.len());
         let mut base = 0;
@@ -113,7 +115,7 @@ impl Codec {
         if is_new {
             let mut kept = Thread::default();
             self.load_thread(program, id, &mut kept);
-            let Thread { looping, calls, held, asleep_on, frames, mut locals, .. } = kept;
+            let Thread { looping, calls, held, asleep_on, has_timer, frames, mut locals, .. } = kept;
             locals.retain(|&value| pointer::split(value).is_some());
             locals.shrink_to_fit();
             self.outlines.push(Outline {
@@ -122,6 +124,7 @@ impl Codec {
                 calls,
                 held,
                 asleep_on,
+                sleeps_for_good: asleep_on.is_some() && !has_timer,
                 pointers: locals,
             });
         }
@@ -133,6 +136,7 @@ impl Codec {
         let mut row = self.threads.row(id);
         (thread.handle, thread.calls, thread.looping) =
             (row.count(), row.count(), [Some(false), Some(true), None][row.count() as usize]);
+        thread.has_timer = row.count() == 1;
         thread.held.clear();
         (0..row.count()).for_each(|_| thread.held.push(read_slot(&mut row)));
         thread.asleep_on = (row.count() == 1).then(|| read_slot(&mut row));

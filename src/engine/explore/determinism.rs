@@ -76,7 +76,7 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
     let mut found = Vec::new();
     for index in 1..state.len() {
         let (outline, mut moves) = (&mover.codec.outlines[state[index] as usize], Vec::new());
-        if outline.asleep_on.is_some() || (outline.is_idle && index > 1) {
+        if outline.sleeps_for_good || (outline.is_idle && index > 1) {
             continue;
         }
         mover.expand([state[0], state[index]], true, menu, &mut Picker::in_turn(), |mover, outcome| {

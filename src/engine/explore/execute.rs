@@ -36,8 +36,10 @@ pub struct Log {
     pub reached: Vec<(Target, Frame)>,
     pub spawned: Vec<Thread>,
     pub signals: Vec<Signal>,
-    /// The mutex that it started by taking.
-    pub acquired: Option<Slot>,
+    /// The mutex that it started by taking, and whether as a read lock.
+    pub acquired: Option<(Slot, bool)>,
+    /// Which of the world's `touched` are atomic.
+    pub atomic: Vec<std::ops::Range<usize>>,
     /// The function of its last step.
     pub function: Option<FunctionId>,
     /// What the outermost call returned, if it did.
@@ -61,6 +63,7 @@ impl Log {
         self.reached.clear();
         self.spawned.clear();
         self.signals.clear();
+        self.atomic.clear();
         (self.acquired, self.result, self.progressed, self.touched_shared, self.steps) = (None, None, false, false, 0);
     }
 }
@@ -83,6 +86,7 @@ pub struct Execution<'e, 'm> {
 pub enum Wait {
     Mutex(Slot),
     Thread(u32),
+    Condition,
 }
 
 impl<'e, 'm> Execution<'e, 'm> {
@@ -114,10 +118,17 @@ impl<'e, 'm> Execution<'e, 'm> {
 
     pub fn wait(&self) -> Option<Wait> {
         match self.step().operation.as_ref()? {
-            Operation::Acquire(mutex) => {
+            Operation::Acquire { mutex, shared, tried: None } => {
                 let mutex = mutex.slot(self.world);
-                (self.world.load(mutex) == sync::LOCKED && !self.world.thread.held.contains(&mutex))
-                    .then_some(Wait::Mutex(mutex))
+                let state = self.world.load(mutex);
+                let waits = sync::is_held(state) && sync::taken(state, *shared).is_none();
+                (waits && !self.world.thread.held.contains(&mutex)).then_some(Wait::Mutex(mutex))
+            }
+            Operation::Await(condition) => {
+                let touched = self.world.touched.borrow().len();
+                let waits = !condition.holds(self.world);
+                self.world.touched.borrow_mut().truncate(touched);
+                waits.then_some(Wait::Condition)
             }
             Operation::Join(thread, _) => self
                 .end_of(thread)
@@ -135,7 +146,7 @@ impl<'e, 'm> Execution<'e, 'm> {
     pub fn advance(&mut self, choose: &mut Chooser) -> Result<(), Stop> {
         let (mut resumed, mut kept) = (false, None);
         loop {
-            let (step, chosen) = (self.step(), self.log.choices.len());
+            let (step, chosen, touched) = (self.step(), self.log.choices.len(), self.world.touched.get_mut().len());
             if step.is_trap {
                 self.world.thread.looping = Some(true);
                 return Ok(());
@@ -144,7 +155,11 @@ impl<'e, 'm> Execution<'e, 'm> {
                 Some(operation) if !resumed => self.operate(operation, choose)?,
                 _ => false,
             };
-            resumed = !entered_call && self.take_case(step)?;
+            let taken = if entered_call { Ok(false) } else { self.take_case(step) };
+            if step.is_atomic {
+                self.log.atomic.push(touched..self.world.touched.get_mut().len());
+            }
+            resumed = taken?;
             self.log.steps += 1;
             if self.world.thread.frames.is_empty() || !(resumed || self.step().inner) {
                 return Ok(());
@@ -180,15 +195,15 @@ impl<'e, 'm> Execution<'e, 'm> {
     fn operate(&mut self, operation: &Operation, choose: &mut Chooser) -> Result<bool, Stop> {
         self.log.touched_shared |= !matches!(operation, Operation::Choose(..));
         match operation {
-            Operation::Acquire(mutex) if !self.try_acquire(mutex)? => {
-                self.reach(Target::BuiltIn(BuiltIn::Deadlock));
-                return Err(self.fault(BuiltIn::LockMisuse));
-            }
-            Operation::Acquire(_) => {}
-            Operation::TryAcquire(mutex, into) => {
-                let taken = self.try_acquire(mutex)?;
-                self.put(into, [taken.into()]);
-            }
+            Operation::Acquire { mutex, shared, tried } => match (self.try_acquire(mutex, *shared)?, tried) {
+                (taken, Some(into)) => self.put(into, [taken.into()]),
+                (true, None) => {}
+                (false, None) => {
+                    self.reach(Target::BuiltIn(BuiltIn::Deadlock));
+                    return Err(self.fault(BuiltIn::LockMisuse));
+                }
+            },
+            Operation::Await(condition) => _ = condition.holds(self.world),
             Operation::Choose(into, cells) => {
                 let (first, slot) = (self.log.choices.len(), into.slot(self.world));
                 choose(self.frame(), cells, &mut self.log.choices);
@@ -246,17 +261,15 @@ impl<'e, 'm> Execution<'e, 'm> {
         Some(pointer::new(self.program.shapes.globals.len() + index, 0))
     }
 
-    fn try_acquire(&mut self, mutex: &Cells) -> Result<bool, Stop> {
+    fn try_acquire(&mut self, mutex: &Cells, shared: bool) -> Result<bool, Stop> {
         let mutex = self.usable(mutex.slot(self.world))?;
-        let is_free = self.world.load(mutex) == sync::READY;
-        if is_free {
-            self.world.store(mutex, sync::LOCKED);
-            let thread = &mut self.world.thread;
-            thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
-            thread.asleep_on = None;
-            self.log.acquired.get_or_insert(mutex);
-        }
-        Ok(is_free)
+        let Some(state) = sync::taken(self.world.load(mutex), shared) else { return Ok(false) };
+        self.world.store(mutex, state);
+        let thread = &mut self.world.thread;
+        thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
+        (thread.asleep_on, thread.has_timer) = (None, false);
+        self.log.acquired.get_or_insert((mutex, shared));
+        Ok(true)
     }
 
     /// Says whether it returned to a caller.
@@ -299,7 +312,7 @@ impl<'e, 'm> Execution<'e, 'm> {
         self.stores.extend(case.updates.iter().map(|update| update.place.for_store(world, update.value.value(world))));
         for effect in &case.effects {
             match effect {
-                Effect::Sleep(cond, mutex) => self.stores.extend([(cond.slot(world), 0), (mutex.slot(world), 0)]),
+                Effect::Sleep(cond, mutex, _) => self.stores.extend([(cond.slot(world), 0), (mutex.slot(world), 0)]),
                 Effect::Free(pointer, _) => self.stores.push((Slot::Nowhere, pointer.number(world))),
                 Effect::Release(it) | Effect::Initialise(it) | Effect::Destroy(it) | Effect::Wake { cond: it, .. } => {
                     self.stores.push((it.slot(world), 0));
@@ -326,7 +339,7 @@ impl<'e, 'm> Execution<'e, 'm> {
         match effect {
             Effect::Release(_) => self.release(slot)?,
             Effect::Initialise(_) if slot == Slot::Nowhere => return Err(self.fault(BuiltIn::Memory)),
-            Effect::Initialise(_) | Effect::Destroy(_) if self.world.load(slot) == sync::LOCKED => {
+            Effect::Initialise(_) | Effect::Destroy(_) if sync::is_held(self.world.load(slot)) => {
                 return Err(self.fault(BuiltIn::LockMisuse));
             }
             Effect::Initialise(_) => _ = self.world.store(slot, sync::READY),
@@ -334,8 +347,8 @@ impl<'e, 'm> Execution<'e, 'm> {
                 let slot = self.usable(slot)?;
                 self.world.store(slot, sync::DESTROYED);
             }
-            Effect::Sleep(..) => {
-                self.world.thread.asleep_on = Some(self.usable(slot)?);
+            Effect::Sleep(_, _, timed) => {
+                (self.world.thread.asleep_on, self.world.thread.has_timer) = (Some(self.usable(slot)?), *timed);
                 self.release(self.stores[operand + 1].0)?;
             }
             Effect::Wake { all, .. } => {
@@ -362,7 +375,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             return Err(self.fault(BuiltIn::LockMisuse));
         };
         self.world.thread.held.remove(position);
-        self.world.store(mutex, sync::READY);
+        self.world.store(mutex, sync::released(self.world.load(mutex)));
         Ok(())
     }
 

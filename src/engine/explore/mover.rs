@@ -12,6 +12,7 @@ use super::{
     world::{Rest, Slot, Thread, World},
 };
 use crate::{
+    analysis::waits,
     engine::Target,
     spec::{Actor, BuiltIn, Call, Move, Role, interpret::Phase},
 };
@@ -287,27 +288,28 @@ impl<'p, 'm> Mover<'p, 'm> {
             self.world.rest.clone_from(&self.rest);
         }
         self.work += 1 + self.rest.blocks.iter().flatten().map(|block| block.cells.len() as u64).sum::<u64>() / 16;
-        leaks
+        leaks && !self.program.model.spec.allows_leaks
     }
 
     /// Whether a call loops for ever, or a thread waits, through others, for itself or for one that never lets go.
     pub fn is_stuck(&self, state: &[u32], waits: &[Option<Wait>]) -> bool {
         let outline = |index: usize| &self.codec.outlines[state[index] as usize];
-        let waited_for = |&index: &usize| match waits[index]? {
-            Wait::Mutex(mutex) => (1..state.len()).find(|&other| outline(other).held.contains(&mutex)),
-            Wait::Thread(handle) => Some(self.clients + handle as usize),
+        let blockers = |index: usize| -> Vec<usize> {
+            match waits[index] {
+                Some(Wait::Mutex(mutex)) => {
+                    (1..state.len()).filter(|&other| outline(other).held.contains(&mutex)).collect()
+                }
+                Some(Wait::Thread(handle)) => vec![self.clients + handle as usize],
+                _ => Vec::new(),
+            }
         };
         // In a whole program, the end of the process may still free those that are not in a ring.
-        let is_gone = |index| {
-            !self.program.is_whole
-                && (outline(index).looping.is_some() || (index > self.clients && outline(index).is_idle))
-        };
+        let loops = |index| !self.program.is_whole && outline(index).looping.is_some();
+        let has_ended = |index| !self.program.is_whole && index > self.clients && outline(index).is_idle;
         (1..state.len()).any(|index| {
-            let loops = !self.program.is_whole && outline(index).looping.is_some();
-            loops
-                || std::iter::successors(waited_for(&index), waited_for)
-                    .take(state.len())
-                    .any(|other| other == index || is_gone(other))
+            loops(index)
+                || (waits[index].is_some()
+                    && waits::behind(index, blockers).into_iter().any(|it| it == index || has_ended(it)))
         })
     }
 

@@ -12,7 +12,8 @@ use crate::{
     analysis::{
         liveness::{self, Liveness, Locals},
         points_to::Object,
-        sharing::{Access, Sharing},
+        sharing::Sharing,
+        waits,
     },
     model::{self, GoalId, Model},
     spec::{self, CaseId, EffectKind, Exit, FunctionId, GlobalId, IntType, Lifetime, LocalKind, Place, Role, StepId},
@@ -46,6 +47,9 @@ pub struct Function<'m> {
 
 pub struct Step<'m> {
     pub inner: bool,
+    pub is_atomic: bool,
+    /// It ends a wait whose condition is then tested again.
+    pub retests: bool,
     /// The call can never leave here.
     pub is_trap: bool,
     /// The cells of the frame that matter while the thread rests here.
@@ -55,13 +59,23 @@ pub struct Step<'m> {
 }
 
 pub enum Operation {
-    Acquire(Cells),
-    TryAcquire(Cells, Cells),
+    /// With `tried`, it does not wait, and says there whether it took the mutex.
+    Acquire {
+        mutex: Cells,
+        shared: bool,
+        tried: Option<Cells>,
+    },
+    Await(Code),
     Choose(Cells, Vec<IntType>),
     Spawn(FunctionId, Vec<Code>, Cells),
     Join(Code, Option<Cells>),
     Call(FunctionId, Vec<Code>, Option<Cells>),
-    Allocate { element: u32, count: Code, zeroed: bool, into: Cells },
+    Allocate {
+        element: u32,
+        count: Code,
+        zeroed: bool,
+        into: Cells,
+    },
 }
 
 pub struct Case<'m> {
@@ -90,7 +104,7 @@ pub enum Effect {
     Release(Cells),
     Initialise(Cells),
     Destroy(Cells),
-    Sleep(Cells, Cells),
+    Sleep(Cells, Cells, bool),
     Wake { cond: Cells, all: bool },
     Free(Code, Lifetime),
 }
@@ -114,7 +128,7 @@ impl<'m> Program<'m> {
                 shapes.elements.push((Shape::new(&spec.layout, element), *lifetime));
             }
         }
-        let racy = sharing.contested(Access::is_data).flat_map(|(object, ..)| match object {
+        let racy = sharing.racy().flat_map(|(object, ..)| match object {
             Object::Global(global) => [Some(global), None],
             Object::Allocated(..) => [None, None],
         });
@@ -137,7 +151,8 @@ impl<'m> Program<'m> {
             may_race: !racy.is_empty(),
             has_cycles: spec.functions.iter().any(rests_in_loop)
                 || !sharing.threads.called.is_empty()
-                || spec.has_waits(),
+                || spec.has_waits()
+                || spec.has_awaits(),
             handed_back_locks: spec.handed_back_locks(),
             shapes: Rc::new(shapes),
         }
@@ -182,6 +197,8 @@ impl<'m> Builder<'m, '_> {
             let cases = step.cases.iter().enumerate();
             Step {
                 inner: step.inner,
+                is_atomic: step.atomic.is_some(),
+                retests: waits::retests(function, step_id),
                 is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
                 live: liveness.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect(),
                 cases: cases
@@ -209,8 +226,14 @@ impl<'m> Builder<'m, '_> {
         let place = |place: &Place| compiler.place(place);
         let all = |arguments: &[spec::Expr]| arguments.iter().map(|argument| compiler.expr(argument)).collect();
         match operation {
-            spec::Operation::Acquire(mutex) => Operation::Acquire(place(mutex)),
-            spec::Operation::TryAcquire { mutex, into } => Operation::TryAcquire(place(mutex), place(into)),
+            spec::Operation::Acquire(mutex)
+            | spec::Operation::AcquireShared(mutex)
+            | spec::Operation::TryAcquire { mutex, .. } => Operation::Acquire {
+                mutex: place(mutex),
+                shared: operation.is_shared(),
+                tried: operation.target().map(place),
+            },
+            spec::Operation::Await(condition) => Operation::Await(compiler.expr(condition)),
             spec::Operation::Choose { into, .. } => Operation::Choose(
                 place(into),
                 compiler.layout.cells(into.ty()).iter().map(|cell| cell.ty.representation()).collect(),
@@ -248,7 +271,7 @@ impl<'m> Builder<'m, '_> {
             EffectKind::Release(mutex) => Effect::Release(place(mutex)),
             EffectKind::Initialise(it) => Effect::Initialise(place(it)),
             EffectKind::Destroy(it) => Effect::Destroy(place(it)),
-            EffectKind::Sleep { cond, mutex } => Effect::Sleep(place(cond), place(mutex)),
+            EffectKind::Sleep { cond, mutex, timed } => Effect::Sleep(place(cond), place(mutex), *timed),
             EffectKind::Signal(cond) => Effect::Wake { cond: place(cond), all: false },
             EffectKind::Broadcast(cond) => Effect::Wake { cond: place(cond), all: true },
             EffectKind::Free(pointer, lifetime) => Effect::Free(compiler.expr(pointer), *lifetime),

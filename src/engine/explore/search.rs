@@ -54,10 +54,21 @@ struct Moves {
 struct Touch {
     slot: Slot,
     writes: bool,
-    lock: Option<Slot>,
+    is_atomic: bool,
+    lock: Option<(Slot, bool)>,
     function: Option<FunctionId>,
     /// It starts the initialiser or the destructor, so no other client can start a call too.
     is_sole: bool,
+}
+
+impl Touch {
+    fn races_with(&self, other: &Self) -> bool {
+        let excludes = self
+            .lock
+            .zip(other.lock)
+            .is_some_and(|((a, is_shared), (b, is_shared_too))| a == b && !(is_shared && is_shared_too));
+        (self.writes || other.writes) && !(self.is_atomic && other.is_atomic) && !excludes
+    }
 }
 
 /// How far a search got.
@@ -175,7 +186,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             .filter(|&(index, _)| index == 1 || index > clients || state[index] != state[index - 1])
         {
             // Progress never counts on a spurious wake-up.
-            let is_awake = self.mover.codec.outlines[state[index] as usize].asleep_on.is_none();
+            let is_awake = !self.mover.codec.outlines[state[index] as usize].sleeps_for_good;
             can_move |= is_awake && !moves.outcomes.is_empty();
             for position in moves.outcomes.clone() {
                 let outcome = self.outcomes[position].clone();
@@ -281,11 +292,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             for a in mine.iter() {
                 let same_slot =
                     theirs[theirs.partition_point(|b| b.slot < a.slot)..].iter().take_while(|b| b.slot == a.slot);
-                for b in same_slot.filter(|b| {
-                    (a.writes || b.writes)
-                        && (a.lock.is_none() || a.lock != b.lock)
-                        && !((a.is_sole || b.is_sole) && are_clients)
-                }) {
+                for b in same_slot.filter(|b| a.races_with(b) && !((a.is_sole || b.is_sole) && are_clients)) {
                     if self.raced.insert((
                         self.mover.program.global_of(a.slot),
                         a.function.min(b.function),
@@ -408,8 +415,16 @@ struct Scratch {
 fn touches_of(mover: &Mover) -> Vec<Touch> {
     let touched = mover.world.touched.borrow();
     let is_sole = mover.call.as_ref().is_some_and(|call| mover.program.functions[call.function].role != Role::Api);
-    let shared = touched.iter().filter(|(slot, _)| mover.existed(*slot));
+    let shared = touched.iter().enumerate().filter(|(_, (slot, _))| mover.existed(*slot));
+    let is_atomic = |index| mover.log.atomic.iter().any(|range| range.contains(&index));
     shared
-        .map(|&(slot, writes)| Touch { slot, writes, lock: mover.log.acquired, function: mover.log.function, is_sole })
+        .map(|(index, &(slot, writes))| Touch {
+            slot,
+            writes,
+            is_atomic: is_atomic(index),
+            lock: mover.log.acquired,
+            function: mover.log.function,
+            is_sole,
+        })
         .collect()
 }

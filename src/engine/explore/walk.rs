@@ -60,7 +60,7 @@ impl Walker {
             }
             (idle_turns, mover.work) = (idle_turns + 1, mover.work + 1);
             let outline = &mover.codec.outlines[state[index] as usize];
-            if (outline.is_idle && index > mover.clients) || (outline.asleep_on.is_some() && picker.pick(16) > 0) {
+            if (outline.is_idle && index > mover.clients) || (outline.sleeps_for_good && picker.pick(16) > 0) {
                 continue;
             }
             // A destructor ends the run, so it is offered only near the end.

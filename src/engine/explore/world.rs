@@ -72,6 +72,7 @@ pub struct Thread {
     pub calls: u32,
     pub held: Vec<Slot>,
     pub asleep_on: Option<Slot>,
+    pub has_timer: bool,
     /// Set if its last move never ends, to whether it keeps changing something.
     pub looping: Option<bool>,
     pub frames: Vec<Frame>,
@@ -212,7 +213,8 @@ impl World {
         }
         let mut leaks = false;
         for (block, _) in self.rest.blocks.iter_mut().zip(reached).filter(|(_, reached)| !reached) {
-            leaks |= block.take().is_some_and(|block| block.state == BlockState::Live);
+            let is_heap = |block: &Block| self.shapes.elements[block.element as usize].1 == Lifetime::Heap;
+            leaks |= block.take().is_some_and(|block| block.state == BlockState::Live && is_heap(&block));
         }
         while self.rest.blocks.pop_if(|block| block.is_none()).is_some() {}
         leaks

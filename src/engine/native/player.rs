@@ -188,6 +188,7 @@ impl Recorder<'_> {
             }
             (Some(Operation::Choose { into, choice }), Some(Event::Chose(values))) => match choice {
                 Choice::Outside(name) => step.outside_call(name, into, events, self.masks),
+                Choice::Argument(_) => Vec::new(),
                 _ if values.iter().all(|value| *value == 0) => Vec::new(),
                 Choice::Failure(name) => acts(Act::Fail(name.clone())),
                 Choice::Order => {

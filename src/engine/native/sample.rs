@@ -39,7 +39,7 @@ impl Dice {
 
     pub fn choose(&self, choice: &Choice, ty: &Type) -> i128 {
         match choice {
-            Choice::Outside(_) => self.value(ty),
+            Choice::Outside(_) | Choice::Argument(_) => self.value(ty),
             Choice::Failure(_) => (self.below(8) == 0).into(),
             Choice::Order => 0,
         }

@@ -265,7 +265,7 @@ impl Strategy for Induction {
             executor.check_invariants(frame, &path);
             executor.let_others_run(
                 frame,
-                Viewer::Thread(runner, &executor.sharing.held_at(site).surely),
+                Viewer::Thread(runner, &executor.sharing.held_at(site).certain()),
                 false,
                 &mut path,
             );

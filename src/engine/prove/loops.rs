@@ -140,7 +140,7 @@ fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, hea
 
 fn is_scalar(prover: &Prover, key: Key) -> bool {
     let (leaves, int) = prover.memory.describe(key);
-    leaves[key.leaf].count() == 1 && int.bits > 2
+    leaves[key.leaf].count() == 1 && int.bits > 1 && !leaves[key.leaf].place.ty().is_sync()
 }
 
 fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeSet<Key>) -> Vec<Guess> {

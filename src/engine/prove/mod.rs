@@ -22,11 +22,7 @@ use super::{
     with_own_context,
 };
 use crate::{
-    analysis::{
-        flow::Truth,
-        points_to::Object,
-        sharing::{Access, Sharing},
-    },
+    analysis::{flow::Truth, points_to::Object, sharing::Sharing},
     model::Model,
     spec::{BuiltIn, Case, Choice, Exit, Operation, Place, Question, Role, Spec},
 };
@@ -210,8 +206,8 @@ fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern
         })
     });
     let doubts = [
-        (BuiltIn::DataRace, sharing.contested(Access::is_data).next().is_some()),
-        (BuiltIn::Deadlock, has_lock_cycle || !loops_end || threads_join || spec.has_waits()),
+        (BuiltIn::DataRace, sharing.racy().next().is_some()),
+        (BuiltIn::Deadlock, has_lock_cycle || !loops_end || threads_join || spec.has_waits() || spec.has_awaits()),
         (BuiltIn::LostWakeup, spec.has_waits()),
         (BuiltIn::Divergence, !loops_end && spec.main().is_none()),
         (BuiltIn::Determinism, uses_outside_value || !sharing.threads.started.is_empty()),

@@ -67,8 +67,12 @@ impl<S: Strategy> Executor<'_, S> {
     ) -> Result<(), &'static str> {
         let layout = &self.model.spec.layout;
         let results = match operation {
-            Operation::Acquire(mutex) | Operation::TryAcquire { mutex, .. } => {
-                vec![(self.acquire(frame, mutex, operation.may_block(), path), TRUE)]
+            Operation::Await(condition) => {
+                path.assume(&self.scope(frame, path).value(condition));
+                Vec::new()
+            }
+            Operation::Acquire(mutex) | Operation::AcquireShared(mutex) | Operation::TryAcquire { mutex, .. } => {
+                vec![(self.acquire(frame, mutex, operation, path), TRUE)]
             }
             Operation::Choose { into, .. } => {
                 let cells: Vec<_> = layout.cells(into.ty()).iter().map(|cell| cell.ty.representation()).collect();
@@ -177,10 +181,8 @@ impl<S: Strategy> Executor<'_, S> {
         self.scope(frame, path).load(hits, aspect, &Type::Bool)
     }
 
-    fn is_locked(&self, frame: Frame, mutex: &[Hit], path: &Path) -> Term {
-        self.scope(frame, path)
-            .load(mutex, Aspect::Value, &Type::Mutex)
-            .equals(Type::Mutex.representation(), sync::LOCKED)
+    fn is_in_state(&self, frame: Frame, mutex: &[Hit], state: i128, path: &Path) -> Term {
+        self.scope(frame, path).load(mutex, Aspect::Value, &Type::Mutex).equals(Type::Mutex.representation(), state)
     }
 
     fn set(&self, hits: &[Hit], aspect: Aspect, condition: &Term, value: Term, path: &mut Path) {
@@ -204,19 +206,25 @@ impl<S: Strategy> Executor<'_, S> {
         self.fail_if(BuiltIn::LockMisuse, &self.flag(frame, hits, Aspect::Set, path).not(), path);
     }
 
-    /// Gives whether it took the mutex.
-    fn acquire(&mut self, frame: Frame, mutex: &Place, waits: bool, path: &mut Path) -> Term {
+    /// Gives whether it took the mutex. Read locks are not counted, so a thread's second one is not followed.
+    fn acquire(&mut self, frame: Frame, mutex: &Place, operation: &Operation, path: &mut Path) -> Term {
         let (hits, mine) = (self.scope(frame, path).locate(mutex), Aspect::HeldBy(frame.thread));
         self.require_usable(frame, &hits, path);
-        let mut is_free = self.is_locked(frame, &hits, path).not().and(&self.flag(frame, &hits, mine, path).not());
-        if waits {
-            let is_mine = self.flag(frame, &hits, mine, path);
+        let (is_mine, shared) = (self.flag(frame, &hits, mine, path), operation.is_shared());
+        let is_available = if shared {
+            self.is_in_state(frame, &hits, sync::LOCKED, path).not()
+        } else {
+            self.is_in_state(frame, &hits, sync::READY, path)
+        };
+        let mut is_free = is_available.and(&is_mine.not());
+        self.reach(Target::Unsupported, path, &is_mine.and(&Term::Const(shared.into())));
+        if operation.may_block() {
             self.reach(Target::BuiltIn(BuiltIn::Deadlock), path, &is_mine);
             self.fail_if(BuiltIn::LockMisuse, &is_mine, path);
             self.note_nesting(frame, &hits, path);
             path.assume(&std::mem::replace(&mut is_free, TRUE));
         }
-        self.set(&hits, Aspect::Value, &is_free, Term::Const(sync::LOCKED), path);
+        self.set(&hits, Aspect::Value, &is_free, Term::Const(if shared { sync::SHARED } else { sync::LOCKED }), path);
         self.set(&hits, mine, &is_free, TRUE, path);
         is_free
     }
@@ -266,7 +274,7 @@ impl<S: Strategy> Executor<'_, S> {
             _ => cells.iter().for_each(|hits| self.require_usable(frame, hits, path)),
         }
         if let EffectKind::Initialise(_) | EffectKind::Destroy(_) = effect {
-            self.fail_if(BuiltIn::LockMisuse, &self.is_locked(frame, &cells[0], path), path);
+            self.fail_if(BuiltIn::LockMisuse, &self.is_in_state(frame, &cells[0], sync::READY, path).not(), path);
             self.set(
                 &cells[0],
                 Aspect::Set,

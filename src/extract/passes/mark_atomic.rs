@@ -28,13 +28,16 @@ pub fn mark_atomic(spec: &mut Spec, reduce: bool) {
         let mut conduct = SecondaryMap::new();
         for &step in &sharing.flows[id].order {
             let code = &mut marked.steps[step];
-            let contested = movers.is_pinned(spec, (id, step));
+            let opens_section =
+                code.atomic.is_some() && code.successors().any(|next| is_in_section(&function.steps[next]));
+            let contested = movers.is_pinned(spec, (id, step)) || opens_section;
             let pinned =
                 contested || (!reduce && (code.operation.is_some() || code.cases.iter().any(Case::touches_shared)));
             if contested {
                 code.cases.iter_mut().filter(|case| !case.exit.stops_run()).for_each(list_reads);
             }
-            conduct[step] = Conduct::of(spec, &sharing, (id, step), pinned);
+            conduct[step] =
+                if is_in_section(code) { Conduct::default() } else { Conduct::of(spec, &sharing, (id, step), pinned) };
         }
         let cuts = place_cuts(function, &sharing.flows[id], &conduct);
         marked.steps.iter_mut().for_each(|(step, code)| code.inner = !cuts.contains(step));
@@ -55,13 +58,17 @@ fn add_loop_entrances(function: &mut Function) {
     for head in flow.loop_heads.iter() {
         let source = function.steps[head].source.clone();
         let cases = vec![Case::new(source.clone(), Exit::Goto(head))];
-        let entrance =
-            function.steps.push(Step { name: "entrance".into(), source, inner: false, operation: None, cases });
+        let entrance = function.steps.push(Step { source, operation: None, cases, ..function.steps[head].clone() });
         for &from in flow.predecessors[head].iter().filter(|&&from| !flow.is_back_edge(from, head)) {
             let entering = function.steps[from].cases.iter_mut().filter(|case| case.next() == Some(head));
             entering.for_each(|case| case.exit = Exit::Goto(entrance));
         }
     }
+}
+
+/// The C itself says that no other thread runs before this step.
+fn is_in_section(step: &Step) -> bool {
+    step.atomic.is_some() && step.inner
 }
 
 fn list_reads(case: &mut Case) {
@@ -85,7 +92,7 @@ impl Conduct {
         let may_stop = step.cases.iter().any(|case| {
             let held = sharing.held_during(site, step, case);
             let may_fail =
-                |kind: &EffectKind| !matches!(kind, EffectKind::Release(mutex) if held.surely.contains(mutex));
+                |kind: &EffectKind| !matches!(kind, EffectKind::Release(mutex) if held.certain().contains(mutex));
             case.effects.iter().any(|effect| may_fail(&effect.kind))
                 || match case.exit {
                     Exit::Goto(next) => flow.loop_heads.contains(next) && !flow.is_back_edge(site.1, next),

@@ -12,7 +12,10 @@ use crate::{
         liveness::{Liveness, Locals, has_heap},
         region::may_alias,
     },
-    spec::{BinaryOp, Case, Exit, Expr, ExprKind, Function, Place, Spec, Step, StepId, Type, UnaryOp, Update, fold},
+    spec::{
+        BinaryOp, Case, Exit, Expr, ExprKind, Function, Ordering, Place, Spec, Step, StepId, Type, UnaryOp, Update,
+        fold,
+    },
 };
 
 const MAX_PATHS: usize = 8;
@@ -37,8 +40,8 @@ fn merge_function(spec: &Spec, function: &Function, has_heap: bool) -> Function 
             continue;
         }
         let can_fold = step.inner && step.operation.is_none() && id != StepId::ENTRY && !flow.loop_heads.contains(id);
-        let folded =
-            (can_fold && paths.len() <= MAX_PATHS).then(|| paths.iter().map(|path| path.through(step)).collect());
+        let folded = (can_fold && paths.len() <= MAX_PATHS)
+            .then(|| paths.iter().map(|path| path.through(step, function.steps[path.start].atomic)).collect());
         let leaving: Vec<Vec<Path>> = folded.flatten().unwrap_or_else(|| {
             paths.into_iter().for_each(|path| finished[path.start].push(path));
             vec![Path::starts(id, step)]
@@ -78,9 +81,10 @@ impl Path {
     }
 
     /// The paths that this one becomes by taking the step, unless it cannot be folded in.
-    fn through(&self, step: &Step) -> Option<Vec<Self>> {
+    fn through(&self, step: &Step, atomic: Option<Ordering>) -> Option<Vec<Self>> {
         // The code side looks at the state at each lock operation, so nothing shared moves across one.
-        if !self.case.effects.is_empty() && step.cases.iter().any(Case::touches_memory) {
+        // Nor does an access become more or less atomic than it was.
+        if (!self.case.effects.is_empty() || atomic != step.atomic) && step.cases.iter().any(Case::touches_memory) {
             return None;
         }
         let mut is_ambiguous = false;

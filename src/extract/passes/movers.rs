@@ -26,7 +26,7 @@ type Accesses<'a> = Vec<(&'a Access, &'a Vec<Site>)>;
 
 impl<'a> Movers<'a> {
     pub fn new(spec: &Spec, sharing: &'a Sharing) -> Self {
-        let pinned = sharing.contested(|_| true).flat_map(|(_, _, sites)| sites).copied().collect();
+        let pinned = sharing.contested().flat_map(|(_, sites)| sites).copied().collect();
         let mut movers = Self { sharing, pinned, pinned_releases: BTreeSet::new() };
         // Rules that name the same state are looked at together: for each, the functions that they are about.
         let mut watched: HashMap<Vec<Region>, (bool, BTreeSet<Option<FunctionId>>)> = HashMap::new();

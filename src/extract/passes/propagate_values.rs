@@ -94,7 +94,17 @@ impl Known {
                 _ => {}
             }
         }
-        (Step { operation, cases, name: step.name.clone(), source: step.source.clone(), inner: step.inner }, in_cases)
+        (
+            Step {
+                operation,
+                cases,
+                name: step.name.clone(),
+                source: step.source.clone(),
+                inner: step.inner,
+                atomic: step.atomic,
+            },
+            in_cases,
+        )
     }
 
     fn learn(&mut self, place: &Place, value: Option<Expr>) {

@@ -17,13 +17,12 @@ pub fn shape_entries(spec: &mut Spec) {
 fn add_empty_entry(function: &mut Function) {
     let first = function.steps.push(function.steps[StepId::ENTRY].clone());
     let cases = vec![Case::new(function.source.clone(), Exit::Goto(first))];
-    function.steps[StepId::ENTRY] =
-        Step { name: "entry".into(), source: function.source.clone(), inner: false, operation: None, cases };
+    function.steps[StepId::ENTRY] = Step::new("entry".into(), function.source.clone(), None, cases);
 }
 
 fn lock_at_entry(function: &mut Function) {
     let (flow, mut id) = (Flow::new(function), StepId::ENTRY);
-    while let Step { operation: None, cases, .. } = &function.steps[id] {
+    while let Step { operation: None, atomic: None, cases, .. } = &function.steps[id] {
         match cases.as_slice() {
             [case @ Case { exit: Exit::Goto(next), .. }]
                 if !case.touches_shared() && flow.predecessors[*next].len() == 1 =>
@@ -35,7 +34,7 @@ fn lock_at_entry(function: &mut Function) {
     }
     let is_argument =
         |read: &Place| read.local().is_some_and(|local| function.locals[local].kind == LocalKind::Parameter);
-    if let Some(Operation::Acquire(mutex)) = &function.steps[id].operation
+    if let Some(Operation::Acquire(mutex) | Operation::AcquireShared(mutex)) = &function.steps[id].operation
         && mutex.operands().flat_map(Expr::reads).all(is_argument)
     {
         let (operation, source) = (function.steps[id].operation.take(), function.steps[id].source.clone());

@@ -7,8 +7,8 @@ use cranelift_entity::SecondaryMap;
 use crate::{
     analysis::flow::Flow,
     spec::{
-        Choice, Exit, Expr, ExprKind, Function, LocalId, LocalKind, Operation, Place, Rewriter, Root, Rule, Spec, Step,
-        StepId, c_name,
+        Choice, Exit, Expr, ExprKind, Function, LocalId, Operation, Place, Rewriter, Root, Rule, Spec, Step, StepId,
+        c_name,
     },
 };
 
@@ -36,7 +36,9 @@ pub fn drop_unreachable_steps(spec: &mut Spec) {
 fn stem(step: &Step, id: StepId, flow: &Flow) -> String {
     let stem = match &step.operation {
         _ if id == StepId::ENTRY => "entry",
-        Some(Operation::Acquire(_) | Operation::TryAcquire { .. }) => "lock",
+        Some(Operation::Acquire(_) | Operation::AcquireShared(_) | Operation::TryAcquire { .. }) => "lock",
+        Some(Operation::Await(_)) => "wait",
+        Some(Operation::Choose { choice: Choice::Argument(_), .. }) => "argument",
         Some(Operation::Choose { choice: Choice::Outside(name) | Choice::Failure(name), .. }) => {
             return format!("{}_call", c_name(name));
         }
@@ -84,10 +86,7 @@ impl Renumbering {
                 .chain(step.operation.iter().filter_map(Operation::target));
             places.filter_map(Place::local).for_each(|local| used[local] = true);
         }
-        let kept = function
-            .locals
-            .iter()
-            .filter(|(id, local)| used[*id] || matches!(local.kind, LocalKind::Parameter | LocalKind::Result));
+        let kept = function.locals.iter().filter(|(id, local)| used[*id] || local.kind.is_visible());
         Self(kept.enumerate().map(|(position, (id, _))| (id, Some(LocalId::from_u32(position as u32)))).collect())
     }
 }

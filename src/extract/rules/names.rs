@@ -287,7 +287,7 @@ fn declared(program: &c::Program) -> BTreeMap<String, Declared<'_>> {
                 LocalKind::Parameter if local.ty.is_pointer() => Declared::PointerParameter,
                 LocalKind::Parameter => Declared::Parameter(c_name(&function.name)),
                 LocalKind::Variable => Declared::Local(c_name(&function.name)),
-                LocalKind::Result | LocalKind::Temporary => return None,
+                _ => return None,
             };
             Some((c_name(&local.name).to_string(), kind))
         })

@@ -62,18 +62,24 @@ impl Execution<'_, '_> {
         let view = self.machine.view(actor);
         let values = |arguments: &[Expr]| arguments.iter().map(|argument| view.value(argument)).collect::<Vec<_>>();
         let results = match operation {
-            Operation::Acquire(mutex) | Operation::TryAcquire { mutex, .. } => {
+            Operation::Await(condition) => {
+                view.holds(condition);
+                let reads = view.notes.take().reads.into_iter().filter(|it| matches!(it, Location::Shared { .. }));
+                reads.for_each(|location| self.note(Event::Read { location, listed: true }));
+                return Ok(());
+            }
+            Operation::Acquire(mutex) | Operation::AcquireShared(mutex) | Operation::TryAcquire { mutex, .. } => {
                 let mutex = self.usable(view.locate(mutex))?;
-                let free = view.load(mutex) == Some(sync::READY);
-                if free {
-                    self.set(mutex, Some(sync::LOCKED));
+                let taken = view.load(mutex).and_then(|state| sync::taken(state, operation.is_shared()));
+                if taken.is_some() {
+                    self.set(mutex, taken);
                     self.thread().held.push(mutex);
-                    self.thread().asleep_on = None;
+                    (self.thread().asleep_on, self.thread().has_timer) = (None, false);
                     self.note(Event::Acquired(mutex));
                 } else if operation.may_block() {
                     return Err(self.misuse(message::RELOCK));
                 }
-                vec![Some(free.into())]
+                vec![Some(taken.is_some().into())]
             }
             Operation::Choose { into, choice } => {
                 let cells = spec.layout.cells(into.ty());
@@ -161,7 +167,7 @@ impl Execution<'_, '_> {
     }
 
     fn synchronise(&mut self, effect: &EffectKind, cells: &[Option<Location>]) -> Result<(), Halt> {
-        let is_locked = |this: &Self, cell| this.machine.view(this.record.actor).load(cell) == Some(sync::LOCKED);
+        let is_locked = |this: &Self, cell| this.machine.view(this.record.actor).load(cell).is_some_and(sync::is_held);
         if let EffectKind::Initialise(_) = effect {
             let cell = cells[0].ok_or_else(|| self.fault(BuiltIn::Memory, message::INVALID_LOCK))?;
             if is_locked(self, cell) {
@@ -178,9 +184,9 @@ impl Execution<'_, '_> {
                 self.set(cell, Some(sync::DESTROYED));
                 self.note(Event::Destroyed(cell));
             }
-            EffectKind::Sleep { .. } => {
+            EffectKind::Sleep { timed, .. } => {
                 self.release(self.usable(cells[1])?)?;
-                self.thread().asleep_on = Some(cell);
+                (self.thread().asleep_on, self.thread().has_timer) = (Some(cell), *timed);
                 self.note(Event::Slept(cell));
             }
             EffectKind::Signal(_) | EffectKind::Broadcast(_) => {
@@ -200,11 +206,11 @@ impl Execution<'_, '_> {
     }
 
     fn release(&mut self, mutex: Location) -> Result<(), Halt> {
-        if !self.thread().held.contains(&mutex) {
+        let Some(position) = self.thread().held.iter().position(|&held| held == mutex) else {
             return Err(self.misuse(message::RELEASE_UNHELD));
-        }
-        self.thread().held.retain(|&held| held != mutex);
-        self.set(mutex, Some(sync::READY));
+        };
+        self.thread().held.remove(position);
+        self.set(mutex, self.machine.view(self.record.actor).load(mutex).map(sync::released));
         self.note(Event::Released(mutex));
         Ok(())
     }

@@ -50,6 +50,8 @@ pub struct Thread {
     pub held: Vec<Location>,
     /// The condition variable that it waits on, until it is signalled.
     pub asleep_on: Option<Location>,
+    /// That wait ends by itself.
+    pub has_timer: bool,
     /// What a thread that has ended left for its joiner.
     pub result: Value,
     pub joined: bool,
@@ -115,6 +117,13 @@ pub enum Event {
     Freed(usize),
     /// The thread's outermost call returned. The frame holds its parameters and its result.
     Returned(Frame),
+}
+
+impl Thread {
+    /// Whether only a signal is sure to get it going.
+    pub fn sleeps_for_good(&self) -> bool {
+        self.asleep_on.is_some() && !self.has_timer
+    }
 }
 
 /// Watches a run. By default it sees nothing.
@@ -249,25 +258,35 @@ impl<'a> Machine<'a> {
     }
 
     pub fn is_blocked(&self, actor: Actor) -> bool {
-        self.waits_for(actor).is_some()
+        match self.next_step(actor).and_then(|step| step.operation.as_ref()) {
+            Some(Operation::Await(condition)) => !self.view(actor).holds(condition),
+            _ => self.waits_for(actor).is_some(),
+        }
     }
 
-    /// The other thread whose mutex or end this one waits for.
+    /// The first of those that it waits for.
     pub fn waits_for(&self, actor: Actor) -> Option<Actor> {
+        self.blockers(actor).first().copied()
+    }
+
+    /// The other threads that hold the mutex that this one needs, or the one whose end it waits for.
+    pub fn blockers(&self, actor: Actor) -> Vec<Actor> {
         let view = self.view(actor);
-        match self.next_step(actor)?.operation.as_ref()? {
-            Operation::Acquire(mutex) => {
-                let mutex = view.locate(mutex).filter(|&mutex| view.load(mutex) == Some(sync::LOCKED))?;
-                self.threads
-                    .iter()
-                    .find(|(other, it)| **other != actor && it.held.contains(&mutex))
-                    .map(|(other, _)| *other)
+        match self.next_step(actor).and_then(|step| step.operation.as_ref()) {
+            Some(operation @ (Operation::Acquire(mutex) | Operation::AcquireShared(mutex))) => {
+                let is_unavailable = |&mutex: &Location| {
+                    sync::taken(view.load(mutex).unwrap_or(sync::READY), operation.is_shared()).is_none()
+                };
+                let mutex = view.locate(mutex).filter(is_unavailable).filter(|mutex| !self.held(actor).contains(mutex));
+                let holders =
+                    self.threads.iter().filter(|(_, thread)| mutex.is_some_and(|it| thread.held.contains(&it)));
+                holders.map(|(other, _)| *other).collect()
             }
-            Operation::Join { thread, .. } => {
-                let other = Actor::Thread(view.number(thread).try_into().ok()?);
-                self.top(other).map(|_| other)
+            Some(Operation::Join { thread, .. }) => {
+                let other = view.number(thread).try_into().map(Actor::Thread);
+                other.into_iter().filter(|&other| self.top(other).is_some()).collect()
             }
-            _ => None,
+            _ => Vec::new(),
         }
     }
 
@@ -294,11 +313,16 @@ impl<'a> Machine<'a> {
     pub fn leaked(&self, kept: &[i128]) -> Vec<usize> {
         let locals = self.threads.values().flat_map(|thread| &thread.frames).flat_map(|frame| &frame.locals);
         let kept: Vec<_> = kept.iter().map(|&pointer| Some(pointer)).collect();
-        let roots = self.objects.iter().filter(|object| object.live && object.lifetime != Some(Lifetime::Heap));
+        let roots =
+            self.objects.iter().filter(|object| object.live && matches!(object.lifetime, None | Some(Lifetime::Stack)));
         let results = self.threads.values().filter(|thread| !thread.joined).map(|thread| &thread.result);
         let mut pending: Vec<_> =
             locals.chain(roots).flat_map(|object| &object.values).chain(results).chain(&kept).collect();
-        let mut lost: Vec<_> = self.objects.iter().map(|it| it.live && it.lifetime == Some(Lifetime::Heap)).collect();
+        let mut lost: Vec<_> = self
+            .objects
+            .iter()
+            .map(|it| it.live && matches!(it.lifetime, Some(Lifetime::Heap | Lifetime::Caller)))
+            .collect();
         while let Some(value) = pending.pop() {
             if let Some((object, _)) = value.and_then(pointer::split)
                 && lost.get_mut(object).is_some_and(std::mem::take)
@@ -306,7 +330,11 @@ impl<'a> Machine<'a> {
                 pending.extend(&self.objects[object].values);
             }
         }
-        (0..lost.len()).filter(|&object| lost[object]).collect()
+        (0..lost.len())
+            .filter(|&object| {
+                lost[object] && self.objects[object].lifetime == Some(Lifetime::Heap) && !self.spec.allows_leaks
+            })
+            .collect()
     }
 
     fn frame(&self, function: FunctionId, arguments: impl IntoIterator<Item = Value>) -> Frame {

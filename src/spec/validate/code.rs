@@ -40,8 +40,8 @@ impl<'a> Checker<'a> {
 
     fn function(&mut self, id: FunctionId, function: &Function) {
         self.site = Site::Function(id);
-        self.conditions(&function.requires, Context::contract(function, &[Parameter]));
-        self.conditions(&function.succeeds, Context::contract(function, &[Parameter, LocalKind::Result]));
+        self.conditions(&function.requires, Context::contract(function, |kind| kind == Parameter));
+        self.conditions(&function.succeeds, Context::contract(function, LocalKind::is_visible));
         for (step, code) in &function.steps {
             self.site = Site::Step(id, step);
             let starts_a_move = step == StepId::ENTRY && function.role != Role::Internal;
@@ -69,14 +69,17 @@ impl<'a> Checker<'a> {
         self.require(is_choice || !target.is_some_and(Place::is_shared), "`into` must be a local");
         let into = target.map(Place::ty);
         let (fits, wanted) = match operation {
-            Operation::Acquire(_) => return,
+            Operation::Acquire(_) | Operation::AcquireShared(_) => return,
+            Operation::Await(condition) => return self.conditions([condition], context),
             Operation::TryAcquire { .. } => (into.map(|ty| *ty == Type::Bool), "a `bool`"),
             Operation::Choose { choice, .. } => {
-                if let Choice::Outside(name) | Choice::Failure(name) = choice {
+                if let Choice::Outside(name) | Choice::Failure(name) | Choice::Argument(name) = choice {
                     self.identifier(name);
                 }
                 match choice {
-                    Choice::Outside(_) => (into.map(|ty| self.object(ty) && !self.shape(ty).has_sync), "plain data"),
+                    Choice::Outside(_) | Choice::Argument(_) => {
+                        (into.map(|ty| self.object(ty) && !self.shape(ty).has_sync), "plain data")
+                    }
                     Choice::Failure(_) | Choice::Order => (into.map(|ty| *ty == Type::Bool), "a `bool`"),
                 }
             }
@@ -164,7 +167,7 @@ impl<'a> Checker<'a> {
             EffectKind::Release(mutex) => self.lock(mutex, context, &[Type::Mutex]),
             EffectKind::Initialise(it) | EffectKind::Destroy(it) => self.lock(it, context, &[Type::Mutex, Type::Cond]),
             EffectKind::Signal(cond) | EffectKind::Broadcast(cond) => self.lock(cond, context, &[Type::Cond]),
-            EffectKind::Sleep { cond, mutex } => {
+            EffectKind::Sleep { cond, mutex, .. } => {
                 self.lock(cond, context, &[Type::Cond]);
                 self.lock(mutex, context, &[Type::Mutex]);
             }
@@ -197,7 +200,7 @@ impl<'a> Checker<'a> {
             Rule::Change { .. } => Context { has_old: true, ..Context::STATE_RULE },
             Rule::Call { function, .. } => {
                 let Some(function) = self.callee(*function) else { return };
-                Context { has_old: true, ..Context::contract(function, &[Parameter, LocalKind::Result]) }
+                Context { has_old: true, ..Context::contract(function, LocalKind::is_visible) }
             }
             _ => Context::STATE_RULE,
         };

@@ -62,7 +62,7 @@ impl Checker<'_> {
             match local.kind {
                 LocalKind::Parameter => self.require(position < parameters, "parameters must come before other locals"),
                 LocalKind::Result => self.require(name == "result", "the result must be named `result`"),
-                LocalKind::Variable | LocalKind::Temporary => true,
+                _ => true,
             };
         }
     }

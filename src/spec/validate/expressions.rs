@@ -11,21 +11,20 @@ use crate::spec::{
 pub struct Context<'a> {
     pub function: Option<&'a Function>,
     /// The kinds of that function's locals that it may read.
-    pub locals: &'a [LocalKind],
+    pub locals: fn(LocalKind) -> bool,
     pub has_math: bool,
     pub has_old: bool,
 }
 
 impl<'a> Context<'a> {
-    pub const GLOBAL: Self = Self { function: None, locals: &[], has_math: false, has_old: false };
+    pub const GLOBAL: Self = Self { function: None, locals: |_| false, has_math: false, has_old: false };
     pub const STATE_RULE: Self = Self { has_math: true, ..Self::GLOBAL };
 
     pub fn step(function: &'a Function) -> Self {
-        use LocalKind::*;
-        Self { function: Some(function), locals: &[Parameter, Result, Variable, Temporary], ..Self::GLOBAL }
+        Self { function: Some(function), locals: |_| true, ..Self::GLOBAL }
     }
 
-    pub fn contract(function: &'a Function, locals: &'a [LocalKind]) -> Self {
+    pub fn contract(function: &'a Function, locals: fn(LocalKind) -> bool) -> Self {
         Self { function: Some(function), locals, ..Self::STATE_RULE }
     }
 }
@@ -68,7 +67,7 @@ impl Checker<'_> {
         let declared = match &place.root {
             Root::Global(id) => self.spec.globals.get(*id).map(|global| &global.ty),
             Root::Local(id) => match context.function.and_then(|function| function.locals.get(*id)) {
-                Some(local) if !context.locals.contains(&local.kind) => {
+                Some(local) if !(context.locals)(local.kind) => {
                     return self.require(false, format_args!("`{}` cannot be named here", local.name));
                 }
                 local => local.map(|local| &local.ty),

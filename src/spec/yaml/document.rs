@@ -54,7 +54,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 words!(Role { Api, Initialiser, Destructor, Main, Internal });
-words!(Lifetime { Heap, Stack });
+words!(Lifetime { Heap, Stack, Caller });
+words!(Ordering { Relaxed, Acquire, Release, AcqRel, SeqCst });
 words!(BuiltIn {
     Deadlock,
     LostWakeup,
@@ -88,6 +89,8 @@ record! {
         functions: Table<Function>,
         /// Calls are never concurrent.
         serial: bool,
+        /// A block that is never freed is no fault.
+        allows_leaks: bool,
         /// For the reader and the report. Their effect is in `role`, `requires`, `succeeds` and `serial`.
         assumptions: Vec<Assumption>,
         /// The requirements, by ID.
@@ -96,12 +99,16 @@ record! {
 }
 
 record! {
-    /// The C that the spec describes, and its `-I` and `-D` options.
+    /// The C that the spec describes, and the options that it is read with.
     #[derive(Default)]
     Code {;
         files: List,
         include_dirs: List,
         defines: List,
+        flags: List,
+        compile_commands: Maybe<Text>,
+        api: List,
+        profiles: List,
     }
 }
 
@@ -130,6 +137,8 @@ record! {
         initial: Maybe<At<Stores>>,
         /// The mutexes that are held at every concurrent access.
         guarded_by: List,
+        /// It is not in the C: the clients keep it.
+        of_clients: bool,
     }
 }
 
@@ -142,7 +151,8 @@ record! {
         params: Table<Text>,
         /// The type of `result`.
         result: Maybe<Text>,
-        /// Each name with its type. `temporary` before the type hides it from traces.
+        /// Each name with its type. Before the type, `temporary` hides it from traces, `argument N` makes it
+        /// the C's parameter at that position, and `output` lets rules read it once the call has returned.
         locals: Table<Text>,
         /// Clients call it only when this holds.
         requires: Maybe<Text>,
@@ -160,8 +170,14 @@ record! {
         line: Maybe<Text>,
         /// No other thread runs between the step before and this one.
         inner: bool,
+        /// Its accesses are atomic, with this memory order.
+        atomic: Maybe<Ordering>,
         /// Waits for this mutex, and takes it.
         acquires: Maybe<Text>,
+        /// The same, as a read lock.
+        shares: Maybe<Text>,
+        /// Waits until this holds.
+        awaits: Maybe<Text>,
         tries: Maybe<Inline<Try>>,
         chooses: Maybe<Inline<Choose>>,
         /// Starts a thread, and gives its handle.
@@ -175,17 +191,19 @@ record! {
 
 record! {
     /// Takes the mutex if it is free, and says whether it did.
-    Try { mutex: Text, into: Text; }
+    Try { mutex: Text, into: Text; shared: bool, }
 }
 
 record! {
-    /// Gives a place any value. With neither function named, it is the order of two operands.
+    /// Gives a place any value. With nothing else named, it is the order of two operands.
     Choose {
         into: Text;
         /// The function with no body that returns or stores it.
         from: Maybe<Text>,
         /// The function of which it says whether it fails.
         failure_of: Maybe<Text>,
+        /// The parameter that a client passes it as, or in.
+        argument: Maybe<Text>,
     }
 }
 
@@ -254,7 +272,7 @@ pub enum Effect {
 
 record! {
     /// Releases the mutex and waits. The case leads to a step that acquires the mutex again.
-    Sleep { cond: Text, mutex: Text; }
+    Sleep { cond: Text, mutex: Text; timed: bool, }
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -326,5 +344,20 @@ impl Entry for Function {
 }
 
 /// The words before a local's type that give its kind. With none, it is a variable.
-pub const LOCAL_KINDS: [(&str, spec::LocalKind); 2] =
-    [("temporary ", spec::LocalKind::Temporary), ("result ", spec::LocalKind::Result)];
+pub fn local_prefix(kind: spec::LocalKind) -> String {
+    match kind {
+        spec::LocalKind::Temporary => "temporary ".into(),
+        spec::LocalKind::Result => "result ".into(),
+        spec::LocalKind::Output => "output ".into(),
+        spec::LocalKind::Argument(position) => format!("argument {} ", u16::from(position) + 1),
+        spec::LocalKind::Parameter | spec::LocalKind::Variable => String::new(),
+    }
+}
+
+/// A local's type and kind.
+pub fn split_local(declared: &str) -> (&str, spec::LocalKind) {
+    use spec::LocalKind::{Argument, Output, Result, Temporary, Variable};
+    let position = declared.split(' ').nth(1).and_then(|word| word.parse::<u8>().ok()?.checked_sub(1));
+    let mut kinds = [Temporary, Result, Output].into_iter().chain(position.map(Argument));
+    kinds.find_map(|kind| Some((declared.strip_prefix(&local_prefix(kind))?, kind))).unwrap_or((declared, Variable))
+}

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     FORMAT,
-    document::{self as doc, Document, LOCAL_KINDS},
+    document::{self as doc, Document},
     nodes::{At, Inline, Maybe, Stores, Table, Text},
     source,
 };
@@ -35,6 +35,10 @@ pub fn document(spec: &Spec) -> Document {
             files: origin.files.iter().cloned().collect(),
             include_dirs: origin.include_dirs.iter().cloned().collect(),
             defines: origin.defines.iter().cloned().collect(),
+            flags: origin.flags.iter().cloned().collect(),
+            compile_commands: text(origin.compile_commands.as_ref()),
+            api: origin.api.iter().cloned().collect(),
+            profiles: origin.profiles.iter().cloned().collect(),
         },
         target: Maybe(target(&spec.layout).map(|target| Inline(target).into())),
         constants: spec.constants.iter().map(|(name, value)| (name, *value)).collect(),
@@ -42,6 +46,7 @@ pub fn document(spec: &Spec) -> Document {
         state: spec.globals.values().map(|it| (&it.name, global(&printer, it))).collect(),
         functions: functions.map(|writer| (&writer.function.name, writer.function())).collect(),
         serial: spec.serial,
+        allows_leaks: spec.allows_leaks,
         assumptions: assumptions.collect(),
         properties: properties.collect(),
     }
@@ -76,7 +81,13 @@ fn global(printer: &Printer, global: &Global) -> doc::Global {
         cells => stores(cells.iter().map(|(place, value)| (printer.place(place), printer.stored(value)))),
     };
     let guarded_by = global.guarded_by.iter().map(|mutex| printer.place(mutex)).collect();
-    doc::Global { r#type: Text::new(&global.ty), source: origin_of(&global.source), initial, guarded_by }
+    doc::Global {
+        r#type: Text::new(&global.ty),
+        source: origin_of(&global.source),
+        initial,
+        guarded_by,
+        of_clients: global.of_clients,
+    }
 }
 
 /// A new map starts at each place that the map so far already has.
@@ -151,6 +162,7 @@ impl FunctionWriter<'_> {
         doc::Step {
             line: text(source::relative(&step.source, &self.function.source)),
             inner: step.inner,
+            atomic: Maybe(step.atomic.map(Into::into)),
             cases: step.cases.iter().map(|case| self.case(case, &step.source).into()).collect(),
             ..step.operation.as_ref().map(|operation| self.operation(operation)).unwrap_or_default()
         }
@@ -167,16 +179,20 @@ impl FunctionWriter<'_> {
         let mut step = doc::Step::default();
         match operation {
             Operation::Acquire(mutex) => step.acquires = place(mutex).into(),
-            Operation::TryAcquire { mutex, into } => {
-                step.tries = Inline(doc::Try { mutex: place(mutex), into: place(into) }).into();
+            Operation::AcquireShared(mutex) => step.shares = place(mutex).into(),
+            Operation::Await(condition) => step.awaits = value(condition).into(),
+            Operation::TryAcquire { mutex, shared, into } => {
+                step.tries = Inline(doc::Try { mutex: place(mutex), into: place(into), shared: *shared }).into();
             }
             Operation::Choose { into, choice } => {
-                let (from, failure_of) = match choice {
-                    Choice::Outside(name) => (Some(name), None),
-                    Choice::Failure(name) => (None, Some(name)),
-                    Choice::Order => (None, None),
-                };
-                let choose = doc::Choose { into: place(into), from: text(from), failure_of: text(failure_of) };
+                let [from, failure_of, argument] = match choice {
+                    Choice::Outside(name) => [Some(name), None, None],
+                    Choice::Failure(name) => [None, Some(name), None],
+                    Choice::Argument(name) => [None, None, Some(name)],
+                    Choice::Order => [None; 3],
+                }
+                .map(text);
+                let choose = doc::Choose { into: place(into), from, failure_of, argument };
                 step.chooses = Inline(choose).into();
             }
             Operation::Spawn { function, arguments, .. } => step.spawns = Inline(call(*function, arguments)).into(),
@@ -227,14 +243,15 @@ impl FunctionWriter<'_> {
             EffectKind::Release(mutex) => doc::Effect::Release(place(mutex)),
             EffectKind::Initialise(it) => doc::Effect::Initialise(place(it)),
             EffectKind::Destroy(it) => doc::Effect::Destroy(place(it)),
-            EffectKind::Sleep { cond, mutex } => doc::Effect::Sleep(Inline(doc::Sleep {
+            EffectKind::Sleep { cond, mutex, timed } => doc::Effect::Sleep(Inline(doc::Sleep {
                 cond: Text::new(self.printer.place(cond)),
                 mutex: place(mutex),
+                timed: *timed,
             })),
             EffectKind::Signal(cond) => doc::Effect::Signal(place(cond)),
             EffectKind::Broadcast(cond) => doc::Effect::Broadcast(place(cond)),
             EffectKind::Free(pointer, Lifetime::Heap) => doc::Effect::Free(lined(self.printer.expr(pointer))),
-            EffectKind::Free(pointer, Lifetime::Stack) => doc::Effect::EndScope(lined(self.printer.expr(pointer))),
+            EffectKind::Free(pointer, _) => doc::Effect::EndScope(lined(self.printer.expr(pointer))),
         }
     }
 
@@ -256,6 +273,6 @@ impl FunctionWriter<'_> {
 }
 
 fn declaration(local: &Local) -> (&str, Text) {
-    let word = LOCAL_KINDS.iter().find(|(_, kind)| *kind == local.kind).map_or("", |(word, _)| word);
+    let word = doc::local_prefix(local.kind);
     (&local.name, Text::new(format!("{word}{}", local.ty)))
 }

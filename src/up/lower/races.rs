@@ -12,10 +12,7 @@ use super::{
     variables::{Aspect, Located},
 };
 use crate::{
-    analysis::{
-        points_to::Object,
-        sharing::{self, Sharing},
-    },
+    analysis::{points_to::Object, sharing::Sharing},
     spec::{BinaryOp, FunctionId, GlobalId, Name, Place, Spec},
     up::{
         control::*,
@@ -41,7 +38,7 @@ pub struct Races {
 impl Races {
     pub fn new(spec: &Spec) -> Self {
         let (sharing, mut contested) = (Sharing::new(spec), BTreeSet::new());
-        for (object, _, sites) in sharing.contested(sharing::Access::is_data) {
+        for (object, sites) in sharing.racy() {
             if let Object::Global(global) = object {
                 contested.extend(sites.iter().map(|(function, _)| (*function, global)));
             }

@@ -34,6 +34,9 @@ impl Lowering<'_> {
         if step.cases.len() > MAX_CASES {
             return Err(self.refusal(&format!("a step with more than {MAX_CASES} cases")));
         }
+        if step.atomic.is_some() {
+            return Err(self.refusal("an atomic access"));
+        }
         let inner = step.inner && id != StepId::ENTRY;
         let may_move = match id {
             StepId::ENTRY => going().and(TURN.read().equals(NOBODY).or(TURN.read().equals(&self.me))),
@@ -45,8 +48,12 @@ impl Lowering<'_> {
         let (mut inputs, mut fields) = (Vec::new(), Vec::new());
         match &step.operation {
             None => {}
+            Some(Operation::AcquireShared(_) | Operation::TryAcquire { shared: true, .. }) => {
+                return Err(self.refusal("a read lock"));
+            }
+            Some(Operation::Await(_)) => return Err(self.refusal("a semaphore or a barrier")),
             Some(Operation::Acquire(mutex)) => self.acquire(mutex)?,
-            Some(Operation::TryAcquire { mutex, into }) => self.try_acquire(mutex, into)?,
+            Some(Operation::TryAcquire { mutex, into, .. }) => self.try_acquire(mutex, into)?,
             Some(Operation::Choose { into, choice }) => {
                 let cells = into.scalars(&self.spec.layout);
                 let (chosen, values) = self.inputs(&cells)?;

@@ -6,7 +6,7 @@ use crate::spec::{
     text::SpecNames,
     validate::Site,
     yaml::{
-        document::{self as doc, Document, LOCAL_KINDS},
+        document::{self as doc, Document},
         nodes::{List, Text},
         source,
     },
@@ -19,7 +19,12 @@ pub fn read(document: &Document, log: &Log) -> Spec {
     named.layout.structs = document.structs.0.iter().map(|(name, _)| ((**name).into(), empty.clone())).collect();
     let types = Types { names: SpecNames::new(&named), log };
 
-    let mut spec = Spec { origin: origin(&document.code), serial: document.serial, ..named.clone() };
+    let mut spec = Spec {
+        origin: origin(&document.code),
+        serial: document.serial,
+        allows_leaks: document.allows_leaks,
+        ..named.clone()
+    };
     for (index, (name, written)) in document.structs.0.iter().enumerate() {
         log.mark(Site::Struct(index), name.line());
         spec.layout.structs.insert((**name).into(), types.structure(written));
@@ -30,7 +35,14 @@ pub fn read(document: &Document, log: &Log) -> Spec {
     }
     for (name, written) in &document.state.0 {
         let (ty, source) = (types.of(&written.r#type), log.source(&written.source, name));
-        let global = Global { name: (**name).into(), ty, source, initial: Vec::new(), guarded_by: Vec::new() };
+        let global = Global {
+            name: (**name).into(),
+            ty,
+            source,
+            initial: Vec::new(),
+            guarded_by: Vec::new(),
+            of_clients: written.of_clients,
+        };
         log.mark(Site::Global(spec.globals.push(global)), name.line());
     }
     for (name, written) in &document.functions.0 {
@@ -45,7 +57,15 @@ pub fn read(document: &Document, log: &Log) -> Spec {
 
 fn origin(code: &doc::Code) -> Origin {
     let strings = |list: &List| list.0.iter().map(|text| text.to_string()).collect();
-    Origin { files: strings(&code.files), include_dirs: strings(&code.include_dirs), defines: strings(&code.defines) }
+    Origin {
+        files: strings(&code.files),
+        include_dirs: strings(&code.include_dirs),
+        defines: strings(&code.defines),
+        flags: strings(&code.flags),
+        compile_commands: code.compile_commands.as_ref().map(|path| path.to_string()),
+        api: strings(&code.api),
+        profiles: strings(&code.profiles),
+    }
 }
 
 fn sizes(document: &Document, log: &Log) -> Layout {
@@ -79,8 +99,7 @@ impl Types<'_> {
         let parameters = written.params.0.iter().map(|(name, ty)| local(name, self.of(ty), LocalKind::Parameter));
         let result = written.result.iter().map(|ty| local("result", self.of(ty), LocalKind::Result));
         let others = written.locals.0.iter().filter_map(|(name, declared)| {
-            let marked = LOCAL_KINDS.iter().find_map(|(word, kind)| Some((declared.strip_prefix(word)?, *kind)));
-            let (ty, kind) = marked.unwrap_or((declared, LocalKind::Variable));
+            let (ty, kind) = doc::split_local(declared);
             Some(local(name, self.log.ty(ty, declared.line(), &self.names)?, kind))
         });
         Function {

@@ -37,15 +37,31 @@ impl Reader<'_> {
                 self.case(written, &source, &frame)
             });
             let cases = cases.collect();
-            function.steps.push(Step { name: (**name).into(), source, inner: written.inner, operation, cases });
+            function.steps.push(Step {
+                name: (**name).into(),
+                source,
+                inner: written.inner,
+                atomic: written.atomic.map(Into::into),
+                operation,
+                cases,
+            });
         }
     }
 
     fn operation(&self, written: &doc::Step, line: u32) -> Option<Operation> {
         let given = [
             written.acquires.as_ref().map(|mutex| self.place(mutex).map(Operation::Acquire)),
+            written.shares.as_ref().map(|mutex| self.place(mutex).map(Operation::AcquireShared)),
+            written
+                .awaits
+                .as_ref()
+                .map(|it| self.elaborate(it.into(), |syntax| self.machine().condition(syntax)).map(Operation::Await)),
             (written.tries.as_ref()).map(|it| {
-                Some(Operation::TryAcquire { mutex: self.place(&it.0.mutex)?, into: self.place(&it.0.into)? })
+                Some(Operation::TryAcquire {
+                    mutex: self.place(&it.0.mutex)?,
+                    shared: it.0.shared,
+                    into: self.place(&it.0.into)?,
+                })
             }),
             written.chooses.as_ref().map(|it| self.choose(&it.0)),
             written.spawns.as_ref().map(|it| self.spawn(&it.0)),
@@ -58,7 +74,7 @@ impl Reader<'_> {
             written.allocates.as_ref().map(|it| self.allocate(&it.0)),
         ];
         given.iter().flatten().next()?;
-        let keys = "acquires, tries, chooses, spawns, joins, calls, allocates";
+        let keys = "acquires, shares, awaits, tries, chooses, spawns, joins, calls, allocates";
         self.log.only_one(given, line, "a step has at most one operation", keys)
     }
 
@@ -67,12 +83,13 @@ impl Reader<'_> {
     }
 
     fn choose(&self, written: &doc::Choose) -> Option<Operation> {
-        let choice = match (written.from.as_deref(), written.failure_of.as_deref()) {
-            (Some(name), None) => Choice::Outside(name.into()),
-            (None, Some(name)) => Choice::Failure(name.into()),
-            (None, None) => Choice::Order,
+        let choice = match (written.from.as_deref(), written.failure_of.as_deref(), written.argument.as_deref()) {
+            (Some(name), None, None) => Choice::Outside(name.into()),
+            (None, Some(name), None) => Choice::Failure(name.into()),
+            (None, None, Some(name)) => Choice::Argument(name.into()),
+            (None, None, None) => Choice::Order,
             _ => {
-                return self.log.refuse(written.into.line(), "a choice has both `from` and `failure_of`", "remove one");
+                return self.log.refuse(written.into.line(), "a choice has more than one origin", "keep one of them");
             }
         };
         Some(Operation::Choose { into: self.place(&written.into)?, choice })
@@ -159,7 +176,7 @@ impl Reader<'_> {
             doc::Effect::Destroy(it) => self.on_place(it, case, EffectKind::Destroy),
             doc::Effect::Sleep(sleep) => {
                 let cond = self.place(&sleep.0.cond)?;
-                self.on_place(&sleep.0.mutex, case, |mutex| EffectKind::Sleep { cond, mutex })
+                self.on_place(&sleep.0.mutex, case, |mutex| EffectKind::Sleep { cond, mutex, timed: sleep.0.timed })
             }
             doc::Effect::Signal(cond) => self.on_place(cond, case, EffectKind::Signal),
             doc::Effect::Broadcast(cond) => self.on_place(cond, case, EffectKind::Broadcast),

@@ -1,0 +1,31 @@
+//! Who waits for whom, and which waits test their condition again.
+
+use std::collections::BTreeSet;
+
+use crate::spec::{Case, EffectKind, Function, Operation, StepId};
+
+/// Every thread that this one waits for, directly or through others.
+pub fn behind<T: Copy + Ord>(thread: T, blockers: impl Fn(T) -> Vec<T>) -> BTreeSet<T> {
+    let (mut pending, mut found) = (blockers(thread), BTreeSet::new());
+    while let Some(other) = pending.pop() {
+        if found.insert(other) {
+            pending.extend(blockers(other));
+        }
+    }
+    found
+}
+
+pub fn sleeps(case: &Case) -> bool {
+    case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
+}
+
+/// Whether this step ends a wait that is in a loop, so that a thread can come back to the same wait without
+/// letting go of the mutex.
+pub fn retests(function: &Function, wake: StepId) -> bool {
+    let keeps_lock = |case: &&Case| case.effects.iter().all(|effect| effect.kind.released().is_none());
+    let onwards = |step: StepId| function.steps[step].cases.iter().filter(keeps_lock).filter_map(Case::next).collect();
+    let comes_back =
+        |step: StepId| function.steps[step].cases.iter().any(|case| sleeps(case) && case.next() == Some(wake));
+    matches!(function.steps[wake].operation, Some(Operation::Acquire(_)))
+        && behind(wake, onwards).into_iter().chain([wake]).any(comes_back)
+}
