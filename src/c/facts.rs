@@ -55,6 +55,10 @@ impl Facts {
             has_destructor: tree.routines.values().any(|routine| routine.is_destructor),
             ..Self::default()
         };
+        for (callback, _) in tree.routines.iter().filter(|(_, routine)| routine.is_callback) {
+            facts.pointed_to.insert(callback);
+            facts.note_outside(tree, callback);
+        }
         for variable in tree.variables.values() {
             if let Storage::Static(Some(initialiser)) = &variable.storage {
                 initialiser.walk(&mut |part| facts.note(tree, part));

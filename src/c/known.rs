@@ -58,6 +58,9 @@ const RESERVED_PREFIXES: &str = "pthread_ sem_ thrd_ mtx_ cnd_ atomic_ __atomic_
 
 /// `None` for a function that has a body.
 pub fn meaning(routine: &Routine) -> Option<Meaning> {
+    if routine.is_callback {
+        return Some(Meaning::Outside);
+    }
     let name = &*routine.name;
     let has_real_meaning = routine.is_system || RESERVED_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix));
     let otherwise = if has_real_meaning { Meaning::Unmodelled } else { Meaning::Outside };

@@ -9,6 +9,7 @@ mod ctype;
 mod errno;
 mod facts;
 mod footprint;
+mod interface;
 mod json;
 mod known;
 mod lower;
@@ -24,6 +25,7 @@ use std::{
 
 pub use clang::{LENIENT, clang, flags};
 pub use errno::ErrorNumbers;
+pub use interface::{Parameter, Signature};
 use itertools::Itertools;
 
 use self::{
@@ -33,7 +35,7 @@ use self::{
 };
 use crate::{
     error::{Diagnostic, Error, Result},
-    spec::{Name, Origin, Spec, Type, c_name},
+    spec::{Expr, FunctionId, Name, Origin, Role, Spec, Type, c_name},
 };
 
 /// The C that was read.
@@ -44,9 +46,21 @@ pub struct Program {
     origin: Origin,
     tree: Tree,
     facts: Facts,
+    signatures: Vec<Signature>,
+    callbacks: interface::Callbacks,
 }
 
+/// Using a pointer that a client passes is not modelled.
 pub fn read(origin: &Origin) -> Result<Program> {
+    read_with(origin, false)
+}
+
+/// An API function's pointer parameters are ordinary pointers, which the caller must see are given targets.
+pub fn read_for_clients(origin: &Origin) -> Result<Program> {
+    read_with(origin, true)
+}
+
+fn read_with(origin: &Origin, clients_pass_pointers: bool) -> Result<Program> {
     if origin.files.is_empty() {
         return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
     }
@@ -54,14 +68,31 @@ pub fn read(origin: &Origin) -> Result<Program> {
     let files = origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or_else(|_| file.into()));
     let (dumps, errors): (Vec<_>, Vec<Error>) = files.map(|file| clang::Dump::of(origin, file)).partition_result();
     Error::unless_empty(errors.into_iter().flat_map(|error| error.0).collect())?;
-    let tree = resolve::resolve(origin, &dumps)?;
-    let facts = Facts::of(&tree);
+    let mut tree = resolve::resolve(origin, &dumps)?;
+    let mut facts = Facts::of(&tree);
     let entry_points = roles::entry_points(origin, &tree, &facts)?;
-    let spec = Spec { origin: origin.clone(), ..lower::lower(&tree, &facts, &entry_points) };
-    Ok(Program { spec, origin: origin.clone(), tree, facts })
+    let api = entry_points.iter().filter(|(_, role)| clients_pass_pointers && *role == Role::Api);
+    let callbacks = interface::add_callbacks(&mut tree, api.map(|&(routine, _)| routine));
+    if !callbacks.is_empty() {
+        facts = Facts::of(&tree);
+    }
+    let (spec, signatures) = lower::lower(&tree, &facts, &entry_points, clients_pass_pointers);
+    let spec = Spec { origin: origin.clone(), ..spec };
+    Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks })
 }
 
 impl Program {
+    /// Of one of the functions that `spec` was read with.
+    pub fn signature(&self, function: FunctionId) -> Option<&Signature> {
+        self.signatures.get(function.as_u32() as usize)
+    }
+
+    /// What a client passes as the function pointer of this name: a parameter, or a field of what one points to.
+    /// A call of it is a call of an outside function of that name.
+    pub fn callback(&self, name: &str) -> Option<Expr> {
+        self.callbacks.get(name).map(|&routine| lower::to_routine(routine))
+    }
+
     /// The values of those names that are enumerators or integer macros. Clang runs again, once for each
     /// file, only while some name is not an enumerator.
     pub fn constants(&self, names: &[&str]) -> Result<BTreeMap<Name, i128>> {
@@ -91,7 +122,11 @@ impl Program {
 
     /// Every function that the user's files define or declare.
     pub fn function_names(&self) -> Vec<Name> {
-        let own = self.tree.routines.values().filter(|routine| routine.in_user_file || !routine.is_system);
+        let own = self
+            .tree
+            .routines
+            .values()
+            .filter(|routine| routine.in_user_file || !(routine.is_system || routine.is_callback));
         own.map(|routine| routine.name.clone()).unique().collect()
     }
 

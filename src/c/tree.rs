@@ -90,6 +90,10 @@ pub struct Routine {
     pub never_returns: bool,
     pub is_constructor: bool,
     pub is_destructor: bool,
+    /// It stands for a function that a client passes.
+    pub is_callback: bool,
+    /// The first of the user's headers that declares it.
+    pub header: Option<Name>,
 }
 
 #[derive(Debug)]
@@ -245,6 +249,25 @@ impl Tree {
         match text.char_indices().nth(LONGEST) {
             Some((cut, _)) => format!("`{}...`", &text[..cut]),
             None => format!("`{text}`"),
+        }
+    }
+}
+
+impl Routine {
+    pub fn new(name: Name, source: Source, result: CType) -> Self {
+        Self {
+            name,
+            source,
+            result,
+            body: None,
+            is_system: false,
+            in_user_file: false,
+            is_static: false,
+            never_returns: false,
+            is_constructor: false,
+            is_destructor: false,
+            is_callback: false,
+            header: None,
         }
     }
 }

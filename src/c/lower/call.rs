@@ -4,6 +4,7 @@ use super::{Lowered, Lowering, Unsupported, arithmetic::compare, pointer, scope:
 use crate::{
     c::{
         ctype::Kind,
+        interface::{self, Parameter, Signature},
         known,
         tree::{Body, RoutineId, Statement, StatementKind, Term, VariableId},
     },
@@ -24,13 +25,17 @@ const NO_ARGUMENTS: &str = "`main` is run with no command-line arguments, so `ar
 
 impl<'a> Lowering<'_, 'a> {
     /// Lowers the whole of one of the spec's functions.
-    pub(super) fn outermost(&mut self, id: RoutineId) {
+    pub(super) fn outermost(&mut self, id: RoutineId) -> Signature {
         let routine = &self.tree.routines[id];
-        let Some(body) = &routine.body else { return };
+        let Some(body) = &routine.body else { return Signature::default() };
         self.frames.push(Frame::default());
         self.repeats = body.jumps_back;
         let parameters: Vec<_> =
             (body.parameters.iter().enumerate()).map(|(at, &it)| self.parameter(it, at, body)).collect();
+        let described =
+            body.parameters.iter().zip(&parameters).map(|(&id, (_, local))| self.described(id, local, body));
+        let signature =
+            Signature { parameters: described.collect(), is_static: routine.is_static, header: routine.header.clone() };
         if let Ok(ty) = self.module.types.object(&routine.result)
             && !self.module.types.holds(&ty, Type::is_sync)
         {
@@ -54,6 +59,21 @@ impl<'a> Lowering<'_, 'a> {
             }
             this.leave_function();
         });
+        signature
+    }
+
+    fn described(&mut self, id: VariableId, local: &Option<Place>, body: &Body) -> Parameter {
+        let variable = &self.tree.variables[id];
+        let is_function_pointer = variable.ty.result().is_some();
+        let declared = variable.ty.element().filter(|_| !is_function_pointer);
+        let used_as = declared.filter(|it| it.kind == Kind::Void).and_then(|_| interface::used_as(body, id));
+        Parameter {
+            name: variable.name.clone().unwrap_or("unnamed".into()),
+            local: local.as_ref().and_then(Place::local),
+            pointee: used_as.or(declared).map(|pointee| self.module.types.lower(pointee)),
+            points_to_const: declared.is_some_and(|pointee| pointee.is_const),
+            is_function_pointer,
+        }
     }
 
     /// The function's `result`, which is made if it has none.
@@ -83,7 +103,9 @@ impl<'a> Lowering<'_, 'a> {
             Ok(ty) => ty,
             Err(why) => return (Value::Opaque(why), None),
         };
-        let is_callers = self.role != Role::Internal && self.module.types.holds(&ty, Type::is_pointer);
+        let is_callers = !self.module.clients_pass_pointers
+            && self.role != Role::Internal
+            && self.module.types.holds(&ty, Type::is_pointer);
         let (local, place) = self.local(name, ty, LocalKind::Parameter);
         self.stable.insert(local);
         let why = || Unsupported::because(format!("pointers that a client passes, such as `{name}`"));
@@ -163,7 +185,13 @@ impl<'a> Lowering<'_, 'a> {
         let mut values = self.operands(&Vec::from_iter(std::iter::once(callee).chain(arguments)))?;
         let (address, result) = (values.remove(0).scalar()?, self.result_holder(&term.ty, site.is_used)?);
         self.dispatch(address, self.facts.candidates(self.tree, arguments.len()), callee, |this, routine| {
-            let value = this.own_call(routine, values.clone(), site)?;
+            let outside = &this.tree.routines[routine];
+            let value = match known::meaning(outside) {
+                Some(known::Meaning::Outside) => {
+                    this.outside_call(outside, values.iter().cloned().zip(arguments).collect(), site)?
+                }
+                _ => this.own_call(routine, values.clone(), site)?,
+            };
             this.deliver(result.as_ref(), value)
         });
         Ok(result.map_or(Value::Void, |result| Value::of(&result, self)))

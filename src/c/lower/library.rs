@@ -26,7 +26,7 @@ impl Lowering<'_, '_> {
         let (name, zero) = (&routine.name, Expr::constant(0, Type::I32));
         let value = match (meaning, site.arguments) {
             _ if meaning.synchronises() || meaning == EndThread => self.pthread_call(name, meaning, site)?,
-            (Outside, _) => return self.outside_call(routine, site),
+            (Outside, _) => return self.passed(site).and_then(|passed| self.outside_call(routine, passed, site)),
             (Quiet, _) => {
                 self.passed(site)?;
                 // Either every call chooses or none does, so that a native run can pair calls with choices.
@@ -144,9 +144,13 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    fn outside_call(&mut self, routine: &Routine, site: Site) -> Lowered<Value> {
+    pub(super) fn outside_call(
+        &mut self,
+        routine: &Routine,
+        arguments: Vec<(Value, &Term)>,
+        site: Site,
+    ) -> Lowered<Value> {
         let (tree, name) = (self.tree, &routine.name);
-        let arguments = self.passed(site)?;
         let mut written = Vec::new();
         for (position, (value, term)) in arguments.iter().enumerate() {
             let has_length = arguments.get(position + 1).is_some_and(|(_, next)| next.ty.is_integer());

@@ -26,10 +26,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cranelift_entity::PrimaryMap;
 
+pub use self::pointer::to_routine;
 use self::{graph::Graph, scope::Frame, statics::Statics, types::Types};
 use super::{
     facts::Facts,
     footprint::Footprints,
+    interface::Signature,
     tree::{RoutineId, Tree, VariableId, not_modelled},
 };
 use crate::spec::{ExprKind, Function, FunctionId, Local, LocalId, Name, Role, Source, Spec};
@@ -46,7 +48,12 @@ impl Unsupported {
     }
 }
 
-pub fn lower(tree: &Tree, facts: &Facts, entry_points: &[(RoutineId, Role)]) -> Spec {
+pub fn lower(
+    tree: &Tree,
+    facts: &Facts,
+    entry_points: &[(RoutineId, Role)],
+    clients_pass_pointers: bool,
+) -> (Spec, Vec<Signature>) {
     let mut module = Module {
         tree,
         facts,
@@ -58,6 +65,8 @@ pub fn lower(tree: &Tree, facts: &Facts, entry_points: &[(RoutineId, Role)]) -> 
         functions: entry_points.iter().copied().collect(),
         internal: HashMap::new(),
         is_library: entry_points.iter().all(|(_, role)| *role != Role::Main),
+        clients_pass_pointers,
+        signatures: Vec::new(),
     };
     module.define_statics();
     let mut function_names = Names::default();
@@ -65,7 +74,7 @@ pub fn lower(tree: &Tree, facts: &Facts, entry_points: &[(RoutineId, Role)]) -> 
         let function = module.function(routine, role, function_names.fresh(&tree.routines[routine].name, None));
         module.spec.functions.push(function);
     }
-    Spec { layout: module.types.layout, ..module.spec }
+    (Spec { layout: module.types.layout, ..module.spec }, module.signatures)
 }
 
 /// What the functions share while they are lowered.
@@ -82,6 +91,9 @@ struct Module<'a> {
     functions: PrimaryMap<FunctionId, (RoutineId, Role)>,
     internal: HashMap<RoutineId, FunctionId>,
     is_library: bool,
+    clients_pass_pointers: bool,
+    /// Of the functions that have been lowered.
+    signatures: Vec<Signature>,
 }
 
 /// Lowers one function of the spec, with all that is inlined in it.
@@ -139,7 +151,7 @@ impl<'a> Module<'a> {
         let mut boxed = BTreeSet::new();
         loop {
             let mut lowering = self.lowering(role, &source, boxed.clone());
-            lowering.outermost(routine);
+            let signature = lowering.outermost(routine);
             let Lowering { graph, locals, owners, .. } = lowering;
             let (steps, before) = (graph.finish(), boxed.len());
             for expression in steps.values().flat_map(|step| step.expressions()) {
@@ -150,6 +162,7 @@ impl<'a> Module<'a> {
                 });
             }
             if boxed.len() == before {
+                self.signatures.push(signature);
                 return Function { name, source, role, locals, requires: None, succeeds: None, steps };
             }
         }

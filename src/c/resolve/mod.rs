@@ -130,7 +130,10 @@ impl<'a> Resolver<'a> {
     fn function(&mut self, node: &'a Node<'a>) {
         let id = self.routine(node);
         let in_user_file = self.user_source(&node.loc).is_some() && !node.is_implicit;
+        let header =
+            self.user_source(&node.loc).map(|it| it.file).filter(|file| in_user_file && **file != *self.dump.file);
         let routine = &mut self.tree.routines[id];
+        routine.header = routine.header.take().or(header);
         routine.in_user_file |= in_user_file;
         routine.is_system |= node.has("BuiltinAttr") || node.has("AliasAttr") || !(in_user_file || node.is_implicit);
         routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
@@ -160,18 +163,8 @@ impl<'a> Resolver<'a> {
             return known;
         }
         let name: Name = node.name.as_ref().into();
-        let routine = Routine {
-            name: name.clone(),
-            source: self.source(&node.loc),
-            result: self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN),
-            body: None,
-            is_system: false,
-            in_user_file: false,
-            is_static,
-            never_returns: false,
-            is_constructor: false,
-            is_destructor: false,
-        };
+        let result = self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN);
+        let routine = Routine { is_static, ..Routine::new(name.clone(), self.source(&node.loc), result) };
         let linkage = if is_static { &mut self.internal } else { &mut *self.external };
         *linkage.routines.entry(name).or_insert(self.tree.routines.push(routine))
     }
