@@ -94,11 +94,20 @@ impl Flow {
     pub fn solve<F: Fact>(
         &self,
         at_entry: F,
+        transfer: impl FnMut(StepId, &F) -> Vec<(StepId, F)>,
+    ) -> SecondaryMap<StepId, Option<F>> {
+        self.solve_from(StepId::ENTRY, at_entry, transfer)
+    }
+
+    pub fn solve_from<F: Fact>(
+        &self,
+        first: StepId,
+        at_first: F,
         mut transfer: impl FnMut(StepId, &F) -> Vec<(StepId, F)>,
     ) -> SecondaryMap<StepId, Option<F>> {
         let mut facts: SecondaryMap<StepId, Option<F>> = SecondaryMap::new();
-        facts[StepId::ENTRY] = Some(at_entry);
-        let mut pending = BTreeSet::from([0]);
+        facts[first] = Some(at_first);
+        let mut pending = BTreeSet::from([self.position[first]]);
         while let Some(step) = pending.pop_first().map(|position| self.order[position]) {
             for (next, fact) in facts[step].as_ref().map(|fact| transfer(step, fact)).unwrap_or_default() {
                 let joined = Some(match &facts[next] {

@@ -37,6 +37,8 @@ pub struct Threads {
     pub runners: PrimaryMap<FunctionId, SecondaryMap<StepId, Runner>>,
     /// The functions that are called, not inlined.
     pub called: BTreeSet<FunctionId>,
+    /// Those of them that touch nothing but their own locals, and call only each other.
+    pub private: BTreeSet<FunctionId>,
     /// The functions that start as threads, each with the steps that start it.
     pub started: BTreeMap<FunctionId, Vec<(FunctionId, StepId)>>,
 }
@@ -72,7 +74,21 @@ impl Threads {
                 _ => everywhere(Runner::Many),
             }
         });
-        Self { runners: runners.collect(), called, started }
+        Self { runners: runners.collect(), private: private(spec, called.clone()), called, started }
+    }
+}
+
+fn private(spec: &Spec, mut functions: BTreeSet<FunctionId>) -> BTreeSet<FunctionId> {
+    loop {
+        let keeps_to_itself = |step: &Step| {
+            let operates = step.operation.is_some() && step.callee().is_none_or(|callee| !functions.contains(&callee));
+            !operates && !step.cases.iter().any(Case::touches_shared)
+        };
+        let kept: BTreeSet<_> =
+            functions.iter().copied().filter(|&id| spec.functions[id].steps.values().all(keeps_to_itself)).collect();
+        if std::mem::replace(&mut functions, kept) == functions {
+            return functions;
+        }
     }
 }
 

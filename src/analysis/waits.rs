@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::spec::{Case, EffectKind, Function, Operation, StepId};
+use crate::spec::{Case, EffectKind, Function, Operation, Source, Spec, StepId};
 
 /// Every thread that this one waits for, directly or through others.
 pub fn behind<T: Copy + Ord>(thread: T, blockers: impl Fn(T) -> Vec<T>) -> BTreeSet<T> {
@@ -28,4 +28,15 @@ pub fn retests(function: &Function, wake: StepId) -> bool {
         |step: StepId| function.steps[step].cases.iter().any(|case| sleeps(case) && case.next() == Some(wake));
     matches!(function.steps[wake].operation, Some(Operation::Acquire(_)))
         && behind(wake, onwards).into_iter().chain([wake]).any(comes_back)
+}
+
+/// The first wait that may last for good and is in no loop.
+pub fn untested(spec: &Spec) -> Option<&Source> {
+    spec.functions.values().find_map(|function| {
+        let cases = function.steps.values().flat_map(|step| &step.cases).filter(|case| sleeps(case));
+        let mut once = cases
+            .filter(|case| case.next().is_some_and(|wake| !retests(function, wake)))
+            .flat_map(|case| &case.effects);
+        once.find(|effect| matches!(effect.kind, EffectKind::Sleep { timed: false, .. })).map(|effect| &effect.source)
+    })
 }

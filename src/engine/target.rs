@@ -67,6 +67,30 @@ impl Target {
 
 /// The answer that follows from no run reaching any of `excluded`, if one does.
 pub fn conclude(task: &Task, question: Question, excluded: &BTreeSet<Target>) -> Option<Answer> {
+    let answer = under_sequential_consistency(task, question, excluded)?;
+    let can_fail = |property| {
+        task.spec
+            .steps()
+            .flat_map(|step| &step.cases)
+            .any(|case| matches!(case.exit, Exit::Fail(it, _) if it == property))
+    };
+    let minds_order = || match question {
+        Question::BuiltIn(BuiltIn::LostWakeup) => task.spec.has_waits(),
+        Question::BuiltIn(BuiltIn::Determinism) => false,
+        Question::BuiltIn(
+            it @ (BuiltIn::Overflow | BuiltIn::DivisionByZero | BuiltIn::Uninitialized | BuiltIn::Assertion),
+        ) => can_fail(it),
+        _ => true,
+    };
+    match task.model.weak_atomic.as_ref().filter(|_| minds_order()) {
+        None => Some(answer),
+        Some(source) => (answer == Answer::Proved).then(|| {
+            Answer::Bounded(format!("every sequentially consistent run; the atomic at {source} allows others"))
+        }),
+    }
+}
+
+fn under_sequential_consistency(task: &Task, question: Question, excluded: &BTreeSet<Target>) -> Option<Answer> {
     let (model, is_excluded) = (task.model, |target: Target| excluded.contains(&target));
     let id = match question {
         _ if is_excluded(Target::Called) => return Some(Answer::Vacuous("the assumptions allow no call".into())),

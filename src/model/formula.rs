@@ -131,6 +131,25 @@ fn operate(op: BinaryOp, (a, x): (Expr, Range), (b, y): (Expr, Range), whole: &m
         _ => {}
     }
     let range = range_of(op, x, y);
+    // Z3 cannot tell that two divisions of different widths agree, so the C's own width is kept.
+    if let (BinaryOp::Div | BinaryOp::Rem, Type::Int(int), Some(range)) = (op, a.ty().clone(), range)
+        && [y.0, y.1].iter().all(|&end| int.contains(end))
+    {
+        let (b, ty) = (fold::cast(b, a.ty()), type_for(&[x, range]));
+        let wraps = if op == BinaryOp::Div && int.signed {
+            fold::overflows(op, a.clone(), b.clone())
+        } else {
+            Expr::bool(false)
+        };
+        return (
+            fold::select(
+                wraps,
+                Expr::constant(int.min().wrapping_neg(), ty.clone()),
+                fold::cast(fold::binary(op, a, b), &ty),
+            ),
+            Some(range),
+        );
+    }
     let ty = range.map_or(WIDEST, |range| type_for(&[x, y, range]));
     let (a, mut b) = (fold::cast(a, &ty), fold::cast(b, &ty));
     let top_bit = i128::from(ty.representation().bits - 1);

@@ -17,7 +17,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 pub use self::formula::Formula;
 use crate::{
     analysis::{clusters::Footprint, points_to::Object, sharing::Sharing},
-    spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Spec, StepId},
+    spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Source, Spec, StepId},
 };
 
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub struct Model {
     pub monitors: BTreeMap<CaseId, Monitor>,
     /// Conditions on globals that would help a proof by induction if they were invariants.
     pub hints: Vec<Expr>,
+    /// An atomic access that allows more than the sequentially consistent runs, if threads can meet at all.
+    pub weak_atomic: Option<Source>,
     /// The rules that have no monitor, and why.
     pub declined: BTreeMap<RuleId, String>,
     /// The rules whose state a thread may be updating as it blocks. If it blocks for good, that state is
@@ -98,6 +100,7 @@ impl Model {
             on_call: BTreeMap::new(),
             monitors: BTreeMap::new(),
             hints: Vec::new(),
+            weak_atomic: None,
             declined: BTreeMap::new(),
             judged_in_deadlock: BTreeSet::new(),
         };
@@ -111,6 +114,8 @@ impl Model {
         });
         let code = model.spec.clone();
         let sharing = Sharing::new(&code);
+        let is_concurrent = sharing.contested().next().is_some();
+        model.weak_atomic = spec.weak_atomic().filter(|_| is_concurrent).map(|step| step.source.clone());
         let mut builder = ghosts::Builder::new(&mut model, &code, &sharing);
         for (named, rules) in states::by_named_state(&code, asked) {
             states::lower(&mut builder, &named, &rules);

@@ -4,10 +4,12 @@
 //! or the searches, so a mistake in those cannot become a false `violated`.
 
 mod names;
+mod prospects;
 mod races;
 mod rules;
 mod story;
 mod stuck;
+mod wakeups;
 
 use std::collections::BTreeSet;
 
@@ -114,6 +116,7 @@ fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize
         Question::BuiltIn(BuiltIn::DataRace) => {
             player.play(run, &mut races::Detector::default(), |_, it| it.wrong.take())
         }
+        Question::BuiltIn(BuiltIn::LostWakeup) => player.play(run, &mut (), |player, ()| wakeups::find(player)),
         Question::BuiltIn(property) => player.play(run, &mut Faults::default(), |player, faults| {
             let is_last = player.moves == run.moves.len();
             faults.find(player, property).or_else(|| is_last.then(|| stuck::find(player, property))?)

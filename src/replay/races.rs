@@ -103,7 +103,7 @@ impl Detector {
     fn store_atomically(&mut self, record: &Record, order: Ordering) {
         let is_read =
             |cell| record.events.iter().any(|(it, _)| matches!(it, Event::Read { location, .. } if *location == cell));
-        let published = order.releases().then(|| self.publish(record.actor)).unwrap_or_default();
+        let published = if order.releases() { self.publish(record.actor) } else { Clock::new() };
         for (event, _) in &record.events {
             if let Event::Wrote { location, .. } = *event {
                 let released = self.released.entry(location).or_default();

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A longer story keeps this many lines at each end.
-const KEPT_LINES: usize = 150;
+const KEPT_LINES: usize = 60;
 const MAX_LINE_LENGTH: usize = 200;
 
 pub struct Story<'a> {

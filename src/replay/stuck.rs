@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 
-use super::{Player, Wrong, names::Names};
+use super::{Player, Wrong, names::Names, prospects::Prospects};
 use crate::{
     analysis::{
         region::Region,
@@ -13,7 +13,7 @@ use crate::{
     },
     engine::TraceLine,
     spec::{
-        Actor, BuiltIn, Expr, LocalKind, Move, Operation, Spec, c_name,
+        Actor, BuiltIn, Expr, Function, LocalKind, Move, Operation, Spec, c_name,
         interpret::{Event, Halt, Location, Machine, Observer, Record},
     },
 };
@@ -62,30 +62,39 @@ pub(super) fn in_cycle(machine: &Machine) -> Vec<Actor> {
 /// The threads that no call by any client could help.
 fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     let (machine, sharing) = (&player.machine, Sharing::new(player.machine.spec));
-    let stuck = machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing)?))).collect_vec();
+    let prospects = Prospects::new(machine, &sharing);
+    let is_sealed = |lap: &Lap| {
+        let never_changes = prospects.as_ref().is_some_and(|it| lap.read.iter().all(|&cell| !it.may_change(cell)));
+        !lap.has_tried
+            && (never_changes || lap.sites.iter().all(|&site| is_undisturbed(machine.spec, &sharing, site, lap)))
+    };
+    let looping =
+        machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing, is_sealed)?))).collect_vec();
+    // A thread of the library's own may rightly idle until the destructor comes.
+    let sleeps =
+        |actor| matches!(actor, Actor::Client(_)) && prospects.as_ref().is_some_and(|it| it.sleeps_for_ever(actor));
     let never_lets_go = |holder: Actor| {
         let has_ended = matches!(holder, Actor::Thread(_)) && machine.top(holder).is_none();
-        has_ended || stuck.iter().any(|(actor, lap)| *actor == holder && !lap.has_released)
+        has_ended || sleeps(holder) || looping.iter().any(|(actor, lap)| *actor == holder && !lap.has_released)
     };
-    let blocked = machine.busy().filter(|&actor| machine.waits_for(actor).is_some_and(never_lets_go));
-    stuck.iter().map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
+    let blocked = machine.busy().filter(|&actor| sleeps(actor) || machine.waits_for(actor).is_some_and(never_lets_go));
+    looping.iter().map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
 }
 
 /// What the thread does on each round, if it loops for ever by itself and no other could change that.
-fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Lap> {
-    let (mut machine, spec) = (player.machine.clone(), player.machine.spec);
+fn alone(player: &Player, actor: Actor, sharing: &Sharing, is_sealed: impl Fn(&Lap) -> bool) -> Option<Lap> {
+    let mut machine = player.machine.clone();
     let is_trapped = machine.top(actor).is_some_and(|frame| sharing.flows[frame.function].traps.contains(frame.step));
     let (mut kept, mut lap) = (machine.clone(), Lap::default());
     for count in 1..=MAX_SOLO_MOVES {
         machine.play(&Move { actor, call: None, choices: Vec::new() }, &mut lap).ok()?;
         let is_back = machine.threads == kept.threads && machine.objects == kept.objects;
         let is_over = is_back || machine.halt.is_some() || count == MAX_SOLO_MOVES;
-        let is_sealed = || is_back && lap.sites.iter().all(|&site| is_undisturbed(spec, sharing, site, &lap));
         match machine.halt {
             _ if lap.is_open_ended && !is_trapped => return None,
             Some(Halt::Fault(..)) => return None,
             _ if !is_over => {}
-            _ if is_trapped || player.looping.contains(&actor) || is_sealed() => return Some(lap),
+            _ if is_trapped || player.looping.contains(&actor) || (is_back && is_sealed(&lap)) => return Some(lap),
             _ => return None,
         }
         if count.is_power_of_two() {
@@ -95,22 +104,18 @@ fn alone(player: &Player, actor: Actor, sharing: &Sharing) -> Option<Lap> {
     None
 }
 
-/// Whether no other thread can write what this step of the loop reads, or take a lock that it tries.
+/// Whether no other thread can write what this step of the loop reads.
 fn is_undisturbed(spec: &Spec, sharing: &Sharing, site: Site, lap: &Lap) -> bool {
     let step = &spec.functions[site.0].steps[site.1];
     let is_kept = |lock| lap.sites.iter().all(|&site| sharing.held_at(site).surely.contains(lock));
     let regions =
         step.expressions().flat_map(Expr::reads).flat_map(|place| Region::all_of(&sharing.points_to, site.0, place));
-    !matches!(step.operation, Some(Operation::TryAcquire { .. }))
-        && regions.into_iter().all(|region| {
-            let mut writes =
-                sharing.touching(&region).map(|(access, _)| access).filter(|access| access.kind != Kind::Read);
-            writes.all(|write| {
-                write.kind == Kind::Probe
-                    || !write.runner.may_meet(sharing.runner(site))
-                    || write.locks.iter().any(is_kept)
-            })
+    regions.into_iter().all(|region| {
+        let mut writes = sharing.touching(&region).map(|(access, _)| access).filter(|access| access.kind != Kind::Read);
+        writes.all(|write| {
+            write.kind == Kind::Probe || !write.runner.may_meet(sharing.runner(site)) || write.locks.iter().any(is_kept)
         })
+    })
 }
 
 /// Tries every schedule of the threads that exist. `None` if the run can end, or there are too many.
@@ -140,7 +145,9 @@ fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
     }
     let sharing = Sharing::new(player.machine.spec);
     let fate = |actor| match actor {
-        _ if player.looping.contains(&actor) => alone(player, actor, &sharing).map_or(Fate::Diverges, |lap| lap.fate()),
+        _ if player.looping.contains(&actor) => {
+            alone(player, actor, &sharing, |_| true).map_or(Fate::Diverges, |lap| lap.fate())
+        }
         _ if progressed.contains(&actor) => Fate::Diverges,
         _ if moved.contains(&actor) => Fate::Spins,
         _ => Fate::Blocked,
@@ -156,6 +163,8 @@ struct Lap {
     progressed: bool,
     has_chosen: bool,
     has_released: bool,
+    has_tried: bool,
+    read: BTreeSet<Location>,
     /// It returned, slept or chose, so going round once says nothing of the next time.
     is_open_ended: bool,
     steps: usize,
@@ -175,8 +184,10 @@ impl<'a> Observer<'a> for Lap {
     fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
         self.steps += 1;
         self.sites.insert((record.function, record.step));
-        let locals = &after.spec.functions[record.function].locals;
+        let Function { locals, steps, .. } = &after.spec.functions[record.function];
+        self.has_tried |= matches!(steps[record.step].operation, Some(Operation::TryAcquire { .. }));
         for (event, _) in &record.events {
+            self.read.extend(if let Event::Read { location, .. } = event { Some(*location) } else { None });
             self.has_released |= matches!(event, Event::Released(_));
             self.has_chosen |= matches!(event, Event::Chose(_));
             self.is_open_ended |= matches!(event, Event::Chose(_) | Event::Slept(_) | Event::Returned(_));

@@ -31,7 +31,7 @@ pub fn render(report: &Report) -> String {
         )
     }));
 
-    let violated = report.properties.iter().filter(|it| it.verdict == Verdict::Violated && it.required);
+    let violated = report.properties.iter().filter(|it| it.verdict == Verdict::Violated);
     // A requirement that names a built-in property has that one's findings.
     for same in violated
         .into_group_map_by(|it| it.findings.iter().map(|it| (&it.message, it.trace.len())).collect_vec())
@@ -103,7 +103,7 @@ fn counterexample(property: &Property) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, finding) in property.findings.iter().enumerate() {
         lines.push(format!("  {}: {}", finding.source, finding.message));
-        if index == 0 {
+        if index == 0 && property.required {
             lines.extend(story(&finding.trace));
             lines.extend(property.replayed.then(|| "    (the compiled C does the same)".into()));
         }

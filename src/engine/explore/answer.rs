@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{determinism::Verdict, haul::Haul, search::Reach};
 use crate::{
+    analysis::waits,
     engine::{Answer, Evidence, Side, Target, Task, target::conclude},
     model::GoalKind,
-    spec::{BuiltIn, EffectKind, Question, Rule, RuleId},
+    spec::{BuiltIn, Question, Rule, RuleId},
 };
 
 /// What all the searches covered between them.
@@ -59,7 +60,7 @@ pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> 
     };
     let is_covered = |target: &Target| match target {
         Target::BuiltIn(BuiltIn::DataRace) => coverage.covers_races,
-        Target::BuiltIn(BuiltIn::LostWakeup) => !task.spec.has_waits(),
+        Target::BuiltIn(BuiltIn::LostWakeup) => waits::untested(task.spec).is_none(),
         _ => true,
     };
     let is_exact = coverage.is_exact && is_unreached(&Target::Unsupported);
@@ -93,11 +94,9 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
             false => format!("no call that the assumptions allow was found in {tried}"),
         }),
         Question::Rule(id) => doubt_of_rule(task, haul, id, tried),
-        Question::BuiltIn(BuiltIn::LostWakeup) if task.spec.has_waits() => {
-            let mut waits = task.spec.steps().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
-            let first = waits.find(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))?;
-            Some(format!("{}: wake-ups of condition variables are not checked; review this wait by hand", first.source))
-        }
+        Question::BuiltIn(BuiltIn::LostWakeup) if let Some(source) = waits::untested(task.spec) => Some(format!(
+            "{source}: this wait is in no loop, so it has no test to repeat; wait in a `while` on the condition"
+        )),
         Question::BuiltIn(property @ (BuiltIn::Deadlock | BuiltIn::Divergence)) => {
             let target = Target::BuiltIn(property);
             let is_explained = [BuiltIn::Deadlock, BuiltIn::Divergence]

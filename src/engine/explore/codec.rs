@@ -35,6 +35,7 @@ pub struct Outline {
     pub asleep_on: Option<Slot>,
     /// Only a signal is sure to get it going.
     pub sleeps_for_good: bool,
+    pub retests: bool,
     pub pointers: Vec<i128>,
 }
 
@@ -124,6 +125,7 @@ impl Codec {
                 calls,
                 held,
                 asleep_on,
+                retests: frames.last().is_some_and(|it| program.functions[it.function].steps[it.step].retests),
                 sleeps_for_good: asleep_on.is_some() && !has_timer,
                 pointers: locals,
             });

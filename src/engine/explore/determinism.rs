@@ -28,7 +28,7 @@ struct Node {
     moves: Vec<Move>,
 }
 
-/// How a call ended: the shared state, and its result.
+/// How a call ended: the shared state, which of a whole program nobody sees, and its result.
 type Ending = (u32, Vec<i128>);
 
 /// The program must have no ghosts, since they would count as state.
@@ -45,7 +45,10 @@ pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budg
             }
             for (node, result, goes_on) in successors(&mut mover, menu, &nodes[parent].state, parent) {
                 let call: Option<Call> = call.clone().or_else(|| node.moves[0].call.clone());
-                let (id, ending) = (nodes.len(), result.map(|result| (mover.data(node.state[0]), result)));
+                let (id, ending) = (
+                    nodes.len(),
+                    result.map(|result| (if program.is_whole { 0 } else { mover.data(node.state[0]) }, result)),
+                );
                 if let Some((ending, call)) = ending.zip(call.clone()) {
                     let is_new = goes_on && seen.insert(node.state.clone());
                     nodes.push(node);

@@ -53,7 +53,7 @@ pub fn differing_runs(task: &Task, other: &Model) -> Vec<Run> {
                 );
                 paths.extend(ours.finish(our_end.0, our_end.1).zip(theirs.finish(their_end.0, their_end.1)));
             }
-            solver.decide(&[], &differences, |_, model| runs.push(run_in(model, &theirs.strategy)));
+            solver.decide(&[], &differences, |_, solution| runs.push(run_in(solution, &theirs.strategy)));
             let (our_paths, their_paths): (Vec<_>, Vec<_>) = paths.into_iter().unzip();
             let Some(merged) = ours.merge(our_paths).zip(theirs.merge(their_paths)).filter(|_| runs.is_empty()) else {
                 break;

@@ -22,8 +22,10 @@ const WATCH_AFTER: usize = 256;
 /// Why a move ends the run that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
-    /// The process ended, or failed, or an assumption ruled the run out.
+    /// The process ended, or failed.
     Halted,
+    /// An assumption ruled the run out.
+    Discarded,
     /// The search does not follow it.
     Cut,
 }
@@ -293,11 +295,8 @@ impl<'e, 'm> Execution<'e, 'm> {
             Exit::Return | Exit::EndThread => return self.finish_call(*case.exit == Exit::EndThread),
             Exit::Fail(property, _) => return Err(self.fault(*property)),
             Exit::Unsupported(_) => return Err(self.unsupported()),
-            Exit::EndProcess => {
-                self.log.result = Some(Vec::new());
-                return Err(Stop::Halted);
-            }
-            Exit::Discard => return Err(Stop::Halted),
+            Exit::EndProcess => return Err(Stop::Halted),
+            Exit::Discard => return Err(Stop::Discarded),
         }
         Ok(false)
     }

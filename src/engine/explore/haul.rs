@@ -113,6 +113,14 @@ impl<'t> Haul<'t> {
         }
     }
 
+    /// Any run, in case it has a race.
+    pub fn try_race(&mut self, run: Run) {
+        let target = Target::BuiltIn(BuiltIn::DataRace);
+        if self.faults.contains(&target) {
+            self.accept(target, run);
+        }
+    }
+
     fn accept(&mut self, target: Target, run: Run) -> bool {
         let (spec, model) = (self.task.spec, self.task.model);
         let is_confirmed = match (target, target.question(model)) {

@@ -73,7 +73,7 @@ impl Menu {
                 |place: &Place, tips: &mut dyn Iterator<Item = i128>| uses.domain(place, breadth, &constants, tips);
             for (step, code) in &function.steps {
                 if let Some(Operation::Choose { into, choice }) = &code.operation {
-                    let is_fixed = breadth == Breadth::Benign && !matches!(choice, Choice::Outside(_));
+                    let is_fixed = breadth == Breadth::Benign && matches!(choice, Choice::Failure(_) | Choice::Order);
                     let domain = if is_fixed {
                         Domain::exactly(vec![0])
                     } else {
@@ -242,7 +242,7 @@ impl Uses {
         if place.ty().is_scalar() && *reads == compared.len() {
             return Domain::exactly(fitting([vec![0], near(compared)].concat()));
         }
-        let mut values = if place.ty().is_pointer() { vec![0, 1] } else { vec![1, 0, 2] };
+        let mut values = if place.ty().is_pointer() { vec![0x10000, 0x20000, 0] } else { vec![1, 0, 2] };
         values.extend(tips.take(8));
         if breadth != Breadth::Narrow && !place.ty().is_pointer() {
             values.extend([-1, 3, int.max(), int.min(), int.wrap(int.max() >> 1).wrapping_add(1)]);
@@ -328,12 +328,12 @@ impl Picker {
     /// Says whether the values are samples.
     pub fn choose(&mut self, menu: &Menu, frame: Frame, cells: &[IntType], values: &mut Vec<i128>) -> bool {
         let domain = &menu.choices[&(frame.function, frame.step.as_u32())];
-        let mut value = domain.values[self.pick(domain.values.len())];
+        // In turn, the cells of a buffer are all alike, or else take one sample after another.
+        let (count, is_random) = (domain.values.len(), matches!(self, Self::Random { .. }));
+        let (mut position, stride) = (self.pick(count), self.pick(cells.len().min(count).clamp(1, 2)));
         for int in cells {
-            values.push(int.wrap(value));
-            if matches!(self, Self::Random { .. }) {
-                value = domain.values[self.pick(domain.values.len())];
-            }
+            values.push(int.wrap(domain.values[position % count]));
+            position = if is_random && stride > 0 { self.pick(count) } else { position + stride };
         }
         !domain.is_exact
     }

@@ -50,7 +50,7 @@ const DEFAULT_CLIENTS: usize = 3;
 const GLANCE: u64 = 20_000;
 const EXAMPLES: u64 = 400_000;
 const FAULTS: u64 = 2_000_000;
-const EXACT: u64 = 40_000_000;
+const EXACT: u64 = 24_000_000;
 /// However many groups there are, each gets this fraction of a budget or more.
 const LEAST_SHARE: u64 = 100;
 
@@ -120,7 +120,9 @@ impl Explorer<'_, '_> {
         self.haul.aim_at(targets_of(model, functions));
         let mut reach = self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| {
             match is_exact && !haul.faults.is_empty() {
-                true => EXACT / share,
+                // A library's counters tend to run on for longer than any search can, and a failing run needs no proof.
+                true if model.spec.main().is_none() || !haul.findings.is_empty() => FAULTS / share,
+                true => EXACT,
                 false => budget(haul) / 8,
             }
         });
@@ -129,7 +131,7 @@ impl Explorer<'_, '_> {
             self.pick_values(functions, &mut tips);
             reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 2);
         }
-        if !reach.is_complete() || (reach.spare_clients == 0 && self.clients > 1) {
+        if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
             let menu = Menu::new(model, functions, Breadth::Wide, &tips);
             let before = self.haul.runs.len();
             walks = walk::walk(self.program, &menu, &mut self.haul, limits, |haul| budget(haul) / 2);
@@ -220,9 +222,7 @@ fn targets_of(model: &Model, functions: &[FunctionId]) -> BTreeSet<Target> {
     let goals =
         actions.filter_map(|action| if let Action::Reach(goal, _) = action { Some(Target::Goal(*goal)) } else { None });
     let cases = functions.iter().filter(own).flat_map(|&id| model.spec.cases_of(id)).map(|(id, _)| Target::Case(id));
-    let searchable = BuiltIn::ALL
-        .into_iter()
-        .filter(|it| !matches!(it, BuiltIn::Conformance | BuiltIn::Determinism | BuiltIn::LostWakeup));
+    let searchable = BuiltIn::ALL.into_iter().filter(|it| !matches!(it, BuiltIn::Conformance | BuiltIn::Determinism));
     goals
         .chain(cases)
         .chain(searchable.map(Target::BuiltIn))

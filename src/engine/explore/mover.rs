@@ -5,7 +5,7 @@
 use std::{cell::RefCell, rc::Rc};
 
 use super::{
-    codec::Codec,
+    codec::{Codec, Outline},
     execute::{Execution, Log, Signal, Stop, Wait},
     menu::{Menu, Picker},
     program::Program,
@@ -311,6 +311,43 @@ impl<'p, 'm> Mover<'p, 'm> {
                 || (waits[index].is_some()
                     && waits::behind(index, blockers).into_iter().any(|it| it == index || has_ended(it)))
         })
+    }
+
+    /// A call that a library's assumptions rule out is simply not made.
+    pub fn ends_run(&self, outcome: &Outcome) -> bool {
+        outcome.stop.is_some_and(|stop| stop != Stop::Discarded || self.program.is_whole)
+    }
+
+    /// Whether every thread in a call is asleep, and one of them would leave its wait loop if it woke.
+    pub fn has_lost_wakeup(&mut self, state: &[u32], menu: &Menu) -> bool {
+        let outlines = &self.codec.outlines;
+        let busy = || state[1..].iter().copied().filter(|&thread| !outlines[thread as usize].is_idle);
+        if !busy().all(|thread| outlines[thread as usize].sleeps_for_good) {
+            return false;
+        }
+        let sleepers: Vec<_> = busy().filter(|&thread| outlines[thread as usize].retests).collect();
+        // What is only tried out here must not count as seen.
+        let covered = self.covered.clone();
+        let is_lost = sleepers.into_iter().any(|sleeper| self.would_go_on([state[0], sleeper], menu));
+        self.covered = covered;
+        is_lost
+    }
+
+    fn would_go_on(&mut self, mut at: [u32; 2], menu: &Menu) -> bool {
+        const MAX_MOVES: usize = 100;
+        let Outline { asleep_on: cond, ref held, .. } = self.codec.outlines[at[1] as usize];
+        let held = held.len();
+        for _ in 0..MAX_MOVES {
+            let mut next = None;
+            self.expand(at, false, menu, &mut Picker::in_turn(), |_, outcome| _ = next.get_or_insert(outcome));
+            let Some(outcome) = next.filter(|outcome| outcome.stop.is_none()) else { break };
+            let outline = &self.codec.outlines[outcome.thread as usize];
+            if outline.asleep_on.is_some() || outline.held.len() <= held {
+                return outline.asleep_on != cond;
+            }
+            at = [outcome.shared, outcome.thread];
+        }
+        false
     }
 
     pub fn actor(&self, index: usize) -> Actor {

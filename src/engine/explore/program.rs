@@ -27,6 +27,7 @@ pub struct Program<'m> {
     pub on_start: Vec<Action>,
     pub cases: usize,
     pub is_whole: bool,
+    pub has_waits: bool,
     pub may_race: bool,
     /// A thread can wait, or go round a loop, while others move.
     pub has_cycles: bool,
@@ -147,6 +148,7 @@ impl<'m> Program<'m> {
             initial: initial.map(|(place, value)| (compiler.place(place), compiler.expr(value))).collect(),
             on_start: actions(compiler, &model.on_start),
             cases: builder.cases,
+            has_waits: spec.has_waits(),
             is_whole: spec.main().is_some(),
             may_race: !racy.is_empty(),
             has_cycles: spec.functions.iter().any(rests_in_loop)

@@ -187,7 +187,8 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         {
             // Progress never counts on a spurious wake-up.
             let is_awake = !self.mover.codec.outlines[state[index] as usize].sleeps_for_good;
-            can_move |= is_awake && !moves.outcomes.is_empty();
+            can_move |= is_awake
+                && self.outcomes[moves.outcomes.clone()].iter().any(|it| it.stop.is_none() || self.mover.ends_run(it));
             for position in moves.outcomes.clone() {
                 let outcome = self.outcomes[position].clone();
                 while outcome.stop.is_none() || (outcome.returned && outcome.has_blocks) {
@@ -203,13 +204,19 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                         break;
                     }
                 }
-                self.graph.iter_mut().filter(|_| outcome.stop.is_some() && is_awake).for_each(Graph::add_way_out);
+                self.graph
+                    .iter_mut()
+                    .filter(|_| is_awake && self.mover.ends_run(&outcome))
+                    .for_each(Graph::add_way_out);
             }
             self.mover.work += moves.outcomes.len() as u64;
         }
         waits.clear();
         waits.extend(std::iter::once(None).chain(moves.iter().map(|moves| moves.wait)));
         self.inspect(id, state, waits, can_move, haul);
+        if self.mover.program.has_waits && self.mover.has_lost_wakeup(state, self.menu) {
+            haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || self.run_to(id).0);
+        }
         if self.mover.program.may_race {
             self.look_for_races(id, state, moves, haul);
         }

@@ -15,7 +15,7 @@ use crate::{
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
-            solver::Solver,
+            solver::{Solution, Solver},
             term::{FALSE, OFFSET, Term},
         },
     },
@@ -174,20 +174,20 @@ fn harvest(executor: &mut Follow, solver: &mut Solver, haul: &mut Haul, tips: &m
         .sorted_by_key(|(it, _)| *it)
         .map(|(it, ways)| (it, Term::any(ways)))
         .unzip();
-    solver.decide(&[], &conditions, |index, model| {
-        let run = run_in(model, &executor.strategy);
+    solver.decide(&[], &conditions, |index, solution| {
+        let run = run_in(solution, &executor.strategy);
         tips.learn(&run);
         haul.offer(targets[index], Site::NOWHERE, || run);
     });
 }
 
-pub fn run_in(model: &z3::Model, follower: &Follower) -> Run {
+pub fn run_in(solution: &Solution, follower: &Follower) -> Run {
     let mut moves: Vec<Move> = Vec::new();
-    for (_, event) in follower.events.iter().filter(|(happens, _)| happens.holds_in(model)) {
+    for (_, event) in follower.events.iter().filter(|(happens, _)| solution.holds(happens)) {
         match event {
             Event::Moves(actor, call) => {
                 let values = |arguments: &[(Term, IntType)]| {
-                    arguments.iter().map(|(term, int)| term.value_in(model, *int)).collect()
+                    arguments.iter().map(|(term, int)| solution.value(term, *int)).collect()
                 };
                 let call = call
                     .as_ref()
@@ -198,7 +198,7 @@ pub fn run_in(model: &z3::Model, follower: &Follower) -> Run {
                 moves.extend(moves.last().map(|last| Move { actor: last.actor, call: None, choices: Vec::new() }))
             }
             Event::Chooses(term, int) => {
-                moves.last_mut().into_iter().for_each(|last| last.choices.push(term.value_in(model, *int)))
+                moves.last_mut().into_iter().for_each(|last| last.choices.push(solution.value(term, *int)))
             }
         }
     }

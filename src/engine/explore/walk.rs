@@ -7,11 +7,15 @@ use super::{
     program::Program,
     world::Frame,
 };
-use crate::{engine::Limits, spec::Run};
+use crate::{
+    engine::{Limits, Target},
+    spec::{BuiltIn, Run},
+};
 
 /// The lengths of runs, in turn. The longest are enough to fill a large buffer or to wrap 16 bits.
 const LENGTHS: [usize; 12] = [24, 24, 64, 24, 300, 24, 64, 1_200, 24, 64, 300, 5_000];
 const LONGEST: usize = 70_000;
+const MOST_MOVES_CLOCKED: usize = 300;
 const MOST_CLIENTS: usize = 8;
 
 /// Walks until `budget` is spent. Gives the number of runs.
@@ -93,6 +97,14 @@ impl Walker {
                 (state, idle_turns) = (next, 0);
                 waits.clear();
             }
+            if mover.program.has_waits && mover.has_lost_wakeup(&state, menu) {
+                haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || run.clone());
+            }
+        }
+        // With weak atomics, two accesses may race though they are never both next.
+        if mover.program.model.weak_atomic.is_some() && run.moves.len() <= MOST_MOVES_CLOCKED {
+            mover.work += 32 * run.moves.len() as u64;
+            haul.try_race(run);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Candidate invariants are assumed and checked together, and those that fail are dropped until the rest
 //! support each other, as in Houdini. A target that no run can reach under them is ruled out.
 
+mod absence;
 mod candidates;
 mod induction;
 mod interference;
@@ -24,7 +25,7 @@ use super::{
 use crate::{
     analysis::{flow::Truth, points_to::Object, sharing::Sharing},
     model::Model,
-    spec::{BuiltIn, Case, Choice, Exit, Operation, Place, Question, Role, Spec},
+    spec::{BuiltIn, Case, Exit, Operation, Place, Question, Role, Spec},
 };
 
 pub const NAME: &str = "prove";
@@ -35,25 +36,25 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::new(task.limits));
-    let proof = prove(model, &sharing, &mut solver);
+    let (lessons, obstacle) = match prove(model, &sharing, &mut solver) {
+        Ok(lessons) => (lessons, "no proof by induction was found".into()),
+        Err(obstacle) => (
+            Lessons { excluded: absence::excluded(&model.spec, &sharing, &mut solver), ..Lessons::default() },
+            obstacle,
+        ),
+    };
     let mut tautologies = tautology::Checker::new(task, &sharing);
     let evidence =
         task.questions.iter().filter(|&&it| it != Question::BuiltIn(BuiltIn::Conformance)).map(|&question| {
-            let answer = match &proof {
-                _ if tautologies.is_true_of_any_code(question, &mut solver) => {
-                    Answer::Vacuous("it would be true of any code".into())
-                }
-                Err(reason) => Answer::Unknown(reason.clone()),
-                Ok(lessons) => conclude(task, question, &lessons.excluded).unwrap_or_else(|| {
-                    Answer::Unknown(
-                        if task.limits.expired() { "the time ran out" } else { "no proof by induction was found" }
-                            .into(),
-                    )
-                }),
-            };
+            let is_empty = tautologies
+                .is_true_of_any_code(question, &mut solver)
+                .then(|| Answer::Vacuous("it would be true of any code".into()));
+            let unknown =
+                || Answer::Unknown(if task.limits.expired() { "the time ran out".into() } else { obstacle.clone() });
+            let answer = is_empty.or_else(|| conclude(task, question, &lessons.excluded)).unwrap_or_else(unknown);
             Evidence { question, side: Side::Model, scope: None, answer }
         });
-    (evidence.collect(), proof.unwrap_or_default())
+    (evidence.collect(), lessons)
 }
 
 /// Fails, with the reason, if some run may go where the execution did not follow.
@@ -190,28 +191,10 @@ fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern
         .filter(|it| it.role == Role::Internal)
         .flat_map(|it| it.steps.values())
         .any(|it| matches!(it.operation, Some(Operation::Join { .. })));
-    let uses_outside_value = spec.functions.values().any(|function| {
-        let read: BTreeSet<_> = function
-            .steps
-            .values()
-            .flat_map(|it| it.expressions())
-            .flat_map(|it| it.reads())
-            .filter_map(Place::local)
-            .collect();
-        function.steps.values().any(|step| match &step.operation {
-            Some(Operation::Choose { into, choice: Choice::Outside(_) }) => {
-                into.local().is_none_or(|it| read.contains(&it) || function.result() == Some(it))
-            }
-            _ => false,
-        })
-    });
-    let doubts = [
-        (BuiltIn::DataRace, sharing.racy().next().is_some()),
-        (BuiltIn::Deadlock, has_lock_cycle || !loops_end || threads_join || spec.has_waits() || spec.has_awaits()),
-        (BuiltIn::LostWakeup, spec.has_waits()),
-        (BuiltIn::Divergence, !loops_end && spec.main().is_none()),
-        (BuiltIn::Determinism, uses_outside_value || !sharing.threads.started.is_empty()),
-        (BuiltIn::Conformance, true),
-    ];
-    doubts.into_iter().filter(|(_, is_doubtful)| *is_doubtful).map(|(property, _)| property).collect()
+    let is_unproved = |property: &BuiltIn| match property {
+        BuiltIn::Deadlock => has_lock_cycle || !loops_end || threads_join || spec.has_waits() || spec.has_awaits(),
+        BuiltIn::Divergence => !loops_end && spec.main().is_none(),
+        _ => absence::is_doubtful(spec, sharing, *property),
+    };
+    BuiltIn::ALL.into_iter().filter(is_unproved).collect()
 }

@@ -4,6 +4,7 @@
 //! more than can happen there, and the search for values follows only some of it.
 
 pub mod evaluate;
+mod integers;
 pub mod memory;
 pub mod solver;
 mod step;

@@ -1,11 +1,13 @@
 //! Asks Z3 which of some conditions can hold. Its effort is counted, not timed, so that answers repeat.
+//!
+//! Each question goes first to integers, then to bits, and last to a solver that simplifies before it starts.
 
-use std::time::Instant;
+use std::{cell::RefCell, time::Instant};
 
-use z3::{Model, Params, SatResult, ast::Bool};
+use z3::{Params, SatResult, ast::Bool};
 
-use super::term::Term;
-use crate::{analysis::flow::Truth, engine::Limits};
+use super::{integers::Integers, term::Term};
+use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
 
 /// In Z3's resource units, of which it gets through a few million a second.
 const QUICK_EFFORT: u32 = 150_000;
@@ -15,33 +17,61 @@ const PATIENCE: usize = 3;
 
 pub struct Solver<'l> {
     limits: &'l Limits,
-    quick: z3::Solver,
+    on_integers: z3::Solver,
+    on_bits: z3::Solver,
     failures: usize,
-    pub queries: usize,
+}
+
+/// Values under which some condition holds.
+pub struct Solution<'i> {
+    model: z3::Model,
+    /// Set if the model is of the translation.
+    integers: Option<&'i RefCell<Integers>>,
+}
+
+impl Solution<'_> {
+    pub fn holds(&self, condition: &Term) -> bool {
+        let condition = self.integers.map_or_else(|| condition.bool(), |it| it.borrow_mut().bool(&condition.bool()));
+        self.model.eval(&condition, true).and_then(|value| value.as_bool()) == Some(true)
+    }
+
+    pub fn value(&self, term: &Term, int: IntType) -> i128 {
+        let number = match self.integers {
+            Some(integers) => integers.borrow_mut().translate(&term.bits(int).into()).as_int(),
+            None => Some(term.bits(int).to_int(false)),
+        };
+        int.wrap(number.and_then(|number| self.model.eval(&number, true)?.as_u128()).unwrap_or(0) as i128)
+    }
 }
 
 impl<'l> Solver<'l> {
     pub fn new(limits: &'l Limits) -> Self {
-        Self { limits, quick: z3::Solver::new(), failures: 0, queries: 0 }
+        let [on_integers, on_bits] = [(); 2].map(|()| solver(QUICK_EFFORT, None));
+        Self { limits, on_integers, on_bits, failures: 0 }
     }
 
     pub fn is_tired(&self) -> bool {
         self.failures >= PATIENCE * if self.limits.exhaustive { 4 } else { 1 } || self.limits.expired()
     }
 
-    /// Whether each condition can hold along with `facts`. `found` sees a model for each that can.
-    pub fn decide(&mut self, facts: &[Bool], conditions: &[Term], mut found: impl FnMut(usize, &Model)) -> Vec<Truth> {
-        let mut answers = vec![Truth::No; conditions.len()];
+    /// Whether each condition can hold along with `facts`. `found` sees a solution for each that can.
+    pub fn decide(
+        &mut self,
+        facts: &[Bool],
+        conditions: &[Term],
+        mut found: impl FnMut(usize, &Solution),
+    ) -> Vec<Truth> {
+        let (mut answers, integers) = (vec![Truth::No; conditions.len()], RefCell::default());
         let mut batches =
             vec![(0..conditions.len()).filter(|&index| !conditions[index].is_false()).collect::<Vec<_>>()];
-        while let Some(mut batch) = batches.pop() {
-            let any = Term::any(batch.iter().map(|&index| conditions[index].clone()));
-            match if any.is_false() { Err(Truth::No) } else { self.check(facts, &any.bool(), batch.len() == 1) } {
-                Ok(model) => {
-                    let (size, is_single) = (batch.len(), batch.len() == 1);
-                    for index in batch.extract_if(.., |index| is_single || conditions[*index].holds_in(&model)) {
+        while let Some(mut batch) = batches.pop().filter(|batch| !batch.is_empty() || !batches.is_empty()) {
+            let (size, any) = (batch.len(), Term::any(batch.iter().map(|&index| conditions[index].clone())));
+            let formula = Bool::and(&[facts, &[any.bool()]].concat());
+            match if any.is_false() { Err(Truth::No) } else { self.check(&formula, &integers, size == 1) } {
+                Ok(solution) => {
+                    for index in batch.extract_if(.., |index| size == 1 || solution.holds(&conditions[*index])) {
                         answers[index] = Truth::Yes;
-                        found(index, &model);
+                        found(index, &solution);
                     }
                     if batch.len() < size {
                         batches.push(batch)
@@ -50,47 +80,67 @@ impl<'l> Solver<'l> {
                     }
                 }
                 Err(Truth::No) => {}
-                Err(_) if batch.len() == 1 || self.limits.expired() => {
+                Err(_) if size == 1 || self.limits.expired() => {
                     batch.into_iter().for_each(|index| answers[index] = Truth::Maybe)
                 }
-                Err(_) => batches.extend(batch.chunks(batch.len().div_ceil(4)).map(<[usize]>::to_vec)),
+                Err(_) => batches.extend(batch.chunks(size.div_ceil(4)).map(<[usize]>::to_vec)),
             }
         }
         answers
     }
 
-    fn check(&mut self, facts: &[Bool], condition: &Bool, tries_hard: bool) -> Result<Model, Truth> {
-        self.queries += 1;
-        self.quick.push();
-        let mut answer = self.ask(&self.quick, facts, condition, QUICK_EFFORT);
-        self.quick.pop(1);
-        if tries_hard && matches!(answer, Err(Truth::Maybe)) && !self.is_tired() {
-            // A solver that is used only once simplifies first, which is slow to start but settles more.
-            let effort = FULL_EFFORT * if self.limits.exhaustive { 8 } else { 1 };
-            answer = self.ask(&z3::Solver::new(), facts, condition, effort);
-            self.failures += usize::from(matches!(answer, Err(Truth::Maybe)));
-        }
-        answer
-    }
-
-    fn ask(&self, solver: &z3::Solver, facts: &[Bool], condition: &Bool, effort: u32) -> Result<Model, Truth> {
+    fn check<'i>(
+        &mut self,
+        formula: &Bool,
+        integers: &'i RefCell<Integers>,
+        tries_hard: bool,
+    ) -> Result<Solution<'i>, Truth> {
         if self.limits.expired() {
             return Err(Truth::Maybe);
         }
-        let mut params = Params::new();
-        params.set_u32("rlimit", effort);
-        if let Some(deadline) = self.limits.deadline.filter(|_| effort > QUICK_EFFORT) {
-            params.set_u32(
-                "timeout",
-                deadline.saturating_duration_since(Instant::now()).as_millis().clamp(1, 1 << 30) as u32,
-            );
+        let translated = integers.borrow_mut().bool(formula);
+        let bounded = Bool::and(&[&integers.borrow().ranges[..], &[translated]].concat());
+        match ask_within(&self.on_integers, &bounded) {
+            Ok(model) if !integers.borrow().is_loose => return Ok(Solution { model, integers: Some(integers) }),
+            Err(Truth::No) => return Err(Truth::No),
+            _ => {}
         }
-        solver.set_params(&params);
-        facts.iter().chain([condition]).for_each(|fact| solver.assert(fact));
-        match solver.check() {
-            SatResult::Sat => solver.get_model().ok_or(Truth::Maybe),
-            SatResult::Unsat => Err(Truth::No),
-            SatResult::Unknown => Err(Truth::Maybe),
+        let mut answer = ask_within(&self.on_bits, formula);
+        if tries_hard && matches!(answer, Err(Truth::Maybe)) && !self.is_tired() {
+            answer =
+                ask(&solver(FULL_EFFORT * if self.limits.exhaustive { 8 } else { 1 }, self.limits.deadline), formula);
+            self.failures += usize::from(matches!(answer, Err(Truth::Maybe)));
         }
+        answer.map(|model| Solution { model, integers: None })
+    }
+}
+
+fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
+    let (solver, mut params) = (z3::Solver::new(), Params::new());
+    params.set_u32("rlimit", effort);
+    if let Some(deadline) = deadline {
+        params.set_u32(
+            "timeout",
+            deadline.saturating_duration_since(Instant::now()).as_millis().clamp(1, 1 << 30) as u32,
+        );
+    }
+    solver.set_params(&params);
+    solver
+}
+
+/// Leaves the solver as it was.
+fn ask_within(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
+    solver.push();
+    let answer = ask(solver, formula);
+    solver.pop(1);
+    answer
+}
+
+fn ask(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
+    solver.assert(formula);
+    match solver.check() {
+        SatResult::Sat => solver.get_model().ok_or(Truth::Maybe),
+        SatResult::Unsat => Err(Truth::No),
+        SatResult::Unknown => Err(Truth::Maybe),
     }
 }

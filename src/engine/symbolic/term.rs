@@ -62,18 +62,6 @@ impl Term {
         }
     }
 
-    /// Its value in a solver's model.
-    pub fn value_in(&self, model: &z3::Model, int: IntType) -> i128 {
-        let (bits, top) = (self.bits(int), u32::from(int.bits) - 1);
-        let word = |high, low| model.eval(&bits.extract(high, low), true).and_then(|word| word.as_u64()).unwrap_or(0);
-        let high = if top >= 64 { word(top, 64) } else { 0 };
-        int.wrap(i128::from(high) << 64 | i128::from(word(top.min(63), 0)))
-    }
-
-    pub fn holds_in(&self, model: &z3::Model) -> bool {
-        model.eval(&self.bool(), true).and_then(|value| value.as_bool()) == Some(true)
-    }
-
     pub fn not(&self) -> Self {
         self.as_const().map_or_else(|| Self::Bool(self.bool().not()), |value| Self::Const((value == 0).into()))
     }

@@ -105,7 +105,8 @@ impl Conduct {
                 }
         });
         let operation = step.operation.as_ref();
-        let publishes = matches!(operation, Some(Operation::Spawn { .. } | Operation::Call { .. }))
+        let publishes = matches!(operation, Some(Operation::Spawn { .. }))
+            || step.callee().is_some_and(|it| !sharing.threads.private.contains(&it))
             || step.cases.iter().flat_map(|case| &case.effects).any(|effect| effect.kind.released().is_some());
         let follows_assumption = function.requires_state() && flow.predecessors[site.1] == [StepId::ENTRY];
         Self {

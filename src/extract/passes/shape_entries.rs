@@ -10,7 +10,12 @@ use crate::{
 /// call starts, and others may run between that and the lock: there the start is a step of its own.
 pub fn shape_entries(spec: &mut Spec) {
     for function in spec.functions.values_mut() {
-        if function.requires_state() { add_empty_entry(function) } else { lock_at_entry(function) }
+        match function.requires_state() {
+            false => lock_at_entry(function),
+            // An atomic entry is the clients' own count of calls in progress, and so already is the start.
+            true if function.steps[StepId::ENTRY].atomic.is_some() => {}
+            true => add_empty_entry(function),
+        }
     }
 }
 
