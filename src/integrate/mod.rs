@@ -119,9 +119,7 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
         answers.insert(CONFORMANCE, Merged::of(&all));
     }
     if answers[&CONFORMANCE].verdict == Verdict::Violated {
-        let of_the_spec = answers.values_mut().filter(|answer| {
-            answer.verdict >= Verdict::Vacuous || answer.findings.iter().any(|it| it.trace.is_empty())
-        });
+        let of_the_spec = answers.values_mut().filter(|answer| answer.verdict != Verdict::Unknown && !answer.replayed);
         of_the_spec.filter(|answer| answer.evidence.iter().any(|it| it.side == report::Side::Model)).for_each(
             |answer| {
                 answer.withdraw("it was decided for the spec, but the C does not conform to that; see conformance");

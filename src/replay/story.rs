@@ -91,9 +91,13 @@ impl<'a> Story<'a> {
             Event::Broadcast(cond) => format!("broadcasts {}", name(cond)),
             Event::Chose(ref values) => match function.steps[record.step].operation.as_ref()? {
                 Operation::Choose { choice: Choice::Outside(name), into } => {
+                    let is_result = into.local().is_some_and(|local| {
+                        matches!(function.locals[local].kind, LocalKind::Temporary | LocalKind::Result)
+                    });
                     format!(
-                        "{}() gives {}",
+                        "{}() {} {}",
                         c_name(name),
+                        if is_result { "gives" } else { "stores" },
                         names.values(after, into.ty(), values.iter().map(|&it| Some(it)))
                     )
                 }

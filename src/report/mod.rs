@@ -143,8 +143,14 @@ impl Report {
 
     /// How many properties have each verdict, the worst first.
     pub fn tally(&self) -> String {
-        let verdicts = self.properties.iter().map(|property| property.verdict).sorted().dedup_with_count();
-        verdicts.map(|(count, verdict)| format!("{count} {verdict}")).join(", ")
+        let is_excused = |property: &Property| !property.required && property.verdict < Verdict::Bounded;
+        let verdicts =
+            self.properties.iter().map(|property| (property.verdict, is_excused(property))).sorted().dedup_with_count();
+        verdicts
+            .map(|(count, (verdict, is_excused))| {
+                format!("{count} {verdict}{}", if is_excused { " (not required)" } else { "" })
+            })
+            .join(", ")
     }
 }
 

@@ -230,7 +230,10 @@ impl Spec {
                 .map(Place::global)
                 .collect();
             let effects = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.effects);
-            effects.filter_map(|effect| effect.kind.released()).map(Place::global).filter(move |it| !taken.contains(it))
+            effects
+                .filter_map(|effect| effect.kind.released())
+                .map(Place::global)
+                .filter(move |it| taken.iter().all(|other| it.is_some() && other.is_some() && it != other))
         });
         handed_back.collect()
     }

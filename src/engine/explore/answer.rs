@@ -16,6 +16,8 @@ pub struct Coverage {
     is_exact: bool,
     /// Two clients were always idle, so that no race between further ones was missed.
     covers_races: bool,
+    /// Some search was stopped before it had tried even every first step.
+    is_empty: bool,
     in_words: String,
 }
 
@@ -46,7 +48,12 @@ impl Coverage {
         if reaches.clone().any(|reach| reach.was_cut) {
             in_words += "; very long loops, deep recursion, huge blocks and hundreds of threads were not followed";
         }
-        Self { is_exact, covers_races: spare > 1, in_words }
+        Self {
+            is_exact,
+            covers_races: spare > 1,
+            is_empty: reaches.clone().any(|reach| reach.depth == Some(0)),
+            in_words,
+        }
     }
 }
 
@@ -89,10 +96,12 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
     let tried = &coverage.in_words;
     match question {
         _ if haul.obstacle.is_some() => obstacle(haul),
-        _ if !haul.runs.keys().any(|target| matches!(target, Target::Case(_))) => Some(match task.limits.expired() {
-            true => "the time ran out before the search began; raise --timeout".into(),
-            false => format!("no call that the assumptions allow was found in {tried}"),
-        }),
+        _ if coverage.is_empty || !haul.runs.keys().any(|target| matches!(target, Target::Case(_))) => {
+            Some(match task.limits.expired() {
+                true => "the time ran out before the search began; raise --timeout".into(),
+                false => format!("no call that the assumptions allow was found in {tried}"),
+            })
+        }
         Question::Rule(id) => doubt_of_rule(task, haul, id, tried),
         Question::BuiltIn(BuiltIn::LostWakeup) if let Some(source) = waits::untested(task.spec) => Some(format!(
             "{source}: this wait is in no loop, so it has no test to repeat; wait in a `while` on the condition"
@@ -115,9 +124,7 @@ const UNCONFIRMED: &str = "the search found a violation that could not be played
 
 fn obstacle(haul: &Haul) -> Option<String> {
     let (reason, source) = haul.obstacle.as_ref()?;
-    Some(format!(
-        "{source}: {reason}; move that code into a function with no body here, or rule the call out with an assumption"
-    ))
+    Some(format!("{source}: {reason}; to check the rest, put that code in a function that is only declared here"))
 }
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {

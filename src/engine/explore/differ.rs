@@ -30,7 +30,7 @@ pub fn differing_runs(task: &Task, other: &Model) -> Vec<Run> {
         let (mut ours, mut our_path) = Executor::new(task.model, &sharings[0], Follower::default());
         let (mut theirs, mut their_path) = Executor::new(other, &sharings[1], Follower::default());
         (ours.fuel, theirs.fuel) = (FUEL, FUEL);
-        let (mut solver, mut runs) = (Solver::new(task.limits), Vec::new());
+        let (mut solver, mut runs) = (Solver::for_values(task.limits), Vec::new());
         let opening = other.spec.with_role(Role::Initialiser).next().map(|_| Role::Initialiser);
         for role in opening
             .into_iter()

@@ -19,6 +19,8 @@ pub const MAX_THREADS: usize = 256;
 /// A move is watched for an endless loop once it has taken this many steps.
 const WATCH_AFTER: usize = 256;
 
+const HURRIED_STEPS: usize = 64;
+
 /// Why a move ends the run that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
@@ -175,6 +177,35 @@ impl<'e, 'm> Execution<'e, 'm> {
                 return Err(Stop::Cut);
             }
         }
+    }
+
+    /// Makes the thread's next move too if it is private, since no other thread can tell when that is made.
+    /// One that would end the run or never end is left, so that the others get their turn first.
+    pub fn hurry(&mut self) -> bool {
+        if self.world.thread.frames.is_empty()
+            || self.world.thread.looping.is_some()
+            || !self.step().is_private
+            || self.world.thread.frames.len() > 1
+        {
+            return false;
+        }
+        let (thread, rest, reached) = (self.world.thread.clone(), self.world.rest.clone(), self.log.reached.len());
+        let (progressed, fuel) = (self.log.progressed, self.fuel);
+        self.fuel = self.log.steps + HURRIED_STEPS;
+        let is_done = self.program.functions[self.frame().function].role != Role::Initialiser
+            && self.advance(&mut |_, _, _| {}).is_ok()
+            && self.world.thread.looping.is_none();
+        if !is_done {
+            for (target, _) in self.log.reached.drain(reached..) {
+                if let Target::Case(id) = target {
+                    self.covered[self.program.functions[id.function].steps[id.step].cases[id.case].number] = false;
+                }
+            }
+            (self.world.thread, self.world.rest, self.log.result, self.log.progressed) =
+                (thread, rest, None, progressed);
+        }
+        self.fuel = fuel;
+        is_done
     }
 
     /// Brent's method, as in the interpreter.

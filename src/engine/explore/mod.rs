@@ -1,7 +1,7 @@
 //! The explicit-state explorer: every interleaving, on chosen values.
 //!
-//! Functions that cannot affect each other are searched apart. Each group gets a narrow search, then values
-//! from Z3 for what that did not reach, then a wide search and random runs. Budgets count work, not time.
+//! Functions that cannot affect each other are searched apart. Each group gets a narrow search, a wide one
+//! and random runs, and then values from Z3 for what those did not reach. Budgets count work, not time.
 
 mod answer;
 mod codec;
@@ -71,7 +71,7 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
         clients,
         share,
         haul: Haul::new(task),
-        solver: Solver::new(task.limits),
+        solver: Solver::for_values(task.limits),
     };
     let mut searched = groups.iter().map(|functions| explorer.search_group(functions)).collect_vec();
     if task.limits.exhaustive {
@@ -127,16 +127,20 @@ impl Explorer<'_, '_> {
             }
         });
         let mut walks = 0;
-        if reach.used_samples {
-            self.pick_values(functions, &mut tips);
-            reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 2);
-        }
-        if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
-            let menu = Menu::new(model, functions, Breadth::Wide, &tips);
+        for is_first in [true, false] {
+            if reach.used_samples {
+                reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 3);
+            }
+            if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
+                let menu = Menu::new(model, functions, Breadth::Wide, &tips);
+                walks += walk::walk(self.program, &menu, &mut self.haul, limits, |haul| budget(haul) / 3);
+            }
             let before = self.haul.runs.len();
-            walks = walk::walk(self.program, &menu, &mut self.haul, limits, |haul| budget(haul) / 2);
-            if reach.used_samples && self.haul.runs.len() > before {
+            if is_first && reach.used_samples {
                 self.pick_values(functions, &mut tips);
+            }
+            if self.haul.runs.len() == before || self.haul.is_content() {
+                break;
             }
         }
         Searched { reach, walks, tips }
@@ -180,7 +184,17 @@ impl Explorer<'_, '_> {
             !haul.faults.is_empty() || haul.examples.iter().any(|target| !matches!(target, Target::Case(_)))
         };
         if !self.haul.is_content() {
-            let calls = if needs_more(&self.haul) { CALLS_FROM_START } else { 2 };
+            let keeps_state = functions.iter().any(|&id| {
+                self.task.spec.functions[id].role == Role::Api
+                    && !self.task.model.footprint(self.sharing, id).changed.is_empty()
+            });
+            let calls = if !keeps_state {
+                1
+            } else if needs_more(&self.haul) {
+                CALLS_FROM_START
+            } else {
+                2
+            };
             seeker.seek(&Run::default(), most_calls(calls), &mut self.solver, &mut self.haul, tips);
         }
         let (own, mut tried) = (targets_of(self.task.model, functions), Vec::new());

@@ -32,6 +32,8 @@ pub struct Mover<'p, 'm> {
     /// The call that the last move started, and how many values it had chosen if it paused before going on.
     pub call: Option<Call>,
     pause: Option<usize>,
+    /// It made the private move after that too.
+    hurried: bool,
     /// A measure of the time spent that is the same on every machine.
     pub work: u64,
     pub used_samples: bool,
@@ -67,6 +69,7 @@ pub struct Script {
     call: Option<Call>,
     choices: Vec<i128>,
     pause: Option<usize>,
+    hurried: bool,
 }
 
 impl<'p, 'm> Mover<'p, 'm> {
@@ -86,6 +89,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             log,
             call,
             pause,
+            hurried: false,
             work: 0,
             used_samples: false,
             was_cut: false,
@@ -193,6 +197,7 @@ impl<'p, 'm> Mover<'p, 'm> {
                 outcome
             }
         };
+        self.hurried = outcome.is_ok() && execution.hurry();
         if outcome == Err(Stop::Cut) {
             (self.was_cut, self.fuel) =
                 (true, if self.log.steps > self.fuel { FUEL.start.max(self.fuel / 4) } else { self.fuel });
@@ -243,7 +248,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     }
 
     pub fn script(&self) -> Script {
-        Script { call: self.call.clone(), choices: self.log.choices.clone(), pause: self.pause }
+        Script { call: self.call.clone(), choices: self.log.choices.clone(), pause: self.pause, hurried: self.hurried }
     }
 
     /// Puts a move's outcome into the state. `picker` says which sleeper each signal wakes, and `woken` records
@@ -366,6 +371,9 @@ impl Script {
         let mut choices = self.choices.clone();
         woken.iter().rev().for_each(|&(position, sleeper)| choices.insert(position, sleeper));
         let later = self.pause.map(|pause| Move { actor, call: None, choices: choices.split_off(pause) });
-        std::iter::once(Move { actor, call: self.call.clone(), choices }).chain(later).collect()
+        std::iter::once(Move { actor, call: self.call.clone(), choices })
+            .chain(later)
+            .chain(self.hurried.then_some(Move { actor, call: None, choices: Vec::new() }))
+            .collect()
     }
 }

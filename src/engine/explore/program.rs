@@ -49,6 +49,8 @@ pub struct Function<'m> {
 pub struct Step<'m> {
     pub inner: bool,
     pub is_atomic: bool,
+    /// The move that starts here touches nothing shared and chooses nothing.
+    pub is_private: bool,
     /// It ends a wait whose condition is then tested again.
     pub retests: bool,
     /// The call can never leave here.
@@ -201,6 +203,7 @@ impl<'m> Builder<'m, '_> {
                 inner: step.inner,
                 is_atomic: step.atomic.is_some(),
                 retests: waits::retests(function, step_id),
+                is_private: !step.inner && self.is_private(id, step_id),
                 is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
                 live: liveness.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect(),
                 cases: cases
@@ -222,6 +225,18 @@ impl<'m> Builder<'m, '_> {
             on_call: actions(compiler, model.on_call.get(&id).map_or(&[], Vec::as_slice)),
             steps,
         }
+    }
+
+    fn is_private(&self, function: FunctionId, first: StepId) -> bool {
+        let (steps, flow) = (&self.model.spec.functions[function].steps, &self.sharing.flows[function]);
+        let inner = |step: StepId| steps[step].successors().filter(|&next| steps[next].inner).collect();
+        let is_quiet = |step: StepId| {
+            let mut cases = steps[step].cases.iter().enumerate();
+            let is_watched = |case| *self.model.monitor(CaseId { function, step, case }) != model::Monitor::default();
+            steps[step].operation.is_none() && cases.all(|(index, case)| !case.touches_shared() && !is_watched(index))
+        };
+        is_quiet(first)
+            && waits::behind(first, inner).into_iter().all(|step| is_quiet(step) && !flow.traps.contains(step))
     }
 
     fn operation(&mut self, compiler: Compiler, operation: &spec::Operation) -> Operation {

@@ -133,7 +133,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                 self.states.bytes() + self.mover.codec.bytes() + self.graph.as_ref().map_or(0, Graph::bytes)
                     > Store::MAX_BYTES
             };
-            if self.mover.work > budget(haul, is_exact)
+            if (self.mover.work > budget(haul, is_exact) && self.expanded > 0)
                 || (self.expanded.is_multiple_of(64) && (limits.expired() || is_full()))
             {
                 break;

@@ -35,7 +35,7 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 }
 
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
-    let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::new(task.limits));
+    let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
     let (lessons, obstacle) = match prove(model, &sharing, &mut solver) {
         Ok(lessons) => (lessons, "no proof by induction was found".into()),
         Err(obstacle) => (

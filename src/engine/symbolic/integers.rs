@@ -17,6 +17,8 @@ pub struct Integers {
     pub ranges: Vec<Bool>,
     /// Some operator was not translated.
     pub is_loose: bool,
+    /// About how many gates the same formulas take as bits.
+    pub gates: u64,
 }
 
 fn power(bits: u32) -> Int {
@@ -60,6 +62,13 @@ impl Integers {
             Some(numbers) if term.as_array().is_none() => arithmetic(kind, &numbers, width(&children[0]), width(term)),
             _ => self.structure(term, kind, &parts),
         };
+        let bits = u64::from(children.iter().map(width).max().unwrap_or(0).max(1));
+        self.gates +=
+            if matches!(kind, DeclKind::Bmul | DeclKind::Budiv | DeclKind::Bsdiv | DeclKind::Burem | DeclKind::Bsrem) {
+                bits * bits
+            } else {
+                bits
+            };
         let is_constant = !parts.is_empty() && parts.iter().all(|part| part.kind() == z3::AstKind::Numeral);
         let translated = translated.map(|it| if is_constant { it.simplify() } else { it }).unwrap_or_else(|| {
             self.is_loose |= kind != DeclKind::Uninterpreted;

@@ -9,17 +9,19 @@ use z3::{Params, SatResult, ast::Bool};
 use super::{integers::Integers, term::Term};
 use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
 
-/// In Z3's resource units, of which it gets through a few million a second.
+/// In Z3's resource units, of which it gets through a few million a second on bits, and fewer on integers.
+const INTEGER_EFFORT: u32 = 40_000;
 const QUICK_EFFORT: u32 = 150_000;
 const FULL_EFFORT: u32 = 3_000_000;
-/// After this many questions that the full effort did not settle, only the quick one is spent.
-const PATIENCE: usize = 3;
+/// Z3 does not count the work of turning a formula into gates, so a larger one is not tried on bits.
+const MAX_GATES: u64 = 150_000;
 
 pub struct Solver<'l> {
     limits: &'l Limits,
     on_integers: z3::Solver,
     on_bits: z3::Solver,
-    failures: usize,
+    /// How much more effort it may spend on questions that it does not settle.
+    patience: u64,
 }
 
 /// Values under which some condition holds.
@@ -45,13 +47,22 @@ impl Solution<'_> {
 }
 
 impl<'l> Solver<'l> {
-    pub fn new(limits: &'l Limits) -> Self {
-        let [on_integers, on_bits] = [(); 2].map(|()| solver(QUICK_EFFORT, None));
-        Self { limits, on_integers, on_bits, failures: 0 }
+    pub fn for_proofs(limits: &'l Limits) -> Self {
+        Self::new(limits, 3 * FULL_EFFORT)
+    }
+
+    /// It gives up sooner, since it mostly looks for what is not there.
+    pub fn for_values(limits: &'l Limits) -> Self {
+        Self::new(limits, FULL_EFFORT / 2)
+    }
+
+    fn new(limits: &'l Limits, patience: u32) -> Self {
+        let [on_integers, on_bits] = [INTEGER_EFFORT, QUICK_EFFORT].map(|effort| solver(effort, None));
+        Self { limits, on_integers, on_bits, patience: u64::from(patience) * if limits.exhaustive { 4 } else { 1 } }
     }
 
     pub fn is_tired(&self) -> bool {
-        self.failures >= PATIENCE * if self.limits.exhaustive { 4 } else { 1 } || self.limits.expired()
+        self.patience == 0 || self.limits.expired()
     }
 
     /// Whether each condition can hold along with `facts`. `found` sees a solution for each that can.
@@ -80,7 +91,7 @@ impl<'l> Solver<'l> {
                     }
                 }
                 Err(Truth::No) => {}
-                Err(_) if size == 1 || self.limits.expired() => {
+                Err(_) if size == 1 || self.is_tired() => {
                     batch.into_iter().for_each(|index| answers[index] = Truth::Maybe)
                 }
                 Err(_) => batches.extend(batch.chunks(size.div_ceil(4)).map(<[usize]>::to_vec)),
@@ -105,11 +116,19 @@ impl<'l> Solver<'l> {
             Err(Truth::No) => return Err(Truth::No),
             _ => {}
         }
-        let mut answer = ask_within(&self.on_bits, formula);
-        if tries_hard && matches!(answer, Err(Truth::Maybe)) && !self.is_tired() {
-            answer =
-                ask(&solver(FULL_EFFORT * if self.limits.exhaustive { 8 } else { 1 }, self.limits.deadline), formula);
-            self.failures += usize::from(matches!(answer, Err(Truth::Maybe)));
+        let gates = integers.borrow().gates;
+        let mut answer = Err(Truth::Maybe);
+        if gates <= if self.is_tired() { MAX_GATES / 16 } else { MAX_GATES } {
+            answer = ask_within(&self.on_bits, formula);
+            self.patience = self.patience.saturating_sub(gates.saturating_sub(MAX_GATES / 16));
+        }
+        let mut wasted = QUICK_EFFORT;
+        if tries_hard && matches!(answer, Err(Truth::Maybe)) && !self.is_tired() && gates <= 8 * MAX_GATES {
+            wasted = self.patience.min(FULL_EFFORT.into()) as u32;
+            answer = ask(&solver(wasted, self.limits.deadline), formula);
+        }
+        if matches!(answer, Err(Truth::Maybe)) {
+            self.patience = self.patience.saturating_sub(wasted.into());
         }
         answer.map(|model| Solution { model, integers: None })
     }
