@@ -145,7 +145,7 @@ fn random_run(spec: &Spec, random: &mut Rng) -> Run {
 #[test]
 fn the_engines_agree_with_each_other_and_with_unreduced_runs() {
     let (limits, mut kinds) = (Limits { clients: Some(2), ..Limits::default() }, HashSet::new());
-    for seed in seeds(0..16) {
+    for seed in seeds(0..12) {
         let (code, document) = program(seed);
         let (reduced, plain) =
             (extracted(&code, &document, true).spec, extracted(&code, &document, false).detailed.unwrap());

@@ -49,6 +49,8 @@ pub struct Log {
     /// What the outermost call returned, if it did.
     pub result: Option<Vec<i128>>,
     pub progressed: bool,
+    /// How many steps it had taken when it last changed a variable of the C.
+    pub changed_at: usize,
     pub touched_shared: bool,
     pub steps: usize,
 }
@@ -68,6 +70,7 @@ impl Log {
         self.spawned.clear();
         self.signals.clear();
         self.atomic.clear();
+        self.changed_at = 0;
         (self.acquired, self.result, self.progressed, self.touched_shared, self.steps) = (None, None, false, false, 0);
     }
 }
@@ -170,7 +173,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             }
             if self.log.steps >= WATCH_AFTER && !resumed && self.has_looped(&mut kept, self.log.choices.len() != chosen)
             {
-                self.world.thread.looping = Some(self.log.progressed);
+                self.world.thread.looping = Some(self.log.changed_at >= self.log.steps.next_power_of_two() / 2);
                 return Ok(());
             }
             if self.log.steps > self.fuel {
@@ -219,7 +222,6 @@ impl<'e, 'm> Execution<'e, 'm> {
         }
         if self.log.steps.is_power_of_two() {
             *kept = Some((world.thread.clone(), world.globals.clone(), world.rest.clone()));
-            self.log.progressed = false;
         }
         false
     }
@@ -351,7 +353,9 @@ impl<'e, 'm> Execution<'e, 'm> {
         }
         for (update, &(slot, value)) in case.updates.iter().zip(self.stores.iter()) {
             let old = self.world.store(slot, value);
-            self.log.progressed |= update.is_variable && old != value && old != UNSET && value != UNSET;
+            if update.is_variable && old != value && old != UNSET && value != UNSET {
+                (self.log.progressed, self.log.changed_at) = (true, self.log.steps);
+            }
             if update.may_race {
                 self.world.touched.get_mut().push((slot, true));
             }

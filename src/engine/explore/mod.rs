@@ -50,7 +50,7 @@ const DEFAULT_CLIENTS: usize = 3;
 const GLANCE: u64 = 20_000;
 const EXAMPLES: u64 = 400_000;
 const FAULTS: u64 = 2_000_000;
-const EXACT: u64 = 24_000_000;
+const EXACT: u64 = 12_000_000;
 /// However many groups there are, each gets this fraction of a budget or more.
 const LEAST_SHARE: u64 = 100;
 
