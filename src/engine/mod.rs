@@ -1,4 +1,5 @@
-//! The engines, behind one trait: questions in, evidence out.
+//! The engines: questions in, evidence out. `prove` and `explore` run first and also leave [`Lessons`]; all the
+//! others are behind one trait.
 //!
 //! An engine says only what it has shown, and of which question. It never merges, prints or exits.
 

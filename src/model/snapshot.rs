@@ -121,15 +121,15 @@ impl<'f> Snapshots<'f> {
 
     /// The moments that the expression's value depends on, when it is read at `moment`.
     fn moments(&self, expr: &Expr, moment: Moment) -> Vec<Moment> {
-        let is_result = |local| {
-            self.function
-                .is_some_and(|function| matches!(function.locals[local].kind, LocalKind::Result | LocalKind::Output))
+        // An argument that the client works out is not known as the call starts.
+        let is_late = |local| {
+            self.function.is_some_and(|function| {
+                matches!(function.locals[local].kind, LocalKind::Result | LocalKind::Output | LocalKind::Argument(_))
+            })
         };
         let (own, inner) = match expr.kind() {
             ExprKind::Old(_) => (None, Moment::Before),
-            ExprKind::Read(Place { root: Root::Local(local), .. }) => {
-                (is_result(*local).then_some(Moment::End), moment)
-            }
+            ExprKind::Read(Place { root: Root::Local(local), .. }) => (is_late(*local).then_some(Moment::End), moment),
             ExprKind::Read(_) | ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, _) => (Some(moment), moment),
             ExprKind::Held(_) => (Some(if moment == Moment::Before { Moment::Call } else { Moment::End }), moment),
             _ => (None, moment),

@@ -211,13 +211,8 @@ impl<'a> Observer<'a> for Faults {
             match event {
                 Event::Allocated(object) => self.origins.push((*object, record.function, source.clone())),
                 Event::Returned(frame) if matches!(record.actor, Actor::Client(_)) => {
-                    let result = after.spec.functions[frame.function].result().map(|it| it.as_u32() as usize);
-                    let locals = frame
-                        .locals
-                        .iter()
-                        .enumerate()
-                        .filter(|(index, _)| Some(*index) == result || after.spec.main().is_some());
-                    let values = locals.flat_map(|(_, local)| local.values.iter().flatten());
+                    let kept = after.spec.handed_over(&after.spec.functions[frame.function]);
+                    let values = kept.flat_map(|local| frame.locals[local.as_u32() as usize].values.iter().flatten());
                     self.kept.extend(values.filter(|&&value| pointer::split(value).is_some()));
                 }
                 _ => {}

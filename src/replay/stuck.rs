@@ -13,7 +13,7 @@ use crate::{
     },
     engine::TraceLine,
     spec::{
-        Actor, BuiltIn, Expr, Function, LocalKind, Move, Operation, Spec, c_name,
+        Actor, BuiltIn, Expr, Function, LocalKind, Move, Operation, Spec, Type, c_name,
         interpret::{Event, Halt, Location, Machine, Observer, Record},
     },
 };
@@ -129,12 +129,12 @@ fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
         }
         let is_awake = |actor: &Actor| !machine.threads[actor].sleeps_for_good() && !state.looping.contains(actor);
         for actor in machine.busy().filter(is_awake).filter(|&actor| !machine.is_blocked(actor)) {
-            // Each sleeper in turn is the one that a signal wakes.
-            for woken in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(1) {
+            // The move's first choice is of a flag, or of the sleeper that a signal wakes.
+            for choice in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(2) {
                 let (mut next, mut lap) = (state.clone(), Lap::default());
-                next.advance(&Move { actor, call: None, choices: vec![woken as i128] }, &mut lap)?;
+                next.advance(&Move { actor, call: None, choices: vec![choice as i128] }, &mut lap)?;
                 let lets_others_call = matches!(actor, Actor::Client(_)) && next.machine.top(actor).is_none();
-                if next.machine.halt.is_some() || lap.has_chosen || lets_others_call || seen.len() > MAX_STATES {
+                if next.machine.halt.is_some() || lap.bits_chosen > 1 || lets_others_call || seen.len() > MAX_STATES {
                     return None;
                 }
                 moved.insert(actor);
@@ -161,7 +161,8 @@ struct Lap {
     sites: BTreeSet<Site>,
     /// It changed a variable of the C.
     progressed: bool,
-    has_chosen: bool,
+    /// A signal counts as one, since it may pick a sleeper.
+    bits_chosen: u64,
     has_released: bool,
     has_tried: bool,
     read: BTreeSet<Location>,
@@ -189,7 +190,11 @@ impl<'a> Observer<'a> for Lap {
         for (event, _) in &record.events {
             self.read.extend(if let Event::Read { location, .. } = event { Some(*location) } else { None });
             self.has_released |= matches!(event, Event::Released(_));
-            self.has_chosen |= matches!(event, Event::Chose(_));
+            self.bits_chosen += match (event, steps[record.step].operation.as_ref().and_then(Operation::target)) {
+                (Event::Chose(_), Some(into)) if *into.ty() != Type::Bool => 64,
+                (Event::Chose(_) | Event::Signalled(_), _) => 1,
+                _ => 0,
+            };
             self.is_open_ended |= matches!(event, Event::Chose(_) | Event::Slept(_) | Event::Returned(_));
             self.progressed |= match *event {
                 Event::Wrote { location: Location::Local { local, .. }, .. }

@@ -248,6 +248,18 @@ impl Spec {
         effects.any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
     }
 
+    /// The locals whose pointers are the client's once this call has returned, so that their blocks never leak.
+    /// The object that the clients share is not among them, since a destructor must free it.
+    pub fn handed_over<'s>(&self, function: &'s Function) -> impl Iterator<Item = LocalId> + 's {
+        let makes_handle =
+            function.role == Role::Initialiser && self.globals.values().any(|it| it.of_clients && it.ty.is_pointer());
+        let is_kept = move |local: &Local| {
+            function.role == Role::Main
+                || (!makes_handle && matches!(local.kind, LocalKind::Result | LocalKind::Output))
+        };
+        function.locals.iter().filter(move |(_, local)| is_kept(local)).map(|(id, _)| id)
+    }
+
     pub fn has_awaits(&self) -> bool {
         self.steps().any(|step| matches!(step.operation, Some(Operation::Await(_))))
     }

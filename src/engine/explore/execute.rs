@@ -451,8 +451,8 @@ impl<'e, 'm> Execution<'e, 'm> {
     fn return_to_client(&mut self, result: Vec<i128>) -> Result<(), Stop> {
         let (program, world) = (self.program, &mut *self.world);
         let function = &program.functions[world.thread.frames[0].function];
-        let kept = if function.role == Role::Main { &world.thread.locals } else { &result };
-        for index in kept.iter().filter_map(|&value| world.block_of(value)).collect::<Vec<_>>() {
+        let kept = function.handed_over.iter().flat_map(|cells| &world.thread.locals[cells.clone()]);
+        for index in kept.filter_map(|&value| world.block_of(value)).collect::<Vec<_>>() {
             world.rest.blocks[index]
                 .iter_mut()
                 .filter(|it| it.state == BlockState::Live)

@@ -38,6 +38,7 @@ pub struct Function<'m> {
     pub role: Role,
     pub cells: usize,
     pub result: Range<usize>,
+    pub handed_over: Vec<Range<usize>>,
     pub requires: Option<Code>,
     pub succeeds: Option<Code>,
     /// The call starts at a moment that other threads can tell from its next step.
@@ -218,6 +219,7 @@ impl<'m> Builder<'m, '_> {
         Function {
             role: function.role,
             cells,
+            handed_over: spec.handed_over(function).map(range).collect(),
             result: function.result().map_or(0..0, range),
             requires: function.requires.as_ref().map(|it| ghostly.expr(it)),
             succeeds: function.succeeds.as_ref().map(|it| ghostly.expr(it)),
