@@ -1,4 +1,5 @@
 // unknown: `bits` shall never exceed 32.
+// unknown: conformance
 // All else is unknown.
 // assume: Calls are never concurrent.
 static unsigned bits;

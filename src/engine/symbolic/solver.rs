@@ -111,8 +111,11 @@ impl<'l> Solver<'l> {
         }
         let translated = integers.borrow_mut().bool(formula);
         let bounded = Bool::and(&[&integers.borrow().ranges[..], &[translated]].concat());
+        let is_exact = |model: &z3::Model| {
+            model.eval(&Bool::and(&integers.borrow().exact_if), true).and_then(|it| it.as_bool()) == Some(true)
+        };
         match ask_within(&self.on_integers, &bounded) {
-            Ok(model) if !integers.borrow().is_loose => return Ok(Solution { model, integers: Some(integers) }),
+            Ok(model) if is_exact(&model) => return Ok(Solution { model, integers: Some(integers) }),
             Err(Truth::No) => return Err(Truth::No),
             _ => {}
         }
@@ -137,6 +140,9 @@ impl<'l> Solver<'l> {
 fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
     let (solver, mut params) = (z3::Solver::new(), Params::new());
     params.set_u32("rlimit", effort);
+    // Cuts multiply coefficients; see `integers`.
+    params.set_bool("arith.enable_hnf", false);
+    params.set_u32("arith.branch_cut_ratio", 1 << 30);
     if let Some(deadline) = deadline {
         params.set_u32(
             "timeout",

@@ -173,7 +173,7 @@ impl Term {
                 if op == BinaryOp::Add { a.bvadd(b) } else { a.bvsub(b) }
             }
             BinaryOp::Mul => {
-                let [a, b] = wide(2 * width);
+                let [a, b] = wide(2 * width + 1);
                 a.bvmul(b)
             }
             BinaryOp::Div | BinaryOp::Rem if int.signed => {
@@ -185,7 +185,8 @@ impl Term {
             }
             _ => return FALSE,
         };
-        Self::Bool(resize(exact.extract(width - 1, 0), int, exact.get_size()).eq(exact).not())
+        let [least, most] = [int.min(), int.max()].map(|end| resize(Self::Const(end).bits(int), int, exact.get_size()));
+        Self::Bool(Bool::or(&[exact.bvslt(least), most.bvslt(exact)]))
     }
 
     /// A pointer's tag and object, and its biased offset.
