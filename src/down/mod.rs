@@ -11,7 +11,7 @@ mod order;
 mod outline;
 mod sources;
 mod state;
-mod text;
+pub(crate) mod text;
 
 use std::path::Path;
 

@@ -2,6 +2,7 @@
  * leaves undefined. */
 typedef unsigned long u64;
 void bimap_outside(u64 function, char *result, char *const *registers, char *const *frame);
+void bimap_unknown(char *first, char *const *frame);
 void __tsan_write8(void *address);
 #define REGISTERS char *a, char *b, char *c, char *d, char *e, char *f
 
@@ -35,6 +36,9 @@ void (*const bimap_callers[])(u64, char *, char *) = {
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) __asm__("{{ stub.symbol }}");
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) {
   {{ stub.result }} result = {0};
+  {% if stub.is_doubted %}
+  bimap_unknown(a, __builtin_frame_address(0));
+  {% endif %}
   {% if stub.is_listed %}
   bimap_outside({{ loop.index0 }}, (char *)&result, (char *[]){a, b, c, d, e, f}, __builtin_frame_address(0));
   {% endif %}

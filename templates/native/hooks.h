@@ -1,10 +1,16 @@
 /* What clang's instrumentation calls: before each access, in each basic block, and round each function. */
 #define HERE __builtin_return_address(0)
 
+static int is_holding(const Cell *lock) {
+  for (u64 i = 0; i < self->held_count; i++)
+    if (self->held[i] == lock) return 1;
+  return 0;
+}
+
 static int holds_guards(const Object *object) {
   const CellName *guard = (const void *)(object->item + 1);
   for (u64 i = 0; i < object->item->guards; i++)
-    if (cell_named(guard + i)->holder != self) return 0;
+    if (!is_holding(cell_named(guard + i))) return 0;
   return 1;
 }
 
@@ -15,8 +21,23 @@ static u64 protection(const Cell *cell, int writes) {
   return writes && !cell->object->item->guards && cell->writer != self->call ? OutcomeHiddenWrite : OutcomeSame;
 }
 
-static void access(void *code, const char *address, u64 size, int writes) {
-  checkpoint(code);
+/* Keeps track of which cells are set, and sees whether the access is a run-time error. */
+static void check_access(const char *address, u64 size, int writes) {
+  if (is_due(FaultMemory) && is_invalid(address, size)) show(FaultMemory);
+  Object *object = object_at(address);
+  /* Such a write could land in the runtime's own memory. */
+  if (stopping && writes && (u64)(address - stacks) >= STACK_BYTES * THREADS && is_invalid(address, size)) abandon();
+  if (!object) return;
+  for (Cell *cell = cell_from(object, address); cell < object->cells + object->item->cells; cell++) {
+    if (object->base + cell->item->offset >= address + size) break;
+    if (writes) cell->set = 1, cell->destroyed = 0;
+    else if (!cell->set) show(FaultUninitialised);
+  }
+}
+
+/* An access at which the thread is not stopped. */
+static void touch(const char *address, u64 size, int writes) {
+  if (size) check_access(address, size, writes);
   if (stopping || !size) return;
   Object *object = object_at(address);
   int is_local = (u64)(address - stacks) < STACK_BYTES * THREADS;
@@ -33,11 +54,16 @@ static void access(void *code, const char *address, u64 size, int writes) {
     u64 *debt = writes ? &cell->writes : &cell->reads;
     if (*debt) --*debt, owed--, paid = 1;
     else unasked = 1;
-    if (writes) cell->written_at = (u64)code, open_cell(cell);
+    if (writes) cell->written_at = self->code, open_cell(cell);
   }
   /* The turn ends between two cells that the C copies at once. */
   if (paid && unasked && !expected && !owed) abandon();
   if (exposed) differ_at(exposed, protection(exposed, writes), 0);
+}
+
+static void access(void *code, const char *address, u64 size, int writes) {
+  checkpoint(code);
+  touch(address, size, writes);
 }
 
 #define ACCESS_HOOKS(size) \
@@ -53,8 +79,8 @@ ACCESS_HOOKS(16)
 
 /* Other threads may run between the read and the write. */
 void *__tsan_memmove(void *to, const void *from, u64 size) {
-  char *held = __builtin_alloca(size);
   access(HERE, from, size, 0);
+  char *held = __builtin_alloca(size);
   copy(held, from, size);
   access(HERE, to, size, 1);
   copy(to, held, size);
@@ -73,6 +99,35 @@ void *memcpy(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmo
 void *memmove(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmove")));
 void *memset(void *, int, u64) __attribute__((weak, alias("__tsan_memset")));
 
+/* The checks of -fsanitize=undefined. Where the spec has no error, the C goes on as the processor does. */
+#define CHECK(name, fault) \
+  void __ubsan_handle_##name(void) { checkpoint(HERE), show(fault); }
+CHECK(add_overflow, FaultOverflow)
+CHECK(sub_overflow, FaultOverflow)
+CHECK(mul_overflow, FaultOverflow)
+CHECK(negate_overflow, FaultOverflow)
+CHECK(shift_out_of_bounds, FaultOverflow)
+CHECK(out_of_bounds, FaultMemory)
+
+void __ubsan_handle_divrem_overflow(void *check, u64 dividend, u64 divisor) {
+  checkpoint(HERE);
+  show(divisor ? FaultOverflow : FaultDivision);
+}
+
+/* A thread-local variable gets its room when the thread first asks for it. */
+typedef struct { u64 size, alignment, unused; const char *initial; } ThreadLocal;
+void *__emutls_get_address(const ThreadLocal *variable) {
+  for (u64 i = 0; i < self->thread_locals; i++)
+    if (self->thread_local[i].key == variable) return self->thread_local[i].address;
+  char *address = self->thread_local_room + self->thread_local_bytes;
+  self->thread_local_bytes += (variable->size + 15) & ~15ul;
+  if (self->thread_locals == MAX_THREAD_LOCALS || self->thread_local_bytes > BUFFER_BYTES) abandon();
+  if (variable->initial) copy(address, variable->initial, variable->size);
+  else fill(address, 0, variable->size);
+  self->thread_local[self->thread_locals].key = variable;
+  return self->thread_local[self->thread_locals++].address = address;
+}
+
 void __sanitizer_cov_trace_pc(void) {
   checkpoint(HERE);
   if (!--fuel) differ(OutcomeHung, 0);
@@ -90,5 +145,6 @@ void __tsan_func_exit(void) {
   checkpoint(HERE);
   char *base = self->frames[--self->depth].base;
   for (Object *object = live; object; object = object->next_live)
-    if (object->owner == self && object->base == base + object->item->place.offset) object->base = 0;
+    if (object->owner == self && object->base == base + object->item->place.offset)
+      object->last_base = object->base, object->base = 0;
 }

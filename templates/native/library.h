@@ -2,7 +2,9 @@
 #define STUB __attribute__((weak))
 #define ALSO(name, stub) __typeof__(stub) name __attribute__((weak, alias(#stub)))
 #define ENTER() checkpoint(HERE)
-enum { EAGAIN = 11, EBUSY = 16 };
+/* The spec may do this in other steps than the stub does. */
+#define DOUBT() (doubted = 1)
+enum { EPERM = 1, EAGAIN = 11, ENOMEM = 12, EBUSY = 16, EDEADLK = 35, ETIMEDOUT = 110 };
 
 /* An operation that only has to be done at the right time. */
 static int perform(u64 op, const void *first) {
@@ -18,104 +20,52 @@ static int fails(void) {
   return 1;
 }
 
-static Cell *lock_at(const char *address) {
-  Object *object = object_at(address);
-  Cell *cell = object ? cell_from(object, address) : 0;
-  return cell && cell < object->cells + object->item->cells && cell->item->kind == CellLock ? cell : 0;
-}
+STUB int *__errno_location(void) { return DOUBT(), &self->error_number; }
 
-static void set_holder(const char *mutex, Thread *holder) {
-  Cell *cell = lock_at(mutex);
-  if (cell) cell->holder = holder;
-}
-
-static int acquire(u64 op, void *mutex) {
-  int taken = arrive(op, mutex, 0)->answer;
-  if (taken) set_holder(mutex, self);
-  go_on();
-  return taken ? 0 : EBUSY;
-}
-
-static int initialise(void *code, void *address) {
-  access(code, address, 1, 1);
-  Cell *cell = lock_at(address);
-  if (!stopping && cell && cell->writer != self->call) differ_at(cell, OutcomeHiddenInitialise, 0);
-  return 0;
-}
-
-STUB int pthread_mutex_lock(void *mutex) { return ENTER(), acquire(OpLock, mutex); }
-STUB int pthread_mutex_trylock(void *mutex) { return ENTER(), acquire(OpTryLock, mutex); }
-
-STUB int pthread_mutex_unlock(void *mutex) {
-  ENTER();
-  set_holder(mutex, 0);
-  return perform(OpUnlock, mutex);
-}
-
-STUB int pthread_cond_wait(void *cond, void *mutex) {
-  ENTER();
-  arrive(OpWait, cond, mutex);
-  set_holder(mutex, 0);
-  go_on();
-  return acquire(OpLock, mutex);
-}
-
-STUB int pthread_cond_signal(void *cond) { return ENTER(), perform(OpSignal, cond); }
-STUB int pthread_cond_broadcast(void *cond) { return ENTER(), perform(OpBroadcast, cond); }
-STUB int pthread_mutex_init(void *mutex) { return initialise(HERE, mutex); }
-STUB int pthread_cond_init(void *cond) { return initialise(HERE, cond); }
-STUB int pthread_mutex_destroy(void *mutex) { return ENTER(), perform(OpDestroy, mutex); }
-STUB int pthread_cond_destroy(void *cond) { return ENTER(), perform(OpDestroy, cond); }
-
-STUB int pthread_create(u64 *handle, void *attributes, void *(*routine)(void *), void *argument) {
-  ENTER();
-  if (fails()) return EAGAIN;
-  const ExpectItem *item = arrive(OpSpawn, routine, argument);
-  Thread *thread = start_thread(item->answer);
-  thread->call = item;
-  thread->routine = routine;
-  thread->argument = argument;
-  go_on();
-  access(HERE, (char *)handle, sizeof *handle, 1);
-  *handle = item->answer;
-  return 0;
-}
-
-STUB int pthread_join(u64 handle, void **result) {
-  ENTER();
-  arrive(OpJoin, (void *)handle, 0);
-  go_on();
-  if (!result) return 0;
-  access(HERE, (char *)result, sizeof *result, 1);
-  *result = threads[handle]->result;
-  return 0;
-}
-
-STUB void pthread_exit(void *result) {
-  ENTER();
-  end_thread(result);
-  /* A client may start another call. */
-  run_thread();
-}
+/* How a function that uses errno fails. */
+static int fail_with(int error) { return self->error_number = error, -1; }
 
 /* The spec's block has as many whole elements as fit in the size that was asked for. */
 static void *allocate(u64 size, int byte) {
-  if (fails()) return 0;
+  if (fails()) return fail_with(ENOMEM), (void *)0;
   u64 element = upcoming()->op == OpAllocate ? expected->slot->size : 1;
   Object *object = objects[arrive(OpAllocate, (void *)(size - size % element), 0)->answer];
-  char *block = object->base = allot(size + 1);
-  fill(block, byte, size);
+  if (size > ARENA_BYTES / 4) abandon();
+  char *block = object->base = allot_block(size > object->item->size ? size : object->item->size, byte);
   open_object(object);
   go_on();
   return block;
 }
 
-STUB void *malloc(u64 size) { return ENTER(), allocate(size, 0xa5); }
-STUB void *calloc(u64 count, u64 size) { return ENTER(), allocate(count * size, 0); }
-
-STUB void free(void *block) {
-  ENTER();
+static void release_block(char *block) {
+  Object *object = object_at(block);
+  int is_block = object && object->base == block && object->item->home == HomeGiven && !object->item->address;
+  if (block && !is_block) show(FaultMemory);
+  if (stopping && is_block) end_object(object);
   if (block) perform(OpFree, block);
+}
+
+enum { JUNK = 0xa5 };
+STUB void *malloc(u64 size) { return ENTER(), allocate(size, JUNK); }
+STUB void *calloc(u64 count, u64 size) { return ENTER(), allocate(count * size, 0); }
+STUB void *aligned_alloc(u64 alignment, u64 size) { return ENTER(), DOUBT(), allocate(size, JUNK); }
+STUB void free(void *block) { ENTER(), release_block(block); }
+
+STUB int posix_memalign(void **into, u64 alignment, u64 size) {
+  void *block = (ENTER(), DOUBT(), allocate(size, JUNK));
+  if (block) access(HERE, (char *)into, sizeof *into, 1), *into = block;
+  return block ? 0 : ENOMEM;
+}
+
+STUB void *realloc(char *old, u64 size) {
+  ENTER(), DOUBT();
+  Object *object = object_at(old);
+  if (old && (!object || object->base != old)) show(FaultMemory), abandon();
+  char *block = allocate(size, JUNK);
+  if (!block || !old) return block;
+  __tsan_memmove(block, old, size < object->item->size ? size : object->item->size);
+  ENTER(), release_block(old);
+  return block;
 }
 
 /* These never return: the script has nothing more for the run. */
@@ -139,10 +89,6 @@ ALSO(__assert_func, __assert_fail);
 STUB void assert(int holds) {
   if (!holds) ENTER(), stop(OpAssert);
 }
-
-STUB int pthread_detach(void) { return 0; }
-ALSO(pthread_yield, pthread_detach);
-ALSO(sched_yield, pthread_detach);
 
 STUB int abs(int value) { return value < 0 ? -value : value; }
 STUB long labs(long value) { return value < 0 ? -value : value; }

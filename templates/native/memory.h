@@ -11,6 +11,17 @@ static Object *object_at(const char *address) {
   return before;
 }
 
+/* Whether the C may not touch these bytes. What lies in no object is wrong only where all else is in one. */
+static int is_invalid(const char *address, u64 size) {
+  extern const char __executable_start[];
+  Object *object = object_at(address);
+  if (object) return size > object->item->size - (address - object->base);
+  if (address < __executable_start || (u64)(address - arena_start) < ARENA_BYTES) return 1;
+  for (u64 i = 0; i < object_count; i++)
+    if (objects[i]->last_base && (u64)(address - objects[i]->last_base) < objects[i]->item->size) return 1;
+  return 0;
+}
+
 /* The first cell that ends after this address. */
 static Cell *cell_from(Object *object, const char *address) {
   u64 low = 0, high = object->item->cells;
@@ -116,7 +127,7 @@ static void settle(void) {
 /* The local's address in this frame of the running thread, or 0 if the frame is another function's. */
 static char *in_frame(const FramePlace *place, u64 depth) {
   u64 code = self->frames[depth].code;
-  return code >= place->code_start && code < place->code_end ? self->frames[depth].base + place->offset : 0;
+  return code - place->code < place->code_bytes ? self->frames[depth].base + place->offset : 0;
 }
 
 /* Gives each of the thread's locals that has no address the outermost free place in its function's frames.
@@ -135,6 +146,12 @@ static void place_locals(Object *object) {
   }
 }
 
+static char *allot_block(u64 size, int byte) {
+  char *block = allot(size + 1);
+  fill(block, byte, size);
+  return block;
+}
+
 static void declare_object(void) {
   const ObjectItem *item = (const void *)cursor;
   const CellItem *cells = (const void *)((const CellName *)(item + 1) + item->guards);
@@ -144,16 +161,28 @@ static void declare_object(void) {
   fill(object, 0, bytes);
   object->item = item;
   object->index = object_count;
-  object->base = (char *)item->address;
-  object->owner = item->place.code_end ? self : 0;
+  object->base = item->home == HomeClient ? allot_block(item->size, 0) : (char *)item->address;
+  object->owner = item->home == HomeFrame ? self : 0;
   object->next_live = live;
   live = objects[object_count++] = object;
   for (u64 i = 0; i < item->cells; i++) {
     object->cells[i].object = object;
     object->cells[i].item = cells + i;
     object->cells[i].value = &cells[i].value;
+    object->cells[i].set = cells[i].value.kind != ValueUnset;
   }
-  if (object->base) open_object(object);
+  /* Where the spec may hold values in another form, those that a global starts with are not compared. */
+  if (item->address && !doubted) open_object(object);
+}
+
+/* A client stores in memory of its own. */
+static void give(const WriteItem *gift) {
+  Cell *cell = cell_named(&gift->name);
+  u64 bytes[2];
+  cell->value = &gift->value;
+  cell->set = gift->value.kind != ValueUnset;
+  if (cell->object->base && cell->item->kind != CellLock && resolve(cell->value, bytes))
+    copy(cell->object->base + cell->item->offset, bytes, cell->item->size);
 }
 
 /* A block keeps its address, which is never used again. A local's will be. */
@@ -162,6 +191,7 @@ static void end_object(Object *object) {
   Object **link = &live;
   while (*link != object) link = &(*link)->next_live;
   *link = object->next_live;
+  if (object->base) object->last_base = object->base;
   if (object->owner) object->base = 0;
   for (u64 i = 0; i < object->item->cells; i++) {
     forgive(object->cells + i);

@@ -2,25 +2,16 @@
  *
  * It reads a script on standard input, plays each run in it, and writes one report a run on standard
  * output. It exits at the first difference between the script and the C. */
-{% include "native/script.h" %}
-{% include "native/system.h" %}
-{% include "native/state.h" %}
-{% include "native/memory.h" %}
-{% include "native/scheduler.h" %}
-{% include "native/hooks.h" %}
-{% include "native/library.h" %}
+{% include "native/parts.h" %}
+
+static void send_report(void) { bimap_syscall(SYS_WRITE, 1, (u64)&report, sizeof report, 0); }
 
 __attribute__((force_align_arg_pointer)) void bimap_start(void) {
   script = cursor = map_input();
-  arena = reserve(ARENA_BYTES);
-  objects = reserve(sizeof(Object *) * {{ max_objects }});
-  stacks = reserve(STACK_BYTES * THREADS);
-
   char *data = (char *)*cursor++;
   u64 data_bytes = *cursor++;
-  char *globals = arena;
-  load_stretch();
-  settle();
+  declare_globals();
+  char *globals = arena_start;
 
   /* The runtime's own variables lie among the user's, so one copy resets both. */
   u64 globals_bytes = arena - globals;

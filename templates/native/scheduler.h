@@ -37,6 +37,11 @@ static void load_stretch(void) {
     case ItemDrop: end_object(objects[*cursor++]); break;
     case ItemAlone: self->alone = *cursor++; break;
     case ItemStopping: stopping = 1; break;
+    case ItemDoubt: doubted = 1; break;
+    case ItemGive:
+      give(operands);
+      cursor = (const void *)((const WriteItem *)operands + 1);
+      break;
     case ItemRead: {
       const ReadItem *read = operands;
       Cell *cell = mention(&read->name);
@@ -147,6 +152,15 @@ static Thread *start_thread(u64 index) {
   return thread;
 }
 
+/* Reads the part of the script that comes before the runs. */
+static void declare_globals(void) {
+  arena = arena_start = reserve(ARENA_BYTES);
+  objects = reserve(sizeof(Object *) * {{ max_objects }});
+  stacks = reserve(STACK_BYTES * THREADS);
+  load_stretch();
+  settle();
+}
+
 static void play_run(void) {
   if (__builtin_setjmp(run_end)) return;
   while (*cursor == ItemTurn) {
@@ -156,8 +170,9 @@ static void play_run(void) {
     if (!self->signal && !turn_is_over()) bimap_switch(&scheduler_top, self->top);
     /* A crash just past the end of the turn may be the fault that the spec has next. */
     if (self->signal && !turn_is_over()) {
+      if (self->signal == SIGSEGV && is_due(FaultMemory)) break;
       /* A trap, or the return of a stub for a function that never returns. */
-      if (self->signal == SIGILL && stopping) break;
+      if (self->signal == SIGILL && stopping && !(expected && expected->op == OpFault)) break;
       report.found.kind = ValueNumber;
       report.found.low = self->signal;
       differ(OutcomeCrashed, 0);

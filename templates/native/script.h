@@ -11,10 +11,10 @@ enum {
 
 typedef struct { u64 kind, low, high; } Value;
 typedef struct { Value place; u64 size; Value value; } Slot;
-typedef struct { u64 code_start, code_end, offset; } FramePlace;
+typedef struct { u64 code, code_bytes, offset; } FramePlace;
 typedef struct { u64 object, cell; } CellName;
 typedef struct { u64 offset, size, kind; Value value; } CellItem;
-typedef struct { u64 address; FramePlace place; u64 size, guards, cells; } ObjectItem;
+typedef struct { u64 home, address; FramePlace place; u64 size, guards, cells; } ObjectItem;
 typedef struct { CellName name; u64 unhooked; } ReadItem;
 typedef struct { CellName name; Value value; u64 owed; } WriteItem;
 typedef struct { u64 caller, function, slots; Slot slot[]; } CallItem;

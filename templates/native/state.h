@@ -1,5 +1,5 @@
 /* What is known of the run in hand. */
-enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, BUFFER_BYTES = {{ buffer_bytes }} };
+enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, BUFFER_BYTES = {{ buffer_bytes }} };
 #define ARENA_BYTES (1ul << 30)
 #define STACK_BYTES (8ul << 20)
 
@@ -12,7 +12,8 @@ typedef struct Cell {
   u64 reads, writes;
   /* The call in which the spec last wrote it. */
   const void *writer;
-  struct Thread *holder;
+  /* Whether it has ever been given a value. Of a lock: whether it is destroyed, and how often it is held. */
+  int set, destroyed, holders;
   /* For reports: the script's last item about it, and the C's last write. */
   const void *said_at;
   u64 written_at;
@@ -26,6 +27,8 @@ typedef struct Object {
   /* 0 for a block that is not yet allocated, and for a local whose function is not running. */
   char *base;
   struct Thread *owner;
+  /* Where it was, once it has ended. */
+  char *last_base;
   struct Object *next_live;
   Cell cells[];
 } Object;
@@ -38,16 +41,19 @@ typedef struct Thread {
   void *(*routine)(void *), *argument, *result;
   /* No other thread can run beside it, so it needs no locks. */
   int alone;
-  int signal;
+  int signal, error_number, joined;
+  u64 held_count, thread_locals, thread_local_bytes;
+  struct { const void *key; char *address; } thread_local[MAX_THREAD_LOCALS];
+  Cell *held[MAX_HELD];
   /* Where it last was in the user's code. */
   u64 code;
   u64 depth;
   struct { u64 code; char *base; } frames[MAX_DEPTH];
-  _Alignas(16) char arguments[BUFFER_BYTES], results[BUFFER_BYTES];
+  _Alignas(16) char arguments[BUFFER_BYTES], results[BUFFER_BYTES], thread_local_room[BUFFER_BYTES];
 } Thread;
 
 static const u64 *script, *cursor;
-static char *arena, *stacks;
+static char *arena, *arena_start, *stacks;
 static Object **objects, *live;
 static u64 object_count;
 static Thread *threads[THREADS], *self;
@@ -61,6 +67,8 @@ static Cell *open_cells;
 static u64 owed;
 /* The run is about to stop, and the spec no longer lists what is done. */
 static int stopping;
+/* The C or the spec has done something that the other may do in another way, so that a difference shows nothing. */
+static int doubted;
 
 static Report report;
 static void *run_end[5];
@@ -71,21 +79,36 @@ static void *allot(u64 bytes) {
   return start;
 }
 
+static void send_report(void);
+
 static void write_report(u64 outcome, const void *item) {
   report.outcome = outcome;
   report.item = (const u64 *)(item ? item : expected ? (const void *)expected : cursor) - script;
   report.reached = cursor - script;
   if (!report.code && self) report.code = self->code;
-  bimap_syscall(SYS_WRITE, 1, (u64)&report, sizeof report, 0);
+  send_report();
 }
 
-/* Ends a run that the C cannot be held to any further. */
-static void abandon(void) {
-  write_report(OutcomeAbandoned, 0);
+static void end_run(u64 outcome) {
+  write_report(outcome, 0);
   __builtin_longjmp(run_end, 1);
 }
 
+/* Ends a run that the C cannot be held to any further. */
+static void abandon(void) { end_run(OutcomeAbandoned); }
+
+/* Whether this is the run-time error that the run ends with. */
+static int is_due(u64 fault) { return expected && expected->op == OpFault && expected->answer == fault; }
+
+/* The C has a run-time error. It counts if the spec has one of that kind next, on that line. */
+static void show(u64 fault) {
+  if (!is_due(fault)) return;
+  for (const Slot *code = expected->slot; code < expected->slot + expected->slots; code++)
+    if (self->code - 1 - code->place.low < code->size) end_run(OutcomeSame);
+}
+
 static void differ(u64 outcome, const void *item) {
+  if (doubted) end_run(OutcomeDoubted);
   /* Clang copies a large struct that is passed by value with no hook, so the C may only seem to have run on. */
   for (Cell *cell = open_cells; cell; cell = cell->next_open)
     if (cell->reads && cell->unhooked) abandon();

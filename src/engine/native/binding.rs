@@ -2,38 +2,58 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    ops::Range,
     path::Path,
 };
 
 use itertools::Itertools;
 
-use super::image::{Code, Declared, Image, Local};
+use super::{
+    harness::Harness,
+    image::{Code, Declared, Image, Local},
+};
 use crate::{
     engine::Finding,
-    spec::{Function, FunctionId, Global, Name, Operation, Role, Source, Spec, c_name},
+    spec::{ExprKind, Function, FunctionId, Global, GlobalId, Name, Operation, Role, Source, Spec, c_name},
 };
 
 #[derive(Debug)]
 pub struct Binding {
-    /// The address of each global, if it has one that can be known.
-    pub globals: Vec<Option<u64>>,
+    pub globals: Vec<Bound>,
     /// Each that a client calls or that a thread starts in is here.
     pub functions: BTreeMap<FunctionId, Code>,
     /// By how many lines each function has moved since the spec was made.
     shifts: BTreeMap<FunctionId, i32>,
 }
 
+/// Where the compiled C has a global of the spec's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bound {
+    At(u64),
+    /// The clients keep it, and pass its address.
+    Mirrored,
+    /// The C never sees it.
+    Ghost,
+    /// It is somewhere that is not known.
+    Lost,
+}
+
 impl Binding {
     /// Fails with what the spec has and the C lacks.
-    pub fn new(spec: &Spec, image: &Image) -> Result<Self, Vec<Finding>> {
+    pub fn new(spec: &Spec, image: &Image, harness: &Harness) -> Result<Self, Vec<Finding>> {
         let mut drifted = Vec::new();
         let mut taken = HashSet::new();
         let mut globals = Vec::new();
-        for global in spec.globals.values() {
+        let pointed_to = pointed_to(spec);
+        for (id, global) in &spec.globals {
+            if global.of_clients {
+                globals.push(if pointed_to.contains(&id) { Bound::Mirrored } else { Bound::Ghost });
+                continue;
+            }
             let (name, wanted) = (&global.name, spec.layout.size_of(&global.ty));
             let problem = match find_global(global, image, &taken) {
-                None if is_optional(global) => {
-                    globals.push(None);
+                None if is_optional(global, image, harness) => {
+                    globals.push(Bound::Lost);
                     continue;
                 }
                 None => format!("the spec has the variable `{name}`, which the C does not define"),
@@ -42,7 +62,7 @@ impl Binding {
                 }
                 Some((address, _)) => {
                     taken.insert(address);
-                    globals.push(Some(address));
+                    globals.push(Bound::At(address));
                     continue;
                 }
             };
@@ -67,9 +87,19 @@ impl Binding {
         if drifted.is_empty() { Ok(Self { globals, functions, shifts }) } else { Err(drifted) }
     }
 
+    /// The instructions of the expression that starts on this line.
+    pub fn code_near(&self, image: &Image, function: FunctionId, source: &Source) -> Vec<Range<u64>> {
+        let line = self.line(function, source);
+        image.code_of(|it| (line..line.saturating_add(3)).contains(&it.line) && same_file(it, source)).collect()
+    }
+
+    fn line(&self, function: FunctionId, source: &Source) -> u32 {
+        source.line.wrapping_add_signed(self.shifts.get(&function).copied().unwrap_or(0))
+    }
+
     /// The local of that name that is declared on that line, or else the only one in the file.
     pub fn local<'a>(&self, image: &'a Image, name: &str, function: FunctionId, source: &Source) -> Option<&'a Local> {
-        let line = source.line.wrapping_add_signed(self.shifts.get(&function).copied().unwrap_or(0));
+        let line = self.line(function, source);
         let in_file =
             || image.locals.get(c_name(name)).into_iter().flatten().filter(|it| same_file(&it.source, source));
         let on_line = in_file().filter(|local| local.source.line == line).exactly_one().ok();
@@ -77,9 +107,28 @@ impl Binding {
     }
 }
 
-/// Literals have no name in the C, and clang leaves out a static local that no path reaches.
-fn is_optional(global: &Global) -> bool {
-    ["__string", "__literal"].contains(&c_name(&global.name)) || global.name.contains("::")
+/// Literals and the library's own state have no name in the C, and clang leaves out a static local that no path reaches.
+fn is_optional(global: &Global, image: &Image, harness: &Harness) -> bool {
+    let name = c_name(&global.name);
+    name.starts_with("__")
+        || name == "errno"
+        || global.name.contains("::")
+        || harness.stub_of(name).is_some()
+        || image.thread_locals().any(|it| it == name)
+}
+
+/// The globals whose address is taken.
+fn pointed_to(spec: &Spec) -> HashSet<GlobalId> {
+    let initial = spec.globals.values().flat_map(|global| &global.initial).map(|(_, value)| value);
+    let mut found = HashSet::new();
+    for expr in spec.steps().flat_map(|step| step.expressions()).chain(initial) {
+        expr.walk(&mut |part| {
+            if let ExprKind::Address(place) = part.kind() {
+                found.extend(place.global());
+            }
+        });
+    }
+    found
 }
 
 /// Its address and size.

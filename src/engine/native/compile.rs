@@ -16,24 +16,25 @@ use serde_json::json;
 
 use super::{
     harness::Harness,
-    protocol::{self, CellKind, Item, Op, Outcome, ValueKind},
+    protocol::{self, CellKind, Fault, Home, Item, Op, Outcome, ValueKind},
 };
 use crate::{
     c,
     engine::Limits,
     process,
-    spec::Spec,
+    spec::{Origin, Spec},
     templates::{self, NotGenerated},
 };
 
 const ALLOWANCE: Duration = Duration::from_secs(300);
 
 /// With fixed addresses, and with no call to a library that is not there.
-const PLAIN: &[&str] = &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
+pub const PLAIN: &[&str] = &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
 
-/// A hook at each access and in each basic block, and a record of every variable, even an unused one.
+/// A hook at each access, in each basic block and at each run-time error, and a record of every variable, even an unused one.
 const INSTRUMENTED: &[&str] = &[
-    "-fsanitize=thread",
+    "-fsanitize=thread,signed-integer-overflow,shift,integer-divide-by-zero,array-bounds",
+    "-femulated-tls",
     "-mllvm",
     "-tsan-instrument-read-before-write",
     "-fsanitize-coverage=trace-pc,no-prune",
@@ -46,6 +47,8 @@ const INSTRUMENTED: &[&str] = &[
     "-gdwarf-4",
     "-fdebug-compilation-dir=.",
 ];
+
+pub const LINKED: &[&str] = &["-nostdlib", "-static", "-Wl,--entry=bimap_start,--build-id=none,-z,muldefs"];
 
 /// What clang calls for 128-bit arithmetic. They come from libgcc.
 const WIDE_ARITHMETIC: &[&str] = &["__divti3", "__udivti3", "__modti3", "__umodti3", "__multi3"];
@@ -66,12 +69,8 @@ impl Compiler<'_> {
         let runtime = self.generate("runtime.c", &runtime_view())?;
         let compile_runtime = || self.compile(&clang, &runtime, "runtime.o", Vec::new());
         let compile_sources = || {
-            let flags = c::flags(&spec.origin).into_iter().map(OsString::from);
-            let flags: Vec<_> = flags.chain(c::LENIENT.iter().chain(INSTRUMENTED).map(OsString::from)).collect();
-            let files =
-                spec.origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or(file.into())).enumerate();
-            let objects =
-                files.map(|(n, file)| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags.clone()));
+            let objects = (sources(&spec.origin).into_iter().enumerate())
+                .map(|(n, (file, flags))| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags));
             objects.collect::<Result<Vec<_>, _>>()
         };
         let (runtime, sources) = thread::scope(|scope| {
@@ -87,9 +86,8 @@ impl Compiler<'_> {
         undefined.retain(|symbol| !LINKED_LATER.contains(&symbol.as_str()));
         let harness = Harness::new(spec, &undefined)?;
         let program = self.folder.join("program");
-        let options =
-            PLAIN.iter().chain(&["-nostdlib", "-static", "-Wl,--entry=bimap_start,--build-id=none,-z,muldefs", "-o"]);
-        let files = [program.clone(), self.generate("harness.c", &harness)?].into_iter().chain(objects);
+        let options = PLAIN.iter().chain(LINKED).chain(&["-o"]);
+        let files = [program.clone()].into_iter().chain(objects).chain([self.generate("harness.c", &harness)?]);
         let arguments = options.map(OsString::from).chain(files.map(OsString::from));
         self.run(&clang, arguments.chain(needs_libgcc.then(|| "-lgcc".into())).collect(), "link the C")?;
         Ok((program, harness))
@@ -103,7 +101,8 @@ impl Compiler<'_> {
         Ok(path)
     }
 
-    fn compile(&self, clang: &Path, source: &Path, name: &str, mut flags: Vec<OsString>) -> Result<PathBuf, String> {
+    fn compile(&self, clang: &Path, source: &Path, name: &str, flags: Vec<String>) -> Result<PathBuf, String> {
+        let mut flags: Vec<_> = flags.into_iter().map(OsString::from).collect();
         let object = self.folder.join(name);
         flags.extend(PLAIN.iter().chain(&["-c", "-x", "c", "-o"]).map(OsString::from));
         // A file whose name starts with a dash must not be taken for an option.
@@ -124,11 +123,18 @@ impl Compiler<'_> {
     }
 }
 
-fn runtime_view() -> impl Serialize {
+/// Each source once, with the options that it is compiled with.
+pub fn sources(origin: &Origin) -> Vec<(&str, Vec<String>)> {
+    let own = || c::LENIENT.iter().chain(INSTRUMENTED).map(|flag| flag.to_string());
+    let files = origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or(file.into()));
+    files.map(|file| (file.as_str(), c::flags(origin).into_iter().chain(own()).collect())).collect()
+}
+
+pub fn runtime_view() -> impl Serialize {
     json!({
         "enums": [
             ["Item", Item::ALL], ["Op", Op::ALL], ["Cell", CellKind::ALL], ["Value", ValueKind::ALL],
-            ["Outcome", Outcome::ALL],
+            ["Outcome", Outcome::ALL], ["Fault", Fault::ALL], ["Home", Home::ALL],
         ],
         "max_threads": protocol::MAX_THREADS,
         "max_objects": protocol::MAX_OBJECTS,

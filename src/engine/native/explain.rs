@@ -121,7 +121,7 @@ impl Explainer<'_> {
         })
     }
 
-    fn act(&self, act: &Act) -> String {
+    pub fn act(&self, act: &Act) -> String {
         let result = |parts: &[Part]| parts.iter().map(|part| self.value(part.value, &part.cell.ty)).join(", ");
         let operand = match act {
             Act::Acquire { mutex: lock, .. } | Act::Wait { cond: lock, .. } | Act::On(_, lock) => {
@@ -133,14 +133,14 @@ impl Explainer<'_> {
             Act::Free(object) => format!("`{}`", self.object_name(*object)),
             Act::Fail(function) | Act::Outside(function, _) => format!("`{function}`"),
             Act::Return(parts) => result(parts),
-            Act::Stop(_) => String::new(),
+            Act::Await { .. } | Act::TimeOut | Act::Stop(_) | Act::Fault(_) => String::new(),
         };
         phrase(act.op(), &operand)
     }
 
     fn found_act(&self, report: &Report) -> String {
         let operand = match (report.op, report.found) {
-            (Op::Return | Op::Exit | Op::Assert, _) => None,
+            (Op::Return | Op::Exit | Op::Assert | Op::Await, _) => None,
             (Op::Call, Value::Number(stub)) => {
                 self.program.harness.stub_symbol(stub as usize).map(|it| format!("`{it}`"))
             }
@@ -161,10 +161,11 @@ impl Explainer<'_> {
         (self.value(report.found, ty), self.value(report.wanted, ty))
     }
 
-    fn value(&self, value: Value, ty: &Type) -> String {
+    pub fn value(&self, value: Value, ty: &Type) -> String {
         match value {
             Value::Unset => "no value".into(),
             Value::Pointer { object, offset } => format!("&{}", self.target(object, offset)),
+            Value::Address(_) => "a function".into(),
             Value::NumberOrFunction(number) => number.to_string(),
             Value::Number(0) if ty.is_pointer() => "NULL".into(),
             // An address of the C's would differ from one run to the next.
@@ -175,7 +176,7 @@ impl Explainer<'_> {
         }
     }
 
-    fn ty(&self, (object, cell): CellId) -> &Type {
+    pub fn ty(&self, (object, cell): CellId) -> &Type {
         &self.transcript.objects[object].cells[cell].ty
     }
 
@@ -187,7 +188,7 @@ impl Explainer<'_> {
         }
     }
 
-    fn cell(&self, (object, cell): CellId) -> String {
+    pub fn cell(&self, (object, cell): CellId) -> String {
         let ty = match &self.transcript.objects[object].ty {
             Type::Array(element, 1) if object >= self.spec.globals.len() => element,
             ty => ty,
@@ -200,7 +201,7 @@ impl Explainer<'_> {
         self.object_name(object) + &path.collect::<String>()
     }
 
-    fn object_name(&self, object: usize) -> String {
+    pub fn object_name(&self, object: usize) -> String {
         let is_local = |object: &Object| object.lifetime == Some(Lifetime::Stack);
         let local = self.transcript.entries.iter().find_map(|entry| match &entry.deed {
             Deed::Make(index, made, name) if *index == object && is_local(made) => Some(name),
@@ -215,6 +216,11 @@ fn phrase(op: Op, operand: &str) -> String {
     let (before, after) = match op {
         Op::Lock => ("locks", ""),
         Op::TryLock => ("tries to lock", ""),
+        Op::ReadLock => ("read-locks", ""),
+        Op::TryReadLock => ("tries to read-lock", ""),
+        Op::Await => ("waits on a semaphore or a barrier", ""),
+        Op::TimeOut => ("times out", ""),
+        Op::Fault => ("has a run-time error", ""),
         Op::Unlock => ("unlocks", ""),
         Op::Wait => ("waits on", ""),
         Op::Signal => ("signals", ""),

@@ -10,10 +10,12 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{outside, protocol::BUFFER_BYTES};
-use crate::spec::{Function, FunctionId, Layout, Role, Spec, Type};
+use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, Role, Spec, Type, c_name};
 
 /// A larger struct is passed in memory.
 const MAX_REGISTER_STRUCT: u64 = 16;
+
+const CALLBACK_PREFIX: &str = "bimap_callback_";
 
 /// The view of `templates/native/harness.c`.
 #[derive(Debug, Default, Serialize)]
@@ -47,6 +49,8 @@ struct Stub {
     result: String,
     /// Each call of it must be a step of the spec. Only a library function, such as `printf`, may have none.
     is_listed: bool,
+    /// The spec may give it a meaning that the stub does not have.
+    is_doubted: bool,
 }
 
 impl Harness {
@@ -66,13 +70,37 @@ impl Harness {
             // glibc's headers give some functions, such as `sscanf`, the symbol of a newer version.
             let name = ["__isoc99_", "__isoc23_", "__xpg_"].iter().find_map(|prefix| symbol.strip_prefix(prefix));
             let name = name.unwrap_or(symbol);
-            let result = results.get(name).copied().flatten().and_then(|ty| harness.c_type(&spec.layout, ty));
-            harness.stub_of.insert(name.into(), harness.stubs.len());
-            let (result, is_listed) =
-                (result.unwrap_or("u64".into()), results.contains_key(name) || !is_in_c_library(symbol));
-            harness.stubs.push(Stub { symbol: symbol.clone(), result, is_listed });
+            let is_library = name.starts_with("__") || is_in_c_library(symbol);
+            let result = results.get(name).copied();
+            let is_listed = result.is_some() || !is_library && spec.origin.profiles.is_empty();
+            let is_doubted = (is_library || !is_listed) && !outside::is_followed(name);
+            let result = harness.result_type(&spec.layout, result.flatten());
+            harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, is_doubted });
+        }
+        let pointers = spec.functions.values().filter(|it| is_called_by_clients(it)).flat_map(|function| {
+            passed(function).into_iter().flat_map(|local| {
+                let local = &function.locals[local];
+                let own = local.ty.is_pointer().then(|| c_name(&local.name));
+                let fields = spec.layout.fields(local.ty.element().unwrap_or(&local.ty));
+                own.into_iter().chain(fields.iter().filter(|it| it.ty.is_pointer()).map(|it| &*it.name))
+            })
+        });
+        for name in pointers.filter(|name| !undefined.contains(*name)).collect::<BTreeSet<_>>() {
+            if let Some(result) = results.get(name).filter(|_| is_plain(&&name.to_string())) {
+                let result = harness.result_type(&spec.layout, *result);
+                harness.add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, is_doubted: false });
+            }
         }
         Ok(harness)
+    }
+
+    fn result_type(&mut self, layout: &Layout, ty: Option<&Type>) -> String {
+        ty.and_then(|ty| self.c_type(layout, ty)).unwrap_or("u64".into())
+    }
+
+    fn add_stub(&mut self, name: &str, stub: Stub) {
+        self.stub_of.insert(name.into(), self.stubs.len());
+        self.stubs.push(stub);
     }
 
     /// The number of the function's caller, and where each argument goes. That of `main` is 0.
@@ -90,12 +118,12 @@ impl Harness {
     }
 
     pub fn stub_symbol(&self, stub: usize) -> Option<&str> {
-        Some(&self.stubs.get(stub)?.symbol)
+        Some(self.stubs.get(stub)?.symbol.trim_start_matches(CALLBACK_PREFIX))
     }
 
     fn caller(&mut self, layout: &Layout, function: &Function) -> Option<Caller> {
         let (mut parameters, mut offset) = (Vec::new(), 0);
-        for ty in function.parameters().map(|parameter| &function.locals[parameter].ty) {
+        for ty in passed(function).into_iter().map(|parameter| &function.locals[parameter].ty) {
             parameters.push(Parameter { ty: self.c_type(layout, ty)?, offset });
             offset += layout.size_of(ty).next_multiple_of(16);
         }
@@ -124,6 +152,24 @@ impl Harness {
             _ => None,
         }
     }
+}
+
+/// The stub that clients pass for the function pointer of this name.
+pub fn callback_symbol(name: &str) -> String {
+    format!("{CALLBACK_PREFIX}{}", c_name(name))
+}
+
+/// The locals that hold the C's arguments, in its order.
+pub fn passed(function: &Function) -> Vec<LocalId> {
+    let worked_out = function.locals.iter().filter_map(|(id, local)| match local.kind {
+        LocalKind::Argument(position) => Some((usize::from(position), id)),
+        _ => None,
+    });
+    let mut locals: Vec<_> = function.parameters().collect();
+    for (position, local) in worked_out.collect::<BTreeSet<_>>() {
+        locals.insert(position.min(locals.len()), local);
+    }
+    locals
 }
 
 /// Whether the byte at this offset is in a struct that a call could copy to the stack.

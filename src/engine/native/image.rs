@@ -1,7 +1,7 @@
 //! What the linked program says of itself: where its functions, variables and lines are.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     error::Error,
     ops::Range,
     path::Path,
@@ -24,10 +24,25 @@ pub struct Image {
     pub functions: HashMap<String, Vec<Declared<Code>>>,
     pub statics: HashMap<String, Vec<Declared<Static>>>,
     pub locals: HashMap<String, Vec<Declared<Local>>>,
-    /// Those that are not static, the runtime's included.
-    pub symbols: HashSet<String>,
+    /// The addresses of those that are not static, the runtime's included.
+    pub symbols: HashMap<String, u64>,
+    /// It has unions, bit-fields, floating point, thread-local variables or constructors. The spec may hold these in
+    /// another form than the compiled C does.
+    pub is_unusual: bool,
+    /// All symbols, by address.
+    labels: Vec<Label>,
     /// By address. Line 0 marks code that has no line.
     lines: Vec<(u64, Source)>,
+}
+
+/// A symbol, as it can be found again when the same objects are linked to another runtime.
+#[derive(Debug)]
+pub struct Label {
+    pub name: String,
+    pub is_global: bool,
+    /// How many like it come before it.
+    pub rank: usize,
+    pub address: u64,
 }
 
 #[derive(Debug)]
@@ -41,6 +56,7 @@ pub struct Code {
     pub address: u64,
     /// How many structs and unions it takes and returns by value.
     pub aggregates: usize,
+    pub parameters: usize,
 }
 
 #[derive(Debug)]
@@ -74,10 +90,12 @@ impl Image {
         let data = sections.map(|section| section.address()..section.address() + section.size());
         let data = data.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
         let symbols = file.symbols().filter(|symbol| symbol.is_global());
-        let symbols = symbols.filter_map(|it| Some(it.name().ok()?.into())).collect();
+        let symbols = symbols.filter_map(|it| Some((it.name().ok()?.into(), it.address()))).collect();
         let sizes: HashMap<_, _> =
             file.symbols().filter(|it| it.size() > 0).map(|symbol| (symbol.address(), symbol.size())).collect();
-        let mut image = Self { data, symbols, ..Self::default() };
+        let mut image = Self { data, symbols, labels: labels(&file), ..Self::default() };
+        image.is_unusual = file.sections().any(|it| it.name().is_ok_and(|name| name.ends_with("_array")))
+            || image.thread_locals().next().is_some();
 
         let dwarf = gimli::Dwarf::load(|id| {
             let bytes = file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
@@ -96,6 +114,21 @@ impl Image {
     pub fn line_before(&self, address: u64) -> Option<&Source> {
         let (_, source) = self.lines[..self.lines.partition_point(|(start, _)| *start < address)].last()?;
         Some(source).filter(|source| source.line > 0)
+    }
+
+    /// The instructions that come from these lines of the file.
+    pub fn code_of(&self, is_wanted: impl Fn(&Source) -> bool) -> impl Iterator<Item = Range<u64>> {
+        self.lines.windows(2).filter(move |pair| is_wanted(&pair[0].1)).map(|pair| pair[0].0..pair[1].0)
+    }
+
+    /// The last symbol that starts at or before this address.
+    pub fn label_at(&self, address: u64) -> Option<&Label> {
+        self.labels[..self.labels.partition_point(|label| label.address <= address)].last()
+    }
+
+    /// By C name.
+    pub fn thread_locals(&self) -> impl Iterator<Item = &str> {
+        self.labels.iter().filter_map(|label| label.name.strip_prefix("__emutls_v.")).flat_map(|name| name.split('.'))
     }
 
     fn read_unit(&mut self, unit: Unit, sizes: &HashMap<u64, u64>) -> gimli::Result<()> {
@@ -130,12 +163,12 @@ impl Image {
                 scope = (entry.tag() == gimli::DW_TAG_subprogram).then_some(function);
             }
             let declared = number(gimli::DW_AT_decl_file).zip(number(gimli::DW_AT_decl_line));
-            let (Some(name), Some(source)) = (name, declared.and_then(|(file, line)| source(file, line))) else {
-                continue;
-            };
+            let source = declared.and_then(|(file, line)| source(file, line));
+            self.is_unusual |= is_unusual(entry, source.as_ref());
+            let (Some(name), Some(source)) = (name, source) else { continue };
             match (code, operation(unit, entry, gimli::DW_AT_location), &scope) {
                 (Some(code), ..) if entry.tag() == gimli::DW_TAG_subprogram => {
-                    let it = Code { address: code.start, aggregates: aggregates(unit, entry)? };
+                    let it = function(unit, entry, code.start)?;
                     self.functions.entry(name).or_default().push(Declared { source, it });
                 }
                 (_, Some(Operation::Address { address }), _) => {
@@ -163,15 +196,36 @@ fn code(entry: &Entry) -> Option<Range<u64>> {
     Some(start..start + entry.attr(gimli::DW_AT_high_pc)?.udata_value()?)
 }
 
-fn aggregates<'a>(unit: Unit<'a>, function: &Entry<'a>) -> gimli::Result<usize> {
-    let mut count = usize::from(is_aggregate(unit, function)?);
-    let mut tree = unit.entries_tree(Some(function.offset()))?;
+fn labels(file: &object::File) -> Vec<Label> {
+    let mut counts = HashMap::new();
+    let labels = file.symbols().filter_map(|symbol| {
+        let (name, is_global) = (symbol.name().ok().filter(|name| !name.is_empty())?, symbol.is_global());
+        let rank = *counts.entry((name, is_global)).and_modify(|count| *count += 1).or_insert(0);
+        (symbol.size() > 0).then(|| Label { name: name.into(), is_global, rank, address: symbol.address() })
+    });
+    let mut labels: Vec<_> = labels.collect();
+    labels.sort_by_key(|label| label.address);
+    labels
+}
+
+/// The system's own unions, such as `pthread_mutex_t`, are never looked into.
+fn is_unusual(entry: &Entry, source: Option<&Source>) -> bool {
+    let is_users = source.is_some_and(|source| !source.file.starts_with("/usr/"));
+    entry.attr_value(gimli::DW_AT_encoding) == Some(AttributeValue::Encoding(gimli::DW_ATE_float))
+        || is_users && (entry.tag() == gimli::DW_TAG_union_type || entry.attr(gimli::DW_AT_bit_size).is_some())
+}
+
+fn function<'a>(unit: Unit<'a>, entry: &Entry<'a>, address: u64) -> gimli::Result<Code> {
+    let mut code = Code { address, aggregates: is_aggregate(unit, entry)?.into(), parameters: 0 };
+    let mut tree = unit.entries_tree(Some(entry.offset()))?;
     let mut children = tree.root()?.children();
     while let Some(child) = children.next()? {
-        count +=
-            usize::from(child.entry().tag() == gimli::DW_TAG_formal_parameter && is_aggregate(unit, child.entry())?);
+        if child.entry().tag() == gimli::DW_TAG_formal_parameter {
+            code.parameters += 1;
+            code.aggregates += usize::from(is_aggregate(unit, child.entry())?);
+        }
     }
-    Ok(count)
+    Ok(code)
 }
 
 /// Whether the entry's type is a struct or a union.

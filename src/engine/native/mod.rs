@@ -13,6 +13,8 @@ mod player;
 mod protocol;
 mod sample;
 mod script;
+mod step;
+mod test_case;
 mod transcript;
 
 use std::{
@@ -76,8 +78,8 @@ struct Program {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Replay {
-    /// The compiled C did the same all the way. That includes a failing assert and the waits of a
-    /// deadlock, but the C is stopped just short of any other run-time error.
+    /// The compiled C did the same all the way. That includes the waits of a deadlock, and the run-time error
+    /// that ends the run, if one does.
     Confirmed,
     Contradicted(Finding),
     NotReplayed(String),
@@ -103,7 +105,7 @@ impl Native {
         if image.data.end - image.data.start > MAX_DATA_BYTES {
             return Err(format!("the C has more than {} MiB of static variables", MAX_DATA_BYTES >> 20));
         }
-        let program = Binding::new(spec, &image).map(|binding| Program { folder, path, harness, image, binding });
+        let program = Binding::new(spec, &image, &harness).map(|binding| Program { folder, path, harness, image, binding });
         Ok(Self { spec: spec.clone(), masks: outside::range_masks(spec), program, deadline: limits.deadline })
     }
 
@@ -117,16 +119,7 @@ impl Native {
             return vec![Replay::NotReplayed("the C lacks something that the spec declares".into()); runs.len()];
         };
         let start = Machine::new(&self.spec);
-        let transcribe = |run: &&Run| {
-            let mut player = Player::new(start.clone(), &self.masks, REPLAY_BUDGET);
-            let whole = player.follow(run) && !player.is_given_up();
-            let mut transcript = player.finish();
-            if !whole && transcript.ending == Ending::Whole {
-                transcript.ending = Ending::Cut("the spec does not allow the whole run, or it is too long".into());
-            }
-            transcript
-        };
-        let transcripts: Vec<_> = runs.iter().map(transcribe).collect();
+        let transcripts: Vec<_> = runs.iter().map(|run| self.transcribe(&start, run)).collect();
         let mut replays = Vec::new();
         while replays.len() < runs.len() {
             match self.play(program, &start, &transcripts[replays.len()..]) {
@@ -135,6 +128,16 @@ impl Native {
             }
         }
         replays
+    }
+
+    fn transcribe(&self, start: &Machine, run: &Run) -> Transcript {
+        let mut player = Player::new(start.clone(), &self.masks, REPLAY_BUDGET).showing_faults();
+        let whole = player.follow(run) && !player.is_given_up();
+        let mut transcript = player.finish();
+        if !whole && transcript.ending == Ending::Whole {
+            transcript.ending = Ending::Cut("the spec does not allow the whole run, or it is too long".into());
+        }
+        transcript
     }
 
     /// Tests the C on these runs and on random ones.
@@ -223,17 +226,26 @@ impl Native {
 
     fn judge(&self, program: &Program, transcript: &Transcript, passage: &Passage, report: &Report) -> Option<Played> {
         let explainer = Explainer { spec: &self.spec, program, transcript };
+        let followed = passage.entries_before(report.reached);
+        let here = |why: &str| {
+            let at = program.image.line_before(report.code).map(|source| format!("{source}: "));
+            Replay::NotReplayed(at.unwrap_or_default() + why)
+        };
         let replay = match (report.outcome, &passage.cut, &transcript.ending) {
             (Outcome::Same, Some(why), _) | (Outcome::Same, _, Ending::Cut(why)) => Replay::NotReplayed(why.clone()),
             (Outcome::Same, _, Ending::Whole) => Replay::Confirmed,
             (Outcome::Same, _, Ending::Unsaid(function, at)) => Replay::Contradicted(explainer.unsaid(*function, at)),
-            (Outcome::Abandoned, ..) => {
-                let at = program.image.line_before(report.code).map(|source| format!("{source}: "));
-                Replay::NotReplayed(at.unwrap_or_default() + "the compiled C cannot be made to follow the run here")
-            }
+            (Outcome::Abandoned, ..) => here("the compiled C cannot be made to follow the run here"),
+            (Outcome::Doubted, ..) => match transcript.fault().filter(|_| followed == transcript.entries.len()) {
+                Some(fault) => Replay::NotReplayed(format!(
+                    "{}: the compiled C follows the run up to here, but its hooks do not show the error",
+                    fault.source
+                )),
+                None => here("the two sides part here, after C that the native run cannot pair exactly with the spec"),
+            },
             _ => Replay::Contradicted(explainer.difference(report, passage)?),
         };
-        Some(Played { replay, followed: passage.entries_before(report.reached) })
+        Some(Played { replay, followed })
     }
 }
 

@@ -1,14 +1,17 @@
 //! Plays moves on the interpreter, and writes down what each thread does.
 
+use std::collections::HashMap;
+
 use super::{
-    outside::{Masks, is_result},
-    protocol::{Op, Value},
+    outside::{self, Masks},
+    protocol::{Fault, Op, Value},
     sample::Dice,
-    transcript::{Act, CellId, Deed, Ending, Entry, Output, Part, Transcript},
+    step::{Step, arguments, cell_id, lock_op, parts},
+    transcript::{Act, Deed, Ending, Entry, Part, Transcript},
 };
 use crate::spec::{
-    Actor, BuiltIn, Call, Choice, Exit, FunctionId, Lifetime, Move, Name, Operation, Place, Run, Source, Type,
-    interpret::{self, Event, Halt, Location, Machine, Observer, Phase, Record, message},
+    Actor, BuiltIn, Call, Choice, Exit, FunctionId, Lifetime, Move, Operation, Run, Source, Type,
+    interpret::{Event, Halt, Machine, Observer, Phase, Record, message},
 };
 
 pub struct Player<'a, 'd> {
@@ -24,6 +27,10 @@ struct Recorder<'d> {
     dice: Option<&'d Dice>,
     masks: &'d Masks,
     choices: Vec<i128>,
+    /// The entry of each call whose client is still working out its arguments.
+    preparing: HashMap<Actor, usize>,
+    /// The C is to go on into a run-time error, and not to stop short of it.
+    shows_faults: bool,
 }
 
 impl<'a, 'd> Player<'a, 'd> {
@@ -36,8 +43,13 @@ impl<'a, 'd> Player<'a, 'd> {
             ending: Ending::Whole,
             cost: 0,
         };
-        let recorder = Recorder { transcript, budget, dice: None, masks, choices: Vec::new() };
+        let recorder = Recorder { transcript, budget, dice: None, masks, choices: Vec::new(), preparing: HashMap::new(), shows_faults: false };
         Self { machine, recorder }
+    }
+
+    pub fn showing_faults(mut self) -> Self {
+        self.recorder.shows_faults = true;
+        self
     }
 
     /// Plays the moves as far as the spec allows them, and says whether that was all the way.
@@ -85,7 +97,11 @@ impl<'a, 'd> Player<'a, 'd> {
 impl<'a> Observer<'a> for Recorder<'_> {
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
         let source = &machine.spec.functions[call.function].source;
-        self.note(actor, is_alone(machine, machine.phase, actor), call.function, source, Deed::Call(call.clone()));
+        let arguments = machine.top(actor).map(|frame| arguments(machine, frame)).unwrap_or_default();
+        if !are_ready(&arguments) {
+            self.preparing.insert(actor, self.transcript.entries.len());
+        }
+        self.note(actor, is_alone(machine, machine.phase, actor), call.function, source, Deed::Call(arguments));
     }
 
     fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
@@ -96,7 +112,10 @@ impl<'a> Observer<'a> for Recorder<'_> {
         self.note_wakings(before, record);
         let step = Step { before, record, after };
         let (operation, case) = record.events.split_at(step.operation_events());
-        let mut deeds = self.operation(&step, operation);
+        let mut deeds = Vec::from_iter(step.numbers_an_address().then_some((Deed::Doubt, &step.code().source)));
+        deeds.extend(self.operation(&step, operation));
+        let (clients, case) = case.split_at(self.prepare(&step, case));
+        deeds.extend(step.gifts(clients).into_iter().map(|deed| (deed, &step.code().source)));
         let last = record.case.map(|id| after.spec.case(id));
         let source = last.map_or(&step.code().source, |case| &case.source);
         let stop = |op| [Deed::Stopping, Deed::Operate(Act::Stop(op))].map(|deed| (deed, source));
@@ -104,7 +123,11 @@ impl<'a> Observer<'a> for Recorder<'_> {
             (Some(Halt::Fault(BuiltIn::Assertion, ..)), _) => deeds.extend(stop(Op::Assert)),
             (Some(Halt::Ended), Some(Exit::EndProcess)) => deeds.extend(stop(Op::Exit)),
             (Some(Halt::Fault(_, why, _)), _) if why == message::LEFT_HELD => deeds.extend(step.case(case)),
-            // What the C does at a run-time error is undefined, so it is stopped short of it.
+            (Some(Halt::Fault(property, _, source)), _) if self.shows_faults => {
+                let fault = Deed::Operate(Act::Fault(fault(*property)));
+                deeds.extend([Deed::Stopping, Deed::Doubt, fault].map(|deed| (deed, source)));
+            }
+            // What the C does at a run-time error is undefined, so it says nothing of conformance.
             (Some(Halt::Fault(..) | Halt::Discarded), _) => {}
             (Some(Halt::Unsupported(why, source)), exit) => {
                 let is_limit = [message::DEEP_CALLS, message::LARGE_BLOCK].contains(&why.as_str());
@@ -140,6 +163,20 @@ impl Recorder<'_> {
         self.transcript.entries.push(Entry { actor, turn, function, source, alone, deed });
     }
 
+    /// Brings the arguments of the thread's call up to date. Gives how many of the events are its client's own.
+    fn prepare(&mut self, step: &Step, events: &[(Event, Source)]) -> usize {
+        let actor = step.record.actor;
+        let (Some(&entry), Some(frame)) = (self.preparing.get(&actor), step.outermost()) else { return 0 };
+        let arguments = arguments(step.after, frame);
+        let is_over = are_ready(&arguments) || step.after.top(actor).is_none();
+        self.transcript.entries[entry].deed = Deed::Call(arguments);
+        if !is_over {
+            return events.len();
+        }
+        self.preparing.remove(&actor);
+        step.up_to_arguments(events)
+    }
+
     /// Keeps the choices in step with the interpreter's. Which sleeper a signal wakes is all one to the
     /// C, since any may wake spuriously.
     fn note_wakings(&mut self, before: &Machine, record: &Record) {
@@ -163,17 +200,18 @@ impl Recorder<'_> {
         let (actor, source, after) = (step.record.actor, &step.code().source, step.after);
         let acts = |act| vec![Deed::Operate(act)];
         let deeds = match (step.operation(), events.first().map(|(event, _)| event)) {
-            (Some(Operation::Acquire(_)), Some(Event::Acquired(mutex))) => {
-                acts(Act::Acquire { op: Op::Lock, mutex: cell_id(*mutex), taken: true })
+            (Some(operation), Some(Event::Acquired(mutex))) => {
+                acts(Act::Acquire { op: lock_op(operation), mutex: cell_id(*mutex), taken: true })
             }
-            (Some(Operation::TryAcquire { mutex, .. }), Some(first)) => {
+            (Some(operation @ Operation::TryAcquire { mutex, .. }), Some(_)) => {
                 let mutex = step.before.view(actor).locate(mutex).map(cell_id).unwrap_or_default();
-                acts(Act::Acquire { op: Op::TryLock, mutex, taken: matches!(first, Event::Acquired(_)) })
+                acts(Act::Acquire { op: lock_op(operation), mutex, taken: false })
             }
+            (Some(Operation::Await(_)), _) if !self.preparing.contains_key(&actor) => vec![Deed::Doubt, Deed::Operate(Act::Await { passed: true })],
             (Some(Operation::Spawn { function, .. }), Some(Event::Spawned(thread @ Actor::Thread(handle)))) => {
                 let takes_one = after.spec.functions[*function].parameters().next().is_some();
                 let parameter = after.top(*thread).and_then(|frame| frame.locals.first()).filter(|_| takes_one);
-                let argument = parameter.and_then(|it| step.parts(it).pop()).map_or(Value::Unset, |part| part.value);
+                let argument = parameter.and_then(|it| parts(after, it).pop()).map_or(Value::Unset, |part| part.value);
                 acts(Act::Spawn { function: *function, argument, handle: *handle })
             }
             (_, Some(Event::Joined(Actor::Thread(handle)))) => acts(Act::Join(*handle)),
@@ -182,15 +220,24 @@ impl Recorder<'_> {
                 let name = into.local().map(|local| locals[local].name.clone()).unwrap_or_default();
                 let mut fresh = (*after.objects[object]).clone();
                 let zeroed = matches!(step.operation(), Some(Operation::Allocate { zeroed: true, .. }));
-                fresh.values.fill((zeroed && *lifetime == Lifetime::Heap).then_some(0));
-                let allocate = (*lifetime == Lifetime::Heap).then_some(Deed::Operate(Act::Allocate(object)));
+                fresh.values.fill((zeroed && *lifetime != Lifetime::Stack).then_some(0));
+                // A block that the client allocates, for the C to free, is there before the call.
+                if self.preparing.contains_key(&actor) {
+                    fresh.lifetime = Some(Lifetime::Caller);
+                }
+                let allocate = (fresh.lifetime == Some(Lifetime::Heap)).then_some(Deed::Operate(Act::Allocate(object)));
                 [Deed::Make(object, fresh.into(), name)].into_iter().chain(allocate).collect()
             }
             (Some(Operation::Choose { into, choice }), Some(Event::Chose(values))) => match choice {
                 Choice::Outside(name) => step.outside_call(name, into, events, self.masks),
-                Choice::Argument(_) => Vec::new(),
+                Choice::Argument(_) => step.gifts(events),
                 _ if values.iter().all(|value| *value == 0) => Vec::new(),
-                Choice::Failure(name) => acts(Act::Fail(name.clone())),
+                Choice::Failure(name) if outside::can_fail(name) => acts(Act::Fail(name.clone())),
+                Choice::Failure(name) if outside::can_time_out(name) => acts(Act::TimeOut),
+                Choice::Failure(name) => {
+                    self.transcript.ending = Ending::Cut(format!("{source}: the native run cannot make `{name}` fail"));
+                    Vec::new()
+                }
                 Choice::Order => {
                     let why = format!("{source}: the run takes these operands in another order than clang does");
                     self.transcript.ending = Ending::Cut(why);
@@ -202,131 +249,32 @@ impl Recorder<'_> {
         deeds.into_iter().map(|deed| (deed, source)).collect()
     }
 
-    /// The C must come to the lock or the join at which the run leaves this thread.
+    /// The C must come to the lock, the join or the semaphore at which the run leaves this thread.
     fn left_waiting(&mut self, machine: &Machine, actor: Actor) {
         let (Some(step), Some(frame)) = (machine.next_step(actor), machine.top(actor)) else { return };
-        let mutex = step.operation.as_ref().and_then(Operation::mutex);
+        let Some(operation) = step.operation.as_ref().filter(|_| !self.preparing.contains_key(&actor)) else { return };
+        let mutex = operation.mutex();
         let act = match (machine.waits_for(actor), mutex.and_then(|mutex| machine.view(actor).locate(mutex))) {
-            (Some(_), Some(mutex)) => Act::Acquire { op: Op::Lock, mutex: cell_id(mutex), taken: false },
+            (Some(_), Some(mutex)) => Act::Acquire { op: lock_op(operation), mutex: cell_id(mutex), taken: false },
             (Some(Actor::Thread(handle)), None) => Act::Join(handle),
+            _ if machine.is_blocked(actor) => Act::Await { passed: false },
             _ => return,
         };
         self.note(actor, false, frame.function, &step.source, Deed::Operate(act));
     }
 }
 
-/// One step that has been taken.
-struct Step<'s, 'a> {
-    before: &'s Machine<'a>,
-    record: &'s Record,
-    after: &'s Machine<'a>,
+fn are_ready(arguments: &[Vec<Part>]) -> bool {
+    arguments.iter().all(|parts| parts.is_empty() || parts.iter().any(|part| part.value != Value::Unset))
 }
 
-impl<'s> Step<'s, '_> {
-    fn code(&self) -> &'s crate::spec::Step {
-        &self.after.spec.functions[self.record.function].steps[self.record.step]
-    }
-
-    fn operation(&self) -> Option<&'s Operation> {
-        self.code().operation.as_ref()
-    }
-
-    /// How many of the events are the operation's. They come before the case's.
-    fn operation_events(&self) -> usize {
-        let events = &self.record.events;
-        match (self.operation(), events.first()) {
-            (Some(Operation::Choose { into, .. }), Some((Event::Chose(_), _))) => {
-                let view = self.before.view(self.record.actor);
-                1 + into.scalars(&view.spec.layout).iter().filter_map(|cell| view.locate(cell)).count()
-            }
-            (None | Some(Operation::Call { .. }), _) | (_, None) => 0,
-            _ => 1,
-        }
-    }
-
-    fn outside_call(&self, name: &Name, into: &Place, events: &[(Event, Source)], masks: &Masks) -> Vec<Deed> {
-        let (layout, function) = (&self.after.spec.layout, &self.after.spec.functions[self.record.function]);
-        let written = events.iter().filter_map(|(event, _)| match event {
-            Event::Wrote { location, new, .. } => Some((*location, *new)),
-            _ => None,
-        });
-        let Some(local) = into.local() else {
-            let stores: Vec<_> = written.map(|(location, new)| self.stored(cell_id(location), new)).collect();
-            let overwritten = stores.iter().map(|&(cell, value)| Deed::Overwritten(cell, value));
-            let act = Act::Outside(name.clone(), Output::Shared(stores.clone()));
-            return [Deed::Operate(act)].into_iter().chain(overwritten).collect();
-        };
-        let (variable, cells) = (&function.locals[local], layout.cells(&into.root_ty));
-        let mask = masks.get(&(self.record.function, local)).unwrap_or(&-1);
-        let parts = written.filter_map(|(location, new)| {
-            let Location::Local { cell, .. } = location else { return None };
-            Some(Part { cell: cells[cell].clone(), value: self.value(new.map(|new| new & mask), &cells[cell].ty) })
-        });
-        let output = match is_result(function, into) {
-            true => Output::Result(parts.collect()),
-            false => Output::Local {
-                name: variable.name.clone(),
-                size: layout.size_of(&variable.ty),
-                parts: parts.collect(),
-            },
-        };
-        vec![Deed::Operate(Act::Outside(name.clone(), output))]
-    }
-
-    fn case(&self, events: &'s [(Event, Source)]) -> Vec<(Deed, &'s Source)> {
-        let mut deeds: Vec<(Deed, &Source)> = Vec::new();
-        for (position, (event, source)) in events.iter().enumerate() {
-            let act = |act| vec![Deed::Operate(act)];
-            let new = match *event {
-                // A case may list one read twice.
-                Event::Read { listed: true, .. } if events[..position].iter().any(|(it, _)| it == event) => Vec::new(),
-                Event::Read { location, listed } => vec![Deed::Read { cell: cell_id(location), listed }],
-                Event::Wrote { location: Location::Shared { object, cell }, new, .. } => {
-                    vec![Deed::Write((object, cell), self.stored((object, cell), new).1)]
-                }
-                Event::Initialised(lock) => vec![Deed::Write(cell_id(lock), Value::Number(0))],
-                Event::Released(mutex) => act(match events.get(position + 1) {
-                    Some((Event::Slept(cond), _)) => Act::Wait { cond: cell_id(*cond), mutex: cell_id(mutex) },
-                    _ => Act::On(Op::Unlock, cell_id(mutex)),
-                }),
-                Event::Destroyed(lock) => act(Act::On(Op::Destroy, cell_id(lock))),
-                Event::Signalled(cond) => act(Act::On(Op::Signal, cell_id(cond))),
-                Event::Broadcast(cond) => act(Act::On(Op::Broadcast, cell_id(cond))),
-                Event::Freed(object) if self.after.objects[object].lifetime == Some(Lifetime::Heap) => {
-                    vec![Deed::Operate(Act::Free(object)), Deed::End(object)]
-                }
-                Event::Freed(object) => vec![Deed::End(object)],
-                Event::Returned(ref frame) => {
-                    let result = self.after.spec.functions[frame.function].result();
-                    let parts = result.map(|result| self.parts(&frame.locals[result.as_u32() as usize]));
-                    act(Act::Return(parts.unwrap_or_default()))
-                }
-                _ => Vec::new(),
-            };
-            deeds.extend(new.into_iter().map(|deed| (deed, source)));
-        }
-        deeds
-    }
-
-    fn value(&self, value: interpret::Value, ty: &Type) -> Value {
-        Value::of(value, ty, self.after.objects.len())
-    }
-
-    fn stored(&self, (object, cell): CellId, value: interpret::Value) -> (CellId, Value) {
-        ((object, cell), self.value(value, &self.after.objects[object].cells[cell].ty))
-    }
-
-    fn parts(&self, local: &interpret::Object) -> Vec<Part> {
-        let cells = local.cells.iter().zip(&local.values);
-        cells.map(|(cell, value)| Part { cell: cell.clone(), value: self.value(*value, &cell.ty) }).collect()
-    }
-}
-
-/// A valid spec keeps no lock in a local, and the interpreter notes no read of one.
-fn cell_id(location: Location) -> CellId {
-    match location {
-        Location::Shared { object, cell } => (object, cell),
-        Location::Local { .. } => CellId::default(),
+fn fault(property: BuiltIn) -> Fault {
+    match property {
+        BuiltIn::Overflow => Fault::Overflow,
+        BuiltIn::DivisionByZero => Fault::Division,
+        BuiltIn::Memory => Fault::Memory,
+        BuiltIn::Uninitialized => Fault::Uninitialised,
+        _ => Fault::Lock,
     }
 }
 

@@ -44,12 +44,16 @@ shared_enum! {
         /// An unprotected read, which the C must make, and whether it may have no hook.
         Read,
         Write,
+        /// The client stores a value in memory of its own.
+        Give,
         /// The local that the next outside call overwrites: its size, and where those of its name are.
         Target,
         /// An operation, which ends a stretch.
         Expect,
-        /// The C may do anything on its way to the exit or the failing assert that comes next.
+        /// The C may do anything on its way to the exit or the run-time error that comes next.
         Stopping,
+        /// From here on the two sides may differ although the spec is right.
+        Doubt,
         End,
     }
 }
@@ -59,8 +63,13 @@ shared_enum! {
     Op {
         Lock,
         TryLock,
+        ReadLock,
+        TryReadLock,
         Unlock,
         Wait,
+        /// On a semaphore, a barrier or the like.
+        Await,
+        TimeOut,
         Signal,
         Broadcast,
         Destroy,
@@ -75,6 +84,29 @@ shared_enum! {
         Return,
         Exit,
         Assert,
+        /// Any other run-time error.
+        Fault,
+    }
+}
+
+shared_enum! {
+    Fault {
+        Overflow,
+        Division,
+        Memory,
+        Uninitialised,
+        Lock,
+    }
+}
+
+shared_enum! {
+    /// How an object comes by its address.
+    Home {
+        /// A global has it from the start, if at all. A block gets it from the allocator.
+        Given,
+        Frame,
+        /// The runtime makes room for it.
+        Client,
     }
 }
 
@@ -101,6 +133,8 @@ shared_enum! {
         Same,
         /// The same up to a point where the C cannot be stopped as the schedule asks.
         Abandoned,
+        /// It differs, after something that the two sides may do in different ways.
+        Doubted,
         OtherOperation,
         /// The right operation, with another second operand.
         OtherOperand,
@@ -126,6 +160,8 @@ pub enum Value {
     Number(i128),
     /// A pointer to no object. The spec numbers functions in a way of its own, so any function matches.
     NumberOrFunction(i128),
+    /// In the linked program.
+    Address(u64),
     Pointer {
         object: usize,
         offset: i64,
@@ -139,7 +175,7 @@ impl Value {
             // A pointer that has strayed far from its object has lost its offset.
             Some((_, Some((_, offset)))) if i128::from(offset) == -pointer::BIAS && ty.is_pointer() => Self::Unset,
             None => Self::Unset,
-            Some((_, Some((object, offset)))) if object < objects && ty.is_pointer() => {
+            Some((_, Some((object, offset)))) if object < objects && ty.representation().bits == 64 => {
                 Self::Pointer { object, offset }
             }
             Some((number @ 1.., _)) if ty.is_pointer() => Self::NumberOrFunction(number),
@@ -151,6 +187,7 @@ impl Value {
         match self {
             Self::Unset => [ValueKind::Unset as u64, 0, 0],
             Self::Number(number) => [ValueKind::Number as u64, number as u64, (number >> 64) as u64],
+            Self::Address(address) => [ValueKind::Number as u64, address, 0],
             Self::NumberOrFunction(number) => [ValueKind::NumberOrFunction as u64, number as u64, 0],
             Self::Pointer { object, offset } => [ValueKind::Pointer as u64, object as u64, offset as u64],
         }

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeSet};
 
 use fastrand::Rng;
 
-use super::player::Player;
+use super::{outside, player::Player};
 use crate::spec::{
     Actor, Call, Choice, FunctionId, Move, Role, Spec, Type,
     interpret::{Machine, Phase},
@@ -40,8 +40,9 @@ impl Dice {
     pub fn choose(&self, choice: &Choice, ty: &Type) -> i128 {
         match choice {
             Choice::Outside(_) | Choice::Argument(_) => self.value(ty),
-            Choice::Failure(_) => (self.below(8) == 0).into(),
-            Choice::Order => 0,
+            Choice::Failure(name) if outside::can_fail(name) => (self.below(8) == 0).into(),
+            Choice::Failure(name) if outside::can_time_out(name) => (self.below(3) == 0).into(),
+            Choice::Failure(_) | Choice::Order => 0,
         }
     }
 
@@ -58,6 +59,9 @@ impl Dice {
     }
 
     fn value(&self, ty: &Type) -> i128 {
+        if *ty == Type::Bool {
+            return self.below(2) as i128;
+        }
         if ty.is_pointer() {
             return self.pick(&[0, 16, 32]).unwrap_or(0);
         }

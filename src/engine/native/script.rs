@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Program,
-    harness::is_in_large_struct,
-    image::Declared,
-    protocol::{CellKind, Item, MAX_OBJECTS, MAX_THREADS, Value},
+    binding::Bound,
+    harness::{callback_symbol, is_in_large_struct, passed},
+    image::{Declared, Local},
+    protocol::{CellKind, Home, Item, MAX_OBJECTS, MAX_THREADS, Value},
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
 use crate::spec::{
-    Actor, Call, Lifetime, Place, Role, Spec, c_name,
+    Actor, Layout, Lifetime, Place, Projection, Role, Root, Spec, Type, GlobalId, c_name,
     interpret::{Location, Machine, Object},
 };
 
@@ -20,7 +21,9 @@ const MAX_HEAP_BYTES: u64 = 256 << 20;
 pub struct Script<'a> {
     spec: &'a Spec,
     program: &'a Program,
-    words: Vec<u64>,
+    pub words: Vec<u64>,
+    /// The positions of the words that are addresses in the program.
+    pub addresses: Vec<usize>,
     /// The mutexes that guard each global.
     guards: Vec<Vec<CellId>>,
     /// Some call in the C may take a struct by value.
@@ -30,7 +33,7 @@ pub struct Script<'a> {
 /// Where one run lies in the script.
 pub struct Passage {
     /// Where each entry starts. A run that was cut has fewer than its transcript.
-    starts: Vec<usize>,
+    pub starts: Vec<usize>,
     /// Why the rest of the transcript is left out.
     pub cut: Option<String>,
 }
@@ -42,21 +45,28 @@ impl Passage {
     }
 }
 
-/// A run's boxed locals, each with its thread and the cells that other threads touch.
+/// A run's boxed locals and clients' blocks, each with its thread and the cells that other threads touch.
 #[derive(Default)]
-struct Locals(HashMap<usize, (Actor, HashSet<usize>)>);
+struct Locals(HashMap<usize, Owned>);
+
+struct Owned {
+    owner: Actor,
+    is_local: bool,
+    public: HashSet<usize>,
+}
 
 impl Locals {
     fn of(transcript: &Transcript) -> Self {
         let mut locals = HashMap::new();
         for entry in &transcript.entries {
             match &entry.deed {
-                Deed::Make(index, object, _) if object.lifetime == Some(Lifetime::Stack) => {
-                    locals.insert(*index, (entry.actor, HashSet::new()));
+                Deed::Make(index, object, _) if object.lifetime != Some(Lifetime::Heap) => {
+                    let is_local = object.lifetime == Some(Lifetime::Stack);
+                    locals.insert(*index, Owned { owner: entry.actor, is_local, public: HashSet::new() });
                 }
                 Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) => {
-                    if let Some((_, public)) = locals.get_mut(&cell.0).filter(|(owner, _)| *owner != entry.actor) {
-                        public.insert(cell.1);
+                    if let Some(owned) = locals.get_mut(&cell.0).filter(|it| it.owner != entry.actor) {
+                        owned.public.insert(cell.1);
                     }
                 }
                 _ => {}
@@ -66,7 +76,12 @@ impl Locals {
     }
 
     fn is_private(&self, (object, cell): CellId) -> bool {
-        self.0.get(&object).is_some_and(|(_, public)| !public.contains(&cell))
+        self.0.get(&object).is_some_and(|it| it.is_local && !it.public.contains(&cell))
+    }
+
+    /// Whether other threads touch the cell, if it is in a block of this client's.
+    fn is_lent(&self, client: Actor, (object, cell): CellId) -> Option<bool> {
+        self.0.get(&object).filter(|it| !it.is_local && it.owner == client).map(|it| it.public.contains(&cell))
     }
 }
 
@@ -89,11 +104,25 @@ impl<'a> Script<'a> {
             spec,
             program,
             words: vec![data.start, data.end - data.start],
+            addresses: Vec::new(),
             guards: guards.collect(),
             passes_structs,
         };
-        for (index, (object, address)) in start.objects.iter().zip(&program.binding.globals).enumerate() {
-            script.object(index, object, [address.unwrap_or(0), 0, 0, 0], start.objects.len(), &Locals::default());
+        // A profile may give any function another meaning, even one that has a body.
+        if program.image.is_unusual || !spec.origin.profiles.is_empty() {
+            script.words.push(Item::Doubt as u64);
+        }
+        for (index, object) in start.objects.iter().enumerate() {
+            script.object(index, object, None, start.objects.len(), &Locals::default());
+        }
+        for (index, object) in start.objects.iter().enumerate() {
+            let cells = object.cells.iter().zip(&object.values).enumerate();
+            for (cell, (it, value)) in cells.filter(|_| program.binding.globals[index] == Bound::Mirrored) {
+                let value = Value::of(*value, &it.ty, start.objects.len());
+                if !matches!(value, Value::Unset | Value::Number(0)) {
+                    script.give(object, (index, cell), value);
+                }
+            }
         }
         script
     }
@@ -128,6 +157,7 @@ impl<'a> Script<'a> {
             });
             if let Err(why) = written {
                 self.words.truncate(start);
+                self.addresses.retain(|position| *position < start);
                 passage.cut = Some(format!("{}: {why}", entry.source));
                 break;
             }
@@ -139,18 +169,30 @@ impl<'a> Script<'a> {
 
     fn entry(&mut self, entry: &Entry, transcript: &Transcript, locals: &Locals) -> Result<(), String> {
         match &entry.deed {
-            Deed::Call(call) => self.call(call)?,
+            Deed::Call(arguments) => self.call(entry, arguments)?,
+            Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Give(cell, _) | Deed::Operate(Act::Acquire { mutex: cell, .. } | Act::On(_, cell))
+                if self.bound(cell.0) == Some(Bound::Ghost) => {}
+            Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) | Deed::Give(cell, _)
+                if self.bound(cell.0) == Some(Bound::Lost) =>
+            {
+                let is_text = c_name(&self.spec.globals[GlobalId::from_u32(cell.0 as u32)].name) == "__string";
+                self.words.extend((!is_text).then_some(Item::Doubt as u64));
+            }
+            Deed::Give(cell, value) => self.give(&transcript.objects[cell.0], *cell, *value),
             Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) if locals.is_private(*cell) => {
             }
             Deed::Read { cell, listed: true } if !entry.alone && self.is_writable(cell.0) => {
+                // The read may be the client's own, of what the call has left there.
+                match locals.is_lent(entry.actor, *cell) {
+                    Some(false) => return Ok(()),
+                    Some(true) => self.words.push(Item::Doubt as u64),
+                    None => {}
+                }
                 let Object { ty, cells, .. } = &*transcript.objects[cell.0];
                 let unhooked = self.passes_structs && is_in_large_struct(&self.spec.layout, ty, cells[cell.1].offset);
                 self.words.extend([Item::Read as u64, cell.0 as u64, cell.1 as u64, unhooked.into()]);
             }
             Deed::Read { .. } => {}
-            Deed::Write((object, _), _) if self.program.binding.globals.get(*object) == Some(&None) => {
-                return Err("what this writes to was not found in the compiled C".into());
-            }
             // A declaration unsets a cell with no store in the C.
             Deed::Write(cell, value) => self.write(*cell, *value, *value != Value::Unset),
             Deed::Overwritten(cell, value) => self.write(*cell, *value, false),
@@ -160,37 +202,84 @@ impl<'a> Script<'a> {
             }
             Deed::End(object) => self.words.extend([Item::Drop as u64, *object as u64]),
             Deed::Stopping => self.words.push(Item::Stopping as u64),
-            Deed::Operate(act) => self.expect(act, transcript)?,
+            Deed::Doubt => self.words.push(Item::Doubt as u64),
+            // It stands for something other than a call, such as a device register or a floating-point result.
+            Deed::Operate(Act::Outside(name, _)) if self.program.harness.stub_of(name).is_none() => {
+                self.words.push(Item::Doubt as u64);
+            }
+            Deed::Operate(act) => self.expect(act, entry, transcript)?,
         }
         Ok(())
     }
 
+    fn bound(&self, object: usize) -> Option<Bound> {
+        self.program.binding.globals.get(object).copied()
+    }
+
     /// Clang folds the reads of a constant, or gives them no hook.
     fn is_writable(&self, object: usize) -> bool {
-        let address = self.program.binding.globals.get(object);
-        address.is_none_or(|address| address.is_some_and(|address| self.program.image.data.contains(&address)))
+        !matches!(self.bound(object), Some(Bound::At(address)) if !self.program.image.data.contains(&address))
+    }
+
+    fn address(&mut self, address: u64) {
+        self.addresses.extend((address != 0).then_some(self.words.len()));
+        self.words.push(address);
+    }
+
+    fn value(&mut self, value: Value) {
+        self.addresses.extend(matches!(value, Value::Address(_)).then_some(self.words.len() + 1));
+        self.words.extend(value.words());
+    }
+
+    fn frame_place(&mut self, local: Option<&Local>) {
+        self.address(local.map_or(0, |it| it.code.start));
+        self.words.extend(local.map_or([0; 2], |it| [it.code.end - it.code.start, it.offset as u64]));
     }
 
     fn write(&mut self, (object, cell): CellId, value: Value, owed: bool) {
         self.words.extend([Item::Write as u64, object as u64, cell as u64]);
-        self.words.extend(value.words());
+        self.value(value);
         self.words.push(owed.into());
     }
 
-    /// Where a new object is: nowhere yet, or else in the frame of the function between two addresses.
-    fn place(&self, object: usize, name: &str, entry: &Entry, locals: &Locals) -> Result<[u64; 4], String> {
-        let Some((_, public)) = locals.0.get(&object) else { return Ok([0; 4]) };
+    fn give(&mut self, block: &Object, (object, cell): CellId, value: Value) {
+        self.words.extend([Item::Give as u64, object as u64, cell as u64]);
+        self.value(self.as_passed(value, &block.ty, cell, ""));
+        self.words.push(0);
+    }
+
+    /// Puts the stub in place of a function pointer that a client provides, in this cell of something of this name.
+    fn as_passed(&self, value: Value, ty: &Type, cell: usize, name: &str) -> Value {
+        let Value::NumberOrFunction(_) = value else { return value };
+        let whole = Place::new(Root::Global(GlobalId::from_u32(0)), ty.clone());
+        let symbol = match whole.scalars(&self.spec.layout)[cell].path.last() {
+            Some((Projection::Field(field), _)) => callback_symbol(field),
+            _ => callback_symbol(name),
+        };
+        self.program.image.symbols.get(&symbol).map_or(value, |address| Value::Address(*address))
+    }
+
+    /// Where a new object is, if it is a local with a fixed place in its frame.
+    fn place(&self, object: usize, name: &str, entry: &Entry, locals: &Locals) -> Result<Option<&'a Local>, String> {
+        let Some(owned) = locals.0.get(&object).filter(|it| it.is_local) else { return Ok(None) };
         match self.program.binding.local(&self.program.image, name, entry.function, &entry.source) {
-            Some(local) => Ok([0, local.code.start, local.code.end, local.offset as u64]),
-            None if public.is_empty() => Ok([0; 4]),
-            None => Err("a local that threads share was not found in the compiled C".into()),
+            None if !owned.public.is_empty() => Err("a local that threads share was not found in the compiled C".into()),
+            local => Ok(local),
         }
     }
 
-    fn object(&mut self, index: usize, object: &Object, place: [u64; 4], objects: usize, locals: &Locals) {
+    fn object(&mut self, index: usize, object: &Object, local: Option<&Local>, objects: usize, locals: &Locals) {
         let layout = &self.spec.layout;
+        let (home, address) = match self.bound(index) {
+            Some(Bound::At(address)) => (Home::Given, address),
+            Some(Bound::Mirrored) => (Home::Client, 0),
+            _ if object.lifetime == Some(Lifetime::Caller) => (Home::Client, 0),
+            _ => (if local.is_some() { Home::Frame } else { Home::Given }, 0),
+        };
+        self.words.extend([Item::Object as u64, home as u64]);
+        self.address(address);
+        self.frame_place(local);
         let guards = self.guards.get(index).map_or(&[][..], Vec::as_slice);
-        self.words.extend([Item::Object as u64].into_iter().chain(place));
         self.words.extend([layout.size_of(&object.ty), guards.len() as u64, object.cells.len() as u64]);
         self.words.extend(guards.iter().flat_map(|(object, cell)| [*object as u64, *cell as u64]));
         for (position, (cell, value)) in object.cells.iter().zip(&object.values).enumerate() {
@@ -204,33 +293,37 @@ impl<'a> Script<'a> {
         }
     }
 
-    fn call(&mut self, call: &Call) -> Result<(), String> {
-        let (function, layout) = (&self.spec.functions[call.function], &self.spec.layout);
-        let code = self.program.binding.functions[&call.function];
+    fn call(&mut self, entry: &Entry, arguments: &[Vec<Part>]) -> Result<(), String> {
+        let (function, layout) = (&self.spec.functions[entry.function], &self.spec.layout);
+        let (code, passed) = (self.program.binding.functions[&entry.function], passed(function));
         if function.role == Role::Main {
-            self.words.extend([Item::Call as u64, 0, code.address, 0]);
+            // It always gets one argument, its own name.
+            self.words.extend((code.parameters > 0).then_some(Item::Doubt as u64));
+            self.words.extend([Item::Call as u64, 0]);
+            self.address(code.address);
+            self.slots(Vec::new());
             return Ok(());
         }
         // The spec leaves out a parameter or a result of a type that it does not model.
-        let signature = function.parameters().chain(function.result());
+        let signature = passed.iter().copied().chain(function.result());
         let structs = signature.filter(|local| !function.locals[*local].ty.is_scalar()).count();
-        let caller = self.program.harness.caller_of(call.function).filter(|_| code.aggregates <= structs);
-        let (caller, offsets) = caller
+        let fits = code.aggregates <= structs && code.parameters == passed.len();
+        let (caller, offsets) = (self.program.harness.caller_of(entry.function).filter(|_| fits))
             .ok_or_else(|| format!("the native run cannot pass the parameters or the result of `{}`", function.name))?;
-        let cells = function.parameters().zip(offsets).flat_map(|(parameter, offset)| {
-            layout.cells(&function.locals[parameter].ty).into_iter().map(move |cell| (offset + cell.offset, cell.ty))
-        });
-        let slots = cells.zip(&call.arguments).map(|((offset, ty), argument)| {
-            let value = Value::of(Some(ty.representation().wrap(*argument)), &ty, self.spec.globals.len());
-            (Value::Number(offset.into()), layout.size_of(&ty), value)
-        });
-        let slots = slots.collect();
-        self.words.extend([Item::Call as u64, caller as u64, code.address]);
+        let mut slots = Vec::new();
+        for ((local, parts), offset) in passed.iter().map(|it| &function.locals[*it]).zip(arguments).zip(offsets) {
+            slots.extend(parts.iter().enumerate().map(|(index, Part { cell, value })| {
+                let value = self.as_passed(*value, &local.ty, index, &local.name);
+                (Value::Number((offset + cell.offset).into()), layout.size_of(&cell.ty), value)
+            }));
+        }
+        self.words.extend([Item::Call as u64, caller as u64]);
+        self.address(code.address);
         self.slots(slots);
         Ok(())
     }
 
-    fn expect(&mut self, act: &Act, transcript: &Transcript) -> Result<(), String> {
+    fn expect(&mut self, act: &Act, entry: &Entry, transcript: &Transcript) -> Result<(), String> {
         let layout = &self.spec.layout;
         let (at, number) = (|cell: &CellId| transcript.address(*cell), |number: u64| Value::Number(number.into()));
         let part = |part: &Part| (number(part.cell.offset), layout.size_of(&part.cell.ty), part.value);
@@ -240,6 +333,10 @@ impl<'a> Script<'a> {
                 answer = (*taken).into();
                 at(mutex)
             }
+            Act::Await { passed } => {
+                answer = (*passed).into();
+                Value::Unset
+            }
             Act::On(_, lock) => at(lock),
             Act::Wait { cond, mutex } => {
                 second = at(mutex);
@@ -247,14 +344,14 @@ impl<'a> Script<'a> {
             }
             Act::Spawn { function, argument, handle } => {
                 (second, answer) = (*argument, thread_slot(Actor::Thread(*handle))?);
-                number(self.program.binding.functions[function].address)
+                Value::Address(self.program.binding.functions[function].address)
             }
             Act::Join(handle) => number((*handle).into()),
             Act::Allocate(object) => {
                 let ty = &transcript.objects[*object].ty;
                 answer = *object as u64;
                 slots.push((Value::Unset, ty.element().map_or(1, |it| layout.size_of(it)).max(1), Value::Unset));
-                number(layout.size_of(ty))
+                if has_open_end(layout, ty) { Value::Unset } else { number(layout.size_of(ty)) }
             }
             Act::Free(object) => Value::Pointer { object: *object, offset: 0 },
             Act::Outside(function, output) => {
@@ -269,16 +366,24 @@ impl<'a> Script<'a> {
                     self.target(name, *size);
                 }
                 answer = (!matches!(output, Output::Result(_))).into();
-                number(self.stub(function)?)
+                self.program.harness.stub_of(function).map_or(Value::Unset, |stub| number(stub as u64))
             }
             Act::Return(result) => {
                 slots.extend(result.iter().map(part));
                 Value::Unset
             }
-            Act::Fail(_) | Act::Stop(_) => Value::Unset,
+            Act::Fault(fault) => {
+                let code = self.program.binding.code_near(&self.program.image, entry.function, &entry.source);
+                slots.extend(code.into_iter().map(|it| (Value::Address(it.start), it.end - it.start, Value::Unset)));
+                answer = *fault as u64;
+                Value::Unset
+            }
+            Act::Fail(_) | Act::TimeOut | Act::Stop(_) => Value::Unset,
         };
         self.words.extend([Item::Expect as u64, act.op() as u64]);
-        self.words.extend(first.words().into_iter().chain(second.words()).chain([answer]));
+        self.value(first);
+        self.value(second);
+        self.words.push(answer);
         self.slots(slots);
         Ok(())
     }
@@ -286,27 +391,24 @@ impl<'a> Script<'a> {
     fn target(&mut self, name: &str, size: u64) {
         let locals = self.program.image.locals.get(c_name(name)).map_or(&[][..], Vec::as_slice);
         self.words.extend([Item::Target as u64, size, locals.len() as u64]);
-        self.words.extend(locals.iter().flat_map(|Declared { it, .. }| [it.code.start, it.code.end, it.offset as u64]));
-    }
-
-    /// A function that the C never calls gets a number that no stub has.
-    fn stub(&self, name: &str) -> Result<u64, String> {
-        match self.program.harness.stub_of(name) {
-            Some(stub) => Ok(stub as u64),
-            None if name.starts_with("__builtin_") || self.program.image.symbols.contains(name) => {
-                Err(format!("the native run cannot stand in for `{name}`"))
-            }
-            None => Ok(u64::MAX),
-        }
+        locals.iter().for_each(|Declared { it, .. }| self.frame_place(Some(it)));
     }
 
     /// Each is a place, a size and a value. A place that is a number is an offset in a buffer.
     fn slots(&mut self, slots: Vec<(Value, u64, Value)>) {
         self.words.push(slots.len() as u64);
         for (place, size, value) in slots {
-            self.words.extend(place.words().into_iter().chain([size]).chain(value.words()));
+            self.value(place);
+            self.words.push(size);
+            self.value(value);
         }
     }
+}
+
+/// Whether the block may be one struct with a flexible array, whose size the spec rounds in a way of its own.
+fn has_open_end(layout: &Layout, block: &Type) -> bool {
+    let Type::Array(element, 1) = block else { return false };
+    layout.fields(element).last().is_some_and(|field| matches!(field.ty, Type::Array(..)))
 }
 
 fn thread_slot(actor: Actor) -> Result<u64, String> {

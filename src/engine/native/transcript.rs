@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::protocol::{Op, Value};
-use crate::spec::{Actor, Call, CaseId, Cell, FunctionId, Name, Run, Source, interpret::Object};
+use super::protocol::{Fault, Op, Value};
+use crate::spec::{Actor, CaseId, Cell, FunctionId, Name, Run, Source, interpret::Object};
 
 pub struct Transcript {
     /// The moves that were played, with every choice that they made.
@@ -43,7 +43,8 @@ pub struct Entry {
 pub type CellId = (usize, usize);
 
 pub enum Deed {
-    Call(Call),
+    /// With the cells of each argument, in the C's order. They are unset until the client has worked them out.
+    Call(Vec<Vec<Part>>),
     Read {
         cell: CellId,
         /// No lock protects it.
@@ -52,16 +53,20 @@ pub enum Deed {
     Write(CellId, Value),
     /// An outside function has just stored it.
     Overwritten(CellId, Value),
+    /// A client stores it, before its call.
+    Give(CellId, Value),
     /// A block or a boxed local as it starts, with the name of the spec's local that points to it.
     Make(usize, Arc<Object>, Name),
     End(usize),
     /// See [`super::protocol::Item::Stopping`].
     Stopping,
+    /// See [`super::protocol::Item::Doubt`].
+    Doubt,
     Operate(Act),
 }
 
 pub enum Act {
-    /// `Lock` or `TryLock`. The mutex is not taken by a try that fails, nor by a thread left waiting.
+    /// One of the four ways to lock. The mutex is not taken by a try that fails, nor by a thread left waiting.
     Acquire {
         op: Op,
         mutex: CellId,
@@ -70,6 +75,10 @@ pub enum Act {
     Wait {
         cond: CellId,
         mutex: CellId,
+    },
+    /// It is passed, unless the thread is left waiting.
+    Await {
+        passed: bool,
     },
     /// `Unlock`, `Signal`, `Broadcast` or `Destroy`.
     On(Op, CellId),
@@ -82,11 +91,13 @@ pub enum Act {
     Allocate(usize),
     Free(usize),
     Fail(Name),
+    TimeOut,
     /// One call of an outside function is an act for each thing that it overwrites, then one for its result.
     Outside(Name, Output),
     Return(Vec<Part>),
     /// `Exit` or `Assert`.
     Stop(Op),
+    Fault(Fault),
 }
 
 pub enum Output {
@@ -111,6 +122,9 @@ impl Act {
         match self {
             Self::Acquire { op, .. } | Self::On(op, _) | Self::Stop(op) => *op,
             Self::Wait { .. } => Op::Wait,
+            Self::Await { .. } => Op::Await,
+            Self::TimeOut => Op::TimeOut,
+            Self::Fault(_) => Op::Fault,
             Self::Spawn { .. } => Op::Spawn,
             Self::Join(_) => Op::Join,
             Self::Allocate(_) => Op::Allocate,
@@ -123,6 +137,11 @@ impl Act {
 }
 
 impl Transcript {
+    /// The run-time error that the C is to show at the end, unless that is a failing assert.
+    pub fn fault(&self) -> Option<&Entry> {
+        self.entries.last().filter(|entry| matches!(entry.deed, Deed::Operate(Act::Fault(_))))
+    }
+
     pub fn address(&self, (object, cell): CellId) -> Value {
         Value::Pointer { object, offset: self.objects[object].cells[cell].offset as i64 }
     }
