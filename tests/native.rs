@@ -1,6 +1,6 @@
 //! The native run, on the small programs in `tests/native/`.
 
-use std::{fs, net::TcpListener, path::Path};
+use std::{fs, net::TcpListener, path::Path, process::Command};
 
 use bimap::{
     engine::{
@@ -9,7 +9,7 @@ use bimap::{
     },
     extract::extract,
     spec::{
-        Actor, BuiltIn, Call, Case, Exit, Move, Origin, Run, Spec,
+        Actor, BuiltIn, Call, Case, Exit, Move, Origin, Role, Run, Spec,
         interpret::{Halt, Machine},
     },
 };
@@ -291,4 +291,56 @@ fn lessons_reach_what_random_runs_do_not() {
     // The second initialiser is refused, and what came before it is used.
     let lesson = Run { moves: vec![call("fund_init", 1), call("cost", 77123), call("fund_init", 1)] };
     assert!(matches!(native.conformance(&[lesson]), Answer::Violated(_)));
+}
+
+fn find_fault(spec: &Spec, function: &str) -> Run {
+    find_run(spec, &[function], |machine| matches!(machine.halt, Some(Halt::Fault(..))))
+}
+
+#[test]
+fn the_c_shows_run_time_errors_itself() {
+    for reduce in [true, false] {
+        let spec = spec_of(&origin(&["faults.c"]), reduce);
+        let native = build(&spec);
+        for name in spec.with_role(Role::Api).map(|function| &*spec.functions[function].name) {
+            let replay = native.replay(&find_fault(&spec, name));
+            match name {
+                "uses_unset_local" => {
+                    assert!(matches!(&replay, Replay::NotReplayed(why) if why.contains("do not show")))
+                }
+                _ => assert_eq!(replay, Replay::Confirmed, "{name}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn an_error_that_the_c_does_not_have_is_not_confirmed() {
+    let (spec, folder) = (spec_of(&origin(&["faults.c"]), true), TempDir::new().unwrap());
+    for (function, from, to) in [
+        ("adds", "top + 1", "top - 1"),
+        ("overruns", "block[four]", "block[four - 1]"),
+        ("reads_unset", "return *block + 1", "*block = 0; return *block + 1"),
+    ] {
+        let replay = build(&drifted(&spec, folder.path(), from, to)).replay(&find_fault(&spec, function));
+        assert!(matches!(replay, Replay::NotReplayed(_)), "{function}: {replay:?}");
+    }
+}
+
+#[test]
+fn a_saved_test_fails_until_the_c_is_corrected() {
+    let (spec, folder) = (spec_of(&origin(&["program/lost_update.c"]), true), TempDir::new().unwrap());
+    let (run, out) = (find_fault(&spec, "main"), folder.path().join("saved tests"));
+    fs::create_dir(&out).unwrap();
+    let copy = drifted(&spec, folder.path(), "count == 2", "count == 2");
+    let files = build(&copy).test_case(&run, "assertion", "a \"lost\" update */", &out).unwrap();
+    files.iter().for_each(|file| fs::write(out.join(&file.name), &file.text).unwrap());
+    let command = files[0].text.split("\n\n").find(|part| part.trim_start().starts_with("(cd ")).unwrap();
+    let outcome = || {
+        let output = Command::new("sh").args(["-c", command]).current_dir(&out).output().unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    assert_eq!(outcome(), (Some(1), "FAILED: a 'lost' update * /\n".into()));
+    drifted(&spec, folder.path(), "count == 2", "count >= 1");
+    assert_eq!(outcome(), (Some(0), "The C no longer takes this run.\n".into()));
 }

@@ -1,9 +1,12 @@
 //! What the annotated C cannot say. A function that has any of it is left out, with its line.
 
-use super::{Target, acsl, claims, state::has_c_name};
+use super::{Target, acsl, claims, state::has_c_name, text::is_identifier};
 use crate::{
     error::Diagnostic,
-    spec::{Choice, EffectKind, Expr, ExprKind, Function, LocalKind, Operation, Place, Root, Source, Spec, Step, Type},
+    spec::{
+        Choice, EffectKind, Expr, ExprKind, Function, LocalKind, Operation, Origin, Place, Root, Source, Spec, Step,
+        Type, c_name,
+    },
 };
 
 /// The first thing in these functions, which one call may run, that the target cannot express.
@@ -24,7 +27,23 @@ pub fn find(target: Target, spec: &Spec, functions: &[&Function]) -> Option<Diag
     found.map(|(source, cause)| Diagnostic::at(source, cause))
 }
 
+/// The tools get `-I` and `-D`, and no other option that could change what the C means.
+pub fn in_origin(origin: &Origin) -> Option<String> {
+    let is_harmless = |flag: &&String| {
+        *flag == "-pthread" || ["-W", "-g", "-std="].iter().any(|start| flag.starts_with(start)) && !flag.contains(',')
+    };
+    (origin
+        .profiles
+        .first()
+        .map(|profile| format!("is read with the profile `{profile}`, for which there are no stubs")))
+    .or_else(|| origin.flags.iter().find(|flag| !is_harmless(flag)).map(|flag| format!("is compiled with `{flag}`")))
+    .or_else(|| origin.compile_commands.as_ref().map(|file| format!("is compiled with the options in {file}")))
+}
+
 fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<String> {
+    if let Some(cause) = in_origin(&spec.origin) {
+        return Some(cause);
+    }
     if function.locals.values().any(|it| matches!(it.kind, LocalKind::Argument(_))) {
         return Some("takes a pointer that its client provides".into());
     }
@@ -46,7 +65,7 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
 fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
     let global = &spec.globals[place.global()?];
     match target {
-        _ if global.of_clients || !has_c_name(global) => Some("uses an object that has no name in C"),
+        _ if !has_c_name(global) => Some("uses an object that has no name in C"),
         Target::Acsl if global.name.contains("::") => Some("uses a static local, which a contract cannot name"),
         _ => None,
     }
@@ -64,6 +83,9 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
         (Some(Operation::Allocate { .. }), _) => "allocates memory or takes the address of a local",
         (Some(Operation::Choose { choice: Choice::Failure(name), .. }), _) => {
             return Some(format!("calls `{name}`, which may fail"));
+        }
+        (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if !is_identifier(c_name(name)) => {
+            return Some(format!("takes any value for {name}"));
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), into }), _)
             if !matches!(into.ty(), Type::Int(_) | Type::Bool) || !into.local().is_some_and(is_temporary) =>

@@ -1,6 +1,9 @@
 //! What both targets need to know of a spec. It is worked out once, however many files are then made.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use serde::Serialize;
 
@@ -14,7 +17,7 @@ use super::{
 };
 use crate::{
     error::Diagnostic,
-    spec::{BinaryOp, Exit, Expr, Function, FunctionId, GlobalId, Operation, Role, Spec},
+    spec::{BinaryOp, Exit, Expr, Function, FunctionId, GlobalId, Operation, Role, Source, Spec},
     templates::NotGenerated,
 };
 
@@ -31,6 +34,8 @@ pub struct Outline<'a> {
     entries: Vec<FunctionId>,
     /// Why nothing can be said of the state between calls, if that is so.
     against_rules: Option<Diagnostic>,
+    /// What a tool has found in the sources themselves.
+    found_obstacles: BTreeMap<FunctionId, Diagnostic>,
 }
 
 /// A function or a rule that a file does not check.
@@ -72,8 +77,19 @@ impl<'a> Outline<'a> {
             templates,
             entries: entries.map(|(id, _)| id).collect(),
             threads,
+            found_obstacles: BTreeMap::new(),
             against_rules: against_rules.into_iter().flatten().next(),
         })
+    }
+
+    /// Why the tools would not read the sources as the spec's author did, if they would not.
+    pub fn against_all(&self) -> Option<Diagnostic> {
+        let file = self.spec.origin.files.first()?;
+        Some(Diagnostic::at(&Source::new(file, 0), format!("the C {}", obstacles::in_origin(&self.spec.origin)?)))
+    }
+
+    pub fn leave_out(&mut self, functions: Vec<(FunctionId, Diagnostic)>) {
+        self.found_obstacles.extend(functions);
     }
 
     pub fn checked_functions(&self, target: Target) -> Vec<FunctionId> {
@@ -86,7 +102,9 @@ impl<'a> Outline<'a> {
     }
 
     fn obstacle(&self, target: Target, function: FunctionId) -> Option<Diagnostic> {
-        let found = obstacles::find(target, self.spec, &self.run_by(function))?;
+        let Some(found) = obstacles::find(target, self.spec, &self.run_by(function)) else {
+            return self.found_obstacles.get(&function).cloned();
+        };
         Some(Diagnostic { cause: format!("`{}` {}", self.spec.functions[function].name, found.cause), ..found })
     }
 

@@ -168,7 +168,8 @@ impl State {
 
 /// A string literal or a compound literal has none.
 pub fn has_c_name(global: &Global) -> bool {
-    is_identifier(c_name(&global.name)) && !matches!(c_name(&global.name), "__string" | "__literal")
+    let name = c_name(&global.name);
+    is_identifier(name) && !global.of_clients && !name.starts_with("__") && name != "errno"
 }
 
 /// The data cells of a type that one list of fields leads to, whatever the indexes between them.

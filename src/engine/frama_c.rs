@@ -55,6 +55,9 @@ impl Engine for FramaC {
         let in_all = EACH_RUN + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
         let workshop = Workshop::new(task.limits, EACH_RUN, in_all)?;
         let outline = workshop.outline(task)?;
+        if let Some(reason) = outline.against_all() {
+            return Err(reason.to_string());
+        }
         let provers = Provers::detect(workshop.root(), task)?;
         let session = Session { tool: self, workshop: &workshop, outline: &outline, provers };
 

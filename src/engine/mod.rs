@@ -6,6 +6,7 @@ pub mod cbmc;
 pub mod explore;
 pub mod fdr;
 pub mod frama_c;
+mod library;
 pub mod native;
 mod one_call;
 pub mod pat;

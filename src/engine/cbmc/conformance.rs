@@ -80,6 +80,9 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
     let failed = properties.iter().filter(|property| property.status == Status::Fails);
     let mismatches: Vec<_> =
         failed.filter(|it| rank(it).is_some()).sorted_by_key(|it| rank(it)).take(MAX_TRACES).collect();
+    if let Some(used) = session.doubt.filter(|_| !mismatches.is_empty()) {
+        return unchecked(&format!("a check failed, but that may be because the C has {used}"));
+    }
     if !mismatches.is_empty() {
         for found in trace::findings(session, &harness, &mismatches)? {
             match found {

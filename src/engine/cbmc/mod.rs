@@ -3,6 +3,7 @@
 //! Functions are checked in batches, each with a harness of its own, so that time grows with their number.
 
 mod conformance;
+mod foreign;
 mod output;
 mod rules;
 mod survey;
@@ -50,10 +51,25 @@ impl Engine for Cbmc {
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
         let in_all = IN_ALL + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
         let workshop = Workshop::new(task.limits, EACH_RUN, in_all)?;
-        let outline = workshop.outline(task)?;
-        let mut session = Session { tool: self, workshop: &workshop, outline: &outline, symbols: Symbols::default() };
-        let survey = survey::survey(&session)?;
-        session.symbols = survey.symbols;
+        let mut outline = workshop.outline(task)?;
+        if let Some(reason) = outline.against_all() {
+            return Err(reason.to_string());
+        }
+        let survey = survey::survey(&Session {
+            tool: self,
+            workshop: &workshop,
+            outline: &outline,
+            symbols: Symbols::default(),
+            doubt: None,
+        })?;
+        outline.leave_out(survey.left_out);
+        let session = Session {
+            tool: self,
+            workshop: &workshop,
+            outline: &outline,
+            symbols: survey.symbols,
+            doubt: survey.doubt,
+        };
 
         let batches = batches(&outline, if task.limits.exhaustive { Effort::Exhaustive } else { Effort::Usual });
         let asked = task.questions.contains(&Question::BuiltIn(BuiltIn::Conformance));
@@ -70,6 +86,8 @@ struct Session<'a> {
     workshop: &'a Workshop,
     outline: &'a Outline<'a>,
     symbols: Symbols,
+    /// See [`survey::Survey::doubt`].
+    doubt: Option<&'static str>,
 }
 
 /// What one run of CBMC checks.

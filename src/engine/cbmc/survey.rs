@@ -5,18 +5,23 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
-use super::{OUT_OF_TIME, Session, output};
+use super::{OUT_OF_TIME, Session, foreign, output};
 use crate::{
     down::cbmc::{self, Symbols},
     engine::one_call::not_generated,
+    error::Diagnostic,
     process::Finished,
-    spec::c_name,
+    spec::{FunctionId, c_name},
 };
 
 pub struct Survey {
     pub symbols: Symbols,
     /// The variables that the C can change and the spec does not have. Each check sees only their initial values.
     pub unknown_state: Vec<String>,
+    /// The functions that cannot be checked, for a reason that the spec does not show.
+    pub left_out: Vec<(FunctionId, Diagnostic)>,
+    /// What the sources use that the spec may hold in another form.
+    pub doubt: Option<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -29,15 +34,18 @@ struct Message {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Symbol {
+pub struct Symbol {
     base_name: String,
     is_extern: bool,
     is_parameter: bool,
-    is_static_lifetime: bool,
+    pub is_static_lifetime: bool,
+    pub is_thread_local: bool,
+    pub is_type: bool,
     is_lvalue: bool,
     is_auxiliary: bool,
-    pretty_type: String,
-    pretty_value: String,
+    pub pretty_type: String,
+    pub pretty_value: String,
+    r#type: Tree,
     location: Tree,
 }
 
@@ -50,6 +58,16 @@ struct Tree {
 }
 
 impl Symbol {
+    pub fn is_function(&self) -> bool {
+        self.r#type.id == "code"
+    }
+
+    /// Whether it is declared in neither a system header nor CBMC itself.
+    pub fn is_users(&self) -> bool {
+        let file = self.located("file");
+        !(file.is_empty() || file.starts_with('<') || file.starts_with("/usr/"))
+    }
+
     fn located(&self, what: &str) -> &str {
         self.location.named_sub.get(what).map_or("", |tree| &tree.id)
     }
@@ -94,12 +112,16 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
     let mut unknown_state: Vec<_> =
         variables.into_values().flatten().filter(is_state).map(|(id, _)| id.clone()).collect();
     unknown_state.sort();
-    Ok(Survey { symbols, unknown_state })
+    Ok(Survey { symbols, unknown_state, left_out: foreign::callers(outline, &table), doubt: foreign::doubt(&table) })
 }
 
 /// Whether a function's body or a variable's initial value may use the symbol.
 fn mentions(code: &str, id: &str, symbol: &Symbol) -> bool {
-    id.contains("::") || code.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == symbol.base_name)
+    id.contains("::") || words(code).any(|word| word == symbol.base_name)
+}
+
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|it: char| !it.is_alphanumeric() && it != '_')
 }
 
 fn symbol_table(finished: &Finished) -> Result<BTreeMap<String, Symbol>, String> {

@@ -29,7 +29,8 @@ use crate::{
 const ALLOWANCE: Duration = Duration::from_secs(300);
 
 /// With fixed addresses, and with no call to a library that is not there.
-pub const PLAIN: &[&str] = &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
+pub const PLAIN: &[&str] =
+    &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
 
 /// A hook at each access, in each basic block and at each run-time error, and a record of every variable, even an unused one.
 const INSTRUMENTED: &[&str] = &[

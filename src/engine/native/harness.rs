@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{outside, protocol::BUFFER_BYTES};
+use crate::engine::library;
 use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, Role, Spec, Type, c_name};
 
 /// A larger struct is passed in memory.
@@ -73,7 +74,7 @@ impl Harness {
             let is_library = name.starts_with("__") || is_in_c_library(symbol);
             let result = results.get(name).copied();
             let is_listed = result.is_some() || !is_library && spec.origin.profiles.is_empty();
-            let is_doubted = (is_library || !is_listed) && !outside::is_followed(name);
+            let is_doubted = (is_library || !is_listed) && !library::is_plain(name);
             let result = harness.result_type(&spec.layout, result.flatten());
             harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, is_doubted });
         }
@@ -88,7 +89,8 @@ impl Harness {
         for name in pointers.filter(|name| !undefined.contains(*name)).collect::<BTreeSet<_>>() {
             if let Some(result) = results.get(name).filter(|_| is_plain(&&name.to_string())) {
                 let result = harness.result_type(&spec.layout, *result);
-                harness.add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, is_doubted: false });
+                harness
+                    .add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, is_doubted: false });
             }
         }
         Ok(harness)

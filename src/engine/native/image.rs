@@ -1,11 +1,6 @@
 //! What the linked program says of itself: where its functions, variables and lines are.
 
-use std::{
-    collections::HashMap,
-    error::Error,
-    ops::Range,
-    path::Path,
-};
+use std::{collections::HashMap, error::Error, ops::Range, path::Path};
 
 use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
@@ -94,7 +89,9 @@ impl Image {
         let sizes: HashMap<_, _> =
             file.symbols().filter(|it| it.size() > 0).map(|symbol| (symbol.address(), symbol.size())).collect();
         let mut image = Self { data, symbols, labels: labels(&file), ..Self::default() };
-        image.is_unusual = file.sections().any(|it| it.name().is_ok_and(|name| name.ends_with("_array")))
+        let lists = [".init_array", ".fini_array"].iter().filter_map(|name| file.section_by_name(name));
+        let clangs_own = image.labels.iter().filter(|label| label.name.contains(".module_ctor")).count();
+        image.is_unusual = lists.map(|list| list.size() / 8).sum::<u64>() > clangs_own as u64
             || image.thread_locals().next().is_some();
 
         let dwarf = gimli::Dwarf::load(|id| {

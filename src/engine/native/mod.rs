@@ -105,7 +105,8 @@ impl Native {
         if image.data.end - image.data.start > MAX_DATA_BYTES {
             return Err(format!("the C has more than {} MiB of static variables", MAX_DATA_BYTES >> 20));
         }
-        let program = Binding::new(spec, &image, &harness).map(|binding| Program { folder, path, harness, image, binding });
+        let program =
+            Binding::new(spec, &image, &harness).map(|binding| Program { folder, path, harness, image, binding });
         Ok(Self { spec: spec.clone(), masks: outside::range_masks(spec), program, deadline: limits.deadline })
     }
 

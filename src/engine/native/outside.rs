@@ -7,17 +7,8 @@ use crate::spec::{
     BinaryOp, Choice, Expr, ExprKind, Function, FunctionId, LocalId, LocalKind, Operation, Place, Spec, Type, c_name,
 };
 
-/// The library functions whose stubs do all that the spec says of them.
-const FOLLOWED: &str = "rand random lrand48 time clock printf fprintf dprintf puts fputs putchar putc fputc fwrite \
-    perror fflush srand srandom srand48 sleep usleep nanosleep syslog openlog closelog warn warnx setbuf strerror \
-    fopen fclose write send close fsync setvbuf getchar scanf fscanf";
-
 /// Those of the runtime's functions that can be made to fail.
 const FALLIBLE: &str = "malloc calloc realloc aligned_alloc posix_memalign strdup strndup pthread_create thrd_create";
-
-pub fn is_followed(name: &str) -> bool {
-    FOLLOWED.split(' ').any(|it| it == name) || name.starts_with("__VERIFIER_nondet_")
-}
 
 pub fn can_fail(name: &str) -> bool {
     FALLIBLE.split(' ').any(|it| it == library_name(name))

@@ -43,7 +43,15 @@ impl<'a, 'd> Player<'a, 'd> {
             ending: Ending::Whole,
             cost: 0,
         };
-        let recorder = Recorder { transcript, budget, dice: None, masks, choices: Vec::new(), preparing: HashMap::new(), shows_faults: false };
+        let recorder = Recorder {
+            transcript,
+            budget,
+            dice: None,
+            masks,
+            choices: Vec::new(),
+            preparing: HashMap::new(),
+            shows_faults: false,
+        };
         Self { machine, recorder }
     }
 
@@ -207,7 +215,9 @@ impl Recorder<'_> {
                 let mutex = step.before.view(actor).locate(mutex).map(cell_id).unwrap_or_default();
                 acts(Act::Acquire { op: lock_op(operation), mutex, taken: false })
             }
-            (Some(Operation::Await(_)), _) if !self.preparing.contains_key(&actor) => vec![Deed::Doubt, Deed::Operate(Act::Await { passed: true })],
+            (Some(Operation::Await(_)), _) if !self.preparing.contains_key(&actor) => {
+                vec![Deed::Doubt, Deed::Operate(Act::Await { passed: true })]
+            }
             (Some(Operation::Spawn { function, .. }), Some(Event::Spawned(thread @ Actor::Thread(handle)))) => {
                 let takes_one = after.spec.functions[*function].parameters().next().is_some();
                 let parameter = after.top(*thread).and_then(|frame| frame.locals.first()).filter(|_| takes_one);

@@ -11,7 +11,7 @@ use super::{
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
 use crate::spec::{
-    Actor, Layout, Lifetime, Place, Projection, Role, Root, Spec, Type, GlobalId, c_name,
+    Actor, GlobalId, Layout, Lifetime, Place, Projection, Role, Root, Spec, Type, c_name,
     interpret::{Location, Machine, Object},
 };
 
@@ -170,7 +170,10 @@ impl<'a> Script<'a> {
     fn entry(&mut self, entry: &Entry, transcript: &Transcript, locals: &Locals) -> Result<(), String> {
         match &entry.deed {
             Deed::Call(arguments) => self.call(entry, arguments)?,
-            Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Give(cell, _) | Deed::Operate(Act::Acquire { mutex: cell, .. } | Act::On(_, cell))
+            Deed::Read { cell, .. }
+            | Deed::Write(cell, _)
+            | Deed::Give(cell, _)
+            | Deed::Operate(Act::Acquire { mutex: cell, .. } | Act::On(_, cell))
                 if self.bound(cell.0) == Some(Bound::Ghost) => {}
             Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) | Deed::Give(cell, _)
                 if self.bound(cell.0) == Some(Bound::Lost) =>
@@ -263,7 +266,9 @@ impl<'a> Script<'a> {
     fn place(&self, object: usize, name: &str, entry: &Entry, locals: &Locals) -> Result<Option<&'a Local>, String> {
         let Some(owned) = locals.0.get(&object).filter(|it| it.is_local) else { return Ok(None) };
         match self.program.binding.local(&self.program.image, name, entry.function, &entry.source) {
-            None if !owned.public.is_empty() => Err("a local that threads share was not found in the compiled C".into()),
+            None if !owned.public.is_empty() => {
+                Err("a local that threads share was not found in the compiled C".into())
+            }
             local => Ok(local),
         }
     }

@@ -63,7 +63,9 @@ impl<'s> Step<'s, '_> {
     /// What these events store in shared memory, as the client's doing.
     pub fn gifts(&self, events: &[(Event, Source)]) -> Vec<Deed> {
         let stores = events.iter().filter_map(|(event, _)| match *event {
-            Event::Wrote { location: Location::Shared { object, cell }, new, .. } => Some(self.stored((object, cell), new)),
+            Event::Wrote { location: Location::Shared { object, cell }, new, .. } => {
+                Some(self.stored((object, cell), new))
+            }
             Event::Initialised(lock) => Some((cell_id(lock), Value::Number(0))),
             _ => None,
         });
@@ -74,7 +76,9 @@ impl<'s> Step<'s, '_> {
     pub fn numbers_an_address(&self) -> bool {
         let is_address = |operand: &Expr| pointer::split(self.before.view(self.record.actor).number(operand)).is_some();
         let converts = |expr: &Expr| match expr.kind() {
-            ExprKind::Cast(operand) => matches!(expr.ty(), Type::Int(_)) && operand.ty().is_pointer() && is_address(operand),
+            ExprKind::Cast(operand) => {
+                matches!(expr.ty(), Type::Int(_)) && operand.ty().is_pointer() && is_address(operand)
+            }
             _ => false,
         };
         let tried = self.record.case.map_or(0, |id| id.case + 1);

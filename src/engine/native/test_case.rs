@@ -66,7 +66,12 @@ impl Native {
         for position in positions {
             let label = program.image.label_at(words[position])?;
             words[position] -= label.address;
-            addresses.push(Address { position, symbol: literal(&label.name), is_global: label.is_global, rank: label.rank });
+            addresses.push(Address {
+                position,
+                symbol: literal(&label.name),
+                is_global: label.is_global,
+                rank: label.rank,
+            });
         }
         words.push(Item::End as u64);
 
@@ -74,9 +79,11 @@ impl Native {
         let comments = transcript.entries.iter().map(|entry| comment(&self.describe(&explainer, entry)));
         let comments = ["The variables".into()].into_iter().chain(comments).chain(["The end".into()]);
         let bounds = [0].into_iter().chain(passage.starts).chain([words.len() - 1, words.len()]);
-        let rows = comments.zip(bounds.tuple_windows()).map(|(comment, (from, to))| Row { comment, words: &words[from..to] });
+        let rows =
+            comments.zip(bounds.tuple_windows()).map(|(comment, (from, to))| Row { comment, words: &words[from..to] });
         let story = replay::tell(&self.spec, run).into_iter();
-        let story = story.map(|line| comment(&format!("{}, {}: {}", line.actor.name(&self.spec), line.source, line.text)));
+        let story =
+            story.map(|line| comment(&format!("{}, {}: {}", line.actor.name(&self.spec), line.source, line.text)));
         let view = View {
             harness: &program.harness,
             title: comment(title),
@@ -88,7 +95,10 @@ impl Native {
         };
         let test = templates::render("native/test.c", &view, None).ok()?;
         let runtime = templates::render("native/test_runtime.c", &compile::runtime_view(), None).ok()?;
-        Some(vec![Generated { name: format!("{name}.c"), text: test }, Generated { name: RUNTIME.into(), text: runtime }])
+        Some(vec![
+            Generated { name: format!("{name}.c"), text: test },
+            Generated { name: RUNTIME.into(), text: runtime },
+        ])
     }
 
     fn describe(&self, explainer: &Explainer, entry: &Entry) -> String {
@@ -108,13 +118,13 @@ impl Native {
 
     /// It goes back to the working folder, from which the sources and their options are named.
     fn command(&self, name: &str, folder: &Path) -> Option<String> {
-        let (here, there) = (Path::new(".").canonicalize().ok()?, folder.canonicalize().or(path::absolute(folder)).ok()?);
-        let between = |to: &Path, from: &Path| Some(Path::new(".").join(pathdiff::diff_paths(to, from)?).to_str()?.to_string());
+        let (here, there) =
+            (Path::new(".").canonicalize().ok()?, folder.canonicalize().or(path::absolute(folder)).ok()?);
+        let between =
+            |to: &Path, from: &Path| Some(Path::new(".").join(pathdiff::diff_paths(to, from)?).to_str()?.to_string());
         let (back, folder) = (between(&here, &there)?, between(&there, &here)?);
         let program = format!("{folder}/{name}");
-        let clang = |options: Vec<&str>| {
-            ["clang"].into_iter().chain(options).map(shell_word).join(" ")
-        };
+        let clang = |options: Vec<&str>| ["clang"].into_iter().chain(options).map(shell_word).join(" ");
         let (mut commands, mut objects) = (vec![format!("cd {}", shell_word(&back))], Vec::new());
         for (number, (file, flags)) in compile::sources(&self.spec.origin).into_iter().enumerate() {
             let (source, object) = (Path::new(".").join(file), format!("{program}-{number}.o"));
