@@ -2,7 +2,7 @@
 
 const PLAIN: &str = "rand random lrand48 time clock printf fprintf dprintf puts fputs putchar putc fputc fwrite \
     perror fflush srand srandom srand48 sleep usleep nanosleep syslog openlog closelog warn warnx setbuf strerror \
-    fopen fclose write send close fsync setvbuf getchar scanf fscanf";
+    fopen fclose getchar scanf fscanf";
 
 /// Whether the spec says no more of the function than of any other that has no body, so that a stub will do.
 pub fn is_plain(name: &str) -> bool {

@@ -1,3 +1,6 @@
+/* As `memory_order` numbers them. */
+static int acquires(int order) { return order != 0 && order != 3; }
+
 /* Clang turns each atomic operation into a call. No other thread runs between its read and its write. */
 #define UPDATE(bits, type, name, updated) \
   type __tsan_atomic##bits##_##name(type *address, type operand) { \
@@ -13,7 +16,12 @@
   void __tsan_atomic##bits##_store(type *address, type value) { \
     access(HERE, (char *)address, sizeof(type), 1), *address = value; \
   } \
-  type __tsan_atomic##bits##_compare_exchange_val(type *address, type wanted, type value) { \
+  type __tsan_atomic##bits##_compare_exchange_val(type *address, type wanted, type value, int order, int on_failure) { \
+    /* The spec has a failure that orders less than a success as a load of its own. */ \
+    if (acquires(order) != acquires(on_failure)) { \
+      access(HERE, (char *)address, sizeof(type), 0); \
+      if (*address != wanted) return *address; \
+    } \
     access(HERE, (char *)address, sizeof(type), 0); \
     type old = *address; \
     if (old == wanted) touch((char *)address, sizeof(type), 1), *address = value; \

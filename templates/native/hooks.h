@@ -63,7 +63,9 @@ static void touch(const char *address, u64 size, int writes) {
 
 static void access(void *code, const char *address, u64 size, int writes) {
   checkpoint(code);
+  self->floor = *(char **)__builtin_frame_address(0) + 2 * sizeof(void *);
   touch(address, size, writes);
+  self->floor = 0;
 }
 
 #define ACCESS_HOOKS(size) \

@@ -17,6 +17,7 @@ static int is_invalid(const char *address, u64 size) {
   Object *object = object_at(address);
   if (object) return size > object->item->size - (address - object->base);
   if (address < __executable_start || (u64)(address - arena_start) < ARENA_BYTES) return 1;
+  if (address > (char *)(self + 1) && address < self->floor) return 1;
   for (u64 i = 0; i < object_count; i++)
     if (objects[i]->last_base && (u64)(address - objects[i]->last_base) < objects[i]->item->size) return 1;
   return 0;
@@ -97,7 +98,7 @@ static int agrees(Cell *cell) {
   if (!base) return 1;
   /* Any write may be what initialises a lock, since its initialiser macro compiles to plain stores. */
   if (cell->item->kind == CellLock) return !cell->writes;
-  return holds(base + cell->item->offset, cell->item->size, cell->value);
+  return cell->item->kind != CellPlain || holds(base + cell->item->offset, cell->item->size, cell->value);
 }
 
 /* Whether the C has done all that the turn asks, so that it must stop. */
@@ -181,7 +182,7 @@ static void give(const WriteItem *gift) {
   u64 bytes[2];
   cell->value = &gift->value;
   cell->set = gift->value.kind != ValueUnset;
-  if (cell->object->base && cell->item->kind != CellLock && resolve(cell->value, bytes))
+  if (cell->object->base && cell->item->kind == CellPlain && resolve(cell->value, bytes))
     copy(cell->object->base + cell->item->offset, bytes, cell->item->size);
 }
 

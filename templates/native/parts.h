@@ -7,5 +7,6 @@
 {% include "native/atomics.h" %}
 {% include "native/library.h" %}
 {% include "native/locks.h" %}
+{% include "native/counters.h" %}
 {% include "native/threads.h" %}
 {% include "native/strings.h" %}

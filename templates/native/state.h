@@ -47,6 +47,8 @@ typedef struct Thread {
   Cell *held[MAX_HELD];
   /* Where it last was in the user's code. */
   u64 code;
+  /* Its stack is dead below this, at the time of an access. */
+  char *floor;
   u64 depth;
   struct { u64 code; char *base; } frames[MAX_DEPTH];
   _Alignas(16) char arguments[BUFFER_BYTES], results[BUFFER_BYTES], thread_local_room[BUFFER_BYTES];

@@ -29,7 +29,7 @@ STUB int pthread_create(u64 *handle, void *attributes, void *(*routine)(void *),
 }
 
 STUB int thrd_create(u64 *handle, void *(*routine)(void *), void *argument) {
-  return ENTER(), DOUBT(), spawn(handle, routine, argument) ? THRD_ERROR : 0;
+  return ENTER(), DOUBT(), spawn(handle, routine, argument) ? THRD_NOMEM : 0;
 }
 
 STUB int pthread_join(u64 handle, void **result) { return ENTER(), join(handle, result, sizeof *result); }

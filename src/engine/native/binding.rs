@@ -52,7 +52,8 @@ impl Binding {
             }
             let (name, wanted) = (&global.name, spec.layout.size_of(&global.ty));
             let problem = match find_global(global, image, &taken) {
-                None if is_optional(global, image, harness) => {
+                // A profile may name a lock of its own.
+                None if is_optional(global, image, harness) || !spec.origin.profiles.is_empty() => {
                     globals.push(Bound::Lost);
                     continue;
                 }

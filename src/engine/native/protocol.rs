@@ -114,7 +114,10 @@ shared_enum! {
     CellKind {
         Plain,
         Lock,
-        /// Of a local that no other thread touches. Clang may leave its accesses without hooks.
+        /// Of a semaphore or the like. Its accesses are paired, but the runtime keeps its value in a way of its own.
+        Counter,
+        /// Not looked at. Either the C has no such cell, or it is of a local that no other thread touches, whose
+        /// accesses clang may leave without hooks.
         Private,
     }
 }

@@ -11,7 +11,7 @@ use super::{
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
 use crate::spec::{
-    Actor, GlobalId, Layout, Lifetime, Place, Projection, Role, Root, Spec, Type, c_name,
+    Actor, Choice, GlobalId, Layout, Lifetime, Operation, Place, Projection, Role, Root, Spec, Step, Type, c_name,
     interpret::{Location, Machine, Object},
 };
 
@@ -182,8 +182,8 @@ impl<'a> Script<'a> {
                 self.words.extend((!is_text).then_some(Item::Doubt as u64));
             }
             Deed::Give(cell, value) => self.give(&transcript.objects[cell.0], *cell, *value),
-            Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) if locals.is_private(*cell) => {
-            }
+            Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _)
+                if self.kind(&transcript.objects[cell.0], *cell, locals) == CellKind::Private => {}
             Deed::Read { cell, listed: true } if !entry.alone && self.is_writable(cell.0) => {
                 // The read may be the client's own, of what the call has left there.
                 match locals.is_lent(entry.actor, *cell) {
@@ -207,8 +207,11 @@ impl<'a> Script<'a> {
             Deed::Stopping => self.words.push(Item::Stopping as u64),
             Deed::Doubt => self.words.push(Item::Doubt as u64),
             // It stands for something other than a call, such as a device register or a floating-point result.
-            Deed::Operate(Act::Outside(name, _)) if self.program.harness.stub_of(name).is_none() => {
+            Deed::Operate(Act::Outside(name, output)) if self.program.harness.stub_of(name).is_none() => {
                 self.words.push(Item::Doubt as u64);
+                if let Output::Shared(stores) = output {
+                    stores.iter().for_each(|(cell, value)| self.give(&transcript.objects[cell.0], *cell, *value));
+                }
             }
             Deed::Operate(act) => self.expect(act, entry, transcript)?,
         }
@@ -217,6 +220,17 @@ impl<'a> Script<'a> {
 
     fn bound(&self, object: usize) -> Option<Bound> {
         self.program.binding.globals.get(object).copied()
+    }
+
+    fn kind(&self, object: &Object, id: CellId, locals: &Locals) -> CellKind {
+        let cell = &object.cells[id.1];
+        match stand_in_at(&self.spec.layout, &object.ty, cell.offset) {
+            _ if locals.is_private(id) => CellKind::Private,
+            _ if cell.ty.is_sync() => CellKind::Lock,
+            Some(("semaphore" | "barrier" | "once" | "handle", field)) if field != "depth" => CellKind::Counter,
+            Some(_) => CellKind::Private,
+            None => CellKind::Plain,
+        }
     }
 
     /// Clang folds the reads of a constant, or gives them no hook.
@@ -288,11 +302,7 @@ impl<'a> Script<'a> {
         self.words.extend([layout.size_of(&object.ty), guards.len() as u64, object.cells.len() as u64]);
         self.words.extend(guards.iter().flat_map(|(object, cell)| [*object as u64, *cell as u64]));
         for (position, (cell, value)) in object.cells.iter().zip(&object.values).enumerate() {
-            let kind = match cell.ty.is_sync() {
-                _ if locals.is_private((index, position)) => CellKind::Private,
-                true => CellKind::Lock,
-                false => CellKind::Plain,
-            };
+            let kind = self.kind(object, (index, position), locals);
             self.words.extend([cell.offset, layout.size_of(&cell.ty), kind as u64]);
             self.words.extend(Value::of(*value, &cell.ty, objects).words());
         }
@@ -303,7 +313,10 @@ impl<'a> Script<'a> {
         let (code, passed) = (self.program.binding.functions[&entry.function], passed(function));
         if function.role == Role::Main {
             // It always gets one argument, its own name.
-            self.words.extend((code.parameters > 0).then_some(Item::Doubt as u64));
+            let is_chosen =
+                |step: &Step| matches!(step.operation, Some(Operation::Choose { choice: Choice::Argument(_), .. }));
+            self.words
+                .extend((!passed.is_empty() || function.steps.values().any(is_chosen)).then_some(Item::Doubt as u64));
             self.words.extend([Item::Call as u64, 0]);
             self.address(code.address);
             self.slots(Vec::new());
@@ -407,6 +420,20 @@ impl<'a> Script<'a> {
             self.words.push(size);
             self.value(value);
         }
+    }
+}
+
+/// The kind and the field of the C reader's own struct that holds this byte, such as `__bimap_semaphore_32`.
+fn stand_in_at<'a>(layout: &'a Layout, ty: &'a Type, offset: u64) -> Option<(&'a str, &'a str)> {
+    if let Type::Array(element, _) = ty {
+        return stand_in_at(layout, element, offset % layout.size_of(element).max(1));
+    }
+    let (Type::Struct(name), field) = (ty, layout.fields(ty).iter().rfind(|field| field.offset <= offset)?) else {
+        return None;
+    };
+    match name.strip_prefix("__bimap_") {
+        Some(rest) => Some((rest.split('_').next()?, &field.name)),
+        None => stand_in_at(layout, &field.ty, offset - field.offset),
     }
 }
 
