@@ -10,7 +10,7 @@ mod obstacles;
 mod order;
 mod outline;
 mod sources;
-mod state;
+pub(crate) mod state;
 pub(crate) mod text;
 
 use std::path::Path;

@@ -1,6 +1,10 @@
 //! What the annotated C cannot say. A function that has any of it is left out, with its line.
 
-use super::{Target, acsl, claims, state::has_c_name, text::is_identifier};
+use super::{
+    Target, acsl, claims,
+    state::{has_c_name, is_in_stand_in},
+    text::is_identifier,
+};
 use crate::{
     error::Diagnostic,
     spec::{
@@ -63,6 +67,9 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
 }
 
 fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
+    if is_in_stand_in(place) {
+        return Some("uses an object that the spec holds in a form of its own");
+    }
     let global = &spec.globals[place.global()?];
     match target {
         _ if !has_c_name(global) => Some("uses an object that has no name in C"),

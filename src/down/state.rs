@@ -83,7 +83,7 @@ impl State {
         name: String,
         names: &mut HashSet<String>,
     ) {
-        for field in layout.fields(place.ty()) {
+        for field in layout.fields(place.ty()).iter().filter(|_| stand_in(place.ty()).is_none()) {
             let inner = place.clone().field(field.name.clone(), field.ty.clone());
             self.add_parts(layout, global, inner, format!("{name}_{}", identifier(&field.name)), names);
         }
@@ -166,7 +166,18 @@ impl State {
     }
 }
 
-/// A string literal or a compound literal has none.
+/// What the struct stands for, if the C reader made it up: "semaphore" for `__bimap_semaphore_32`. The C has
+/// none of its fields.
+pub fn stand_in(ty: &Type) -> Option<&str> {
+    let Type::Struct(name) = ty else { return None };
+    name.strip_prefix("__bimap_")?.split('_').next()
+}
+
+pub fn is_in_stand_in(place: &Place) -> bool {
+    place.projections().any(|(whole, _)| stand_in(whole).is_some())
+}
+
+/// Literals, the library's own state and what the clients keep have none.
 pub fn has_c_name(global: &Global) -> bool {
     let name = c_name(&global.name);
     is_identifier(name) && !global.of_clients && !name.starts_with("__") && name != "errno"
@@ -198,6 +209,7 @@ pub fn leaves(layout: &Layout, ty: &Type) -> Vec<Leaf> {
     };
     match ty {
         Type::Array(_, 0) => Vec::new(),
+        _ if stand_in(ty).is_some() => Vec::new(),
         Type::Array(element, length) => below(Way::Element(*length), &**element).collect(),
         _ if ty.is_scalar() && !ty.is_sync() => vec![Leaf { path: Vec::new(), ty: ty.clone() }],
         _ => layout.fields(ty).iter().flat_map(|it| below(Way::Field(identifier(&it.name)), &it.ty)).collect(),

@@ -116,6 +116,8 @@ static void go_on(void) {
 }
 
 static void finish_call(void) {
+  /* A client frees those of its own blocks that the C has not. */
+  while (upcoming()->op == OpFree && objects[expected->first.low]->item->home == HomeClient) settle(), go_on();
   const ExpectItem *item = arrive(OpReturn, 0, 0);
   for (const Slot *slot = item->slot; slot < item->slot + item->slots; slot++) {
     char *result = self->results + slot->place.low;

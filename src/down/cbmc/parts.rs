@@ -8,7 +8,7 @@ use super::expr::{Printer, scalar_type};
 use crate::{
     down::{
         Target, obstacles,
-        state::{Leaf, Part, Way, leaves, suffix},
+        state::{Leaf, Part, Way, has_c_name, is_in_stand_in, leaves, suffix},
         text::{integer_type, literal},
     },
     spec::{Expr, Place, Type},
@@ -54,13 +54,15 @@ pub fn views(printer: &Printer, touched: &BTreeSet<usize>) -> Vec<PartView> {
     let (spec, parts) = (outline.spec, &outline.state.parts);
     let mut initial = vec![Vec::new(); parts.len()];
     for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
-        if let Some(part) = outline.state.part_of(place).filter(|_| !place.ty().is_sync()) {
+        if let Some(part) = outline.state.part_of(place).filter(|_| !place.ty().is_sync() && !is_in_stand_in(place)) {
             initial[part].push((place, value));
         }
     }
     let view = |(number, part): (usize, &Part)| {
         let global = &spec.globals[part.global];
-        let guards = global.guarded_by.iter().filter(|mutex| mutex.is_fixed() && mutex.global().is_some());
+        let guards = global.guarded_by.iter().filter(|mutex| {
+            mutex.is_fixed() && mutex.global().is_some_and(|it| has_c_name(&spec.globals[it])) && !is_in_stand_in(mutex)
+        });
         let is_unknown = |value: &Expr| {
             value.any(&obstacles::may_be_function) || obstacles::in_condition(Target::Cbmc, spec, value).is_some()
         };

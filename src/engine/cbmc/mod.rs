@@ -17,18 +17,21 @@ use super::{
     one_call::{self, Workshop, not_generated},
 };
 use crate::{
+    analysis::flow::Flow,
     down::{
         Effort, Outline, Target,
         cbmc::{self, Harness, Request, Symbols},
         claims::Claim,
     },
     process,
-    spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Question, Role},
+    spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Operation, Question, Role, Spec},
     templates::Generated,
 };
 
 const EACH_RUN: Duration = Duration::from_secs(10);
 const IN_ALL: Duration = Duration::from_secs(20);
+/// In place of that, if threads are started and something loops. CBMC is then quick, or does not finish at all.
+const WITH_THREAD_LOOPS: Duration = Duration::from_secs(5);
 const MORE_FOR_EACH_FUNCTION: Duration = Duration::from_millis(300);
 const BATCH_SIZE: usize = 12;
 const OUT_OF_TIME: &str = "CBMC ran out of time; `--timeout` gives it more";
@@ -49,7 +52,8 @@ impl Engine for Cbmc {
     }
 
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
-        let in_all = IN_ALL + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
+        let in_all = if has_thread_loops(task.spec) { WITH_THREAD_LOOPS } else { IN_ALL };
+        let in_all = in_all + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
         let workshop = Workshop::new(task.limits, EACH_RUN, in_all)?;
         let mut outline = workshop.outline(task)?;
         if let Some(reason) = outline.against_all() {
@@ -116,6 +120,11 @@ fn batches(outline: &Outline, effort: Effort) -> Vec<Batch> {
         }
     }
     plain.into_iter().chain(slow).collect()
+}
+
+fn has_thread_loops(spec: &Spec) -> bool {
+    spec.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })))
+        && spec.functions.values().any(|function| !Flow::new(function).loop_heads.is_empty())
 }
 
 /// For a SAT solver.

@@ -10,6 +10,7 @@ use super::{
     protocol::{CellKind, Home, Item, MAX_OBJECTS, MAX_THREADS, Value},
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
+use crate::down::state::stand_in;
 use crate::spec::{
     Actor, Choice, GlobalId, Layout, Lifetime, Operation, Place, Projection, Role, Root, Spec, Step, Type, c_name,
     interpret::{Location, Machine, Object},
@@ -423,18 +424,14 @@ impl<'a> Script<'a> {
     }
 }
 
-/// The kind and the field of the C reader's own struct that holds this byte, such as `__bimap_semaphore_32`.
+/// The kind and the field of the made-up struct that holds this byte.
 fn stand_in_at<'a>(layout: &'a Layout, ty: &'a Type, offset: u64) -> Option<(&'a str, &'a str)> {
     if let Type::Array(element, _) = ty {
         return stand_in_at(layout, element, offset % layout.size_of(element).max(1));
     }
-    let (Type::Struct(name), field) = (ty, layout.fields(ty).iter().rfind(|field| field.offset <= offset)?) else {
-        return None;
-    };
-    match name.strip_prefix("__bimap_") {
-        Some(rest) => Some((rest.split('_').next()?, &field.name)),
-        None => stand_in_at(layout, &field.ty, offset - field.offset),
-    }
+    let field = layout.fields(ty).iter().rfind(|field| field.offset <= offset)?;
+    let own = stand_in(ty).map(|kind| (kind, &*field.name));
+    own.or_else(|| stand_in_at(layout, &field.ty, offset - field.offset))
 }
 
 /// Whether the block may be one struct with a flexible array, whose size the spec rounds in a way of its own.
