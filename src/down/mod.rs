@@ -10,8 +10,8 @@ mod obstacles;
 mod order;
 mod outline;
 mod sources;
-mod state;
-mod text;
+pub(crate) mod state;
+pub(crate) mod text;
 
 use std::path::Path;
 
