@@ -6,6 +6,7 @@ use std::{env, path::PathBuf};
 fn main() {
     println!("cargo::rerun-if-env-changed=BIMAP_Z3_DIR");
     println!("cargo::rerun-if-changed=templates");
+    println!("cargo::rerun-if-changed=specs/profiles");
     let installed =
         env::var_os("BIMAP_Z3_DIR").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local/share/bimap/z3")));
     match installed.map(|folder| folder.join("z3/lib")) {

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, ffi::OsString, fs, io, os::unix::process::CommandExt, path::PathBuf, time::Duration};
 
-use super::json::{self, Node, Problem};
+use super::{
+    json::{self, Node, Problem},
+    options::file_flags,
+};
 use crate::{
     error::{Diagnostic, Error, Result},
     process::{self, Finished},
@@ -41,14 +44,8 @@ pub fn clang() -> Result<PathBuf> {
     })
 }
 
-/// The `-I` and `-D` options that the C is compiled with.
-pub fn flags(origin: &Origin) -> Vec<String> {
-    let includes = origin.include_dirs.iter().map(|directory| format!("-I{}", operand(directory)));
-    includes.chain(origin.defines.iter().map(|define| format!("-D{define}"))).collect()
-}
-
 /// A path in a form that clang cannot take for an option or a response file.
-fn operand(path: &str) -> String {
+pub fn operand(path: &str) -> String {
     if path.is_empty() || path.starts_with(['-', '@']) { format!("./{path}") } else { path.into() }
 }
 
@@ -77,7 +74,7 @@ impl Dump {
         let mut arguments: Vec<OsString> = DUMP_TREE.map(Into::into).into();
         arguments.extend(["-include".into(), prelude.into(), "-MMD".into(), "-MF".into(), (&dependencies).into()]);
         let limit = DUMP_ALLOWANCE + size.saturating_mul(DUMP_PER_BYTE);
-        let finished = run(origin, arguments, operand(file).into(), limit)?;
+        let finished = run(origin, file, arguments, operand(file).into(), limit)?;
         if finished.stdout.len() as u64 >= limit {
             return Err(too_deep(&Source::new(file, 0)));
         }
@@ -111,21 +108,28 @@ impl Dump {
 pub fn probe(origin: &Origin, file: &str, probe: &str, marker: &str) -> Result<String> {
     let scratch = tempfile::NamedTempFile::new().map_err(cannot_run)?;
     fs::write(&scratch, probe).map_err(cannot_run)?;
-    let (filter, file) = (format!("-ast-dump-filter={marker}"), operand(file));
-    let options = ["-Xclang", &filter, "-ferror-limit=0", "-fno-spell-checking", "-include", &file];
+    let (filter, included) = (format!("-ast-dump-filter={marker}"), operand(file));
+    let options = ["-Xclang", &filter, "-ferror-limit=0", "-fno-spell-checking", "-include", &included];
     let arguments = DUMP_TREE.into_iter().chain(options).map(Into::into).collect();
-    Ok(text(run(origin, arguments, scratch.path().into(), DUMP_ALLOWANCE)?.stdout))
+    Ok(text(run(origin, file, arguments, scratch.path().into(), DUMP_ALLOWANCE)?.stdout))
 }
 
 /// The `#define` lines in force at the end of `file`.
 pub fn definitions(origin: &Origin, file: &str) -> Result<String> {
-    Ok(text(run(origin, vec!["-E".into(), "-dM".into()], operand(file).into(), DUMP_ALLOWANCE)?.stdout))
+    Ok(text(run(origin, file, vec!["-E".into(), "-dM".into()], operand(file).into(), DUMP_ALLOWANCE)?.stdout))
 }
 
-fn run(origin: &Origin, mut arguments: Vec<OsString>, input: OsString, output_limit: u64) -> Result<Finished> {
+/// With the options of `file`.
+fn run(
+    origin: &Origin,
+    file: &str,
+    mut arguments: Vec<OsString>,
+    input: OsString,
+    output_limit: u64,
+) -> Result<Finished> {
     let fixed = ["-fno-color-diagnostics", "-fno-caret-diagnostics", "-fno-crash-diagnostics", "-x", "c"];
     arguments.extend(LENIENT.into_iter().chain(fixed).map(Into::into));
-    arguments.extend(flags(origin).into_iter().map(Into::into).chain([input]));
+    arguments.extend(file_flags(origin, file)?.into_iter().map(Into::into).chain([input]));
     let command = process::command(&clang()?, arguments).before_spawn(move |child| {
         let limit = libc::rlimit { rlim_cur: output_limit, rlim_max: output_limit };
         // SAFETY: `setrlimit` is a bare system call. If it fails, a stricter limit is already in force.
@@ -145,12 +149,15 @@ fn text(bytes: Vec<u8>) -> String {
 }
 
 /// Gives the file's size.
-fn check_readable(file: &str) -> Result<u64> {
-    let size = fs::metadata(file).and_then(|metadata| match metadata.is_file() {
+pub fn regular_file(file: &str) -> io::Result<u64> {
+    fs::metadata(file).and_then(|metadata| match metadata.is_file() {
         true => fs::File::open(file).map(|_| metadata.len()),
         false => Err(io::Error::other("it is not a regular file")),
-    });
-    size.map_err(|why| {
+    })
+}
+
+fn check_readable(file: &str) -> Result<u64> {
+    regular_file(file).map_err(|why| {
         Diagnostic::at(&Source::new(file, 0), format!("cannot read this C file: {why}"))
             .help("check the path, which is relative to the current folder")
             .into()
@@ -186,8 +193,12 @@ fn complaint(origin: &Origin, compiled: &str, line: &str) -> Option<Diagnostic> 
         _ => Source::new(compiled, 0),
     };
     let help = match message {
+        _ if position.starts_with("/usr/include") && message.ends_with("file not found") => {
+            "name the target's own headers with --cflag=--sysroot=FOLDER, or pass --cflag=-ffreestanding"
+        }
         _ if message.ends_with("file not found") => "name the header's folder with -I",
-        _ if position.starts_with('<') => "check the -D options",
+        _ if position.starts_with('<') => "check the -D and --cflag options",
+        _ if !position.contains(':') => "check the --cflag and --target options",
         _ => "fix the C, or pass the -I and -D options that its build uses",
     };
     Some(Diagnostic::at(&source, format!("the C does not compile: {message}")).help(help))

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+use super::profile::Primitive;
 use crate::spec::{IntType, Layout, Name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CType {
     pub kind: Kind,
     pub is_const: bool,
+    pub is_atomic: bool,
     /// `None` if the type is incomplete, or its layout is not known.
     pub extent: Option<Extent>,
 }
@@ -25,8 +27,7 @@ pub enum Kind {
     Record(RecordId),
     /// With its result.
     Function(Arc<CType>),
-    Mutex,
-    Cond,
+    Float,
     /// What kind of type it is, as a noun phrase.
     Unmodelled(&'static str),
 }
@@ -51,6 +52,8 @@ pub struct Record {
     pub extent: Option<Extent>,
     /// See [`Records::parts`].
     pub parts: u64,
+    /// If a profile says what it is, its members do not count.
+    pub primitive: Option<Primitive>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +62,8 @@ pub struct Member {
     pub name: Option<Name>,
     pub ty: CType,
     pub offset: u64,
+    /// The same in bits.
+    pub bit: u64,
     /// Of a bit-field.
     pub width: Option<u64>,
     pub packing: Packing,
@@ -85,7 +90,7 @@ impl CType {
     pub const UNKNOWN: Self = Self::new(Kind::Unmodelled("a type that bimap cannot lay out"), None);
 
     pub const fn new(kind: Kind, extent: Option<Extent>) -> Self {
-        Self { kind, is_const: false, extent }
+        Self { kind, is_const: false, is_atomic: false, extent }
     }
 
     pub fn record(record: RecordId) -> Self {
@@ -98,6 +103,19 @@ impl CType {
             Kind::Pointer(element) | Kind::Array(element, _) => Some(element),
             _ => None,
         }
+    }
+
+    pub fn is_void(&self) -> bool {
+        self.kind == Kind::Void
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.kind == Kind::Float
+    }
+
+    /// Whether it is an array with no length, or GNU's length of 0.
+    pub fn is_open_array(&self) -> bool {
+        matches!(self.kind, Kind::Array(_, None | Some(0)))
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -125,7 +143,57 @@ impl CType {
     }
 }
 
+/// Adjacent bit-fields.
+pub struct Run {
+    pub name: Name,
+    pub offset: u64,
+    pub bytes: u64,
+    /// How many have names.
+    pub fields: usize,
+}
+
+impl Record {
+    /// The run that a member is in, unless that is too long to be one integer.
+    pub fn run(&self, index: usize) -> Option<Run> {
+        const MOST_BITS: usize = 128;
+        let is_bits = |member: &&Member| member.width > Some(0) && !self.is_union;
+        self.members.get(index).filter(is_bits)?;
+        let first = index - self.members[..index].iter().rev().take(MOST_BITS).take_while(is_bits).count();
+        let run: Vec<_> = self.members[first..].iter().take(MOST_BITS + 1).take_while(is_bits).collect();
+        let (offset, last, mut names) = (run[0].offset, run.last()?, run.iter().filter_map(|it| it.name.as_ref()));
+        let (bytes, name) = ((last.bit + last.width?).div_ceil(8) - offset, format!("{}__bits", names.next()?).into());
+        (bytes * 8 <= MOST_BITS as u64).then(|| Run { name, offset, bytes, fields: 1 + names.count() })
+    }
+}
+
 impl Records {
+    pub fn primitive(&self, ty: &CType) -> Option<Primitive> {
+        if let Kind::Record(record) = ty.kind { self.0[record].primitive } else { None }
+    }
+
+    pub fn flexible_member(&self, ty: &CType) -> Option<&Member> {
+        let Kind::Record(record) = ty.kind else { return None };
+        self.0[record].members.last().filter(|last| last.ty.is_open_array() && !self.0[record].is_union)
+    }
+
+    /// The member whose cells a union has: the first of the largest, and a pointer or an integer if it can be.
+    pub fn representative(&self, union: RecordId) -> Option<usize> {
+        let members = self.0[union].members.iter().enumerate().rev().filter(|(_, it)| it.width.is_none());
+        let rank = |ty: &CType| (self.extent(ty).map(|it| it.size), ty.is_pointer(), matches!(ty.kind, Kind::Int(_)));
+        members.filter(|_| self.0[union].is_union).max_by_key(|(_, member)| rank(&member.ty)).map(|(index, _)| index)
+    }
+
+    /// The representative, if this other member of a union is its low bits.
+    pub fn holder_of(&self, union: RecordId, index: usize) -> Option<usize> {
+        let is_plain = |at: usize| {
+            let Member { ty, width, .. } = &self.0[union].members[at];
+            ty.is_scalar() && !ty.is_atomic && width.is_none()
+        };
+        let is_wide = |at: usize| self.0[union].members[at].ty.kind != Kind::Bool;
+        self.representative(union)
+            .filter(|&whole| whole != index && is_plain(whole) && is_wide(whole) && is_plain(index))
+    }
+
     /// An `aligned` typedef has an extent of its own, which comes first.
     pub fn extent(&self, ty: &CType) -> Option<Extent> {
         match ty.kind {
@@ -146,7 +214,7 @@ impl Records {
     fn unlimited_parts(&self, ty: &CType) -> u64 {
         match &ty.kind {
             Kind::Array(element, Some(length)) => self.unlimited_parts(element).saturating_mul(*length),
-            Kind::Record(record) if !self.0[*record].is_union => self.0[*record].parts.max(1),
+            Kind::Record(record) => self.0[*record].parts.max(1),
             _ => 1,
         }
     }
@@ -154,11 +222,9 @@ impl Records {
     /// Whether an object of this type holds the address of a function.
     pub fn holds_callback(&self, ty: &CType) -> bool {
         match &ty.kind {
-            _ if self.is_too_large(ty) => false,
+            _ if self.is_too_large(ty) || self.primitive(ty).is_some() => false,
             Kind::Array(element, _) => self.holds_callback(element),
-            Kind::Record(record) if !self.0[*record].is_union => {
-                self.0[*record].members.iter().any(|member| self.holds_callback(&member.ty))
-            }
+            Kind::Record(record) => self.0[*record].members.iter().any(|member| self.holds_callback(&member.ty)),
             _ => ty.result().is_some(),
         }
     }
@@ -166,7 +232,7 @@ impl Records {
     pub fn array(&self, element: CType, length: Option<u64>) -> CType {
         let extent = self.extent(&element).zip(length);
         let extent = extent.and_then(|(one, length)| Some(Extent { size: one.size.checked_mul(length)?, ..one }));
-        CType { is_const: element.is_const, kind: Kind::Array(Arc::new(element), length), extent }
+        CType { is_const: element.is_const, is_atomic: false, kind: Kind::Array(Arc::new(element), length), extent }
     }
 
     /// Gives the members their offsets by the System V rules, and returns the record's extent.
@@ -190,7 +256,7 @@ impl Records {
                 }
                 Some(_) => free,
             };
-            member.offset = start / 8;
+            (member.offset, member.bit) = (start / 8, start);
             end_bits = end_bits.max(start.checked_add(member.width.unwrap_or(bits))?);
             // Padding bits align the record on Arm, and not on x86.
             if member.width.is_none() || member.name.is_some() || cfg!(target_arch = "aarch64") {

@@ -7,14 +7,18 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 
 use super::{
+    atomic::{self, Action, Operand},
     ctype::Kind,
-    known::{self, Meaning},
-    tree::{self, Part, RoutineId, Statement, StatementKind, Storage, Term, TermKind, Tree, VariableId},
+    profile::{Convention, Meaning},
+    tree::{self, Part, RoutineId, Statement, StatementKind, Term, TermKind, Tree, VariableId, Written},
 };
 
 /// A function of more nodes than this, with all that is inlined in it, is called rather than inlined.
 /// That is about 2,000 steps.
 const INLINE_LIMIT: usize = 5000;
+/// The limit is halved until inlining leaves no more nodes than the allowance, plus so many for each in the source.
+const ALLOWANCE: usize = 20_000;
+const MOST_GROWTH: usize = 10;
 
 #[derive(Debug, Default)]
 pub struct Facts {
@@ -30,6 +34,14 @@ pub struct Facts {
     copies_through_pointers: bool,
     /// For each function, how many of its calls are more than a statement of their own.
     results_used: SecondaryMap<RoutineId, isize>,
+    /// What the functions that are called or pointed to mean.
+    pub used: BTreeSet<Meaning>,
+    /// It names a kind of mutex, or sets one.
+    pub has_mutex_kinds: bool,
+    /// Some atomic may have an order other than `seq_cst`.
+    pub has_weak_atomics: bool,
+    pub has_thread_locals: bool,
+    pub reads_errno: bool,
     pub uses_heap: bool,
     pub has_constructor: bool,
     pub has_destructor: bool,
@@ -44,7 +56,7 @@ pub struct RoutineFacts {
     pub is_inlined: bool,
     /// It has one `return`, which is its last statement.
     pub returns_only_at_end: bool,
-    /// In nodes, with all that is inlined in it.
+    /// In nodes.
     size: usize,
 }
 
@@ -53,19 +65,16 @@ impl Facts {
         let mut facts = Self {
             has_constructor: tree.routines.values().any(|routine| routine.is_constructor),
             has_destructor: tree.routines.values().any(|routine| routine.is_destructor),
+            has_thread_locals: tree.variables.values().any(|it| matches!(it.storage, tree::Storage::ThreadLocal(_))),
+            uses_heap: tree.variables.values().any(|variable| variable.length.is_some()),
             ..Self::default()
         };
         for (callback, _) in tree.routines.iter().filter(|(_, routine)| routine.is_callback) {
             facts.pointed_to.insert(callback);
             facts.note_outside(tree, callback);
         }
-        for variable in tree.variables.values() {
-            if let Storage::Static(Some(initialiser)) = &variable.storage {
-                initialiser.walk(&mut |part| facts.note(tree, part));
-            }
-        }
+        tree.walk(&mut |part| facts.note(tree, part));
         let bodies = || tree.routines.iter().filter_map(|(id, routine)| Some((id, routine.body.as_ref()?)));
-        bodies().for_each(|(_, body)| tree::walk(&body.statements, &mut |part| facts.note(tree, part)));
 
         let mut calls: SecondaryMap<RoutineId, Vec<RoutineId>> = SecondaryMap::new();
         for (id, body) in bodies() {
@@ -96,12 +105,19 @@ impl Facts {
             graph.extend(self.routines[id].callees.iter().map(|&callee| (id, callee)));
         }
         self.bottom_up = kosaraju_scc(&graph);
-        for group in &self.bottom_up {
-            for &id in group {
-                let inlined = calls[id].iter().map(|&callee| &self.routines[callee]).filter(|it| it.is_inlined);
-                let size = self.routines[id].size + inlined.map(|callee| callee.size).sum::<usize>();
+        let budget = ALLOWANCE + MOST_GROWTH * self.routines.values().map(|routine| routine.size).sum::<usize>();
+        for limit in std::iter::successors(Some(INLINE_LIMIT), |limit| Some(limit / 2).filter(|&half| half > 0)) {
+            let (mut sizes, mut total) = (SecondaryMap::<RoutineId, usize>::new(), 0);
+            for (group, &id) in self.bottom_up.iter().flat_map(|group| group.iter().map(move |id| (group, id))) {
+                let inlined = calls[id].iter().filter(|&&callee| self.routines[callee].is_inlined);
+                sizes[id] = self.routines[id].size + inlined.map(|&callee| sizes[callee]).sum::<usize>();
                 let is_recursive = group.len() > 1 || graph.contains_edge(id, id);
-                (self.routines[id].size, self.routines[id].is_inlined) = (size, !is_recursive && size <= INLINE_LIMIT);
+                self.routines[id].is_inlined = !is_recursive && sizes[id] <= limit;
+                let stands_alone = !self.routines[id].is_inlined || !tree.routines[id].is_static;
+                total += if stands_alone { sizes[id] } else { 0 };
+            }
+            if total <= budget {
+                break;
             }
         }
     }
@@ -122,7 +138,12 @@ impl Facts {
             _ if let Some(callee) = term.called() => {
                 self.results_used[callee] += 1;
                 self.note_outside(tree, callee);
+                self.has_weak_atomics |= is_weak_atomic(tree, callee, term);
             }
+            TermKind::Integer(_, Written::Enumerator(name)) => {
+                self.has_mutex_kinds |= tree.profiles.mutex_kind(name).is_some()
+            }
+            TermKind::Load(place) => self.reads_errno |= tree.errno.is_some() && place.variable() == tree.errno,
             TermKind::AddressOf(place) | TermKind::Decay(place) => self.address_taken.extend(place.variable()),
             TermKind::Assign(target, _) | TermKind::Modify { target, .. } => {
                 self.assigned.extend(target.variable());
@@ -139,14 +160,13 @@ impl Facts {
     }
 
     fn note_outside(&mut self, tree: &Tree, routine: RoutineId) {
-        match known::meaning(&tree.routines[routine]) {
-            Some(Meaning::Malloc | Meaning::Calloc) => self.uses_heap = true,
-            Some(Meaning::Copy) => self.copies_through_pointers = true,
-            Some(Meaning::Outside | Meaning::Quiet) => {
-                self.has_foreign_pointers |= tree.routines[routine].result.is_pointer();
-            }
-            _ => {}
-        }
+        let Some(entry) = &tree.routines[routine].entry else { return };
+        self.used.insert(entry.does);
+        self.uses_heap |= entry.does.allocates();
+        self.has_mutex_kinds |= entry.does == Meaning::SetMutexKind && entry.value.is_some();
+        self.copies_through_pointers |= matches!(entry.does, Meaning::Memcpy | Meaning::Memmove);
+        self.has_foreign_pointers |=
+            matches!(entry.does, Meaning::Outside | Meaning::Quiet) && tree.routines[routine].result.is_pointer();
     }
 
     /// The functions that this term, if it is a call, may call.
@@ -161,7 +181,10 @@ impl Facts {
     /// The functions that a call through a pointer, with so many arguments, may call.
     pub fn candidates(&self, tree: &Tree, arguments: usize) -> Vec<RoutineId> {
         let fits = |routine: &RoutineId| {
-            tree.routines[*routine].body.as_ref().is_none_or(|it| it.parameters.len() == arguments)
+            let body = tree.routines[*routine].body.as_ref();
+            body.is_none_or(|it| {
+                it.parameters.len() == arguments || (it.is_variadic && it.parameters.len() < arguments)
+            })
         };
         self.pointed_to.iter().copied().filter(fits).collect()
     }
@@ -182,4 +205,20 @@ impl Facts {
     pub fn may_be_unset(&self, variable: VariableId) -> bool {
         self.copied_into.contains(&variable) || (self.copies_through_pointers && self.address_taken.contains(&variable))
     }
+}
+
+/// Whether this call is an atomic access whose order may be other than `seq_cst`.
+fn is_weak_atomic(tree: &Tree, callee: RoutineId, call: &Term) -> bool {
+    let routine = &tree.routines[callee];
+    let is_weak = |atomic: atomic::BuiltIn| match atomic.order {
+        Operand::Fixed(order) => order != atomic::SEQ_CST,
+        Operand::Argument(position) => {
+            let orders = if atomic.action == Action::CompareAndSwap { 2 } else { 1 };
+            let mut orders = call.operands().into_iter().skip(position.map_or(0, |it| it.get().into())).take(orders);
+            orders.any(|it| !matches!(it.uncast().kind, TermKind::Integer(order, _) if order == atomic::SEQ_CST.into()))
+        }
+    };
+    routine.meaning() == Some(Meaning::AtomicBuiltIn)
+        && !tree.profiles.assume(Convention::AtomicsAreSequential)
+        && atomic::BuiltIn::named(&routine.name).is_some_and(is_weak)
 }

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::{
     facts::Facts,
-    known::{self, Meaning},
+    profile::Meaning,
     tree::{self, Part, RoutineId, Storage, Term, TermKind, Tree, VariableId},
 };
 
@@ -70,10 +70,10 @@ impl<'a> Footprints<'a> {
                 footprint.calls = true;
                 for callee in self.facts.callees_of(self.tree, term) {
                     footprint.include(&self.routines[callee]);
-                    let meaning = known::meaning(&self.tree.routines[callee]);
+                    let meaning = self.tree.routines[callee].meaning();
                     footprint.synchronises |= meaning.is_some_and(Meaning::synchronises);
                     let pointers = arguments.iter().filter(|it| it.ty.is_pointer() && it.text().is_none());
-                    for pointer in pointers.filter(|_| meaning.is_some_and(Meaning::writes_through_arguments)) {
+                    for pointer in pointers.filter(|_| meaning.is_some_and(Meaning::uses_pointers)) {
                         match &pointer.uncast().kind {
                             TermKind::AddressOf(place) | TermKind::Decay(place) => touch(&mut footprint.writes, place),
                             TermKind::Integer(..) => {}

@@ -1,9 +1,10 @@
 //! What a library's functions look like to their clients, and the callbacks that clients may pass.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     ctype::{CType, Kind},
+    profile::{Entry, Meaning},
     tree::{self, Body, Part, Routine, RoutineId, Term, TermKind, Tree, VariableId},
 };
 use crate::spec::{LocalId, Name, Type};
@@ -33,13 +34,17 @@ pub type Callbacks = BTreeMap<Name, RoutineId>;
 
 /// Adds an outside function for each function pointer in or behind the parameters of these functions.
 pub fn add_callbacks(tree: &mut Tree, functions: impl Iterator<Item = RoutineId>) -> Callbacks {
-    let mut found = Vec::new();
+    let (mut found, outside) = (Vec::new(), Arc::new(Entry { does: Meaning::Outside, ..Entry::default() }));
     for function in functions.map(|id| &tree.routines[id]) {
         for parameter in function.body.iter().flat_map(|body| &body.parameters).map(|&id| &tree.variables[id]) {
             let (name, ty) = (parameter.name.clone().unwrap_or("unnamed".into()), &parameter.ty);
             let given = ty.element().filter(|_| ty.result().is_none()).unwrap_or(ty);
             function_pointers(tree, name, given, &mut |name, result| {
-                found.push(Routine { is_callback: true, ..Routine::new(name, function.source.clone(), result.clone()) })
+                found.push(Routine {
+                    is_callback: true,
+                    entry: Some(outside.clone()),
+                    ..Routine::new(name, function.source.clone(), result.clone())
+                })
             });
         }
     }

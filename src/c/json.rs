@@ -37,6 +37,8 @@ pub struct Node<'a> {
     pub target_label_decl_id: &'a str,
     pub referenced_member_decl: &'a str,
     pub referenced_decl: Option<Box<Node<'a>>>,
+    /// The member of a union that a list initialises.
+    pub field: Option<Box<Node<'a>>>,
     pub owned_tag_decl: Option<Box<Node<'a>>>,
     pub arg_type: Option<Box<Spelling<'a>>>,
     pub fixed_underlying_type: Option<Box<Spelling<'a>>>,
@@ -50,6 +52,7 @@ pub struct Node<'a> {
     pub is_referenced: bool,
     pub is_used: bool,
     pub selected: bool,
+    pub variadic: bool,
 }
 
 /// A type as clang prints it.

@@ -4,6 +4,7 @@
 //! that into steps. C that is not modelled is never an error and never skipped: it is an
 //! [`Exit::Unsupported`](crate::spec::Exit) at the point where it would run. `docs/c.md` lists it.
 
+mod atomic;
 mod clang;
 mod ctype;
 mod errno;
@@ -11,9 +12,10 @@ mod facts;
 mod footprint;
 mod interface;
 mod json;
-mod known;
 mod lower;
+mod options;
 mod probe;
+mod profile;
 mod resolve;
 mod roles;
 mod tree;
@@ -23,10 +25,12 @@ use std::{
     fs,
 };
 
-pub use clang::{LENIENT, clang, flags};
+pub use clang::{LENIENT, clang};
 pub use errno::ErrorNumbers;
 pub use interface::{Parameter, Signature};
 use itertools::Itertools;
+pub use options::{file_flags, flags};
+pub use profile::{Convention, Entry, Meaning, Profiles};
 
 use self::{
     ctype::Kind,
@@ -65,10 +69,13 @@ fn read_with(origin: &Origin, clients_pass_pointers: bool) -> Result<Program> {
         return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
     }
     clang()?;
+    let profiles = Profiles::load(&origin.profiles)?;
+    let flags: Vec<_> = origin.files.iter().map(|file| file_flags(origin, file)).try_collect()?;
     let files = origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or_else(|_| file.into()));
     let (dumps, errors): (Vec<_>, Vec<Error>) = files.map(|file| clang::Dump::of(origin, file)).partition_result();
     Error::unless_empty(errors.into_iter().flat_map(|error| error.0).collect())?;
-    let mut tree = resolve::resolve(origin, &dumps)?;
+    let mut tree = resolve::resolve(origin, &dumps, profiles)?;
+    tree.wraps = flags.iter().all(|flags| options::wraps(flags));
     let mut facts = Facts::of(&tree);
     let entry_points = roles::entry_points(origin, &tree, &facts)?;
     let api = entry_points.iter().filter(|(_, role)| clients_pass_pointers && *role == Role::Api);

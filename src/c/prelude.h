@@ -12,6 +12,9 @@ enum {
     __bimap_size_double = sizeof(double), __bimap_align_double = _Alignof(double),
     __bimap_size_long_double = sizeof(long double), __bimap_align_long_double = _Alignof(long double),
     __bimap_size_pointer = sizeof(void *), __bimap_align_pointer = _Alignof(void *),
+    __bimap_size_va_list = sizeof(__builtin_va_list), __bimap_align_va_list = _Alignof(__builtin_va_list),
+    __bimap_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
+    __bimap_short_enums = sizeof(enum { __bimap_one }) == 1,
     __bimap_align_biggest = __BIGGEST_ALIGNMENT__
 };
 

@@ -1,7 +1,8 @@
 //! Which functions a run starts from: `main`, or a library's API.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fs, path::Path};
 
+use itertools::Itertools;
 use petgraph::{algo::condensation, graph::DiGraph};
 
 use super::{
@@ -9,12 +10,15 @@ use super::{
     tree::{RoutineId, Tree},
 };
 use crate::{
-    error::{Diagnostic, Result},
+    error::{Diagnostic, Result, nearest},
     spec::{Origin, Role, Source},
 };
 
 /// In the order of their definitions.
 pub fn entry_points(origin: &Origin, tree: &Tree, facts: &Facts) -> Result<Vec<(RoutineId, Role)>> {
+    if !origin.api.is_empty() {
+        return stated_api(origin, tree);
+    }
     let mut exported: Vec<_> = (tree.routines.iter())
         .filter(|(_, routine)| !routine.is_static && routine.source.line > 0)
         .filter_map(|(id, routine)| Some((id, routine.body.as_ref().filter(|body| !body.is_header_inline)?)))
@@ -35,6 +39,40 @@ pub fn entry_points(origin: &Origin, tree: &Tree, facts: &Facts) -> Result<Vec<(
             .into());
     }
     Ok(exported.into_iter().map(|(id, _)| (id, Role::Api)).collect())
+}
+
+/// The functions that `--api` names, and those that its headers declare.
+fn stated_api(origin: &Origin, tree: &Tree) -> Result<Vec<(RoutineId, Role)>> {
+    let defined = || tree.routines.iter().filter(|(_, routine)| routine.body.is_some() && routine.source.line > 0);
+    let mut api = Vec::new();
+    for wanted in &origin.api {
+        let (path, before) = (fs::canonicalize(wanted).ok(), api.len());
+        let is_wanted = |header: &&crate::spec::Name| {
+            Path::new(&***header).ends_with(wanted) || (path.is_some() && fs::canonicalize(&***header).ok() == path)
+        };
+        let headers: Vec<_> = defined().flat_map(|(_, routine)| &routine.headers).unique().filter(is_wanted).collect();
+        api.extend(
+            defined().filter(|(_, it)| *it.name == **wanted || it.headers.iter().any(|it| headers.contains(&it))),
+        );
+        if api.len() > before {
+            continue;
+        }
+        let problem = if wanted.contains(['.', '/']) {
+            Diagnostic::at(
+                &Source::new(wanted, 0),
+                "--api names this header, but the C defines no function that it declares",
+            )
+            .help("name a header that the C files include")
+        } else {
+            let nearest = nearest(wanted, defined().map(|(_, routine)| &*routine.name));
+            Diagnostic::new(format!("--api names `{wanted}`, which none of the C files defines"))
+                .help(nearest.map_or("give the file that defines it".into(), |name| format!("did you mean `{name}`?")))
+        };
+        return Err(problem.into());
+    }
+    api.sort_by_key(|(_, routine)| routine.is_static);
+    let api = api.into_iter().unique_by(|(_, routine)| &routine.name);
+    Ok(api.sorted_by_key(|(_, it)| it.body.as_ref().map(|body| body.block)).map(|(id, _)| (id, Role::Api)).collect())
 }
 
 /// The files that another one calls into, and that do not call back.

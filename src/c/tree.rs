@@ -2,11 +2,16 @@
 //!
 //! Nothing here refers to clang's output. C that is not modelled is an `Unsupported` node.
 
+use std::sync::Arc;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::ctype::{CType, RecordId, Records};
+use super::{
+    ctype::{CType, RecordId, Records},
+    profile::{Entry, Meaning, Profiles},
+};
 use crate::spec::{BinaryOp, Layout, Name, Source, UnaryOp};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,6 +38,12 @@ entity_impl!(FileId, "file");
 pub struct Tree {
     /// The target's sizes. It has no structs.
     pub layout: Layout,
+    pub is_big_endian: bool,
+    /// Signed arithmetic wraps.
+    pub wraps: bool,
+    pub profiles: Profiles,
+    /// A thread-local variable, if the program names it.
+    pub errno: Option<VariableId>,
     pub records: Records,
     pub files: PrimaryMap<FileId, File>,
     pub variables: PrimaryMap<VariableId, Variable>,
@@ -64,6 +75,8 @@ pub struct Variable {
     pub is_initialised: bool,
     /// A jump can enter its scope without passing its declaration.
     pub is_bypassed: bool,
+    /// If it points to a variable-length array of its own, the variable that holds the length.
+    pub length: Option<VariableId>,
 }
 
 #[derive(Debug)]
@@ -73,7 +86,7 @@ pub enum Storage {
     Static(Option<Term>),
     /// Declared, but defined in none of the user's files.
     Outside,
-    ThreadLocal,
+    ThreadLocal(Option<Term>),
 }
 
 /// A C function.
@@ -83,6 +96,10 @@ pub struct Routine {
     pub source: Source,
     pub result: CType,
     pub body: Option<Body>,
+    /// What it does, if it has no body.
+    pub entry: Option<Arc<Entry>>,
+    /// Its body is an atomic section.
+    pub is_atomic: bool,
     /// A system header declares it, or the compiler itself.
     pub is_system: bool,
     pub in_user_file: bool,
@@ -92,8 +109,8 @@ pub struct Routine {
     pub is_destructor: bool,
     /// It stands for a function that a client passes.
     pub is_callback: bool,
-    /// The first of the user's headers that declares it.
-    pub header: Option<Name>,
+    /// The user's headers that declare it.
+    pub headers: Vec<Name>,
 }
 
 #[derive(Debug)]
@@ -107,6 +124,7 @@ pub struct Body {
     /// The closing brace.
     pub end: Source,
     pub jumps_back: bool,
+    pub is_variadic: bool,
     /// Another file may define it too: it is `inline` or weak.
     pub is_replaceable: bool,
     /// It is `inline` in a header, so it belongs to no file's interface.
@@ -197,10 +215,13 @@ pub enum TermKind {
     Call(Box<Term>, Vec<Term>),
     /// `({ statements; value; })`
     Statements(BlockId, Vec<Statement>, Option<Box<Term>>),
-    /// An initialiser for each member but padding bits, or for the first elements.
+    /// An initialiser for each member but padding bits, or for the first elements. That of a union
+    /// ends with the member that it is for.
     List(Vec<Term>),
-    /// What an initialiser leaves out.
+    /// What an initialiser leaves out, and any floating-point constant.
     Zero,
+    /// `va_arg`
+    NextArgument,
     Unsupported(String),
 }
 
@@ -234,6 +255,16 @@ pub fn not_modelled(what: impl std::fmt::Display) -> String {
 }
 
 impl Tree {
+    /// Calls `visit` on every initialiser and body, and everything in them.
+    pub fn walk<'t>(&'t self, visit: &mut impl FnMut(Part<'t>)) {
+        for variable in self.variables.values() {
+            if let Storage::Static(Some(initialiser)) | Storage::ThreadLocal(Some(initialiser)) = &variable.storage {
+                initialiser.walk(visit);
+            }
+        }
+        self.routines.values().filter_map(|it| it.body.as_ref()).for_each(|body| walk(&body.statements, visit));
+    }
+
     /// The block and those around it, innermost first.
     pub fn enclosing(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(Some(block), |&block| self.blocks[block].parent)
@@ -254,6 +285,10 @@ impl Tree {
 }
 
 impl Routine {
+    pub fn meaning(&self) -> Option<Meaning> {
+        self.entry.as_ref().map(|entry| entry.does)
+    }
+
     pub fn new(name: Name, source: Source, result: CType) -> Self {
         Self {
             name,
@@ -267,7 +302,9 @@ impl Routine {
             is_constructor: false,
             is_destructor: false,
             is_callback: false,
-            header: None,
+            headers: Vec::new(),
+            entry: None,
+            is_atomic: false,
         }
     }
 }
@@ -302,7 +339,7 @@ impl Term {
     pub fn new(kind: TermKind, ty: CType) -> Self {
         use TermKind::*;
         let mut term = Self { kind, ty, span: None, has_effects: false };
-        term.has_effects = matches!(term.kind, Assign(..) | Modify { .. } | Call(..) | Statements(..))
+        term.has_effects = matches!(term.kind, Assign(..) | Modify { .. } | Call(..) | Statements(..) | NextArgument)
             || term.operands().iter().any(|operand| operand.has_effects);
         term
     }
@@ -310,7 +347,9 @@ impl Term {
     pub fn operands(&self) -> Vec<&Term> {
         use TermKind::*;
         match &self.kind {
-            Variable(_) | Text(_) | Integer(..) | SizeOf(_) | Routine(_) | Zero | Unsupported(_) => Vec::new(),
+            Variable(_) | Text(_) | Integer(..) | SizeOf(_) | Routine(_) | Zero | NextArgument | Unsupported(_) => {
+                Vec::new()
+            }
             Literal(_, a) | Member(a, ..) | Deref(a) | Load(a) | AddressOf(a) | Decay(a) | Cast(a) | Unary(_, a) => {
                 vec![a]
             }

@@ -32,11 +32,12 @@ impl Lowering<'_, '_> {
             let message = || format!("{} shifts by an amount out of range", tree.quote(whole));
             self.graph.fail_if(outside(&b, int.bits.into()), BuiltIn::Overflow, message);
         }
-        if op == BinaryOp::Shl {
+        if op == BinaryOp::Shl && !tree.wraps {
             let message = || format!("{} shifts a negative value", tree.quote(whole));
             self.graph.fail_if(compare(BinaryOp::Lt, &a, 0), BuiltIn::Overflow, message);
         }
         if int.signed
+            && (!tree.wraps || matches!(op, BinaryOp::Div | BinaryOp::Rem))
             && matches!(
                 op,
                 BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl
@@ -50,7 +51,7 @@ impl Lowering<'_, '_> {
     /// `-value`, which is checked only where `applies` holds.
     pub(super) fn negate(&mut self, value: Expr, applies: Expr, whole: &Term) -> Expr {
         let int = value.ty().representation();
-        if int.signed {
+        if int.signed && !self.tree.wraps {
             let overflows = fold::overflows(BinaryOp::Sub, Expr::constant(0, value.ty().clone()), value.clone());
             self.check_overflow(fold::and(applies, overflows), int, whole);
         }
@@ -60,7 +61,7 @@ impl Lowering<'_, '_> {
     fn check_overflow(&mut self, overflows: Expr, int: IntType, whole: &Term) {
         let tree = self.tree;
         self.graph.fail_if(overflows, BuiltIn::Overflow, || match int.bits {
-            32 => format!("{} overflows int", tree.quote(whole)),
+            32 if tree.layout.pointer_size > 2 => format!("{} overflows int", tree.quote(whole)),
             bits => format!("{} overflows a signed {bits}-bit integer", tree.quote(whole)),
         });
     }
@@ -93,4 +94,10 @@ pub fn outside(value: &Expr, limit: u64) -> Expr {
     let can_reach = value.ty().representation().contains(limit.into());
     let above = if can_reach { compare(BinaryOp::Ge, value, limit.into()) } else { Expr::bool(false) };
     fold::or(compare(BinaryOp::Lt, value, 0), above)
+}
+
+/// `value + amount`, which wraps.
+pub fn plus(value: Expr, amount: i128) -> Expr {
+    let (op, ty) = (if amount < 0 { BinaryOp::Sub } else { BinaryOp::Add }, value.ty().clone());
+    fold::binary(op, value, Expr::constant(amount.abs(), ty))
 }

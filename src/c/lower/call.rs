@@ -1,11 +1,20 @@
 //! Calls of the program's own functions, and how a function starts and returns.
 
-use super::{Lowered, Lowering, Unsupported, arithmetic::compare, pointer, scope::Frame, value::Value};
+use super::{
+    Lowered, Lowering, Unsupported,
+    ambient::Rest,
+    arithmetic::compare,
+    pointer,
+    request::{Argument, Request},
+    scope::Frame,
+    sections::Mark,
+    value::{Value, shape},
+};
 use crate::{
     c::{
-        ctype::Kind,
+        ctype::{CType, Kind},
         interface::{self, Parameter, Signature},
-        known,
+        profile::Convention,
         tree::{Body, RoutineId, Statement, StatementKind, Term, VariableId},
     },
     spec::{Assumption, BinaryOp, BuiltIn, Exit, Expr, FunctionId, LocalKind, Operation, Place, Role, Type, fold},
@@ -18,14 +27,14 @@ pub struct Site<'t> {
     pub arguments: &'t [Term],
     pub is_used: bool,
     /// What the result is cast to a pointer to.
-    pub cast_to: Option<&'t Type>,
+    pub cast_to: Option<&'t CType>,
 }
 
 const NO_ARGUMENTS: &str = "`main` is run with no command-line arguments, so `argc` is 1.";
 
 impl<'a> Lowering<'_, 'a> {
     /// Lowers the whole of one of the spec's functions.
-    pub(super) fn outermost(&mut self, id: RoutineId) -> Signature {
+    pub(super) fn outermost(&mut self, id: RoutineId, starts_thread: bool) -> Signature {
         let routine = &self.tree.routines[id];
         let Some(body) = &routine.body else { return Signature::default() };
         self.frames.push(Frame::default());
@@ -34,15 +43,26 @@ impl<'a> Lowering<'_, 'a> {
             (body.parameters.iter().enumerate()).map(|(at, &it)| self.parameter(it, at, body)).collect();
         let described =
             body.parameters.iter().zip(&parameters).map(|(&id, (_, local))| self.described(id, local, body));
-        let signature =
-            Signature { parameters: described.collect(), is_static: routine.is_static, header: routine.header.clone() };
+        let signature = Signature {
+            parameters: described.collect(),
+            is_static: routine.is_static,
+            header: routine.headers.first().cloned(),
+        };
         if let Ok(ty) = self.module.types.object(&routine.result)
             && !self.module.types.holds(&ty, Type::is_sync)
+            && (self.role == Role::Internal || !routine.result.is_float())
         {
             self.frame().result = Some(self.result_local(ty));
         }
         let is_constructed = Expr::bool(self.role != Role::Internal && self.facts.has_constructor);
         self.graph.unsupported_if(is_constructed, || "functions with the `constructor` attribute".into());
+        if starts_thread {
+            self.start_thread_locals();
+        }
+        self.frame().is_atomic = routine.is_atomic;
+        if routine.is_atomic {
+            self.graph.mark(Mark::Begin);
+        }
         self.in_block(body.block, |this| {
             for (&variable, (value, local)) in body.parameters.iter().zip(parameters) {
                 match local.filter(|_| this.facts.is_fixed(this.tree, variable) && !matches!(value, Value::Opaque(_))) {
@@ -93,13 +113,19 @@ impl<'a> Lowering<'_, 'a> {
             if is_count && body.mentions(id) && !self.module.spec.assumptions.contains(&assumption) {
                 self.module.spec.assumptions.push(assumption);
             }
-            let count = is_count.then(|| Value::Scalar(Expr::constant(1, self.module.types.lower(&variable.ty))));
+            let (ty, source) = (self.module.types.lower(&variable.ty), &variable.source);
+            let given = match position {
+                _ if is_count => Some(Value::Scalar(Expr::constant(1, ty))),
+                1 if body.mentions(id) => self.module.program_arguments(&ty, source).map(Value::Scalar),
+                _ => None,
+            };
             return (
-                count.unwrap_or(Value::Opaque(Unsupported::because(format!("`main`'s parameter `{name}`")))),
+                given.unwrap_or(Value::Opaque(Unsupported::because(format!("`main`'s parameter `{name}`")))),
                 None,
             );
         }
         let ty = match self.parameter_type(id) {
+            Ok(ty) if self.role != Role::Internal && variable.ty.is_float() => return (self.zeroes(&shape(ty)), None),
             Ok(ty) => ty,
             Err(why) => return (Value::Opaque(why), None),
         };
@@ -135,7 +161,7 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn return_with(&mut self, value: Option<&Term>) -> Lowered<()> {
         if let Some(value) = value {
             let result = self.frame().result.clone();
-            if self.frames.len() == 1 && result.is_none() && value.ty.kind != Kind::Void {
+            if self.frames.len() == 1 && result.is_none() && !value.ty.is_void() && !value.ty.is_float() {
                 return Err(self.module.types.why_not(&value.ty));
             }
             let value = self.evaluate(value, result.is_some())?;
@@ -153,6 +179,12 @@ impl<'a> Lowering<'_, 'a> {
         } else {
             self.end_scopes(self.frames.len() - 1, 0);
         }
+        if exit.is_none() && self.role != Role::Main {
+            self.end_thread_locals();
+        }
+        if self.frame().is_atomic {
+            self.graph.mark(Mark::End);
+        }
         self.graph.leave(exit.map_or(Exit::Return, Exit::Goto));
     }
 
@@ -168,15 +200,16 @@ impl<'a> Lowering<'_, 'a> {
         callee: &Term,
         arguments: &[Term],
         is_used: bool,
-        cast_to: Option<&Type>,
+        cast_to: Option<&CType>,
     ) -> Lowered<Value> {
         let site = Site { term, arguments, is_used: is_used && term.ty.kind != Kind::Void, cast_to };
         if self.frames.is_empty() {
             return Err(Unsupported::because("a call in a static's initialiser"));
         }
         if let Some(routine) = callee.routine() {
-            return match known::meaning(&self.tree.routines[routine]) {
-                Some(meaning) => self.library_call(routine, meaning, site),
+            let (name, entry) = (&self.tree.routines[routine].name, self.tree.routines[routine].entry.as_ref());
+            return match entry {
+                Some(entry) => self.request(name, entry, site).and_then(|request| self.checked_call(routine, &request)),
                 None => {
                     self.operands(&Vec::from_iter(arguments)).and_then(|values| self.own_call(routine, values, site))
                 }
@@ -185,16 +218,31 @@ impl<'a> Lowering<'_, 'a> {
         let mut values = self.operands(&Vec::from_iter(std::iter::once(callee).chain(arguments)))?;
         let (address, result) = (values.remove(0).scalar()?, self.result_holder(&term.ty, site.is_used)?);
         self.dispatch(address, self.facts.candidates(self.tree, arguments.len()), callee, |this, routine| {
-            let outside = &this.tree.routines[routine];
-            let value = match known::meaning(outside) {
-                Some(known::Meaning::Outside) => {
-                    this.outside_call(outside, values.iter().cloned().zip(arguments).collect(), site)?
-                }
-                _ => this.own_call(routine, values.clone(), site)?,
-            };
+            let value = this.call_with(routine, values.iter().cloned().zip(arguments).collect(), site)?;
             this.deliver(result.as_ref(), value)
         });
         Ok(result.map_or(Value::Void, |result| Value::of(&result, self)))
+    }
+
+    pub(super) fn call_with<'t>(
+        &mut self,
+        id: RoutineId,
+        arguments: Vec<Argument<'t>>,
+        site: Site<'t>,
+    ) -> Lowered<Value> {
+        let routine = &self.tree.routines[id];
+        match &routine.entry {
+            Some(entry) => self.checked_call(id, &Request { name: &routine.name, entry, site, arguments }),
+            None => self.own_call(id, arguments.into_iter().map(|(value, _)| value).collect(), site),
+        }
+    }
+
+    fn checked_call(&mut self, id: RoutineId, request: &Request) -> Lowered<Value> {
+        if request.entry.zero.is_some() {
+            let is_given = self.truth(request.scalar(request.entry.zero)?);
+            self.graph.unsupported_if(is_given, || format!("`{}` with these arguments", request.name));
+        }
+        self.library_call(id, request)
     }
 
     /// Lowers `act` for each function that the pointer may be the address of.
@@ -232,18 +280,26 @@ impl<'a> Lowering<'_, 'a> {
         let routine = &self.tree.routines[id];
         let body = self.body_of(id, arguments.len())?;
         let value = if self.facts.routines[id].is_inlined {
-            self.inline(id, body, arguments, site.is_used)?
+            self.inline(id, body, arguments, site)?
         } else {
-            let (function, arguments) = self.callable(id, arguments)?;
+            let (function, arguments) = self.callable(id, arguments, false)?;
             let into = self.result_holder(&routine.result, site.is_used)?;
             self.graph.operate(Operation::Call { function, arguments, into: into.clone() });
             into.map_or(Value::Void, |into| Value::of(&into, self))
         };
-        let Value::Scalar(value) = value else { return Ok(value) };
+        let Value::Scalar(mut value) = value else { return Ok(value) };
         if !body.statements.last().is_some_and(|last| matches!(last.kind, StatementKind::Return(Some(_))))
             || !self.facts.routines[id].returns_only_at_end
         {
-            self.check_set(value.clone(), || format!("`{}` returns no value, but its result is used", routine.name));
+            if self.tree.profiles.assume(Convention::UnsetValuesAreArbitrary) {
+                let copy = self.temporary(value.ty().clone());
+                self.graph.store([(copy.clone(), std::mem::replace(&mut value, copy.read()))]);
+                self.define(&copy);
+            } else {
+                self.check_set(value.clone(), || {
+                    format!("`{}` returns no value, but its result is used", routine.name)
+                });
+            }
         }
         let ty = self.module.types.scalar(&site.term.ty)?;
         self.convert(value, &ty).map(Value::Scalar)
@@ -261,30 +317,44 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// The spec's function, and a value for each cell of its parameters.
-    pub(super) fn callable(&mut self, id: RoutineId, arguments: Vec<Value>) -> Lowered<(FunctionId, Vec<Expr>)> {
+    pub(super) fn callable(
+        &mut self,
+        id: RoutineId,
+        arguments: Vec<Value>,
+        starts_thread: bool,
+    ) -> Lowered<(FunctionId, Vec<Expr>)> {
         let (body, mut cells) = (self.body_of(id, arguments.len())?, Vec::new());
         for (&parameter, argument) in body.parameters.iter().zip(arguments) {
             if let Ok(ty) = self.parameter_type(parameter) {
-                cells.extend(self.cell_stores(&super::value::shape(ty), argument)?.into_iter().map(|(_, cell)| cell));
+                cells.extend(self.cell_stores(&shape(ty), argument)?.into_iter().map(|(_, cell)| cell));
             }
         }
         // Code that is dropped must not leave a function behind.
         if !self.graph.is_reached() {
             return Err(Unsupported::because("code that it took to be unreachable"));
         }
-        Ok((self.module.internal(id), cells))
+        Ok((self.module.internal(id, starts_thread), cells))
     }
 
-    fn inline(&mut self, id: RoutineId, body: &Body, arguments: Vec<Value>, is_used: bool) -> Lowered<Value> {
+    fn inline(&mut self, id: RoutineId, body: &Body, mut arguments: Vec<Value>, site: Site) -> Lowered<Value> {
+        let (routine, is_used) = (&self.tree.routines[id], site.is_used);
+        let wanted = routine.result.element().filter(|it| it.is_void()).and_then(|_| self.wanted_by(site));
+        let rest = body
+            .is_variadic
+            .then(|| Rest::new(arguments.split_off(body.parameters.len()).iter().map(|it| self.freeze(it)).collect()));
+        if routine.is_atomic {
+            self.graph.mark(Mark::Begin);
+        }
         // A value that is returned in only one place need not go through a temporary, so a pointer keeps its target.
         let tail = body.statements.split_last().filter(|_| self.facts.routines[id].returns_only_at_end);
-        let result = self.result_holder(&self.tree.routines[id].result, is_used && tail.is_none())?;
+        let result = self.result_holder(&routine.result, is_used && tail.is_none())?;
         if let Some(result) = result.as_ref().filter(|_| self.repeats) {
             self.unset(self.scalars(result));
         }
         let (source, repeated, exit) = (self.graph.source.clone(), self.repeats, self.graph.new_step());
         self.repeats |= body.jumps_back;
         self.frames.push(Frame::returning(exit, result.clone()));
+        (self.frame().wanted, self.frame().rest) = (wanted, rest);
         let value = self.value_of_block(body.block, |this| {
             body.parameters.iter().zip(arguments).for_each(|(&parameter, argument)| this.pass(parameter, argument));
             this.statements(tail.map_or(&body.statements, |(_, before)| before));
@@ -298,6 +368,9 @@ impl<'a> Lowering<'_, 'a> {
         });
         self.frames.pop();
         self.graph.enter(exit);
+        if routine.is_atomic {
+            self.graph.mark(Mark::End);
+        }
         self.graph.move_to(&source);
         self.repeats = repeated;
         result.map_or(value, |result| Ok(Value::of(&result, self)))

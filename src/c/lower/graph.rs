@@ -3,13 +3,16 @@
 //! One step is always open. Checks are added to it until an access, an operation or a jump closes it.
 //! Code that nothing reaches is built like any other, and dropped at the end.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap};
 
-use super::{Lowered, Unsupported};
+use super::{
+    Lowered, Unsupported,
+    sections::{self, Mark},
+};
 use crate::spec::{
-    BuiltIn, Case, Effect, EffectKind, Exit, Expr, Operation, Place, Source, Step, StepId, Update, fold,
+    BuiltIn, Case, Effect, EffectKind, Exit, Expr, Operation, Ordering, Place, Source, Step, StepId, Update, fold,
 };
 
 /// How many of a step's latest checks a new one is compared with, so as not to repeat one.
@@ -19,13 +22,20 @@ pub struct Graph {
     steps: PrimaryMap<StepId, Step>,
     reached: EntitySet<StepId>,
     open: StepId,
+    marks: HashMap<StepId, Mark>,
     /// The line of what is being lowered.
     pub source: Source,
 }
 
 impl Graph {
     pub fn new(source: Source) -> Self {
-        let mut graph = Self { steps: PrimaryMap::new(), reached: EntitySet::new(), open: StepId::ENTRY, source };
+        let mut graph = Self {
+            steps: PrimaryMap::new(),
+            reached: EntitySet::new(),
+            open: StepId::ENTRY,
+            marks: HashMap::new(),
+            source,
+        };
         graph.new_step();
         graph.assume_reached();
         graph
@@ -77,8 +87,49 @@ impl Graph {
 
     fn flush(&mut self) {
         if !self.is_blank() {
-            self.advance(Vec::new(), Vec::new());
+            self.close();
         }
+    }
+
+    pub fn close(&mut self) {
+        self.advance(Vec::new(), Vec::new());
+    }
+
+    /// Makes the open step's access atomic.
+    pub fn make_atomic(&mut self, order: Ordering) {
+        self.steps[self.open].atomic = Some(order);
+    }
+
+    /// Opens an atomic step that blocks until the condition holds.
+    pub fn wait_until(&mut self, condition: Expr) {
+        self.start(Operation::Await(condition));
+        self.make_atomic(Ordering::SeqCst);
+    }
+
+    /// An empty step that begins or ends an atomic section.
+    pub fn mark(&mut self, mark: Mark) {
+        self.flush();
+        self.marks.insert(self.open, mark);
+        self.close();
+    }
+
+    pub fn has_sections(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    pub fn store_and_leave_if(&mut self, guard: Expr, stores: Vec<(Place, Expr)>, exit: Exit) {
+        if !guard.is_false() {
+            self.push(Case { guard, updates: self.updates(stores), ..Case::new(self.source.clone(), exit) });
+        }
+    }
+
+    fn updates(&self, stores: impl IntoIterator<Item = (Place, Expr)>) -> Vec<Update> {
+        let update = |(place, value): (Place, Expr)| Update {
+            value: fold::cast(value, place.ty()),
+            place,
+            source: self.source.clone(),
+        };
+        stores.into_iter().map(update).collect()
     }
 
     fn push(&mut self, case: Case) {
@@ -142,8 +193,7 @@ impl Graph {
 
     /// One step that stores all of these at once.
     pub fn store(&mut self, stores: impl IntoIterator<Item = (Place, Expr)>) {
-        let update = |(place, value)| Update { place, value, source: self.source.clone() };
-        let updates: Vec<_> = stores.into_iter().map(update).collect();
+        let updates = self.updates(stores);
         if !updates.is_empty() {
             self.advance(updates, Vec::new());
         }
@@ -153,25 +203,33 @@ impl Graph {
         self.advance(Vec::new(), vec![Effect { kind, source: self.source.clone() }]);
     }
 
-    /// An operation comes before its step's cases, so the checks on its operands get a step of their own.
     pub fn operate(&mut self, operation: Operation) {
+        self.start(operation);
+        self.close();
+    }
+
+    /// An operation comes before its step's cases, so the checks on its operands get a step of their own.
+    fn start(&mut self, operation: Operation) {
         self.flush();
         let step = &mut self.steps[self.open];
         (step.operation, step.source) = (Some(operation), self.source.clone());
-        self.advance(Vec::new(), Vec::new());
     }
 
-    /// The steps that the entry leads to, each named after its line.
-    pub fn finish(self) -> PrimaryMap<StepId, Step> {
-        let (mut pending, mut kept) = (vec![StepId::ENTRY], EntitySet::new());
-        while let Some(step) = pending.pop() {
-            if kept.insert(step) {
-                pending.extend(self.steps[step].successors());
-            }
+    /// The steps that the entry leads to, each named after its line. One that is reached both in and out of
+    /// an atomic section is there twice. `taken` is as [`sections::place_in`] needs it.
+    pub fn finish(self, taken: Option<&Place>, is_main: bool) -> PrimaryMap<StepId, Step> {
+        let (mut pending, mut kept) = (vec![(StepId::ENTRY, 0)], BTreeMap::new());
+        while let Some((id, depth)) = pending.pop() {
+            kept.entry((id, depth)).or_insert_with(|| {
+                let mut step = self.steps[id].clone();
+                let after = sections::place_in(&mut step, self.marks.get(&id).copied(), depth, taken, is_main);
+                pending.extend(step.successors().map(|next| (next, after)));
+                (step, after)
+            });
         }
-        let (mut steps, mut renamed) = (PrimaryMap::<StepId, Step>::new(), SecondaryMap::with_default(StepId::ENTRY));
-        let mut on_line = HashMap::new();
-        for (id, mut step) in self.steps.into_iter().filter(|(id, _)| kept.contains(*id)) {
+        let renamed: HashMap<_, _> = kept.keys().copied().zip((0..).map(StepId::from_u32)).collect();
+        let (mut steps, mut on_line) = (PrimaryMap::new(), HashMap::new());
+        for ((id, _), (mut step, after)) in kept {
             let line = step.source.line;
             step.name = match on_line.entry(line).and_modify(|count| *count += 1).or_insert(1) {
                 _ if id == StepId::ENTRY => "entry".into(),
@@ -182,12 +240,12 @@ impl Graph {
                 let reason = Unsupported::because("a jump into this expression").0;
                 step.cases.push(Case::new(step.source.clone(), Exit::Unsupported(reason)));
             }
-            renamed[id] = steps.push(step);
-        }
-        for case in steps.values_mut().flat_map(|step| &mut step.cases) {
-            if let Exit::Goto(next) = &mut case.exit {
-                *next = renamed[*next];
+            for case in &mut step.cases {
+                if let Exit::Goto(next) = &mut case.exit {
+                    *next = renamed[&(*next, after)];
+                }
             }
+            steps.push(step);
         }
         steps
     }

@@ -3,35 +3,93 @@
 use std::collections::HashMap;
 
 use super::{
-    Lowered, Lowering, Unsupported,
+    Lowered, Lowering, Unsupported, primitives,
+    slices::Slice,
     value::{Value, shape},
 };
 use crate::{
     c::{
-        ctype::{CType, Kind},
-        tree::{Part, Term, TermKind},
+        ctype::{CType, Kind, RecordId},
+        profile::Primitive,
+        tree::{Part, Term, TermKind, Written},
     },
-    spec::{Expr, Place, Type, arithmetic::sync},
+    spec::{Expr, Place, Type},
 };
 
 /// What a list says of one part of an object.
 enum Item<'t> {
     Term(&'t Term),
+    Slice(&'t Term, Slice),
     Constant(Expr),
 }
 
 impl Lowering<'_, '_> {
     /// The value that an object of this type starts with.
     pub(super) fn initial_value(&mut self, ty: &CType, initialiser: &Term) -> Lowered<Value> {
-        if !matches!(initialiser.kind, TermKind::List(_) | TermKind::Zero | TermKind::Text(_)) {
+        let is_listed = matches!(initialiser.kind, TermKind::List(_) | TermKind::Zero | TermKind::Text(_));
+        if !is_listed && !self.is_primitive_constant(ty, initialiser) {
             return self.value(initialiser);
         }
         let object = shape(self.module.types.object(ty)?);
         let mut given: HashMap<_, _> = self.initial_cells(&object, ty, initialiser)?.into_iter().collect();
-        let cells =
-            self.scalars(&object).into_iter().map(|cell| given.remove(&cell).unwrap_or_else(|| zero(cell.ty())));
+        let cells = self
+            .scalars(&object)
+            .into_iter()
+            .map(|cell| given.remove(&cell).unwrap_or_else(|| self.module.types.zero(&cell)));
         let mut cells: Vec<_> = cells.collect();
         Ok(if ty.is_scalar() { Value::Scalar(cells.remove(0)) } else { Value::Cells(cells) })
+    }
+
+    /// What zeroes leave in an object.
+    pub(super) fn zeroes(&self, object: &Place) -> Value {
+        let mut cells: Vec<_> = self.scalars(object).iter().map(|cell| self.module.types.zero(cell)).collect();
+        if object.ty().is_scalar() { Value::Scalar(cells.remove(0)) } else { Value::Cells(cells) }
+    }
+
+    fn is_primitive_constant(&self, ty: &CType, term: &Term) -> bool {
+        self.tree.records.primitive(ty).is_some()
+            && matches!(term.uncast().kind, TermKind::List(_) | TermKind::Integer(..))
+    }
+
+    /// A lock's own initialiser, or a semaphore's that names its `count` and `limit`.
+    fn flatten_primitive<'t>(
+        &mut self,
+        place: Place,
+        record: RecordId,
+        term: &'t Term,
+        into: &mut Vec<(Place, Item<'t>)>,
+    ) -> Lowered<()> {
+        let (tree, declared, types) = (self.tree, &self.tree.records.0[record], &self.module.types);
+        let (mut kind, mut is_odd) = (None, false);
+        term.walk(&mut |part| match part {
+            Part::Term(Term { kind: TermKind::Integer(_, Written::Enumerator(name)), .. })
+                if tree.profiles.mutex_kind(name).is_some() =>
+            {
+                kind = tree.profiles.mutex_kind(name);
+            }
+            Part::Term(Term { kind: TermKind::Integer(number, _), .. }) => is_odd |= *number != 0,
+            _ => {}
+        });
+        match (declared.primitive, &term.kind) {
+            (Some(Primitive::Semaphore), TermKind::List(items)) => {
+                let named = declared.members.iter().zip(items);
+                into.extend(
+                    named.filter_map(|(member, item)| {
+                        Some((types.cell(&place, member.name.as_ref()?)?, Item::Term(item)))
+                    }),
+                );
+            }
+            (Some(Primitive::RecursiveMutex | Primitive::Condition), _) => {}
+            _ if is_odd || (kind.is_some() && types.cell(&place, "kind").is_none()) => {
+                return Err(Unsupported::because("this initialiser of a lock"));
+            }
+            _ => {}
+        }
+        let locks = self.scalars(&place).into_iter().filter(|cell| cell.ty().is_sync());
+        into.extend(locks.map(|lock| (lock.clone(), Item::Constant(primitives::ready(&lock)))));
+        let kind = kind.zip(types.cell(&place, "kind"));
+        into.extend(kind.map(|(kind, cell)| (cell, Item::Constant(Expr::constant(kind as i128, primitives::BYTE)))));
+        Ok(())
     }
 
     /// The cells that the initialiser does not leave out, with their values.
@@ -44,13 +102,22 @@ impl Lowering<'_, '_> {
         let mut items = Vec::new();
         self.flatten(object.clone(), ty, initialiser, &mut items)?;
         let terms: Vec<_> = (items.iter())
-            .filter_map(|(_, item)| if let Item::Term(term) = item { Some(*term) } else { None })
+            .filter_map(|(_, item)| if let Item::Term(term) | Item::Slice(term, _) = item { Some(*term) } else { None })
             .collect();
         let (mut values, mut cells) = (self.operands(&terms)?.into_iter(), Vec::new());
         for (place, item) in items {
             match item {
                 Item::Constant(value) => cells.push((place, value)),
                 Item::Term(_) => cells.extend(self.cell_stores(&place, values.next().unwrap_or(Value::Void))?),
+                Item::Slice(_, slice) => {
+                    let value = values.next().unwrap_or(Value::Void).scalar()?;
+                    let old = cells.pop_if(|(last, _)| *last == place).map(|(_, old)| old);
+                    let new = match place.ty().is_pointer() || value.ty().is_pointer() {
+                        true => self.convert(value, place.ty())?,
+                        false => slice.inserted(old.unwrap_or_else(|| self.module.types.zero(&place)), value),
+                    };
+                    cells.push((place, new));
+                }
             }
         }
         Ok(cells)
@@ -67,11 +134,8 @@ impl Lowering<'_, '_> {
         match (&term.kind, &ty.kind, place.ty()) {
             (TermKind::Zero, ..) => {}
             (_, _, Type::Opaque(_)) => self.leave_out(ty, term)?,
-            (TermKind::List(_), Kind::Mutex | Kind::Cond, _) if is_all_zeroes(term) => {
-                into.push((place.clone(), Item::Constant(Expr::constant(sync::READY, place.ty().clone()))));
-            }
-            (TermKind::List(_), Kind::Mutex | Kind::Cond, _) => {
-                return Err(Unsupported::because("a mutex of another type than the default"));
+            (_, Kind::Record(record), _) if self.is_primitive_constant(ty, term) => {
+                self.flatten_primitive(place, *record, term, into)?
             }
             (TermKind::Text(bytes), _, Type::Array(character, length)) => {
                 let constant = |byte: u8| Item::Constant(Expr::constant(byte.into(), (**character).clone()));
@@ -84,9 +148,16 @@ impl Lowering<'_, '_> {
                 for ((index, member), item) in
                     members.filter(|(_, it)| it.name.is_some() || it.width.is_none()).zip(items)
                 {
-                    match self.member(place.clone(), *record, index) {
-                        Ok(part) => self.flatten(part, &member.ty, item, into)?,
-                        Err(_) => self.leave_out(&member.ty, item)?,
+                    let is_view = |part: &Place| part.root != place.root;
+                    match (self.member(place.clone(), *record, index), self.member_slice(*record, index)) {
+                        _ if matches!(item.kind, TermKind::Zero) => {}
+                        (Ok(part), _) if is_view(&part) && is_all_zeroes(item) => {}
+                        (Ok(part), _) if is_view(&part) => {
+                            return Err(Unsupported::because("an initialiser of this member"));
+                        }
+                        (Ok(part), Some(slice)) => into.push((part, Item::Slice(item, slice))),
+                        (Ok(part), None) => self.flatten(part, &member.ty, item, into)?,
+                        (Err(_), _) => self.leave_out(&member.ty, item)?,
                     }
                 }
             }
@@ -113,11 +184,6 @@ impl Lowering<'_, '_> {
         initialiser.walk(&mut |part| reads |= matches!(part, Part::Term(Term { kind: TermKind::Load(_), .. })));
         if reads || initialiser.has_effects { Err(self.module.types.why_not(ty)) } else { Ok(()) }
     }
-}
-
-/// Zeroes leave a mutex or a condition variable uninitialised.
-pub fn zero(ty: &Type) -> Expr {
-    if ty.is_sync() { Expr::unset(ty.clone()) } else { Expr::constant(0, ty.clone()) }
 }
 
 fn is_all_zeroes(term: &Term) -> bool {

@@ -1,9 +1,12 @@
 //! Places, and the steps that read and write them.
 
-use super::{Lowered, Lowering, Unsupported, arithmetic::outside, pointer, value::Value};
+use super::{
+    Lowered, Lowering, Unsupported, arithmetic::outside, pointer, primitives::BYTE, types::field_name, value::Value,
+};
 use crate::{
     c::{
         ctype::{CType, RecordId},
+        profile::Convention,
         tree::{Term, TermKind},
     },
     spec::{
@@ -35,7 +38,7 @@ impl Lowering<'_, '_> {
                 Ok(pointer::index_into(array, index))
             }
             TermKind::Deref(address) => {
-                let (address, ty) = (self.scalar(address)?, self.module.types.lower(&term.ty));
+                let (address, ty) = (self.scalar(address)?, self.module.types.element(&term.ty));
                 Ok(pointer::target(fold::cast(address, &ty.pointer_to())))
             }
             TermKind::Unsupported(reason) => Err(Unsupported(reason.clone())),
@@ -53,18 +56,31 @@ impl Lowering<'_, '_> {
 
     /// The members of an anonymous struct are fields of the struct around it.
     pub(super) fn member(&mut self, whole: Place, record: RecordId, index: usize) -> Lowered<Place> {
-        let (types, declared) = (&self.module.types, &self.tree.records.0[record]);
-        let member = &declared.members[index];
-        match &member.name {
-            _ if declared.is_union || !matches!(whole.ty(), Type::Struct(_)) => {
-                Err(types.why_not(&CType::record(record)))
+        let (records, declared) = (&self.tree.records, &self.tree.records.0[record]);
+        let (member, own) = (&declared.members[index], CType::record(record));
+        if declared.primitive.is_some() || !matches!(whole.ty(), Type::Struct(_)) {
+            return Err(self.module.types.why_not(&own));
+        }
+        let view = |address, ty: Type| Ok(pointer::target(fold::cast(address, &ty.pointer_to())));
+        let name = match declared.run(index) {
+            Some(run) => Some(run.name),
+            None if member.width.is_some() => return Err(Unsupported::because("this bit-field")),
+            None if member.ty.is_open_array() && *whole.ty() == self.module.types.lower(&own) => {
+                let bytes = fold::cast(pointer::address(whole), &BYTE.pointer_to());
+                return view(pointer::offset(bytes, Expr::constant(member.offset.into(), Type::I64)), Type::Void);
             }
-            _ if member.width.is_some() => Err(Unsupported::because("bit-fields")),
-            Some(name) => match types.layout.field(whole.ty(), name) {
-                Some(field) => Ok(whole.field(name.clone(), field.ty.clone())),
-                None => Err(types.why_not(&member.ty)),
-            },
-            None => Ok(whole),
+            None if let Some(holder) = records.holder_of(record, index).filter(|_| !self.tree.is_big_endian) => {
+                return self.member(whole, record, holder);
+            }
+            None if declared.is_union && records.representative(record) != Some(index) => {
+                return view(pointer::address(whole), self.module.types.object(&member.ty)?);
+            }
+            None => field_name(records, member),
+        };
+        let Some(name) = name else { return Ok(whole) };
+        match self.module.types.layout.field(whole.ty(), &name) {
+            Some(field) => Ok(whole.field(name, field.ty.clone())),
+            None => Err(self.module.types.why_not(&member.ty)),
         }
     }
 
@@ -112,15 +128,23 @@ impl Lowering<'_, '_> {
 
     /// A scalar that is used must be set. A struct is copied as it is.
     pub(super) fn load(&mut self, place: &Place, is_used: bool, quote: Quote) -> Lowered<Value> {
-        let copy = place.is_shared().then(|| self.holder(place.ty().clone())).transpose()?;
+        let must_be_set = is_used && place.ty().is_scalar() && self.may_be_unset(place);
+        let is_arbitrary =
+            must_be_set && (self.tree.profiles.assume(Convention::UnsetValuesAreArbitrary) || self.is_errno(place));
+        let is_parameter = place.local().is_some_and(|local| self.locals[local].kind == LocalKind::Parameter);
+        let needs_copy = place.is_shared() || (is_arbitrary && is_parameter);
+        let copy = needs_copy.then(|| self.holder(place.ty().clone())).transpose()?;
         let cells = self.accessed_cells(place)?;
         let mut copies = copy.iter().flat_map(|copy| self.scalars(copy)).collect::<Vec<_>>().into_iter();
         for cell in cells {
             self.check_access(&cell, quote);
-            if is_used && place.ty().is_scalar() && self.may_be_unset(place) {
+            if must_be_set && !is_arbitrary {
                 self.check_set(cell.read(), || format!("{} is read before it is set", quote()));
             }
             self.graph.store(copies.next().map(|copy| (copy, cell.read())));
+        }
+        if is_arbitrary {
+            self.define(copy.as_ref().unwrap_or(place));
         }
         Ok(Value::of(copy.as_ref().unwrap_or(place), self))
     }
@@ -128,7 +152,7 @@ impl Lowering<'_, '_> {
     fn accessed_cells(&self, place: &Place) -> Lowered<Vec<Place>> {
         let cells = self.scalars(place);
         match cells.is_empty() && self.module.types.layout.size_of(place.ty()) > 0 {
-            true => Err(Unsupported::because("an object that has only floating point, unions or bit-fields")),
+            true => Err(Unsupported::because("an object none of whose members is modelled")),
             false => Ok(cells),
         }
     }
@@ -137,7 +161,7 @@ impl Lowering<'_, '_> {
         self.graph.fail_unless(fold::unary(UnaryOp::IsSet, value), BuiltIn::Uninitialized, message);
     }
 
-    fn may_be_unset(&self, place: &Place) -> bool {
+    pub(super) fn may_be_unset(&self, place: &Place) -> bool {
         match place.root {
             Root::Global(global) => self.module.statics.may_be_unset.contains(&global),
             Root::Local(local) if self.locals[local].kind == LocalKind::Parameter => {

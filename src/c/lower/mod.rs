@@ -5,16 +5,26 @@
 //! is known stays an `Address` of that place, so that using it is a direct access. A local whose address
 //! is left in the steps after that is put in a box, and its function is lowered again.
 
+mod ambient;
 mod arithmetic;
+mod atomics;
 mod blocks;
 mod call;
+mod counters;
 mod graph;
+mod heap;
 mod initialiser;
 mod library;
+mod locks;
 mod memory;
 mod order;
+mod outside;
 mod pointer;
+mod primitives;
+mod request;
 mod scope;
+mod sections;
+mod slices;
 mod statement;
 mod statics;
 mod term;
@@ -32,9 +42,10 @@ use super::{
     facts::Facts,
     footprint::Footprints,
     interface::Signature,
+    profile::Convention,
     tree::{RoutineId, Tree, VariableId, not_modelled},
 };
-use crate::spec::{ExprKind, Function, FunctionId, Local, LocalId, Name, Role, Source, Spec};
+use crate::spec::{ExprKind, Function, FunctionId, Local, LocalId, Name, Role, Source, Spec, Type};
 
 /// Why the run cannot be followed past this point. The nearest statement or branch makes it an exit.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,8 +69,8 @@ pub fn lower(
         tree,
         facts,
         footprints: Footprints::new(tree, facts),
-        spec: Spec::default(),
-        types: Types::new(tree),
+        spec: Spec { allows_leaks: tree.profiles.assume(Convention::LeaksAreAllowed), ..Spec::default() },
+        types: Types::new(tree, facts),
         statics: Statics::default(),
         names: Names::default(),
         functions: entry_points.iter().copied().collect(),
@@ -89,7 +100,8 @@ struct Module<'a> {
     names: Names,
     /// The spec's functions, those still to be lowered included.
     functions: PrimaryMap<FunctionId, (RoutineId, Role)>,
-    internal: HashMap<RoutineId, FunctionId>,
+    /// By the C function, and whether it starts a thread that has thread-local variables.
+    internal: HashMap<(RoutineId, bool), FunctionId>,
     is_library: bool,
     clients_pass_pointers: bool,
     /// Of the functions that have been lowered.
@@ -118,6 +130,8 @@ struct Lowering<'m, 'a> {
     stable: HashSet<LocalId>,
     /// The locals that are set wherever they are read.
     always_set: HashSet<LocalId>,
+    /// Those that this function is the home of.
+    thread_locals: Vec<VariableId>,
     /// The code being lowered may run more than once in a call.
     repeats: bool,
     /// How many times over it is being lowered, for the orders of the operands around it.
@@ -141,6 +155,7 @@ impl<'a> Module<'a> {
             boxes: HashSet::new(),
             stable: HashSet::new(),
             always_set: HashSet::new(),
+            thread_locals: Vec::new(),
             repeats: false,
             copies: 1,
         }
@@ -148,12 +163,15 @@ impl<'a> Module<'a> {
 
     fn function(&mut self, routine: RoutineId, role: Role, name: Name) -> Function {
         let source = self.tree.routines[routine].source.clone();
+        let starts_thread =
+            role == Role::Main || self.internal.get(&(routine, true)) == Some(&self.spec.functions.next_key());
         let mut boxed = BTreeSet::new();
         loop {
             let mut lowering = self.lowering(role, &source, boxed.clone());
-            let signature = lowering.outermost(routine);
+            let signature = lowering.outermost(routine, starts_thread);
+            let taken = lowering.graph.has_sections().then(|| lowering.temporary(Type::Bool));
             let Lowering { graph, locals, owners, .. } = lowering;
-            let (steps, before) = (graph.finish(), boxed.len());
+            let (steps, before) = (graph.finish(taken.as_ref(), role == Role::Main), boxed.len());
             for expression in steps.values().flat_map(|step| step.expressions()) {
                 expression.walk(&mut |part| {
                     if let ExprKind::Address(place) = part.kind() {
@@ -169,8 +187,11 @@ impl<'a> Module<'a> {
     }
 
     /// The spec's function for calling this one or starting it as a thread.
-    fn internal(&mut self, routine: RoutineId) -> FunctionId {
-        *self.internal.entry(routine).or_insert_with(|| self.functions.push((routine, Role::Internal)))
+    fn internal(&mut self, routine: RoutineId, starts_thread: bool) -> FunctionId {
+        *self
+            .internal
+            .entry((routine, starts_thread && self.facts.has_thread_locals))
+            .or_insert_with(|| self.functions.push((routine, Role::Internal)))
     }
 }
 

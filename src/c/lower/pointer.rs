@@ -69,7 +69,7 @@ pub fn index_into(array: Place, index: Expr) -> Place {
 /// Whether the pointer is to something outside the program.
 pub fn is_foreign(pointer: &Expr) -> Expr {
     match pointer.as_const() {
-        Some(number) => Expr::bool(number >= NULL_PAGE),
+        Some(number) => Expr::bool(number != 0),
         None => fold::and(
             fold::not(fold::unary(UnaryOp::IsAddress, pointer.clone())),
             compare(BinaryOp::Ge, pointer, NULL_PAGE),
@@ -96,6 +96,9 @@ impl Lowering<'_, '_> {
 
     pub(super) fn convert(&mut self, value: Expr, to: &Type) -> Lowered<Expr> {
         const AS_INTEGER: &str = "an object's address as an integer";
+        let bits = (self.tree.layout.pointer_size * 8) as u8;
+        let is_narrowed = bits < 64 && to.is_pointer() && !value.ty().is_pointer();
+        let value = if is_narrowed { fold::cast(value, &Type::int(bits, false)) } else { value };
         let converted = fold::cast(value.clone(), to);
         match (value.ty().is_pointer(), to) {
             (_, Type::Bool) => return Ok(self.truth(value)),

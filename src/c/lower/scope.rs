@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Lowered, Lowering, Unsupported, value::Value};
+use super::{Lowered, Lowering, Unsupported, ambient::Rest, arithmetic::compare, value::Value};
 use crate::{
-    c::tree::{BlockId, LabelId, Storage, VariableId},
-    spec::{EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type},
+    c::{
+        ctype::CType,
+        tree::{BlockId, LabelId, Storage, VariableId},
+    },
+    spec::{BinaryOp, BuiltIn, EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type},
 };
 
 /// One call: the function itself, or one that is inlined in it.
@@ -19,11 +22,28 @@ pub struct Frame {
     pub exit: Option<StepId>,
     /// Where `return` stores its value, unless that is not used.
     pub result: Option<Place>,
+    /// What the caller uses the `void *` that it returns as.
+    pub wanted: Option<CType>,
+    pub rest: Option<Rest>,
+    /// It is the function itself, whose body is an atomic section.
+    pub is_atomic: bool,
 }
 
 impl Frame {
     pub fn returning(exit: StepId, result: Option<Place>) -> Self {
         Self { exit: Some(exit), result, ..Self::default() }
+    }
+
+    pub fn bind(&mut self, variable: VariableId, place: Place) {
+        self.bindings.insert(variable, Binding::Place(place));
+    }
+
+    pub fn place_of(&self, variable: VariableId) -> Option<Lowered<Place>> {
+        Some(match self.bindings.get(&variable)? {
+            Binding::Place(place) => Ok(place.clone()),
+            Binding::Forwarded(Value::Opaque(why)) => Err(why.clone()),
+            Binding::Forwarded(_) => Err(Unsupported::because("this use of a variable")),
+        })
     }
 }
 
@@ -46,14 +66,10 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn variable_place(&mut self, id: VariableId) -> Lowered<Place> {
-        if !matches!(self.tree.variables[id].storage, Storage::Automatic) {
-            return self.module.static_place(id);
-        }
-        match self.frames.last().map(|frame| frame.bindings.get(&id)) {
-            Some(Some(Binding::Place(place))) => Ok(place.clone()),
-            Some(Some(Binding::Forwarded(Value::Opaque(why)))) => Err(why.clone()),
-            Some(None) => self.new_variable(id),
-            _ => Err(Unsupported::because("this use of a variable")),
+        match (&self.tree.variables[id].storage, self.frames.last()) {
+            (Storage::Automatic, Some(frame)) => frame.place_of(id).unwrap_or_else(|| self.new_variable(id)),
+            (Storage::ThreadLocal(_), Some(_)) => self.thread_local(id),
+            _ => self.module.static_place(id),
         }
     }
 
@@ -71,10 +87,10 @@ impl Lowering<'_, '_> {
 
     /// Lets a variable that never changes be this local.
     pub(super) fn bind(&mut self, variable: VariableId, place: Place) {
-        self.frame().bindings.insert(variable, Binding::Place(place));
+        self.frame().bind(variable, place);
     }
 
-    fn new_variable(&mut self, id: VariableId) -> Lowered<Place> {
+    pub(super) fn new_variable(&mut self, id: VariableId) -> Lowered<Place> {
         let variable = &self.tree.variables[id];
         let (name, ty) = (variable.name.as_deref().unwrap_or("tmp"), self.module.types.object(&variable.ty)?);
         let place = if self.needs_box(id) {
@@ -163,17 +179,40 @@ impl Lowering<'_, '_> {
 
     fn start_block(&mut self, block: BlockId) {
         for &variable in &self.tree.blocks[block].variables {
-            if !self.needs_box(variable) {
-                if self.tree.variables[variable].is_bypassed {
-                    self.reset(variable);
-                }
-            } else if let Some((pointer, element)) = self.variable_place(variable).ok().as_ref().and_then(box_of) {
-                let (count, lifetime) = (Expr::constant(1, Type::U64), Lifetime::Stack);
-                let (here, declared) = (self.graph.source.clone(), &self.tree.variables[variable].source);
-                self.graph.move_to(if declared.line == 0 { &here } else { declared });
-                self.graph.operate(Operation::Allocate { element, count, zeroed: false, lifetime, into: pointer });
-                self.graph.move_to(&here);
+            if self.needs_box(variable) {
+                self.make_box(variable);
+            } else if self.tree.variables[variable].is_bypassed {
+                self.reset(variable);
             }
+        }
+    }
+
+    /// Does nothing for a variable that needs none.
+    pub(super) fn make_box(&mut self, variable: VariableId) {
+        if let Some((pointer, element)) = self.variable_place(variable).ok().as_ref().and_then(box_of) {
+            let (count, lifetime) = (Expr::constant(1, Type::U64), Lifetime::Stack);
+            let (here, declared) = (self.graph.source.clone(), &self.tree.variables[variable].source);
+            self.graph.move_to(if declared.line == 0 { &here } else { declared });
+            self.graph.operate(Operation::Allocate { element, count, zeroed: false, lifetime, into: pointer });
+            self.graph.move_to(&here);
+        }
+    }
+
+    /// Makes the elements of a variable-length array.
+    pub(super) fn make_array(&mut self, pointer: VariableId, length: VariableId) -> Lowered<()> {
+        let (into, count) = (self.variable_place(pointer)?, self.variable_place(length)?.read());
+        let element = into.ty().element().cloned().filter(|it| self.module.types.layout.cell_count(it) > 0);
+        let element = element.ok_or_else(|| Unsupported::because("a variable-length array of this type"))?;
+        self.graph
+            .fail_if(compare(BinaryOp::Lt, &count, 0), BuiltIn::Memory, || "an array's length is negative".into());
+        self.graph.operate(Operation::Allocate { element, count, zeroed: false, lifetime: Lifetime::Stack, into });
+        Ok(())
+    }
+
+    pub(super) fn end_thread_locals(&mut self) {
+        let places = self.thread_locals.iter().filter_map(|&variable| self.frames[0].place_of(variable)?.ok());
+        for (pointer, _) in places.filter_map(|place| box_of(&place)).collect::<Vec<_>>() {
+            self.graph.effect(EffectKind::Free(pointer.read(), Lifetime::Stack));
         }
     }
 
@@ -185,13 +224,15 @@ impl Lowering<'_, '_> {
         let Frame { scopes, bindings, .. } = &self.frames[frame];
         let scopes = &scopes[depth..];
         let variables = scopes.iter().rev().flat_map(|scope| &self.tree.blocks[scope.block].variables);
+        let arrays = variables.clone().filter(|&&variable| self.tree.variables[variable].length.is_some());
+        let arrays: Vec<_> = arrays.filter_map(|&array| self.frames[frame].place_of(array)?.ok()).collect();
         let mut places: Vec<_> = (variables.filter_map(|variable| match bindings.get(variable)? {
             Binding::Place(place) => Some(place.clone()),
             Binding::Forwarded(_) => None,
         }))
         .collect();
         places.extend(scopes.iter().flat_map(|scope| &scope.pointers).cloned());
-        for (pointer, _) in places.iter().filter_map(box_of) {
+        for pointer in places.iter().filter_map(box_of).map(|(pointer, _)| pointer).chain(arrays) {
             self.graph.effect(EffectKind::Free(pointer.read(), Lifetime::Stack));
         }
         // The function's own locals go with its frame.

@@ -57,6 +57,10 @@ impl Lowering<'_, '_> {
 
     fn declare(&mut self, variable: VariableId, initialiser: Option<&Term>) {
         let declared = &self.tree.variables[variable];
+        if let Some(length) = declared.length {
+            let outcome = self.make_array(variable, length);
+            return self.graph.settle(outcome).unwrap_or(());
+        }
         if !declared.is_initialised {
             self.reset(variable);
         }

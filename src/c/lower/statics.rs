@@ -16,6 +16,8 @@ pub struct Statics {
     /// Those that are not modelled have a global too, which is opaque.
     variables: HashMap<VariableId, (GlobalId, Option<Unsupported>)>,
     texts: HashMap<Vec<u8>, GlobalId>,
+    /// Those that profiles name.
+    mutexes: HashMap<String, GlobalId>,
     names: HashSet<Name>,
     pub may_be_unset: HashSet<GlobalId>,
     pub read_only: HashSet<GlobalId>,
@@ -61,10 +63,11 @@ impl Module<'_> {
     /// Says whether the variable keeps the type that it had.
     fn initialise_static(&mut self, id: VariableId) -> bool {
         let variable = &self.tree.variables[id];
-        let (&(global, None), Storage::Static(Some(initialiser))) = (&self.statics.variables[&id], &variable.storage)
-        else {
+        let (&(global, None), Storage::Static(initialiser)) = (&self.statics.variables[&id], &variable.storage) else {
             return true;
         };
+        let zero = Term::new(TermKind::Zero, variable.ty.clone());
+        let initialiser = initialiser.as_ref().unwrap_or(&zero);
         let Err(why) = self.set_initial(global, &variable.ty, initialiser) else { return true };
         (self.spec.globals[global].ty, self.spec.globals[global].initial) = (self.opaque(&variable.ty), Vec::new());
         self.statics.variables.insert(id, (global, Some(why)));
@@ -78,8 +81,14 @@ impl Module<'_> {
         if cells.iter().any(|(_, value)| !value.reads().is_empty()) {
             return Err(Unsupported::because("this static initialiser"));
         }
-        let is_default = |cell: &Place, value: &Expr| *value == super::initialiser::zero(cell.ty());
-        cells.retain(|(cell, value)| !is_default(cell, value));
+        cells.retain(|(cell, value)| cell.ty().is_sync() || *value != self.types.zero(cell));
+        if self.types.holds(place.ty(), Type::is_sync) {
+            let given: HashSet<_> = cells.iter().map(|(cell, _)| cell.clone()).collect();
+            let locks =
+                place.scalars(&self.types.layout).into_iter().filter(|it| it.ty().is_sync() && !given.contains(it));
+            cells.extend(locks.map(|lock| (lock.clone(), self.types.zero(&lock))));
+            cells.retain(|(cell, value)| !cell.ty().is_sync() || value.as_const().is_some());
+        }
         self.spec.globals[global].initial = cells;
         Ok(())
     }
@@ -96,7 +105,7 @@ impl Module<'_> {
         let name = variable.name.as_deref().unwrap_or("a compound literal");
         match (&variable.storage, self.statics.variables.get(&id)) {
             (_, Some((_, Some(Unsupported(why))))) => Unsupported(format!("{why}, which `{name}` needs")),
-            (Storage::ThreadLocal, _) => Unsupported::because(format!("thread-local variables such as `{name}`")),
+            (Storage::ThreadLocal(_) | Storage::Automatic, _) => Unsupported::because("this use of a variable"),
             _ => Unsupported(format!("`{name}` is defined in none of the files given")),
         }
     }
@@ -112,6 +121,31 @@ impl Module<'_> {
             self.statics.read_only.insert(global);
         }
         Ok(self.spec.global_place(self.statics.texts[bytes]))
+    }
+
+    /// The mutex of lock functions that take none.
+    pub(super) fn named_mutex(&mut self, name: &str, source: &Source) -> Place {
+        if !self.statics.mutexes.contains_key(name) {
+            let fresh = self.names.fresh(name, None);
+            let global = self.add_global(fresh, Type::Mutex, source);
+            let place = self.spec.global_place(global);
+            self.spec.globals[global].initial = vec![(place.clone(), super::primitives::ready(&place))];
+            self.statics.mutexes.insert(name.into(), global);
+        }
+        self.spec.global_place(self.statics.mutexes[name])
+    }
+
+    /// An `argv` of this type that holds only the program's name, which is empty.
+    pub(super) fn program_arguments(&mut self, ty: &Type, source: &Source) -> Option<Expr> {
+        let (string, first) = (ty.element()?, |array: Place| array.index(Expr::constant(0, Type::I32)));
+        let types = [("__program", string.element().filter(|it| it.is_scalar())?, 1), ("__argv", string, 2)];
+        let [name, list] = types.map(|(name, element, length)| {
+            let known = self.spec.globals.iter().find(|(_, global)| &*global.name == name).map(|(id, _)| id);
+            known.unwrap_or_else(|| self.add_global(name.into(), Type::Array(element.clone().into(), length), source))
+        });
+        let (name, cell) = (first(self.spec.global_place(name)), first(self.spec.global_place(list)));
+        self.spec.globals[list].initial = vec![(cell.clone(), name.address())];
+        Some(cell.address())
     }
 
     /// Lists an enumerator among the spec's constants, unless its name means something else there.

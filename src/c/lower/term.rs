@@ -1,12 +1,12 @@
 //! Expressions: what each kind of term does, and the value that it gives.
 
-use super::{Lowered, Lowering, Unsupported, pointer, value::Value};
+use super::{Lowered, Lowering, Unsupported, pointer, slices::FLOATING_POINT, value::Value};
 use crate::{
     c::{
         ctype::{CType, Kind},
         tree::{Storage, Term, TermKind, Written},
     },
-    spec::{BinaryOp, Exit, Expr, ExprKind, Place, Type, UnaryOp, fold},
+    spec::{BinaryOp, Exit, Expr, ExprKind, Ordering, Place, Type, UnaryOp, fold},
 };
 
 /// A larger value is put in a temporary, since each check on it would repeat it.
@@ -23,7 +23,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn condition(&mut self, term: &Term) -> Lowered<Expr> {
-        self.scalar(term).map(|value| self.truth(value))
+        let value = self.value(term)?;
+        if term.ty.is_float() { Err(Unsupported::because(FLOATING_POINT)) } else { Ok(self.truth(value.scalar()?)) }
     }
 
     pub(super) fn discard(&mut self, term: &Term) -> Lowered<()> {
@@ -32,7 +33,15 @@ impl Lowering<'_, '_> {
 
     pub(super) fn evaluate(&mut self, term: &Term, is_used: bool) -> Lowered<Value> {
         use TermKind::*;
+        let is_floating = || term.ty.is_float() || term.operands().iter().any(|operand| operand.ty.is_float());
         let value = match &term.kind {
+            Cast(operand) if !is_used || term.ty.is_void() => return self.evaluate(operand, false),
+            Binary(op, ..) if !op.is_logical() && is_floating() => return self.floating(term),
+            Unary(..) | Cast(_) | Modify { .. } if is_floating() => return self.floating(term),
+            NextArgument => return self.next_argument(term),
+            Decay(array) if array.ty.is_open_array() => {
+                fold::cast(self.scalar(array)?, &self.module.types.scalar(&term.ty)?)
+            }
             Variable(_) | Literal(..) | Text(_) | Member(..) | Index(..) | Deref(_) => {
                 pointer::address(self.place(term)?)
             }
@@ -53,7 +62,6 @@ impl Lowering<'_, '_> {
                 return self.modify(*op, [target, operand], computed, gives, term);
             }
             Load(place) => return self.content(place, is_used),
-            Cast(operand) if !is_used || term.ty.kind == Kind::Void => return self.evaluate(operand, false),
             Cast(operand) => return self.cast(operand, &term.ty),
             Assign(target, value) => return self.assign(target, value, is_used),
             Conditional(condition, then, otherwise) => {
@@ -103,11 +111,23 @@ impl Lowering<'_, '_> {
         }
         self.module.types.object(&place.ty)?;
         let (tree, found) = (self.tree, self.place(place)?);
-        self.load(&found, is_used, &|| tree.quote(place))
+        let value = self.load_term(place, &found, is_used)?;
+        // What a client's memory holds in place of floating point is never set, so only locals are checked.
+        let is_own = found.local().is_some_and(|local| self.locals[local].kind == crate::spec::LocalKind::Variable);
+        if place.ty.is_float()
+            && is_used
+            && is_own
+            && !tree.profiles.assume(crate::c::Convention::UnsetValuesAreArbitrary)
+        {
+            for cell in value.clone().cells()? {
+                self.check_set(cell, || format!("{} is read before it is set", tree.quote(place)));
+            }
+        }
+        Ok(value)
     }
 
     /// The value to store, and the place to store it in, in the order that clang works them out.
-    fn sides(&mut self, target: &Term, operand: &Term) -> Lowered<(Place, Value)> {
+    pub(super) fn sides(&mut self, target: &Term, operand: &Term) -> Lowered<(Place, Value)> {
         self.module.types.object(&target.ty)?;
         let is_reversed = !target.ty.is_scalar();
         let mut values = self.operands(&if is_reversed { [target, operand] } else { [operand, target] })?;
@@ -116,10 +136,18 @@ impl Lowering<'_, '_> {
     }
 
     fn assign(&mut self, target: &Term, operand: &Term, is_used: bool) -> Lowered<Value> {
-        let (tree, (place, value)) = (self.tree, self.sides(target, operand)?);
+        let (place, value) = self.sides(target, operand)?;
+        self.assign_value(target, &place, value, is_used)
+    }
+
+    /// Gives the value that the target has then.
+    fn assign_value(&mut self, target: &Term, place: &Place, value: Value, is_used: bool) -> Lowered<Value> {
         let value = if is_used { self.freeze(&value) } else { value };
-        self.store(&place, value.clone(), &|| tree.quote(target))?;
-        Ok(value)
+        self.store_term(target, place, value.clone())?;
+        Ok(match (self.slice(target), value) {
+            (Some(slice), Value::Scalar(value)) => Value::Scalar(slice.narrowed(value)),
+            (_, value) => value,
+        })
     }
 
     /// `gives_old` is `None` if the value is not used.
@@ -133,21 +161,32 @@ impl Lowering<'_, '_> {
     ) -> Lowered<Value> {
         let (tree, (place, amount)) = (self.tree, self.sides(target, operand)?);
         let (amount, wide) = (amount.scalar()?, self.module.types.scalar(computed)?);
-        let old = self.load(&place, true, &|| tree.quote(target))?;
+        if target.ty.is_atomic {
+            let (amount, ty) = (self.freeze_scalar(amount)?, place.ty().clone());
+            let new = |this: &mut Self, old: Expr| match op {
+                BinaryOp::Add | BinaryOp::Sub => Ok(fold::cast(Self::wrapping(op, old, amount.clone()), &ty)),
+                _ => this
+                    .binary(op, (fold::cast(old, &wide), computed), (amount.clone(), &operand.ty), whole)
+                    .map(|new| fold::cast(new, &ty)),
+            };
+            let old = self
+                .atomically(&place, Ordering::SeqCst, &|| tree.quote(target), |this, old| new(this, old).map(Some))?;
+            return Ok(Value::Scalar(if gives_old == Some(false) { new(self, old)? } else { old }));
+        }
+        let old = self.load_term(target, &place, true)?;
         let old = if gives_old == Some(true) { self.freeze(&old) } else { old };
         let amount = if op.is_shift() || wide.is_pointer() { amount } else { fold::cast(amount, &wide) };
         let new =
             self.binary(op, (fold::cast(old.clone().scalar()?, &wide), computed), (amount, &operand.ty), whole)?;
-        let new = Value::Scalar(fold::cast(new, place.ty()));
-        let new = if gives_old == Some(false) { self.freeze(&new) } else { new };
-        self.store(&place, new.clone(), &|| tree.quote(target))?;
+        let new = Value::Scalar(fold::cast(new, &self.module.types.scalar(&target.ty)?));
+        let new = self.assign_value(target, &place, new, gives_old == Some(false))?;
         Ok(if gives_old == Some(true) { old } else { new })
     }
 
     fn cast(&mut self, operand: &Term, ty: &CType) -> Lowered<Value> {
         let to = self.module.types.scalar(ty)?;
         let value = match &operand.kind {
-            TermKind::Call(callee, arguments) => self.call(operand, callee, arguments, true, to.element())?,
+            TermKind::Call(callee, arguments) => self.call(operand, callee, arguments, true, ty.element())?,
             _ => self.value(operand)?,
         };
         Ok(match value {

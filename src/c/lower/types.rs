@@ -2,18 +2,26 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Lowered, Names, Unsupported};
+use super::{
+    Lowered, Names, Unsupported,
+    primitives::{self, UNKNOWN},
+    slices::FLOATING_POINT,
+};
 use crate::{
     c::{
-        ctype::{CType, Kind, RecordId},
+        ctype::{CType, Extent, Kind, Member, RecordId, Records},
+        facts::Facts,
+        profile::Meaning,
         tree::Tree,
     },
-    spec::{Field, Layout, Name, Struct, Type},
+    spec::{Field, IntType, Layout, Name, Struct, Type},
 };
 
 pub struct Types<'a> {
-    tree: &'a Tree,
+    pub tree: &'a Tree,
     pub layout: Layout,
+    /// Mutexes may be recursive or check for errors.
+    pub has_mutex_kinds: bool,
     names: Names,
     structs: HashMap<RecordId, Name>,
     /// Several files that see one struct each have a record of it, and all have one shape.
@@ -21,10 +29,12 @@ pub struct Types<'a> {
 }
 
 impl<'a> Types<'a> {
-    pub fn new(tree: &'a Tree) -> Self {
+    pub fn new(tree: &'a Tree, facts: &Facts) -> Self {
+        let has_handles = [Meaning::CreateMutex, Meaning::CreateSemaphore].iter().any(|it| facts.used.contains(it));
         Self {
             tree,
-            layout: tree.layout.clone(),
+            layout: primitives::sized_layout(tree, facts.has_mutex_kinds, has_handles),
+            has_mutex_kinds: facts.has_mutex_kinds,
             names: Names::default(),
             structs: HashMap::new(),
             shapes: HashMap::new(),
@@ -38,15 +48,40 @@ impl<'a> Types<'a> {
             (_, Some(extent)) if self.tree.records.is_too_large(ty) => Type::Opaque(extent.size),
             (Kind::Bool, _) => Type::Bool,
             (Kind::Int(int), _) => Type::Int(*int),
-            (Kind::Pointer(target), _) => self.lower(target).pointer_to(),
-            (Kind::Mutex, _) => Type::Mutex,
-            (Kind::Cond, _) => Type::Cond,
-            (Kind::Array(element, Some(length @ 1..)), _) => Type::Array(Arc::new(self.lower(element)), *length),
-            (Kind::Record(record), Some(extent)) if !self.tree.records.0[*record].is_union => {
-                Type::Struct(self.structure(*record, extent.size))
+            (Kind::Pointer(target), _) => self.element(target).pointer_to(),
+            (Kind::Float, Some(extent)) => self.made_up("float", extent.size, &[("opaque", 0, UNKNOWN)]),
+            (_, Some(extent)) if let Some(primitive) = self.tree.records.primitive(ty) => {
+                self.primitive(primitive, extent.size)
             }
+            (Kind::Array(element, Some(length @ 1..)), _) => Type::Array(Arc::new(self.element(element)), *length),
+            (Kind::Record(record), Some(extent)) => Type::Struct(self.structure(*record, extent.size)),
             (_, Some(extent)) => Type::Opaque(extent.size),
         }
+    }
+
+    /// As the element of an array, or the target of a pointer.
+    pub fn element(&mut self, ty: &CType) -> Type {
+        match self.lower(ty) {
+            lock if lock.is_sync() => self.padded(lock, self.size(ty).unwrap_or(0)),
+            other => other,
+        }
+    }
+
+    /// A struct whose flexible array has this length.
+    pub fn with_tail(&mut self, head: &CType, length: u64) -> Lowered<Type> {
+        let (records, plain) = (&self.tree.records, self.object(head)?);
+        let (Some(tail), Type::Struct(name), 1..) = (records.flexible_member(head), &plain, length) else {
+            return Ok(plain);
+        };
+        let array = self.object(&records.array(tail.ty.element().cloned().unwrap_or(CType::UNKNOWN), Some(length)))?;
+        let mut whole = self.layout.structs[name].clone();
+        whole.size = whole.size.max(tail.offset + self.layout.size_of(&array));
+        whole.fields.push(Field { name: tail.name.clone().unwrap_or("tail".into()), offset: tail.offset, ty: array });
+        let wanted = format!("{}_of_{length}", crate::spec::c_name(name));
+        let name =
+            self.shapes.entry(format!("{name} {length}")).or_insert_with(|| self.names.fresh(&wanted, None)).clone();
+        self.layout.structs.insert(name.clone(), whole);
+        Ok(Type::Struct(name))
     }
 
     /// The type of an object whose cells are modelled.
@@ -72,11 +107,11 @@ impl<'a> Types<'a> {
         }
         Unsupported::because(match &ty.kind {
             Kind::Unmodelled(what) => what,
-            Kind::Record(record) if self.tree.records.0[*record].is_union => "unions",
+            Kind::Float => FLOATING_POINT,
             Kind::Record(_) if self.tree.records.extent(ty).is_none() => "a struct whose layout it cannot work out",
             Kind::Array(element, Some(1..)) => return self.why_not(element),
             Kind::Array(..) => "an array with no length",
-            Kind::Mutex | Kind::Cond => "a mutex or a condition variable used as a value",
+            _ if self.tree.records.primitive(ty).is_some() => "the inside of a lock, or one this small",
             _ => "a value of this type here",
         })
     }
@@ -103,7 +138,7 @@ impl<'a> Types<'a> {
         if !self.layout.structs.contains_key(&name) {
             // The entry is made first, since a member may point back to it.
             self.layout.structs.insert(name.clone(), Struct { size, fields: Vec::new() });
-            let fields = members.into_iter().map(|(name, offset, ty)| Field { name, offset, ty: self.lower(ty) });
+            let fields = members.into_iter().map(|(name, offset, ty)| Field { name, offset, ty: self.lower(&ty) });
             self.layout.structs[&name].fields = fields.collect();
         }
         name
@@ -118,18 +153,37 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// The named members that take whole bytes, those of anonymous structs included.
-    fn flatten(&self, record: RecordId, start: u64, into: &mut Vec<(Name, u64, &'a CType)>) {
-        let records = &self.tree.records;
-        let has_bytes = |ty| records.extent(ty).is_some_and(|extent| extent.size > 0);
-        for member in records.0[record].members.iter().filter(|it| it.width.is_none() && has_bytes(&it.ty)) {
-            match (&member.name, &member.ty.kind) {
-                (Some(name), _) => into.push((name.clone(), start + member.offset, &member.ty)),
-                (None, Kind::Record(inner)) if !records.0[*inner].is_union => {
-                    self.flatten(*inner, start + member.offset, into);
+    /// The named members that take whole bytes, those of anonymous structs included, and the runs of bit-fields.
+    fn flatten(&self, record: RecordId, start: u64, into: &mut Vec<(Name, u64, CType)>) {
+        let (records, representative) = (&self.tree.records, self.tree.records.representative(record));
+        let declared = &records.0[record];
+        for (index, member) in declared.members.iter().enumerate() {
+            let has_bytes = member.width.is_none() && records.extent(&member.ty).is_some_and(|extent| extent.size > 0);
+            match (field_name(records, member), &member.ty.kind, declared.run(index)) {
+                (.., Some(run)) if into.last().is_none_or(|(name, ..)| *name != run.name) => {
+                    let int = IntType { bits: (run.bytes * 8) as u8, signed: false };
+                    into.push((
+                        run.name,
+                        start + run.offset,
+                        CType::new(Kind::Int(int), Some(Extent { size: run.bytes, align: 1 })),
+                    ));
                 }
-                (None, _) => {}
+                _ if !has_bytes || (declared.is_union && representative != Some(index)) => {}
+                (Some(name), ..) => into.push((name, start + member.offset, member.ty.clone())),
+                (None, Kind::Record(inner), _) => self.flatten(*inner, start + member.offset, into),
+                (None, ..) => {}
             }
         }
+    }
+}
+
+/// An anonymous union is named after its first member. An anonymous struct has no field of its own.
+pub fn field_name(records: &Records, member: &Member) -> Option<Name> {
+    match (&member.name, &member.ty.kind) {
+        (None, Kind::Record(inner)) if records.0[*inner].is_union => {
+            let first = records.0[*inner].members.iter().find_map(|it| it.name.as_deref());
+            Some(format!("{}__union{}", first.unwrap_or("anonymous"), member.offset).into())
+        }
+        (name, _) => name.clone(),
     }
 }

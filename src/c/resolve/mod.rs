@@ -2,6 +2,7 @@
 //!
 //! This file has the declarations of variables and functions.
 
+mod length;
 mod packed;
 mod spelling;
 mod statement;
@@ -14,6 +15,7 @@ use super::{
     clang::{self, Dump},
     ctype::{CType, RecordId},
     json::{Location, Node},
+    profile::Profiles,
     tree::{File, FileId, Routine, RoutineId, Span, Storage, Term, Tree, Variable, VariableId},
 };
 use crate::{
@@ -21,8 +23,8 @@ use crate::{
     spec::{Name, Origin, Source},
 };
 
-pub fn resolve(origin: &Origin, dumps: &[Dump]) -> Result<Tree> {
-    let (mut tree, mut external, mut problems) = (Tree::default(), Linkage::default(), Vec::new());
+pub fn resolve(origin: &Origin, dumps: &[Dump], profiles: Profiles) -> Result<Tree> {
+    let (mut tree, mut external, mut problems) = (Tree { profiles, ..Tree::default() }, Linkage::default(), Vec::new());
     for (unit, dump) in dumps.iter().enumerate() {
         let declarations = dump.declarations()?;
         let mut resolver = Resolver {
@@ -34,13 +36,16 @@ pub fn resolve(origin: &Origin, dumps: &[Dump]) -> Result<Tree> {
             problems: &mut problems,
             internal: Linkage::default(),
             files: HashMap::new(),
+            texts: HashMap::new(),
             declared: HashMap::new(),
             types: types::Scopes::new(&declarations, packed::measure(origin, &dump.file, &declarations)?),
             flow: statement::Flow::default(),
         };
         resolver.tree.layout.pointer_size = resolver.types.extent("pointer").map_or(8, |pointer| pointer.size);
+        resolver.tree.is_big_endian = resolver.types.target_has("big_endian");
         declarations.iter().for_each(|declaration| resolver.declaration(declaration));
     }
+    tree.routines.values_mut().for_each(|routine| tree.profiles.apply(routine));
     Error::unless_empty(problems).map(|()| tree)
 }
 
@@ -54,6 +59,8 @@ struct Resolver<'a> {
     problems: &'a mut Vec<Diagnostic>,
     internal: Linkage,
     files: HashMap<Arc<str>, FileId>,
+    /// Of the files that tokens have been looked up in.
+    texts: HashMap<Arc<str>, Vec<u8>>,
     /// By clang's id.
     declared: HashMap<&'a str, Declared>,
     types: types::Scopes,
@@ -68,7 +75,7 @@ struct Linkage {
 }
 
 #[derive(Clone)]
-enum Declared {
+pub enum Declared {
     /// With the type that this declaration gives it.
     Variable(VariableId, CType),
     Enumerator(i128),
@@ -91,6 +98,20 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Of a variable or an enumerator.
+    fn declare(&mut self, node: &'a Node<'a>, declared: Declared) {
+        self.types.innermost().values.insert(node.name.as_ref().into(), declared.clone());
+        self.declared.insert(node.id, declared);
+    }
+
+    /// The token that starts at a location, as it is spelled.
+    fn token(&mut self, location: &Location) -> Option<String> {
+        let location = location.spelling_loc.as_deref().unwrap_or(location);
+        let file = location.file.as_ref()?;
+        let text = self.texts.entry(file.clone()).or_insert_with(|| fs::read(&**file).unwrap_or_default());
+        String::from_utf8(text.get(location.offset as usize..)?.get(..location.tok_len as usize)?.into()).ok()
+    }
+
     fn static_variable(&mut self, node: &'a Node<'a>) {
         let (ty, source) = (self.ctype(&node.ty), self.source(&node.loc));
         let is_static = node.storage_class == "static";
@@ -105,11 +126,15 @@ impl<'a> Resolver<'a> {
             self.tree.variables.push(Variable::new(Some(name.clone()), ty.clone(), source.clone(), Storage::Outside))
         });
         linkage.variables.insert(name.clone(), id);
-        self.declared.insert(node.id, Declared::Variable(id, ty.clone()));
+        self.declare(node, Declared::Variable(id, ty.clone()));
 
         let defines = node.storage_class != "extern" || !node.init.is_empty();
         if !node.tls.is_empty() {
-            self.tree.variables[id].storage = Storage::ThreadLocal;
+            let initialiser = self.outside_function(|this| this.initialiser(node));
+            let variable = &mut self.tree.variables[id];
+            if defines && !matches!(variable.storage, Storage::ThreadLocal(Some(_))) {
+                (variable.storage, variable.ty) = (Storage::ThreadLocal(initialiser), ty);
+            }
         } else if defines && self.user_source(&node.loc).is_some() && !node.has("AliasAttr") {
             let initialiser = self.outside_function(|this| this.initialiser(node));
             let variable = &mut self.tree.variables[id];
@@ -133,7 +158,7 @@ impl<'a> Resolver<'a> {
         let header =
             self.user_source(&node.loc).map(|it| it.file).filter(|file| in_user_file && **file != *self.dump.file);
         let routine = &mut self.tree.routines[id];
-        routine.header = routine.header.take().or(header);
+        routine.headers.extend(header.filter(|header| !routine.headers.contains(header)));
         routine.in_user_file |= in_user_file;
         routine.is_system |= node.has("BuiltinAttr") || node.has("AliasAttr") || !(in_user_file || node.is_implicit);
         routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
@@ -212,7 +237,7 @@ impl<'a> Resolver<'a> {
 
 impl Variable {
     fn new(name: Option<Name>, ty: CType, source: Source, storage: Storage) -> Self {
-        Self { name, ty, source, storage, is_initialised: false, is_bypassed: false }
+        Self { name, ty, source, storage, is_initialised: false, is_bypassed: false, length: None }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::c::{
     json::Spelling,
 };
 
+pub const VARIABLE_LENGTH: &str = "this variable-length array";
 const QUALIFIERS: [&str; 7] = ["const", "volatile", "restrict", "__restrict", "_Nonnull", "_Nullable", "static"];
 const ARITHMETIC: [&str; 10] =
     ["signed", "unsigned", "char", "short", "int", "long", "__int128", "float", "double", "_Complex"];
@@ -26,7 +27,7 @@ impl Resolver<'_> {
         self.parse(text, tag).or_else(|| self.parse(desugared, None)).unwrap_or(CType::UNKNOWN)
     }
 
-    fn parse(&mut self, mut text: &str, tag: Option<CType>) -> Option<CType> {
+    pub(super) fn parse(&mut self, mut text: &str, tag: Option<CType>) -> Option<CType> {
         let is_const = qualifiers(&mut text);
         let mut base = self.specifiers(&mut text, tag)?;
         base.is_const |= qualifiers(&mut text) || is_const;
@@ -47,7 +48,10 @@ impl Resolver<'_> {
             "_Atomic" => {
                 let plain = self.parse(bracketed(text, '(', ')')?, None)?;
                 let extent = plain.extent.filter(|_| plain.is_scalar()).map(|it| Extent { align: it.size, ..it });
-                Some(CType::new(Kind::Unmodelled("atomics"), extent))
+                Some(match plain.is_scalar() {
+                    true => CType { is_atomic: true, extent, ..plain },
+                    false => CType::new(Kind::Unmodelled("atomics that are not integers or pointers"), None),
+                })
             }
             "typeof" | "__typeof__" => {
                 let operand = bracketed(text, '(', ')')?;
@@ -69,9 +73,12 @@ impl Resolver<'_> {
         if has("float") || has("double") || has("_Complex") {
             let parts = if has("_Complex") { 2 } else { 1 };
             let extent = self.types.extent(name).map(|one| Extent { size: one.size * parts, ..one });
-            return CType::new(Kind::Unmodelled("floating point"), extent);
+            return CType::new(Kind::Float, extent);
         }
-        self.types.integer(name, has("signed") || (!has("unsigned") && (name != "char" || self.types.char_is_signed())))
+        self.types.integer(
+            name,
+            has("signed") || (!has("unsigned") && (name != "char" || self.types.target_has("char_signed"))),
+        )
     }
 
     fn tagged(&mut self, keyword: &str, name: Tag) -> Option<CType> {
@@ -114,7 +121,7 @@ impl Resolver<'_> {
             return Some(match length.parse() {
                 Ok(length) => self.tree.records.array(element, Some(length)),
                 Err(_) if length.is_empty() => self.tree.records.array(element, None),
-                Err(_) => CType::new(Kind::Unmodelled("variable-length arrays"), None),
+                Err(_) => CType::new(Kind::Unmodelled(VARIABLE_LENGTH), None),
             });
         }
         // Only attributes can follow a function's parameters.
@@ -156,7 +163,7 @@ fn unnamed_position<'t>(text: &mut &'t str) -> Option<&'t str> {
     Some(rest[..end].split_once(" at ").map_or("", |(_, position)| position))
 }
 
-fn word<'t>(text: &mut &'t str) -> Option<&'t str> {
+pub fn word<'t>(text: &mut &'t str) -> Option<&'t str> {
     let rest = text.trim_start();
     let end = rest.find(|c: char| !(c.is_alphanumeric() || c == '_' || c == '$')).unwrap_or(rest.len());
     (end > 0).then(|| {
@@ -176,7 +183,7 @@ fn qualifiers(text: &mut &str) -> bool {
 }
 
 /// What stands between a pair of brackets at the start.
-fn bracketed<'t>(text: &mut &'t str, open: char, close: char) -> Option<&'t str> {
+pub fn bracketed<'t>(text: &mut &'t str, open: char, close: char) -> Option<&'t str> {
     let rest = text.trim_start().strip_prefix(open)?;
     let mut depth = 1;
     let end = rest.find(|c| {

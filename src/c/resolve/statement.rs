@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Declared, Resolver, types::Scope};
+use super::{Declared, Resolver, spelling::VARIABLE_LENGTH, types::Scope};
 use crate::c::{
     ctype::{CType, Kind},
     json::Node,
@@ -80,7 +80,17 @@ impl<'a> Resolver<'a> {
             self.mark_bypassed(&flow, &origins, label, jumps_back);
         }
         let (unit, end) = (self.unit, self.source(&code.range.end));
-        Body { unit, parameters, block, statements, end, jumps_back, is_replaceable: false, is_header_inline: false }
+        Body {
+            unit,
+            parameters,
+            block,
+            statements,
+            end,
+            jumps_back,
+            is_variadic: function.variadic,
+            is_replaceable: false,
+            is_header_inline: false,
+        }
     }
 
     /// Marks the variables that may be used after a jump to the label has skipped their declarations.
@@ -133,10 +143,15 @@ impl<'a> Resolver<'a> {
     }
 
     fn automatic(&mut self, node: &'a Node<'a>) -> VariableId {
-        let (ty, source, origin) = (self.ctype(&node.ty), self.source(&node.loc), self.origin());
-        let name = (!node.name.is_empty()).then(|| node.name.as_ref().into());
+        let ty = self.ctype(&node.ty);
+        self.automatic_of(node, &node.name, ty)
+    }
+
+    pub(super) fn automatic_of(&mut self, node: &'a Node<'a>, name: &str, ty: CType) -> VariableId {
+        let (source, origin) = (self.source(&node.loc), self.origin());
+        let name = (!name.is_empty()).then(|| name.into());
         let variable = self.tree.variables.push(Variable::new(name, ty.clone(), source, Storage::Automatic));
-        self.declared.insert(node.id, Declared::Variable(variable, ty));
+        self.declare(node, Declared::Variable(variable, ty));
         self.tree.blocks[origin.block].variables.push(variable);
         self.flow.lives.insert(variable, Life { block: origin.block, declared: origin.time, last_used: 0, uses: 0 });
         variable
@@ -184,7 +199,7 @@ impl<'a> Resolver<'a> {
         use StatementKind::*;
         let kind = match (node.kind, node.inner.as_slice()) {
             ("" | "NullStmt", _) => return Vec::new(),
-            ("DeclStmt", declarations) => return declarations.iter().filter_map(|it| self.local(it)).collect(),
+            ("DeclStmt", declarations) => return declarations.iter().flat_map(|it| self.local(it)).collect(),
             ("AttributedStmt", [.., inner]) => return self.statement(inner),
             ("LabelStmt", [inner]) => {
                 let label = self.named_label(node.decl_id);
@@ -229,8 +244,18 @@ impl<'a> Resolver<'a> {
         StatementKind::Block(block, statements)
     }
 
-    fn local(&mut self, node: &'a Node<'a>) -> Option<Statement> {
-        let kind = if node.kind == "VarDecl" && !matches!(node.storage_class, "static" | "extern") {
+    fn local(&mut self, node: &'a Node<'a>) -> Vec<Statement> {
+        let (source, is_automatic) =
+            (self.user_source(&node.loc), node.kind == "VarDecl" && !matches!(node.storage_class, "static" | "extern"));
+        if is_automatic
+            && !node.has("CleanupAttr")
+            && node.ty.qual_type.contains('[')
+            && self.ctype(&node.ty).kind == Kind::Unmodelled(VARIABLE_LENGTH)
+            && let Some(kinds) = self.variable_array(node)
+        {
+            return kinds.map(|kind| Statement { kind, source: source.clone() }).into();
+        }
+        let kind = if is_automatic {
             let variable = self.automatic(node);
             let initialiser = self.initialiser(node);
             let is_unused = self.flow.lives.get(&variable).is_some_and(|life| life.uses == 0);
@@ -245,10 +270,12 @@ impl<'a> Resolver<'a> {
         } else {
             self.declaration(node);
             // The length of such a type is worked out here, and may have side effects.
-            node.child("VariableArrayType")?;
-            StatementKind::Unsupported(not_modelled("variable-length arrays"))
+            if !node.has("VariableArrayType") {
+                return Vec::new();
+            }
+            StatementKind::Unsupported(not_modelled(VARIABLE_LENGTH))
         };
-        Some(Statement { kind, source: self.user_source(&node.loc) })
+        vec![Statement { kind, source }]
     }
 
     fn new_label(&mut self) -> LabelId {

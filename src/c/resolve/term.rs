@@ -6,7 +6,8 @@ use crate::{
     c::{
         ctype::CType,
         json::Node,
-        tree::{Statement, StatementKind, Term, TermKind, Written, not_modelled},
+        profile::Meaning,
+        tree::{Statement, StatementKind, Storage, Term, TermKind, Variable, Written, not_modelled},
     },
     spec::{BinaryOp, UnaryOp},
 };
@@ -36,7 +37,14 @@ impl<'a> Resolver<'a> {
                 TermKind::Integer(node.number()?, if is_errno { Written::ErrorNumber } else { Written::Plainly })
             }
             ("StringLiteral", _) => TermKind::Text(unescape(node.text()?)?),
-            ("ImplicitValueInitExpr", _) => TermKind::Zero,
+            ("ImplicitValueInitExpr" | "FloatingLiteral", _) => TermKind::Zero,
+            ("VAArgExpr", _) => TermKind::NextArgument,
+            ("AtomicExpr", operands) => self.atomic(node, operands)?,
+            ("InitListExpr", [item]) if let Some(field) = &node.field => {
+                let &Declared::Member(_, index) = self.declared.get(field.id)? else { return None };
+                let earlier = std::iter::repeat_with(|| Term::new(TermKind::Zero, CType::VOID)).take(index);
+                TermKind::List(earlier.chain([self.term(item)]).collect())
+            }
             ("InitListExpr", items) => {
                 TermKind::List(node.array_filler.iter().skip(1).chain(items).map(|item| self.term(item)).collect())
             }
@@ -84,6 +92,28 @@ impl<'a> Resolver<'a> {
         Some(self.typed(node, kind))
     }
 
+    /// As the call that it was written as. Clang lists the order second, and clang 14 does not name the built-in.
+    fn atomic(&mut self, node: &Node, operands: &'a [Node<'a>]) -> Option<TermKind> {
+        const WRITTEN: [&[usize]; 5] = [&[0, 1], &[0, 2, 1], &[0, 2, 3, 1], &[0, 2, 4, 1, 3], &[0, 2, 4, 5, 1, 3]];
+        let name = if node.name.is_empty() { self.token(&node.range.begin)? } else { node.name.to_string() };
+        let routine = self.routine(&Node { name: name.into(), ..Node::default() });
+        self.tree.routines[routine].is_system = true;
+        let callee = Term::new(TermKind::Routine(routine), self.types.pointer(CType::VOID));
+        let positions = WRITTEN.get(operands.len().checked_sub(2)?)?;
+        Some(TermKind::Call(callee.into(), positions.iter().map(|&at| self.term(&operands[at])).collect()))
+    }
+
+    /// `errno`, if this is the call that its macro makes.
+    fn errno(&mut self, call: &Term) -> Option<Term> {
+        let routine = &self.tree.routines[call.called()?];
+        self.tree.profiles.function(&routine.name).filter(|entry| entry.does == Meaning::Errno)?;
+        let ty = call.ty.element()?.clone();
+        let variable =
+            || Variable::new(Some("errno".into()), ty.clone(), routine.source.clone(), Storage::ThreadLocal(None));
+        let errno = *self.tree.errno.get_or_insert_with(|| self.tree.variables.push(variable()));
+        Some(Term::new(TermKind::Variable(errno), ty))
+    }
+
     fn reference(&mut self, node: &Node) -> Option<Term> {
         let declaration = node.referenced_decl.as_ref()?;
         if declaration.kind == "FunctionDecl" {
@@ -93,7 +123,12 @@ impl<'a> Resolver<'a> {
         match self.declared.get(declaration.id)?.clone() {
             Declared::Variable(variable, ty) => {
                 self.flow.note_use(variable);
-                Some(Term::new(TermKind::Variable(variable), ty))
+                let place = Term::new(TermKind::Variable(variable), ty);
+                if self.tree.variables[variable].length.is_none() {
+                    return Some(place);
+                }
+                let array = self.tree.records.array(place.ty.element()?.clone(), None);
+                Some(Term::new(TermKind::Deref(load(place).into()), array))
             }
             Declared::Enumerator(value) => {
                 Some(self.typed(node, TermKind::Integer(value, Written::Enumerator(declaration.name.as_ref().into()))))
@@ -127,7 +162,7 @@ impl<'a> Resolver<'a> {
         let (base, index) = if right.ty.is_pointer() { (right, left) } else { (left, right) };
         let (pointer, element) = (base.ty.clone(), base.ty.element()?.clone());
         let kind = match base.kind {
-            TermKind::Decay(array) => TermKind::Index(array, index.into()),
+            TermKind::Decay(array) if !array.ty.is_open_array() => TermKind::Index(array, index.into()),
             _ => TermKind::Deref(Term::new(TermKind::Binary(BinaryOp::Add, base.into(), index.into()), pointer).into()),
         };
         Some(Term::new(kind, element))
@@ -161,6 +196,7 @@ impl<'a> Resolver<'a> {
             // A function and its address are one term.
             "*" if is_function => operand,
             "&" if is_function && !operand.is_place() => operand,
+            "*" if let Some(errno) = self.errno(&operand) => errno,
             "*" => Term::new(TermKind::Deref(operand.into()), ty.element()?.clone()),
             "&" => Term::new(TermKind::AddressOf(operand.into()), self.types.pointer(ty)),
             "-" => Term::new(TermKind::Unary(UnaryOp::Neg, operand.into()), ty),
@@ -228,7 +264,10 @@ impl<'a> Resolver<'a> {
     fn measure(&mut self, node: &Node, operand: Option<&'a Node<'a>>) -> Option<TermKind> {
         match (&*node.name, &node.arg_type) {
             ("sizeof", Some(ty)) => Some(TermKind::SizeOf(self.ctype(ty))),
-            ("sizeof", None) => Some(TermKind::SizeOf(self.term(operand?).ty)),
+            ("sizeof", None) => {
+                let (operand, size) = (self.term(operand?), self.ctype(&node.ty));
+                Some(self.variable_size(&operand, &size).unwrap_or(TermKind::SizeOf(operand.ty)))
+            }
             ("alignof" | "_Alignof" | "__alignof", Some(ty)) => {
                 let ty = self.ctype(ty);
                 Some(TermKind::Integer(self.tree.records.extent(&ty)?.align.into(), Written::Plainly))
@@ -258,7 +297,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn load(place: Term) -> Term {
+pub fn load(place: Term) -> Term {
     let (ty, span) = (place.ty.clone(), place.span);
     Term { span, ..Term::new(TermKind::Load(place.into()), ty) }
 }
@@ -276,9 +315,8 @@ fn unsupported(what: String) -> TermKind {
 
 fn describe(node: &Node) -> String {
     match node.kind {
-        "FloatingLiteral" | "ImaginaryLiteral" => "floating point".into(),
-        "AtomicExpr" => "atomics".into(),
-        "VAArgExpr" => "variable arguments".into(),
+        "ImaginaryLiteral" => "complex numbers".into(),
+        "AtomicExpr" => "an atomic built-in whose name is pasted together".into(),
         "StringLiteral" => "wide strings".into(),
         "ArraySubscriptExpr" | "ShuffleVectorExpr" | "ExtVectorElementExpr" => "vectors".into(),
         "MemberExpr" => "a struct that is defined inside an expression".into(),

@@ -7,6 +7,7 @@ use crate::{
     c::{
         ctype::{CType, Extent, Kind, Member, Packing, Record},
         json::Node,
+        profile::Primitive,
     },
     spec::{IntType, Name},
 };
@@ -34,11 +35,13 @@ pub struct Scopes {
 pub struct Scope {
     pub tags: HashMap<Name, CType>,
     pub typedefs: HashMap<Name, CType>,
+    pub values: HashMap<Name, Declared>,
 }
 
 impl Scopes {
     pub fn new(declarations: &[Node], measured: HashMap<String, Extent>) -> Self {
-        let enumerators = declarations.iter().filter(|node| node.kind == "EnumDecl").take(1).flat_map(Node::parts);
+        let is_prelude = |node: &&Node| node.parts().next().is_some_and(|first| first.name.starts_with(PRELUDE));
+        let enumerators = declarations.iter().filter(is_prelude).flat_map(Node::parts);
         let target = enumerators
             .filter_map(|node| Some((node.name.strip_prefix(PRELUDE)?.into(), node.constant()?.try_into().ok()?)));
         Self {
@@ -61,8 +64,9 @@ impl Scopes {
         }
     }
 
-    pub fn char_is_signed(&self) -> bool {
-        self.target.get("char_signed") == Some(&1)
+    /// Whether that enumerator of the prelude is true.
+    pub fn target_has(&self, property: &str) -> bool {
+        self.target.get(property) == Some(&1)
     }
 
     pub fn integer(&self, name: &str, signed: bool) -> CType {
@@ -79,7 +83,7 @@ impl Scopes {
         self.scopes.iter().rev().find_map(|scope| among(scope).get(name).cloned())
     }
 
-    fn innermost(&mut self) -> &mut Scope {
+    pub fn innermost(&mut self) -> &mut Scope {
         self.scopes.last_mut().expect("the file's scope is never left")
     }
 
@@ -98,7 +102,13 @@ impl Scopes {
 
 impl<'a> Resolver<'a> {
     pub(super) fn new_record(&mut self, name: &str, is_union: bool) -> CType {
-        let record = Record { name: (!name.is_empty()).then(|| name.into()), is_union, ..Record::default() };
+        let mut record = Record { name: (!name.is_empty()).then(|| name.into()), is_union, ..Record::default() };
+        record.primitive =
+            self.tree.profiles.primitive(&format!("{} {name}", if is_union { "union" } else { "struct" }));
+        // The compiler's own, which the dump does not define.
+        if matches!(name, "__va_list_tag" | "__va_list") {
+            (record.primitive, record.extent) = (Some(Primitive::Arguments), self.types.extent("va_list"));
+        }
         CType::record(self.tree.records.0.push(record))
     }
 
@@ -128,6 +138,7 @@ impl<'a> Resolver<'a> {
                 name,
                 ty: self.ctype(&child.ty),
                 offset: 0,
+                bit: 0,
                 width,
                 packing: packing.unwrap_or_default(),
             });
@@ -137,7 +148,8 @@ impl<'a> Resolver<'a> {
         let packing = self.types.packing(node).filter(|_| is_known).map(|packing| Packing { limit, ..packing });
         let extent = packing.and_then(|packing| records.lay_out(&mut members, is_union, packing));
         let extent = extent.filter(|&extent| measured.is_none_or(|measured| measured == extent));
-        let parts = members.iter().map(|member| records.parts(&member.ty)).sum();
+        let parts = members.iter().map(|member| records.parts(&member.ty));
+        let parts = if is_union { parts.max().unwrap_or(0) } else { parts.sum() };
         let record = &mut records.0[*id];
         (record.members, record.extent, record.parts) = (members, extent, parts);
         self.declare_tag(node, &ty);
@@ -159,7 +171,7 @@ impl<'a> Resolver<'a> {
             next = value.and_then(|value| value.checked_add(1));
             values.push(value);
             let Some(value) = value.filter(|_| !enumerator.name.starts_with(PRELUDE)) else { continue };
-            self.declared.insert(enumerator.id, Declared::Enumerator(value));
+            self.declare(enumerator, Declared::Enumerator(value));
             let name = enumerator.name.as_ref();
             let is_first_at_file_scope = self.flow.routine.is_none() && self.unit == 0;
             if is_first_at_file_scope || !self.tree.enumerators.contains_key(name) {
@@ -173,7 +185,11 @@ impl<'a> Resolver<'a> {
             (None, Some(values)) if !node.has("AlignedAttr") && !node.has("ModeAttr") => {
                 let signed = values.iter().any(|&value| value < 0);
                 let names = ["char", "short", "int", "long", "long_long"];
-                let candidates = names.iter().skip(if node.has("PackedAttr") { 0 } else { 2 });
+                let candidates = names.iter().skip(if node.has("PackedAttr") || self.types.target_has("short_enums") {
+                    0
+                } else {
+                    2
+                });
                 let fits = |ty: &CType| matches!(ty.kind, Kind::Int(int) if values.iter().all(|&it| int.contains(it)));
                 candidates.map(|name| self.types.integer(name, signed)).find(fits).unwrap_or(CType::UNKNOWN)
             }
@@ -194,17 +210,18 @@ impl<'a> Resolver<'a> {
         if let Kind::Record(record) = ty.kind {
             self.tree.records.0[record].name.get_or_insert(name.clone());
         }
-        match (&*name, extent, self.types.packing(node)) {
-            ("pthread_mutex_t", Some(whole), _) => {
-                (ty, self.tree.layout.mutex_size) = (CType::new(Kind::Mutex, extent), whole.size);
+        if let Some(primitive) = self.tree.profiles.primitive(&name) {
+            if !matches!(ty.kind, Kind::Record(_)) {
+                let record = Record { name: Some(name.clone()), extent, ..Record::default() };
+                ty = CType::record(self.tree.records.0.push(record));
             }
-            ("pthread_cond_t", Some(whole), _) => {
-                (ty, self.tree.layout.cond_size) = (CType::new(Kind::Cond, extent), whole.size);
+            if let Kind::Record(record) = ty.kind {
+                self.tree.records.0[record].primitive = Some(primitive);
             }
-            (_, _, Some(Packing { aligned: None, .. })) => {}
-            (_, Some(extent), Some(Packing { aligned: Some(align), .. })) => {
-                ty.extent = Some(Extent { align, ..extent })
-            }
+        }
+        match (extent, self.types.packing(node)) {
+            (_, Some(Packing { aligned: None, .. })) => {}
+            (Some(extent), Some(Packing { aligned: Some(align), .. })) => ty.extent = Some(Extent { align, ..extent }),
             _ => ty = CType::UNKNOWN,
         }
         if self.flow.routine.is_none() {

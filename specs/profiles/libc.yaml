@@ -1,0 +1,49 @@
+# The C library. On by default.
+format: 1
+keeps_bodies: true
+
+functions:
+  exit _exit _Exit quick_exit abort: {does: end-process}
+  assert: {does: assert}
+  __assert_fail __assert __assert_func: {does: assertion-failed}
+  __errno_location __errno __error: {does: errno}
+
+  malloc: {does: malloc, errno: 12}
+  calloc: {does: calloc, errno: 12}
+  realloc: {does: realloc, errno: 12}
+  free: {does: free}
+  memset: {does: memset}
+  memcpy: {does: memcpy}
+  memmove: {does: memmove}
+  memcmp: {does: memcmp}
+  strlen strnlen: {does: strlen}
+  strcpy strncpy: {does: strcpy}
+  strcmp strncmp: {does: strcmp}
+  strdup: {does: strdup, errno: 12}
+
+  abs labs llabs imaxabs: {does: absolute}
+  rand random lrand48: {does: any-up-to, most: 2147483647}
+  # Their ordinary ranges: some 270 years, in seconds and in microseconds.
+  time: {does: any-up-to, most: 8589934591, result: 1}
+  clock: {does: any-up-to, most: 9007199254740991}
+  clock_gettime: {does: read-clock, result: 2, most: 999999999}
+  gettimeofday: {does: read-clock, result: 1, most: 999999}
+  timespec_get: {does: read-clock, result: 1, most: 999999999, success: 1}
+
+  printf fprintf dprintf vprintf vfprintf puts fputs putchar putc fputc fwrite perror fflush: {does: quiet}
+  srand srandom srand48 sleep usleep nanosleep: {does: quiet}
+  setjmp _setjmp sigsetjmp longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}
+
+  # These are ordinary words, which a function of the user's own may be named.
+  err errx: {does: end-process, system_only: true}
+  syslog openlog closelog warn warnx setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
+  localtime gmtime difftime getpid: {does: quiet, system_only: true}
+  sigaction sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
+  close fsync setvbuf: {does: quiet, failure: -1, system_only: true}
+  getchar: {does: output, system_only: true}
+  pipe: {does: pipe, failure: -1, system_only: true}
+  write send: {does: send, limit: 3, failure: -1, system_only: true}
+  read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}
+  snprintf vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
+  strftime: {does: format, result: 1, limit: 2, failure: 0, system_only: true}
+  scanf fscanf: {does: outside, system_only: true}

@@ -1,0 +1,39 @@
+# Zephyr's kernel: mutexes, condition variables, semaphores, spinlocks, and critical sections on one core.
+format: 1
+
+# A spinlock needs no initialiser. This does not apply to a recursive mutex such as k_mutex.
+assumes: [zeroed-mutexes-work]
+
+types:
+  struct k_mutex: recursive-mutex
+  struct k_spinlock: lock
+  struct k_condvar: condition
+  struct k_sem: semaphore
+
+functions:
+  k_mutex_init: {does: initialise-lock}
+  k_mutex_lock: {does: lock, timeout: 2, failure: -11, busy: -16}
+  k_mutex_unlock: {does: unlock}
+  k_spin_lock: {does: lock}
+  k_spin_unlock: {does: unlock}
+
+  k_condvar_init: {does: initialise-condition}
+  k_condvar_wait: {does: wait, mutex: 2, timeout: 3, failure: -11}
+  k_condvar_signal: {does: signal}
+  k_condvar_broadcast: {does: broadcast}
+
+  k_sem_init: {does: initialise-semaphore, value: 2, limit: 3, failure: -22}
+  k_sem_take: {does: take, timeout: 2, failure: -11, busy: -16}
+  k_sem_give: {does: give}
+  k_sem_count_get: {does: count}
+
+  irq_lock arch_irq_lock k_sched_lock: {does: begin-atomic}
+  irq_unlock arch_irq_unlock k_sched_unlock: {does: end-atomic}
+
+  k_malloc: {does: malloc}
+  k_calloc: {does: calloc}
+  k_free: {does: free}
+  k_yield k_sleep k_msleep k_usleep k_busy_wait: {does: nothing}
+  printk k_uptime_get k_uptime_get_32: {does: quiet}
+
+  k_* z_impl_*: {does: unmodelled, keeps_body: true}

@@ -1,0 +1,217 @@
+//! What comes from outside the program: functions with no body, clocks, and input and output.
+
+use super::{
+    Lowered, Lowering, Unsupported,
+    arithmetic::{compare, plus},
+    call::Site,
+    pointer,
+    request::{Request, number},
+    value::{Value, shape},
+};
+use crate::{
+    c::{
+        ctype::Kind,
+        profile::Meaning,
+        tree::{Routine, RoutineId, Term, TermKind},
+    },
+    spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Type, UnaryOp, fold},
+};
+
+/// What a choice of a value that was never set is named.
+const UNSET: &str = "__unset";
+/// Some 270 years.
+const MOST_SECONDS: i128 = (1 << 33) - 1;
+
+impl Lowering<'_, '_> {
+    /// A pointer from outside is NULL or above the null page, and is no object's address.
+    fn any_scalar(&mut self, ty: &Type, name: &Name) -> Expr {
+        let choice = Choice::Outside(name.clone());
+        if !ty.is_pointer() {
+            return self.choose(ty.clone(), choice);
+        }
+        let bits = Expr::constant((1 << (self.tree.layout.pointer_size * 8).min(47)) - pointer::NULL_PAGE, Type::U64);
+        fold::cast(fold::binary(BinaryOp::BitAnd, self.choose(Type::U64, choice), bits), ty)
+    }
+
+    /// Gives a local any value, if it has none.
+    pub(super) fn define(&mut self, cell: &Place) {
+        self.either(fold::unary(UnaryOp::IsSet, cell.read()), |this, is_set| {
+            let value = (!is_set).then(|| this.any_scalar(cell.ty(), &UNSET.into()));
+            this.graph.store(value.map(|value| (cell.clone(), value)));
+            Ok(())
+        });
+    }
+
+    /// Any number from 0 to `most`, or to the type's greatest.
+    fn any_up_to(&mut self, most: Expr, name: &Name, ty: &Type) -> Lowered<Expr> {
+        if !matches!(ty, Type::Int(_)) {
+            return Err(Unsupported::because(format!("`{name}` with a result of this type")));
+        }
+        let mask = most.as_const().filter(|most| most & (most + 1) == 0);
+        let chosen = self.choose(ty.clone(), Choice::Outside(name.clone()));
+        let mask_by = |mask| {
+            fold::binary(BinaryOp::BitAnd, chosen.clone(), Expr::constant(mask & ty.representation().max(), ty.clone()))
+        };
+        if let Some(mask) = mask {
+            return Ok(mask_by(mask));
+        }
+        let (value, most) = (fold::cast(mask_by(-1), &Type::U64), fold::cast(most, &Type::U64));
+        Ok(fold::cast(fold::select(fold::binary(BinaryOp::Le, value.clone(), most.clone()), value, most), ty))
+    }
+
+    pub(super) fn any_result(&mut self, name: &Name, site: Site) -> Lowered<Value> {
+        if !site.is_used {
+            return Ok(Value::Void);
+        }
+        let ty = self.module.types.object(&site.term.ty)?;
+        if site.term.ty.kind == Kind::Float {
+            self.choose(Type::Bool, Choice::Outside(name.clone()));
+            return Ok(self.zeroes(&shape(ty)));
+        }
+        if ty.is_scalar() && !ty.is_sync() {
+            return Ok(Value::Scalar(self.any_scalar(&ty, name)));
+        }
+        let into = self.temporary(ty);
+        self.choose_into(into.clone(), name).map(|()| Value::of(&into, self))
+    }
+
+    pub(super) fn system_call(&mut self, id: RoutineId, request: &Request) -> Lowered<Expr> {
+        use Meaning::*;
+        let (tree, &Request { name, entry, site, .. }) = (self.tree, request);
+        let most = Expr::constant(entry.most.unwrap_or(0).into(), Type::U64);
+        let ty = if site.term.ty.is_integer() { self.module.types.lower(&site.term.ty) } else { Type::I32 };
+        match entry.does {
+            AnyUpTo => {
+                let value = self.any_up_to(most, name, &ty)?;
+                request.at(entry.result).map_or(Ok(()), |out| self.store_unless_null(out, value.clone()))?;
+                return Ok(value);
+            }
+            ReadClock => {
+                let (address, term) = request.at(entry.result)?;
+                let cells = self.scalars(&pointer::target(address.clone().scalar()?));
+                if cells.len() != 2 {
+                    return Err(Unsupported::because(format!("`{name}` with these arguments")));
+                }
+                for (cell, most) in cells.iter().zip([Expr::constant(MOST_SECONDS, Type::U64), most]) {
+                    let value = self.any_up_to(most, name, cell.ty())?;
+                    self.store(cell, Value::Scalar(value), &|| tree.quote(term))?;
+                }
+                return Ok(request.success());
+            }
+            Format => return self.format(request, &ty),
+            Receive if self.facts.used.contains(&Pipe) => {
+                return Err(Unsupported::because(format!("`{name}` in a program that makes its own pipes")));
+            }
+            Pipe => self.overwrite(name, request.object()?)?,
+            Receive => self.overwrite(name, request.at(entry.result)?)?,
+            _ => {}
+        }
+        self.forget_errno();
+        if !self.facts.is_result_used(id) {
+            return Ok(request.success());
+        }
+        let failed = self.choose(Type::Bool, Choice::Failure(name.clone()));
+        self.pick(failed, ty.clone(), |this, failed| match entry.failure {
+            Some(failure) if failed => Ok(number(failure)),
+            _ if matches!(entry.does, Send | Receive) => this.any_up_to(request.scalar(entry.limit)?, name, &ty),
+            _ => Ok(request.success()),
+        })
+    }
+
+    /// Leaves any string in the buffer. One with a `failure` returns the length of what fits, and others any length.
+    fn format(&mut self, request: &Request, ty: &Type) -> Lowered<Expr> {
+        let (tree, &Request { name, entry, .. }) = (self.tree, request);
+        let (buffer, size) = (request.at(entry.result)?, fold::cast(request.scalar(entry.limit)?, &Type::U64));
+        let (has_room, last) = (compare(BinaryOp::Ne, &size, 0), plus(size, -1));
+        self.either(has_room.clone(), |this, has_room| {
+            if !has_room {
+                return Ok(());
+            }
+            this.overwrite(name, buffer)?;
+            let end = pointer::offset(this.bytes_at(buffer)?, last.clone());
+            this.store(&pointer::target(end), Value::Scalar(number(0)), &|| tree.quote(buffer.1))
+        });
+        let fitting = fold::select(has_room, last, Expr::constant(0, Type::U64));
+        self.any_up_to(if entry.failure.is_some() { fitting } else { Expr::constant(-1, Type::U64) }, name, ty)
+    }
+
+    fn overwrite(&mut self, name: &Name, (value, term): &(Value, &Term)) -> Lowered<()> {
+        let tree = self.tree;
+        self.written_by(name, value, term, true)?.map_or(Ok(()), |place| {
+            self.check_access(&place, &|| tree.quote(term));
+            self.choose_into(place, name)
+        })
+    }
+
+    fn choose_into(&mut self, into: Place, name: &Name) -> Lowered<()> {
+        if self.module.types.holds(into.ty(), |ty| ty.is_pointer() || ty.is_sync()) {
+            return Err(Unsupported::because(format!(
+                "the pointers or mutexes that `{name}`, which has no body, may set"
+            )));
+        }
+        if self.module.types.layout.cell_count(into.ty()) > 0 {
+            self.graph.operate(Operation::Choose { into, choice: Choice::Outside(name.clone()) });
+        }
+        Ok(())
+    }
+
+    pub(super) fn outside_call(&mut self, routine: &Routine, request: &Request) -> Lowered<Value> {
+        let (tree, &Request { name, site, .. }) = (self.tree, request);
+        let arguments: Vec<_> = request.arguments.iter().filter(|(_, term)| term.text().is_none()).collect();
+        let mut written = Vec::new();
+        for (position, (value, term)) in arguments.iter().enumerate() {
+            let has_length = arguments.get(position + 1).is_some_and(|(_, next)| next.ty.is_integer());
+            written.extend(self.written_by(name, value, term, has_length)?.map(|place| (place, term)));
+        }
+        // A pointer's index may itself be overwritten.
+        let addresses = Value::Cells(written.iter().map(|(place, _)| pointer::address(place.clone())).collect());
+        for (address, (_, term)) in self.freeze(&addresses).cells()?.into_iter().zip(written) {
+            let place = pointer::target(address);
+            self.check_access(&place, &|| tree.quote(term));
+            self.choose_into(place, name)?;
+        }
+        if !site.is_used {
+            // The call is a step even so, for the trace.
+            self.choose(Type::Bool, Choice::Outside(name.clone()));
+        }
+        self.forget_errno();
+        if routine.never_returns {
+            self.graph.leave(Exit::EndProcess);
+        }
+        self.any_result(name, site)
+    }
+
+    /// What an outside function may overwrite through this argument.
+    fn written_by(&mut self, name: &str, value: &Value, term: &Term, has_length: bool) -> Lowered<Option<Place>> {
+        let tree = self.tree;
+        let what = || format!("what `{name}`, which has no body, may do with {}", tree.quote(term));
+        let (address, declared) = match (value, term.ty.element()) {
+            (Value::Scalar(address), Some(declared)) if !address.is_false() => (pointer::uncast(address), declared),
+            (Value::Cells(cells), _) if cells.iter().any(|cell| cell.ty().is_pointer() && !cell.is_false()) => {
+                return Err(Unsupported::because(what()));
+            }
+            _ => return Ok(None),
+        };
+        let pointees = [declared, term.uncast().ty.element().unwrap_or(declared)];
+        if pointees.iter().any(|pointee| tree.records.holds_callback(pointee)) {
+            return Err(Unsupported::because(what()));
+        }
+        if declared.is_const {
+            return Ok(None);
+        }
+        let is_buffer = has_length || matches!(declared.kind, Kind::Void) || self.module.types.size(declared) == Ok(1);
+        let place = pointer::target(address.clone());
+        Ok(match pointer::element(address) {
+            Some((array, index)) => {
+                let is_one = !is_buffer && (matches!(term.uncast().kind, TermKind::AddressOf(_)) || !index.is_false());
+                Some(if is_one { place } else { array })
+            }
+            None if self.is_direct(&place) || !place.path.is_empty() => Some(place),
+            None => {
+                self.graph.unsupported_if(fold::unary(UnaryOp::IsAddress, address.clone()), what);
+                None
+            }
+        }
+        .filter(|place| !place.global().is_some_and(|global| self.module.statics.read_only.contains(&global))))
+    }
+}

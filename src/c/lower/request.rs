@@ -1,0 +1,162 @@
+//! A call of a function that a profile describes, with its arguments worked out.
+
+use super::{Lowered, Lowering, Unsupported, arithmetic::compare, call::Site, pointer, value::Value};
+use crate::{
+    c::{
+        profile::{Entry, Meaning, Position},
+        tree::Term,
+    },
+    spec::{BinaryOp, Expr, Name, Place, Type, fold},
+};
+
+pub type Argument<'t> = (Value, &'t Term);
+
+pub struct Request<'t> {
+    pub name: &'t Name,
+    pub entry: &'t Entry,
+    pub site: Site<'t>,
+    pub arguments: Vec<Argument<'t>>,
+}
+
+pub fn number(value: i32) -> Expr {
+    Expr::constant(value.into(), Type::I32)
+}
+
+impl<'t> Request<'t> {
+    pub fn at(&self, position: Option<Position>) -> Lowered<&Argument<'t>> {
+        let argument = position.and_then(|position| self.arguments.get(usize::from(position.get()) - 1));
+        argument.ok_or_else(|| Unsupported::because(format!("`{}` with these arguments", self.name)))
+    }
+
+    pub fn object(&self) -> Lowered<&Argument<'t>> {
+        self.at(self.entry.object.or(Some(Position::MIN)))
+    }
+
+    pub fn scalar(&self, position: Option<Position>) -> Lowered<Expr> {
+        self.at(position)?.0.clone().scalar()
+    }
+
+    pub fn success(&self) -> Expr {
+        number(self.entry.success)
+    }
+
+    /// The timeout, which may be a struct of one number.
+    fn timeout(&self) -> Lowered<Option<Expr>> {
+        self.entry.timeout.map_or(Ok(None), |it| Ok(self.at(Some(it))?.0.clone().cells()?.into_iter().next()))
+    }
+
+    /// Whether the call would wait for ever.
+    pub fn blocks(&self) -> Lowered<Expr> {
+        use Meaning::*;
+        let is_try = matches!(self.entry.does, TryLock | TryReadLock | TimedWait | TryTake);
+        Ok(self.timeout()?.filter(|_| !is_try).map_or(Expr::bool(!is_try), |ticks| compare(BinaryOp::Eq, &ticks, -1)))
+    }
+}
+
+impl Lowering<'_, '_> {
+    /// A string literal gets an object, and so a value, only if the function reads it.
+    pub(super) fn request<'t>(&mut self, name: &'t Name, entry: &'t Entry, site: Site<'t>) -> Lowered<Request<'t>> {
+        let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does);
+        let has_value = |argument: &&Term| reads_strings || argument.text().is_none();
+        let mut values = self.operands(&Vec::from_iter(site.arguments.iter().filter(has_value)))?.into_iter();
+        let arguments = site.arguments.iter().map(|term| {
+            let value = has_value(&term).then(|| values.next()).flatten();
+            (value.unwrap_or_else(|| Value::Opaque(Unsupported::because(format!("a string given to `{name}`")))), term)
+        });
+        Ok(Request { name, entry, site, arguments: arguments.collect() })
+    }
+
+    /// Acts on a lock, a counter or a thread, and gives what the call returns.
+    pub(super) fn primitive_call(&mut self, request: &Request) -> Lowered<Expr> {
+        use Meaning::*;
+        match request.entry.does {
+            InitialiseLock => self.initialise_lock(request),
+            Lock | TryLock | ReadLock | TryReadLock => self.lock(request),
+            Unlock => self.unlock(request),
+            SetMutexKind => self.set_mutex_kind(request),
+            Wait | TimedWait => self.wait(request),
+            Take | TryTake | Give if request.entry.handle => self.use_handle(request),
+            Take | TryTake => self.take(request),
+            Give => self.give(request),
+            Count => self.count(request),
+            InitialiseSemaphore | InitialiseBarrier => self.initialise_counter(request),
+            DestroyCounter => self.destroy_counter(request),
+            Arrive => self.arrive(request),
+            Once => self.once(request),
+            CreateMutex | CreateSemaphore => self.create(request),
+            Delete => self.delete(request),
+            StartThread => self.start_thread(request),
+            JoinThread => self.join(request),
+            EndThread => self.end_thread(request),
+            _ => self.plain_effect(request),
+        }
+    }
+
+    /// What an argument points to, which must be a bare `ty` or have a cell of this name.
+    pub(super) fn primitive(
+        &mut self,
+        request: &Request,
+        argument: &Argument,
+        cell: &str,
+        ty: Option<Type>,
+    ) -> Lowered<Place> {
+        let (tree, address) = (self.tree, argument.0.clone().scalar()?);
+        let plain = pointer::uncast(&address).clone();
+        let is_untyped = plain.ty().element() == Some(&Type::Void) && !self.module.types.has_mutex_kinds;
+        let last_resort = match request.entry.handle {
+            true => Some(self.module.types.handle()),
+            false => ty.clone().filter(|_| is_untyped),
+        };
+        let cast = last_resort.map(|ty| fold::cast(address.clone(), &ty.pointer_to()));
+        let pointers = [plain, address].into_iter().chain(cast).filter(|it| it.ty().is_pointer());
+        let fits = |place: &Place| Some(place.ty()) == ty.as_ref() || self.module.types.cell(place, cell).is_some();
+        let found = pointers.map(pointer::target).find(fits).ok_or_else(|| {
+            let (argument, name) = (tree.quote(argument.1), request.name);
+            Unsupported::because(format!("`{name}` on {argument}, whose type no profile gives that meaning"))
+        })?;
+        self.check_access(&self.part(&found, cell), &|| tree.quote(argument.1));
+        Ok(found)
+    }
+
+    /// That cell of the object, or the object itself if it is bare.
+    pub(super) fn part(&self, object: &Place, cell: &str) -> Place {
+        self.module.types.cell(object, cell).unwrap_or_else(|| object.clone())
+    }
+
+    /// What the call returns, given whether it failed. Sets `errno` if so.
+    pub(super) fn outcome(&mut self, request: &Request, failed: Expr) -> Lowered<Expr> {
+        let entry = request.entry;
+        self.set_errno_if(failed.clone(), entry.errno);
+        let mut failure = number(entry.failure.unwrap_or(entry.success));
+        if let Some((busy, ticks)) = entry.busy.zip(request.timeout()?) {
+            failure = fold::select(compare(BinaryOp::Eq, &ticks, 0), number(busy), failure);
+        }
+        Ok(fold::select(failed, failure, request.success()))
+    }
+
+    /// As [`Self::either`], for arms that give a value of this type.
+    pub(super) fn pick(
+        &mut self,
+        condition: Expr,
+        ty: Type,
+        mut arm: impl FnMut(&mut Self, bool) -> Lowered<Expr>,
+    ) -> Lowered<Expr> {
+        if condition.as_const().is_some() {
+            return arm(self, condition.is_true()).map(|value| fold::cast(value, &ty));
+        }
+        let result = self.temporary(ty.clone());
+        self.either(condition, |this, holds| {
+            arm(this, holds).map(|value| this.graph.store([(result.clone(), fold::cast(value, &ty))]))
+        });
+        Ok(result.read())
+    }
+
+    /// Reads a cell that need not be set.
+    pub(super) fn peek(&mut self, cell: &Place) -> Lowered<Expr> {
+        self.load(cell, false, &|| "a lock".into())?.scalar()
+    }
+
+    pub(super) fn poke(&mut self, cell: &Place, value: Expr) -> Lowered<()> {
+        self.store(cell, Value::Scalar(value), &|| "a lock".into())
+    }
+}
