@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::support;
 
 /// Writes the files, and names those that are C.
-fn project(files: &[(&str, &[u8])]) -> (Origin, TempDir) {
+pub fn project(files: &[(&str, &[u8])]) -> (Origin, TempDir) {
     let (folder, mut origin) = (tempfile::tempdir().unwrap(), Origin::default());
     for (name, bytes) in files {
         let path = folder.path().join(name);
@@ -34,7 +34,7 @@ fn refusal(files: &[(&str, &[u8])]) -> Diagnostic {
     problem
 }
 
-fn functions(spec: &Spec) -> Vec<(&str, Role)> {
+pub fn functions(spec: &Spec) -> Vec<(&str, Role)> {
     spec.functions.values().map(|function| (&*function.name, function.role)).collect()
 }
 

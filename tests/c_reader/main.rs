@@ -2,5 +2,7 @@
 
 mod input;
 mod native;
+mod options;
 mod outcomes;
+mod profiles;
 mod support;

@@ -45,8 +45,8 @@ fn check_shape(step: &Step) {
     let writes = step.cases.iter().flat_map(|case| &case.updates).filter(|update| update.place.is_shared());
     let effects = step.cases.iter().flat_map(|case| &case.effects);
     let accesses = shared.len() + writes.count() + effects.count() + step.operation.iter().count();
-    assert!(accesses <= 1, "{}: {accesses} accesses in one step", step.source);
-    assert!(!step.inner && step.cases.last().unwrap().guard.is_true(), "{}", step.source);
+    assert!(accesses <= 1 || step.atomic.is_some(), "{}: {accesses} accesses in one step", step.source);
+    assert!((!step.inner || step.atomic.is_some()) && step.cases.last().unwrap().guard.is_true(), "{}", step.source);
     assert!(step.cases.iter().all(|case| case.exit != Exit::Goto(StepId::ENTRY) && case.reads.is_empty()));
 }
 

@@ -48,6 +48,7 @@ void twice(void) {
     free(node); //! memory
 }
 void untyped(void) {
-    void *block = malloc(10); //! unsupported: `malloc`
+    void *block = malloc(10);
+    if (block) *(int *)block = 1; //! unsupported: another type
     free(block);
 }

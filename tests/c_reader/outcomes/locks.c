@@ -41,11 +41,18 @@ void sleeps(void) { //! stuck
     pthread_mutex_unlock(&ready);
 }
 void other_type(void) {
-    pthread_mutex_lock(&recursive); //! unsupported: another type than the default
+    pthread_mutex_lock(&recursive);
+    assert(pthread_mutex_trylock(&recursive) == 0);
+    pthread_mutex_unlock(&recursive);
+    assert(pthread_mutex_unlock(&recursive) == 0 && pthread_mutex_unlock(&recursive) == EPERM);
 }
 void attributes(void) {
-    static pthread_mutexattr_t chosen;
-    pthread_mutex_init(&blank, &chosen); //! unsupported
+    pthread_mutexattr_t chosen;
+    pthread_mutexattr_init(&chosen);
+    pthread_mutexattr_settype(&chosen, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(&blank, &chosen);
+    assert(pthread_mutex_lock(&blank) == 0 && pthread_mutex_lock(&blank) == EDEADLK);
+    assert(pthread_mutex_trylock(&blank) == EBUSY && pthread_mutex_unlock(&blank) == 0);
 }
 void *idle(void *argument) { return NULL; }
 void creation_may_fail(void) {

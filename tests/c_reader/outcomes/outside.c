@@ -70,5 +70,7 @@ void own_function_with_a_library_name(void) {
 }
 long system_call(void) {
     write(1, "a", 1);
-    return write(1, "b", 1); //! unsupported: `write`
+    long written = write(1, "b", 1);
+    assert(-1 <= written && written <= 1);
+    return getchar(); //! unsupported: `getchar`
 }

@@ -43,5 +43,5 @@ int main(int argc, char **argv) {
     pthread_join(marker, NULL);
     assert((intptr_t)result == 4 && flag == 1);
     assert(unguarded == 16); //! assertion
-    return argv[0] != NULL; //! unsupported: `argv`
+    assert(argv[0][0] == 0 && argv[1] == NULL);
 }
