@@ -31,6 +31,7 @@ fn build(spec: &Spec) -> Native {
 fn assert_conforms(spec: &Spec) -> (usize, usize) {
     let answer = build(spec).conformance(&[]);
     let Answer::Bounded(bounds) = &answer else { panic!("{:?}: {answer:#?}", spec.origin.files) };
+    assert!(!bounds.contains("the two sides part"), "{bounds}");
     let numbers: Vec<usize> = bounds.split(' ').filter_map(|word| word.parse().ok()).collect();
     (numbers[1], numbers[2])
 }

@@ -1,10 +1,16 @@
 //! What the engines that run the C know of the C library.
 
-const PLAIN: &str = "rand random lrand48 time clock printf fprintf dprintf puts fputs putchar putc fputc fwrite \
-    perror fflush srand srandom srand48 sleep usleep nanosleep syslog openlog closelog warn warnx setbuf strerror \
-    fopen fclose getchar scanf fscanf";
+use crate::{
+    c::{Entry, Meaning, Profiles},
+    spec::Spec,
+};
+
+pub fn profiles(spec: &Spec) -> Result<Profiles, String> {
+    Profiles::load(&spec.origin.profiles).map_err(|error| error.0[0].to_string())
+}
 
 /// Whether the spec says no more of the function than of any other that has no body, so that a stub will do.
-pub fn is_plain(name: &str) -> bool {
-    PLAIN.split(' ').any(|it| it == name) || name.starts_with("__VERIFIER_nondet_")
+pub fn is_plain(entry: &Entry) -> bool {
+    matches!(entry.does, Meaning::Quiet | Meaning::Output | Meaning::AnyUpTo | Meaning::Outside)
+        && entry.failure.is_none()
 }

@@ -2,7 +2,7 @@
  * leaves undefined. */
 typedef unsigned long u64;
 void bimap_outside(u64 function, char *result, char *const *registers, char *const *frame);
-void bimap_unknown(char *first, char *const *frame);
+u64 bimap_stand_in(int does, char *object, char *other, long success, long failure, char *const *frame);
 void __tsan_write8(void *address);
 #define REGISTERS char *a, char *b, char *c, char *d, char *e, char *f
 
@@ -36,8 +36,12 @@ void (*const bimap_callers[])(u64, char *, char *) = {
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) __asm__("{{ stub.symbol }}");
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) {
   {{ stub.result }} result = {0};
-  {% if stub.is_doubted %}
-  bimap_unknown(a, __builtin_frame_address(0));
+  {% if stub.stand_in %}
+  {% set it = stub.stand_in %}
+  u64 answer = bimap_stand_in({{ it.does }}, {{ "abcdef"[it.object] }}, {{ "abcdef"[it.other] }}, {{ it.success }}, {{ it.failure }}, __builtin_frame_address(0));
+  {% if stub.result == "u64" %}
+  result = answer;
+  {% endif %}
   {% endif %}
   {% if stub.is_listed %}
   bimap_outside({{ loop.index0 }}, (char *)&result, (char *[]){a, b, c, d, e, f}, __builtin_frame_address(0));

@@ -150,17 +150,3 @@ ALSO(cnd_wait, pthread_cond_wait);
 ALSO(cnd_signal, pthread_cond_signal);
 ALSO(cnd_broadcast, pthread_cond_broadcast);
 ALSO(cnd_destroy, pthread_cond_destroy);
-
-/* Stands in for a function whose meaning is not known here, such as one of a profile. It does what the spec does next
- * to a lock, if that is what its first argument is. */
-void bimap_unknown(char *first, char *const *frame) {
-  checkpoint(frame[1]), DOUBT();
-  Cell *lock = lock_at(first);
-  if (lock && lock->writes) initialise(first);
-  if (!expected || owed || expected->first.kind != ValuePointer || !holds(&first, sizeof first, &expected->first)) return;
-  u64 op = expected->op;
-  if (op == OpLock || op == OpReadLock || op == OpTryLock || op == OpTryReadLock) acquire(op, first);
-  if (op == OpUnlock) release(first);
-  if (op == OpDestroy) destroy(first);
-  if (op == OpSignal || op == OpBroadcast) perform(op, first);
-}

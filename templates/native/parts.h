@@ -10,3 +10,4 @@
 {% include "native/counters.h" %}
 {% include "native/threads.h" %}
 {% include "native/strings.h" %}
+{% include "native/profiles.h" %}

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::survey::{Symbol, words};
 use crate::{
+    c::Profiles,
     down::{Outline, Target},
     engine::library,
     error::Diagnostic,
@@ -18,24 +19,30 @@ const KNOWN: &str = "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlo
     __builtin_trap __builtin_unreachable";
 
 /// Each function that may call some other library function, with the reason to leave it out.
-pub fn callers(outline: &Outline, table: &BTreeMap<String, Symbol>) -> Vec<(FunctionId, Diagnostic)> {
+pub fn callers(
+    outline: &Outline,
+    profiles: &Profiles,
+    table: &BTreeMap<String, Symbol>,
+) -> Vec<(FunctionId, Diagnostic)> {
     let callers = outline.checked_functions(Target::Cbmc).into_iter().filter_map(|id| {
-        let (callee, function) = (library_call(&outline.name_of(id), table)?, &outline.spec.functions[id]);
+        let (callee, function) = (library_call(&outline.name_of(id), profiles, table)?, &outline.spec.functions[id]);
         let cause = format!("`{}` calls `{callee}`, which the harness does not stand in for", function.name);
         Some((id, Diagnostic::at(&function.source, cause)))
     });
     callers.collect()
 }
 
-fn library_call<'a>(function: &str, table: &'a BTreeMap<String, Symbol>) -> Option<&'a str> {
+fn library_call<'a>(function: &str, profiles: &Profiles, table: &'a BTreeMap<String, Symbol>) -> Option<&'a str> {
     let (mut pending, mut seen) = (vec![table.get(function)?], BTreeSet::new());
     while let Some(user) = pending.pop() {
         for (name, used) in words(&user.pretty_value).filter_map(|word| table.get_key_value(word)) {
             let is_known = KNOWN.split(' ').any(|it| it == name)
-                || library::is_plain(name)
+                || profiles.function(name).is_some_and(|entry| library::is_plain(entry))
+                || name.starts_with("__VERIFIER_nondet_")
                 || name.starts_with("__CPROVER_")
                 || name.ends_with("_overflow");
-            if used.is_function() && !is_known && (!used.is_users() || name.starts_with("__")) {
+            let is_modelled = used.pretty_value.is_empty() && profiles.function(name).is_some_and(|it| !it.system_only);
+            if used.is_function() && !is_known && (!used.is_users() || name.starts_with("__") || is_modelled) {
                 return Some(name);
             }
             if used.is_users() && seen.insert(name) {

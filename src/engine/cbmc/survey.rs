@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{OUT_OF_TIME, Session, foreign, output};
 use crate::{
     down::cbmc::{self, Symbols},
-    engine::one_call::not_generated,
+    engine::{library, one_call::not_generated},
     error::Diagnostic,
     process::Finished,
     spec::{FunctionId, c_name},
@@ -112,7 +112,12 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
     let mut unknown_state: Vec<_> =
         variables.into_values().flatten().filter(is_state).map(|(id, _)| id.clone()).collect();
     unknown_state.sort();
-    Ok(Survey { symbols, unknown_state, left_out: foreign::callers(outline, &table), doubt: foreign::doubt(&table) })
+    Ok(Survey {
+        symbols,
+        unknown_state,
+        left_out: foreign::callers(outline, &library::profiles(spec)?, &table),
+        doubt: foreign::doubt(&table),
+    })
 }
 
 /// Whether a function's body or a variable's initial value may use the symbol.

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{
     harness::Harness,
-    protocol::{self, CellKind, Fault, Home, Item, Op, Outcome, ValueKind},
+    protocol::{self, CellKind, Does, Fault, Home, Item, Op, Outcome, ValueKind},
 };
 use crate::{
     c,
@@ -70,7 +70,7 @@ impl Compiler<'_> {
         let runtime = self.generate("runtime.c", &runtime_view())?;
         let compile_runtime = || self.compile(&clang, &runtime, "runtime.o", Vec::new());
         let compile_sources = || {
-            let objects = (sources(&spec.origin).into_iter().enumerate())
+            let objects = (sources(&spec.origin)?.into_iter().enumerate())
                 .map(|(n, (file, flags))| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags));
             objects.collect::<Result<Vec<_>, _>>()
         };
@@ -125,17 +125,26 @@ impl Compiler<'_> {
 }
 
 /// Each source once, with the options that it is compiled with.
-pub fn sources(origin: &Origin) -> Vec<(&str, Vec<String>)> {
+pub fn sources(origin: &Origin) -> Result<Vec<(&str, Vec<String>)>, String> {
     let own = || c::LENIENT.iter().chain(INSTRUMENTED).map(|flag| flag.to_string());
     let files = origin.files.iter().unique_by(|file| fs::canonicalize(file).unwrap_or(file.into()));
-    files.map(|file| (file.as_str(), c::flags(origin).into_iter().chain(own()).collect())).collect()
+    let compiled = files.map(|file| {
+        let flags = c::file_flags(origin, file).map_err(|error| error.0[0].to_string())?;
+        let is_foreign =
+            |flag: &&String| flag.starts_with("--target=") && !(flag.contains("x86_64") && flag.contains("linux"));
+        match flags.iter().find(is_foreign) {
+            Some(target) => Err(format!("the native run needs Linux on x86-64 as the target, not `{target}`")),
+            None => Ok((file.as_str(), flags.into_iter().chain(own()).collect())),
+        }
+    });
+    compiled.collect()
 }
 
 pub fn runtime_view() -> impl Serialize {
     json!({
         "enums": [
             ["Item", Item::ALL], ["Op", Op::ALL], ["Cell", CellKind::ALL], ["Value", ValueKind::ALL],
-            ["Outcome", Outcome::ALL], ["Fault", Fault::ALL], ["Home", Home::ALL],
+            ["Outcome", Outcome::ALL], ["Fault", Fault::ALL], ["Home", Home::ALL], ["Does", Does::ALL],
         ],
         "max_threads": protocol::MAX_THREADS,
         "max_objects": protocol::MAX_OBJECTS,

@@ -4,12 +4,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     ffi::CString,
+    num::NonZeroU8,
 };
 
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{outside, protocol::BUFFER_BYTES};
+use super::{
+    outside,
+    protocol::{BUFFER_BYTES, Does},
+};
+use crate::c::{Entry, Meaning};
 use crate::engine::library;
 use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, Role, Spec, Type, c_name};
 
@@ -50,8 +55,39 @@ struct Stub {
     result: String,
     /// Each call of it must be a step of the spec. Only a library function, such as `printf`, may have none.
     is_listed: bool,
-    /// The spec may give it a meaning that the stub does not have.
-    is_doubted: bool,
+    stand_in: Option<StandIn>,
+}
+
+/// For a function that has a meaning of its own, which the runtime knows only roughly or not at all.
+#[derive(Debug, Serialize)]
+struct StandIn {
+    /// A [`Does`].
+    does: u8,
+    /// The positions of two arguments, from 0.
+    object: u8,
+    other: u8,
+    success: i32,
+    failure: i32,
+}
+
+impl StandIn {
+    fn new(entry: &Entry) -> Self {
+        let does = match entry.does {
+            Meaning::Wait | Meaning::TimedWait => Does::Wait,
+            Meaning::CreateMutex | Meaning::CreateSemaphore => Does::Create,
+            Meaning::Malloc => Does::Malloc,
+            Meaning::Calloc => Does::Calloc,
+            Meaning::Free | Meaning::Delete => Does::Free,
+            Meaning::AssertionFailed => Does::Assert,
+            Meaning::EndProcess => Does::Exit,
+            other if other.is_primitive() => Does::Synchronise,
+            _ => Does::Unknown,
+        };
+        // Only so many arguments come in registers.
+        let index = |position: Option<NonZeroU8>, otherwise| position.map_or(otherwise, |it| it.get().min(6) - 1);
+        let (object, other) = (index(entry.object, 0), index(entry.mutex, 1));
+        Self { does: does as u8, object, other, success: entry.success, failure: entry.failure.unwrap_or(-1) }
+    }
 }
 
 impl Harness {
@@ -66,17 +102,21 @@ impl Harness {
                 harness.caller_of.insert(id, harness.callers.insert_full(caller).0);
             }
         }
-        let results = outside::results(spec);
+        let (results, profiles) = (outside::results(spec), library::profiles(spec)?);
         for symbol in undefined {
             // glibc's headers give some functions, such as `sscanf`, the symbol of a newer version.
             let name = ["__isoc99_", "__isoc23_", "__xpg_"].iter().find_map(|prefix| symbol.strip_prefix(prefix));
             let name = name.unwrap_or(symbol);
-            let is_library = name.starts_with("__") || is_in_c_library(symbol);
-            let result = results.get(name).copied();
-            let is_listed = result.is_some() || !is_library && spec.origin.profiles.is_empty();
-            let is_doubted = (is_library || !is_listed) && !library::is_plain(name);
-            let result = harness.result_type(&spec.layout, result.flatten());
-            harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, is_doubted });
+            let (result, entry) = (results.get(name).copied(), profiles.function(name));
+            let is_library = entry.is_some() || name.starts_with("__") || is_in_c_library(symbol);
+            let stand_in = match entry {
+                Some(entry) if library::is_plain(entry) || entry.does == Meaning::Nothing && entry.success == 0 => None,
+                Some(entry) => Some(StandIn::new(entry)),
+                None => (is_library && result.is_none()).then(|| StandIn::new(&Entry::default())),
+            };
+            let (is_listed, result) =
+                (result.is_some() || !is_library, harness.result_type(&spec.layout, result.flatten()));
+            harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, stand_in });
         }
         let pointers = spec.functions.values().filter(|it| is_called_by_clients(it)).flat_map(|function| {
             passed(function).into_iter().flat_map(|local| {
@@ -89,8 +129,7 @@ impl Harness {
         for name in pointers.filter(|name| !undefined.contains(*name)).collect::<BTreeSet<_>>() {
             if let Some(result) = results.get(name).filter(|_| is_plain(&&name.to_string())) {
                 let result = harness.result_type(&spec.layout, *result);
-                harness
-                    .add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, is_doubted: false });
+                harness.add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, stand_in: None });
             }
         }
         Ok(harness)

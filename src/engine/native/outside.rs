@@ -7,11 +7,11 @@ use crate::spec::{
     BinaryOp, Choice, Expr, ExprKind, Function, FunctionId, LocalId, LocalKind, Operation, Place, Spec, Type, c_name,
 };
 
-/// Those of the runtime's functions that can be made to fail.
-const FALLIBLE: &str = "malloc calloc realloc aligned_alloc posix_memalign strdup strndup pthread_create thrd_create";
+/// Parts of the names of the functions that the runtime can make fail: those that allocate, or start a thread.
+const FALLIBLE: [&str; 3] = ["alloc", "dup", "create"];
 
 pub fn can_fail(name: &str) -> bool {
-    FALLIBLE.split(' ').any(|it| it == library_name(name))
+    FALLIBLE.iter().any(|part| name.to_lowercase().contains(part))
 }
 
 /// Whether its failure is the end of its time limit.

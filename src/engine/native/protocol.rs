@@ -90,6 +90,24 @@ shared_enum! {
 }
 
 shared_enum! {
+    /// What the stub of a profile's function does.
+    Does {
+        /// Nothing, where the spec may do more.
+        Unknown,
+        /// Whatever the spec does next to the lock or the counter that it is given.
+        Synchronise,
+        Wait,
+        /// Makes an RTOS's mutex or semaphore.
+        Create,
+        Malloc,
+        Calloc,
+        Free,
+        Assert,
+        Exit,
+    }
+}
+
+shared_enum! {
     Fault {
         Overflow,
         Division,

@@ -126,7 +126,7 @@ impl Native {
         let program = format!("{folder}/{name}");
         let clang = |options: Vec<&str>| ["clang"].into_iter().chain(options).map(shell_word).join(" ");
         let (mut commands, mut objects) = (vec![format!("cd {}", shell_word(&back))], Vec::new());
-        for (number, (file, flags)) in compile::sources(&self.spec.origin).into_iter().enumerate() {
+        for (number, (file, flags)) in compile::sources(&self.spec.origin).ok()?.into_iter().enumerate() {
             let (source, object) = (Path::new(".").join(file), format!("{program}-{number}.o"));
             let options = flags.iter().map(String::as_str).chain(compile::PLAIN.iter().copied());
             commands.push(clang(options.chain(["-c", "-x", "c", source.to_str()?, "-o", &object]).collect()));

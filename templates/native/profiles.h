@@ -1,0 +1,51 @@
+/* The functions that a profile names and that have no stub of their own. These follow the script. */
+
+/* The first cell of the semaphore that starts here, if one does. */
+static Cell *counter_at(const char *address) {
+  enum { LEAST_BYTES = 8 };
+  Object *object = object_at(address);
+  for (Cell *cell = object ? cell_from(object, address) : 0; cell && cell < object->cells + object->item->cells; cell++)
+    if (cell->item->kind == CellCounter && object->base + cell->item->offset < address + LEAST_BYTES) return cell;
+  return 0;
+}
+
+/* Gives whether it succeeded. */
+static int synchronise(char *object) {
+  Cell *lock = lock_at(object), *counter = counter_at(object);
+  if (lock && lock->writes) return initialise(object), 1;
+  int is_next = expected && expected->first.kind == ValuePointer && holds(&object, sizeof object, &expected->first);
+  if (counter && !is_next) {
+    if (!owed && expected && expected->op == OpAwait) await();
+    int changes = counter[0].writes || counter[1].writes;
+    step_on(counter->object->base + counter->item->offset, 2 * counter->item->size, changes);
+    return changes;
+  }
+  switch (is_next ? expected->op : OpCall) {
+  case OpLock: case OpReadLock: case OpTryLock: case OpTryReadLock: return !acquire(expected->op, object);
+  case OpUnlock: return release(object), 1;
+  case OpDestroy: return destroy(object), 1;
+  case OpSignal: case OpBroadcast: return perform(expected->op, object), 1;
+  default: return 1;
+  }
+}
+
+static char *create(void) {
+  char *handle = allocate(upcoming()->op == OpAllocate ? expected->first.low : 0, 0);
+  if (handle) synchronise(handle);
+  return handle;
+}
+
+u64 bimap_stand_in(int does, char *object, char *other, long success, long failure, char *const *frame) {
+  checkpoint(frame[1]), DOUBT();
+  switch (does) {
+  case DoesSynchronise: return synchronise(object) ? success : failure;
+  case DoesWait: return wait_in_time(object, other) ? failure : success;
+  case DoesCreate: return (u64)create();
+  case DoesMalloc: return (u64)allocate((u64)object, JUNK);
+  case DoesCalloc: return (u64)allocate((u64)object * (u64)other, 0);
+  case DoesFree: release_block(object); break;
+  case DoesAssert: stop(OpAssert); break;
+  case DoesExit: stop(OpExit); break;
+  }
+  return success;
+}
