@@ -41,6 +41,8 @@ static void touch(const char *address, u64 size, int writes) {
   if (stopping || !size) return;
   Object *object = object_at(address);
   int is_local = (u64)(address - stacks) < STACK_BYTES * THREADS;
+  /* The spec has one size for all kinds of lock. */
+  if (object && object->item->cells == 1 && object->cells->item->kind == CellLock && address == object->base) size = 1;
   if (writes && !is_local && (!object || size > object->item->size - (address - object->base)))
     differ(OutcomeStrayWrite, 0);
   if (!object) return;

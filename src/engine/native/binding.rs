@@ -58,7 +58,8 @@ impl Binding {
                     continue;
                 }
                 None => format!("the spec has the variable `{name}`, which the C does not define"),
-                Some((_, size)) if size != wanted && wanted > 0 => {
+                // The spec has one size for all kinds of lock.
+                Some((_, size)) if size != wanted && wanted > 0 && !global.ty.is_sync() => {
                     format!("`{name}` takes {size} bytes in the C, and {wanted} in the spec")
                 }
                 Some((address, _)) => {

@@ -185,6 +185,10 @@ impl<'a> Script<'a> {
             Deed::Give(cell, value) => self.give(&transcript.objects[cell.0], *cell, *value),
             Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _)
                 if self.kind(&transcript.objects[cell.0], *cell, locals) == CellKind::Private => {}
+            // A test of a counter decides what the call does, whether or not the case lists the read.
+            Deed::Read { cell, .. } if self.kind(&transcript.objects[cell.0], *cell, locals) == CellKind::Counter => {
+                self.words.extend([Item::Read as u64, cell.0 as u64, cell.1 as u64, 0]);
+            }
             Deed::Read { cell, listed: true } if !entry.alone && self.is_writable(cell.0) => {
                 // The read may be the client's own, of what the call has left there.
                 match locals.is_lent(entry.actor, *cell) {
