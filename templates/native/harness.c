@@ -11,7 +11,7 @@ typedef struct { char bytes[{{ size }}]; } Struct{{ size }};
 {% endfor %}
 
 static void call_main(u64 function, char *arguments, char *results) {
-  static char *argv[] = {"main", 0};
+  static char name[1], *argv[] = {name, 0};
   *(int *)results = ((int (*)(int, char **, char **))function)(1, argv, argv + 1);
 }
 

@@ -34,6 +34,9 @@ static void *allocate(u64 size, int byte) {
   char *block = object->base = allot_block(size > object->item->size ? size : object->item->size, byte);
   open_object(object);
   go_on();
+  /* A profile may say that zeroes initialise a lock. */
+  for (Cell *cell = object->cells; doubted && !byte && cell < object->cells + object->item->cells; cell++)
+    if (cell->item->kind == CellLock && cell->writes) cell->writes--, owed--, cell->set = 1;
   return block;
 }
 

@@ -31,7 +31,7 @@ static int synchronise(char *object) {
 
 static char *create(void) {
   char *handle = allocate(upcoming()->op == OpAllocate ? expected->first.low : 0, 0);
-  if (handle) synchronise(handle);
+  if (handle) step_on(handle, objects[object_count - 1]->item->size, 1);
   return handle;
 }
 

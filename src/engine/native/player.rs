@@ -121,6 +121,7 @@ impl<'a> Observer<'a> for Recorder<'_> {
         let step = Step { before, record, after };
         let (operation, case) = record.events.split_at(step.operation_events());
         let mut deeds = Vec::from_iter(step.numbers_an_address().then_some((Deed::Doubt, &step.code().source)));
+        deeds.extend(step.code().atomic.map(|_| (Deed::Pause, &step.code().source)));
         deeds.extend(self.operation(&step, operation));
         let (clients, case) = case.split_at(self.prepare(&step, case));
         deeds.extend(step.gifts(clients).into_iter().map(|deed| (deed, &step.code().source)));

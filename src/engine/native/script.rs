@@ -137,8 +137,15 @@ impl<'a> Script<'a> {
         self.words.extend([Item::Run as u64, 0]);
         let mut passage = Passage { starts: Vec::new(), cut: None };
         let (mut mover, mut alone, mut heap_bytes) = (None, HashMap::new(), 0u64);
+        let mut pause = None;
         for entry in &transcript.entries {
             let start = self.words.len();
+            if pause.take_if(|turn| *turn != entry.turn).is_some() {
+                mover = None;
+            }
+            if matches!(entry.deed, Deed::Pause) {
+                pause = Some(entry.turn);
+            }
             if let Deed::Make(_, object, _) = &entry.deed {
                 heap_bytes = heap_bytes.saturating_add(self.spec.layout.size_of(&object.ty));
             }
@@ -200,7 +207,7 @@ impl<'a> Script<'a> {
                 let unhooked = self.passes_structs && is_in_large_struct(&self.spec.layout, ty, cells[cell.1].offset);
                 self.words.extend([Item::Read as u64, cell.0 as u64, cell.1 as u64, unhooked.into()]);
             }
-            Deed::Read { .. } => {}
+            Deed::Read { .. } | Deed::Pause => {}
             // A declaration unsets a cell with no store in the C.
             Deed::Write(cell, value) => self.write(*cell, *value, *value != Value::Unset),
             Deed::Overwritten(cell, value) => self.write(*cell, *value, false),
@@ -317,7 +324,7 @@ impl<'a> Script<'a> {
         let (function, layout) = (&self.spec.functions[entry.function], &self.spec.layout);
         let (code, passed) = (self.program.binding.functions[&entry.function], passed(function));
         if function.role == Role::Main {
-            // It always gets one argument, its own name.
+            // It always gets one argument, which is empty.
             let is_chosen =
                 |step: &Step| matches!(step.operation, Some(Operation::Choose { choice: Choice::Argument(_), .. }));
             self.words

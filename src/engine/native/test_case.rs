@@ -110,7 +110,7 @@ impl Native {
             }
             Deed::Make(object, ..) => format!("gets `{}`", explainer.object_name(*object)),
             Deed::End(object) => format!("is done with `{}`", explainer.object_name(*object)),
-            Deed::Stopping | Deed::Doubt => "goes on".into(),
+            Deed::Stopping | Deed::Doubt | Deed::Pause => "goes on".into(),
             Deed::Operate(act) => explainer.act(act),
         };
         format!("{}: {} {deed}", entry.source, entry.actor.name(&self.spec))

@@ -62,6 +62,9 @@ pub enum Deed {
     Stopping,
     /// See [`super::protocol::Item::Doubt`].
     Doubt,
+    /// The C is to be stopped at the end of this move, even if its thread moves next. It may read an atomic more often
+    /// than the spec does, which must not be taken for the reads of a later move.
+    Pause,
     Operate(Act),
 }
 
