@@ -40,7 +40,7 @@ functions:
   localtime gmtime difftime getpid: {does: quiet, system_only: true}
   sigaction sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
   close fsync setvbuf: {does: quiet, failure: -1, system_only: true}
-  getchar: {does: output, system_only: true}
+  getchar: {does: nothing, unknown_result: true, system_only: true}
   pipe: {does: pipe, failure: -1, system_only: true}
   write send: {does: send, limit: 3, failure: -1, system_only: true}
   read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}

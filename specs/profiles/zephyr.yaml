@@ -20,7 +20,8 @@ functions:
   k_condvar_init: {does: initialise-condition}
   k_condvar_wait: {does: wait, mutex: 2, timeout: 3, failure: -11}
   k_condvar_signal: {does: signal}
-  k_condvar_broadcast: {does: broadcast}
+  # It returns how many it woke.
+  k_condvar_broadcast: {does: broadcast, unknown_result: true}
 
   k_sem_init: {does: initialise-semaphore, value: 2, limit: 3, failure: -22}
   k_sem_take: {does: take, timeout: 2, failure: -11, busy: -16}

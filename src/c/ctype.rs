@@ -11,6 +11,7 @@ use crate::spec::{IntType, Layout, Name};
 pub struct CType {
     pub kind: Kind,
     pub is_const: bool,
+    pub is_volatile: bool,
     pub is_atomic: bool,
     /// `None` if the type is incomplete, or its layout is not known.
     pub extent: Option<Extent>,
@@ -90,7 +91,7 @@ impl CType {
     pub const UNKNOWN: Self = Self::new(Kind::Unmodelled("a type that bimap cannot lay out"), None);
 
     pub const fn new(kind: Kind, extent: Option<Extent>) -> Self {
-        Self { kind, is_const: false, is_atomic: false, extent }
+        Self { kind, is_const: false, is_volatile: false, is_atomic: false, extent }
     }
 
     pub fn record(record: RecordId) -> Self {
@@ -232,7 +233,7 @@ impl Records {
     pub fn array(&self, element: CType, length: Option<u64>) -> CType {
         let extent = self.extent(&element).zip(length);
         let extent = extent.and_then(|(one, length)| Some(Extent { size: one.size.checked_mul(length)?, ..one }));
-        CType { is_const: element.is_const, is_atomic: false, kind: Kind::Array(Arc::new(element), length), extent }
+        CType { is_const: element.is_const, ..CType::new(Kind::Array(Arc::new(element), length), extent) }
     }
 
     /// Gives the members their offsets by the System V rules, and returns the record's extent.

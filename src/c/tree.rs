@@ -377,6 +377,16 @@ impl Term {
         }
     }
 
+    /// Whether a place is volatile, or part of something that is.
+    pub fn is_volatile(&self) -> bool {
+        self.ty.is_volatile
+            || match &self.kind {
+                TermKind::Member(whole, ..) | TermKind::Index(whole, _) => whole.is_volatile(),
+                TermKind::Deref(pointer) => pointer.ty.element().is_some_and(|target| target.is_volatile),
+                _ => false,
+            }
+    }
+
     pub fn uncast(&self) -> &Term {
         match &self.kind {
             TermKind::Cast(operand) => operand.uncast(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     c::profile::Meaning,
-    spec::{BinaryOp, Exit, Expr, Layout, Place, StepId, Type, UnaryOp, fold},
+    spec::{BinaryOp, Exit, Expr, ExprKind, Layout, Place, StepId, Type, UnaryOp, fold},
 };
 
 const RAGGED: &str = "`memset` or `memcpy` of other than whole elements";
@@ -77,11 +77,18 @@ impl Lowering<'_, '_> {
 
     /// How many whole elements there are in so many bytes, and whether some bytes are left over.
     pub(super) fn elements(&mut self, bytes: Expr, stride: u64) -> Lowered<(Expr, Expr)> {
-        let (bytes, stride) =
+        // Such a product stays a multiple even if it wraps.
+        let is_multiple = |factor: &Expr| factor.as_const().is_some_and(|it| it % i128::from(stride) == 0);
+        let is_product = stride.is_power_of_two()
+            && matches!(fold::unwidened(&bytes).kind(), ExprKind::Binary(BinaryOp::Mul, a, b) if is_multiple(a) || is_multiple(b));
+        let (bytes, size) =
             (fold::cast(self.freeze_scalar(bytes)?, &Type::U64), Expr::constant(stride.into(), Type::U64));
-        let rest =
-            if stride.is_true() { number(0) } else { fold::binary(BinaryOp::Rem, bytes.clone(), stride.clone()) };
-        Ok((fold::binary(BinaryOp::Div, bytes, stride), compare(BinaryOp::Ne, &rest, 0)))
+        let rest = if stride == 1 || is_product {
+            number(0)
+        } else {
+            fold::binary(BinaryOp::Rem, bytes.clone(), size.clone())
+        };
+        Ok((fold::binary(BinaryOp::Div, bytes, size), compare(BinaryOp::Ne, &rest, 0)))
     }
 
     pub(super) fn fill(&mut self, (to, term): &Argument, byte: Expr, size: Expr) -> Lowered<Expr> {

@@ -24,6 +24,9 @@ impl Lowering<'_, '_> {
         let (tree, &Request { name, entry, site, .. }) = (self.tree, request);
         let scalar = |(value, _): &Argument| value.clone().scalar();
         let value = match (entry.does, request.arguments.as_slice()) {
+            _ if entry.unknown_result && site.is_used => {
+                return Err(Unsupported::because(format!("the result of `{name}`")));
+            }
             (does, _) if does.is_primitive() => self.primitive_call(request)?,
             (AtomicBuiltIn, _) => self.atomic_built_in(request)?,
             (BeginAtomic | EndAtomic, _) => {
@@ -40,7 +43,6 @@ impl Lowering<'_, '_> {
                 return self.any_result(name, site);
             }
             (Quiet | Pipe | Send | Receive | Format | ReadClock | AnyUpTo, _) => self.system_call(id, request)?,
-            (Output, _) if !site.is_used => return Ok(Value::Void),
             (Nothing, _) => request.success(),
             (EndProcess, _) => {
                 self.check_no_destructor();

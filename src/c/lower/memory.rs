@@ -61,11 +61,12 @@ impl Lowering<'_, '_> {
         if declared.primitive.is_some() || !matches!(whole.ty(), Type::Struct(_)) {
             return Err(self.module.types.why_not(&own));
         }
+        let has_no_bytes = member.ty.is_open_array() || records.extent(&member.ty).is_some_and(|it| it.size == 0);
         let view = |address, ty: Type| Ok(pointer::target(fold::cast(address, &ty.pointer_to())));
         let name = match declared.run(index) {
             Some(run) => Some(run.name),
             None if member.width.is_some() => return Err(Unsupported::because("this bit-field")),
-            None if member.ty.is_open_array() && *whole.ty() == self.module.types.lower(&own) => {
+            None if has_no_bytes && *whole.ty() == self.module.types.lower(&own) => {
                 let bytes = fold::cast(pointer::address(whole), &BYTE.pointer_to());
                 return view(pointer::offset(bytes, Expr::constant(member.offset.into(), Type::I64)), Type::Void);
             }
@@ -106,7 +107,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn check_indexes(&mut self, place: &Place, quote: Quote) {
+    pub(super) fn check_indexes(&mut self, place: &Place, quote: Quote) {
         let mut array = match place.root {
             Root::Global(global) => Some(self.module.spec.globals[global].name.clone()),
             Root::Local(local) => Some(self.locals[local].name.clone()),

@@ -4,6 +4,7 @@ use super::{
     Lowered, Lowering, Unsupported,
     arithmetic::{compare, plus},
     call::Site,
+    memory::Quote,
     pointer,
     request::{Request, number},
     value::{Value, shape},
@@ -14,11 +15,12 @@ use crate::{
         profile::Meaning,
         tree::{Routine, RoutineId, Term, TermKind},
     },
-    spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Type, UnaryOp, fold},
+    spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Root, Type, UnaryOp, fold},
 };
 
 /// What a choice of a value that was never set is named.
 const UNSET: &str = "__unset";
+const REGISTER: &str = "__register";
 /// Some 270 years.
 const MOST_SECONDS: i128 = (1 << 33) - 1;
 
@@ -40,6 +42,18 @@ impl Lowering<'_, '_> {
             this.graph.store(value.map(|value| (cell.clone(), value)));
             Ok(())
         });
+    }
+
+    /// Whether the place is a volatile integer at a constant address.
+    pub(super) fn is_register(&self, term: &Term, place: &Place) -> bool {
+        let is_fixed = matches!(&place.root, Root::Deref(base) if base.as_const().is_some_and(|base| base != 0));
+        is_fixed && term.is_volatile() && matches!(place.ty(), Type::Int(_))
+    }
+
+    /// Gives any value. The step is there even for a write, which does nothing else.
+    pub(super) fn touch_register(&mut self, place: &Place, ty: Type, quote: Quote) -> Expr {
+        self.check_indexes(place, quote);
+        self.choose(ty, Choice::Outside(REGISTER.into()))
     }
 
     /// Any number from 0 to `most`, or to the type's greatest.

@@ -4,7 +4,7 @@ use super::{Lowered, Lowering, Unsupported, arithmetic::compare, call::Site, poi
 use crate::{
     c::{
         profile::{Entry, Meaning, Position},
-        tree::Term,
+        tree::{Term, TermKind},
     },
     spec::{BinaryOp, Expr, Name, Place, Type, fold},
 };
@@ -58,7 +58,13 @@ impl Lowering<'_, '_> {
     pub(super) fn request<'t>(&mut self, name: &'t Name, entry: &'t Entry, site: Site<'t>) -> Lowered<Request<'t>> {
         let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does);
         let has_value = |argument: &&Term| reads_strings || argument.text().is_none();
-        let mut values = self.operands(&Vec::from_iter(site.arguments.iter().filter(has_value)))?.into_iter();
+        // A pointer that is given as a condition is tested, not made a number.
+        let is_test = matches!(entry.does, Meaning::Assume | Meaning::Assert);
+        let terms = site.arguments.iter().filter(has_value).map(|term| match &term.kind {
+            TermKind::Cast(pointer) if is_test && pointer.ty.is_pointer() => pointer,
+            _ => term,
+        });
+        let mut values = self.operands(&Vec::from_iter(terms))?.into_iter();
         let arguments = site.arguments.iter().map(|term| {
             let value = has_value(&term).then(|| values.next()).flatten();
             (value.unwrap_or_else(|| Value::Opaque(Unsupported::because(format!("a string given to `{name}`")))), term)

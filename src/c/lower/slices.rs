@@ -70,7 +70,10 @@ impl Lowering<'_, '_> {
         if term.ty.is_atomic {
             return self.atomic_load(place, crate::spec::Ordering::SeqCst, quote).map(Value::Scalar);
         }
-        let value = self.load(place, is_used, quote)?;
+        let value = match self.is_register(term, place) {
+            true => Value::Scalar(self.touch_register(place, place.ty().clone(), quote)),
+            false => self.load(place, is_used, quote)?,
+        };
         let Some(slice) = self.slice(term) else { return Ok(value) };
         let value = value.scalar()?;
         Ok(Value::Scalar(if value.ty().is_pointer() || slice.ty.is_pointer() {
@@ -87,6 +90,10 @@ impl Lowering<'_, '_> {
         let quote: Quote = &|| tree.quote(term);
         if term.ty.is_atomic {
             return self.atomic_store(place, crate::spec::Ordering::SeqCst, value, quote);
+        }
+        if self.is_register(term, place) {
+            self.touch_register(place, Type::Bool, quote);
+            return Ok(());
         }
         let Some(slice) = self.slice(term) else { return self.store(place, value, quote) };
         let value = value.scalar()?;

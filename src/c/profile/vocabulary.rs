@@ -44,6 +44,8 @@ pub struct Entry {
     /// The values of `value` that ask for each kind of mutex.
     pub recursive: Vec<i32>,
     pub error_checking: Vec<i32>,
+    /// Using what it returns is not modelled.
+    pub unknown_result: bool,
     /// It applies only if a system header declares the function.
     pub system_only: bool,
     /// It does not apply if the program defines the function.
@@ -127,8 +129,6 @@ pub enum Meaning {
     Nothing,
     /// Touches none of the program's state, and returns any value.
     Quiet,
-    /// Touches none of the program's state. What it returns is not modelled.
-    Output,
     /// Returns any value, and may overwrite what its non-const pointer arguments point to.
     Outside,
     /// It has a real meaning, which bimap does not know.

@@ -28,9 +28,9 @@ impl Resolver<'_> {
     }
 
     pub(super) fn parse(&mut self, mut text: &str, tag: Option<CType>) -> Option<CType> {
-        let is_const = qualifiers(&mut text);
-        let mut base = self.specifiers(&mut text, tag)?;
-        base.is_const |= qualifiers(&mut text) || is_const;
+        let before = qualifiers(&mut text);
+        let base = qualified(self.specifiers(&mut text, tag)?, before);
+        let base = qualified(base, qualifiers(&mut text));
         self.declarator(text, base)
     }
 
@@ -104,7 +104,7 @@ impl Resolver<'_> {
     fn declarator(&self, mut text: &str, mut ty: CType) -> Option<CType> {
         while let Some(rest) = text.trim_start().strip_prefix('*') {
             text = rest;
-            ty = CType { is_const: qualifiers(&mut text), ..self.types.pointer(ty) };
+            ty = qualified(self.types.pointer(ty), qualifiers(&mut text));
         }
         let is_grouped = text.trim_start().strip_prefix('(').is_some_and(|rest| rest.starts_with(['*', '(', '[']));
         let group = if is_grouped { bracketed(&mut text, '(', ')') } else { None };
@@ -177,9 +177,14 @@ fn word_among<'t>(text: &mut &'t str, words: &[&str]) -> Option<&'t str> {
     word(&mut rest).filter(|word| words.contains(word)).inspect(|_| *text = rest)
 }
 
-/// Skips qualifiers, and says whether `const` was among them.
-fn qualifiers(text: &mut &str) -> bool {
-    std::iter::from_fn(|| word_among(text, &QUALIFIERS)).filter(|&word| word == "const").count() > 0
+fn qualifiers<'t>(text: &mut &'t str) -> Vec<&'t str> {
+    std::iter::from_fn(|| word_among(text, &QUALIFIERS)).collect()
+}
+
+fn qualified(mut ty: CType, qualifiers: Vec<&str>) -> CType {
+    ty.is_const |= qualifiers.contains(&"const");
+    ty.is_volatile |= qualifiers.contains(&"volatile");
+    ty
 }
 
 /// What stands between a pair of brackets at the start.

@@ -74,3 +74,10 @@ long system_call(void) {
     assert(-1 <= written && written <= 1);
     return getchar(); //! unsupported: `getchar`
 }
+struct port { volatile unsigned status, data[2]; };
+void registers(int i) {
+    struct port *port = (struct port *)0x20;
+    port->data[i] = 1; //! memory: index of `data`
+    port->status = 0;
+    assert(port->status == 0); //! assertion
+}

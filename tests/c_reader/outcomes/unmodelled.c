@@ -18,7 +18,7 @@ void assembly(void) { __asm__ volatile("" ::: "memory"); } //! unsupported: inli
 int thread_local_variable(void) { return own; } //! unsupported: thread-local
 int undefined(void) { return elsewhere; } //! unsupported: `elsewhere` is defined in none
 int too_large(void) { return huge[0]; } //! unsupported: more than
-int device(void) { return *(volatile uint32_t *)0x40000000; } //! unsupported: fixed address
+int device(void) { return *(uint32_t *)0x40000000; } //! unsupported: fixed address
 long address(void) { return (long)&text; } //! unsupported: address as an integer
 int punned(void) { return *(char *)&mixed.plain; } //! unsupported: another type
 void jumps(void) { jmp_buf to; setjmp(to); } //! unsupported: setjmp

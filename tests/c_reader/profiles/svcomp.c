@@ -1,6 +1,7 @@
 typedef struct { long words[5]; } pthread_mutex_t;
 void *malloc(unsigned long), *calloc(unsigned long, unsigned long);
 void reach_error(void) {}
+void assume_abort_if_not(int);
 static pthread_mutex_t zeroed;
 static int *kept, count;
 
@@ -12,6 +13,7 @@ void arbitrary(void) {
 }
 void allocates(void) {
     kept = malloc(sizeof *kept);
+    assume_abort_if_not(kept);
     if (*kept == 1) __VERIFIER_error(); //! assertion
 }
 void zeroes_unlock(void) {

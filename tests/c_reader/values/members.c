@@ -66,3 +66,7 @@ int floats_are_carried(short a) {
     two.level += scaled(one.level);
     return two.count;
 }
+long container_of_an_empty_member(int a) {
+    struct holder { int value; struct {} mark; } holder = { a };
+    return ((struct holder *)((char *)&holder.mark - (size_t)&((struct holder *)0)->mark))->value;
+}
