@@ -29,7 +29,7 @@ pub use clang::{LENIENT, clang};
 pub use errno::ErrorNumbers;
 pub use interface::{Parameter, Signature};
 use itertools::Itertools;
-pub use options::{file_flags, flags};
+pub use options::file_flags;
 pub use profile::{Convention, Entry, Meaning, Profiles};
 
 use self::{

@@ -62,8 +62,8 @@ struct Command {
     command: String,
 }
 
-/// The options that apply to every file, leaving out any that is refused.
-pub fn flags(origin: &Origin) -> Vec<String> {
+/// The options that apply to every file.
+fn flags(origin: &Origin) -> Vec<String> {
     let includes = origin.include_dirs.iter().map(|directory| format!("-I{}", operand(directory)));
     let defines = origin.defines.iter().filter(|define| !define.is_empty()).map(|define| format!("-D{define}"));
     includes.chain(defines).chain(sort(&origin.flags, Path::new("")).0).collect()

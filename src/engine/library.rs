@@ -11,6 +11,5 @@ pub fn profiles(spec: &Spec) -> Result<Profiles, String> {
 
 /// Whether the spec says no more of the function than of any other that has no body, so that a stub will do.
 pub fn is_plain(entry: &Entry) -> bool {
-    matches!(entry.does, Meaning::Quiet | Meaning::Output | Meaning::AnyUpTo | Meaning::Outside)
-        && entry.failure.is_none()
+    matches!(entry.does, Meaning::Quiet | Meaning::AnyUpTo | Meaning::Outside) && entry.failure.is_none()
 }

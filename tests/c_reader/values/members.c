@@ -1,4 +1,5 @@
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -68,5 +69,5 @@ int floats_are_carried(short a) {
 }
 long container_of_an_empty_member(int a) {
     struct holder { int value; struct {} mark; } holder = { a };
-    return ((struct holder *)((char *)&holder.mark - (size_t)&((struct holder *)0)->mark))->value;
+    return ((struct holder *)((char *)&holder.mark - offsetof(struct holder, mark)))->value;
 }
