@@ -45,5 +45,6 @@ functions:
   write send: {does: send, limit: 3, failure: -1, system_only: true}
   read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}
   snprintf vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
+  sprintf: {does: format, result: 1, system_only: true}
   strftime: {does: format, result: 1, limit: 2, failure: 0, system_only: true}
   scanf fscanf: {does: outside, system_only: true}

@@ -125,7 +125,8 @@ fn recorded(database: &str, file: &str) -> Result<Vec<String>> {
     })?;
     let (folder, wanted) = (Path::new(database).parent().unwrap_or(Path::new("")), fs::canonicalize(file).ok());
     let is_wanted = |it: &&Command| fs::canonicalize(folder.join(&it.directory).join(&it.file)).ok() == wanted;
-    let command = commands.iter().find(is_wanted).ok_or_else(|| {
+    let mut namesakes = commands.iter().filter(|it| it.file.file_name() == Path::new(file).file_name());
+    let command = namesakes.find(is_wanted).ok_or_else(|| {
         problem(0, format!("it has no command for `{file}`")).help("add the file to the build, or use -I and -D")
     })?;
     let words = if command.arguments.is_empty() { split(&command.command) } else { command.arguments.clone() };

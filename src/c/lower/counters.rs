@@ -62,10 +62,11 @@ impl Lowering<'_, '_> {
         self.either(are_wrong.clone(), |this, are_wrong| {
             if !are_wrong {
                 let object = this.primitive(request, request.object()?, cell, None)?;
-                let round = this.module.types.cell(&object, "round").map(|round| (round, number(0)));
+                let zeroed =
+                    ["round", "leaving"].map(|name| this.module.types.cell(&object, name).map(|it| (it, number(0))));
                 let cells = [(this.part(&object, cell), count.clone()), (this.part(&object, "limit"), limit.clone())];
                 this.graph.make_atomic(Ordering::SeqCst);
-                this.graph.store(cells.into_iter().chain(round));
+                this.graph.store(cells.into_iter().chain(zeroed.into_iter().flatten()));
             }
             Ok(())
         });
@@ -73,8 +74,10 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn destroy_counter(&mut self, request: &Request) -> Lowered<Expr> {
-        let [limit, _] = self.counter(request, "limit")?;
-        self.use_counter(request, &limit, None)?;
+        let object = self.primitive(request, request.object()?, "limit", None)?;
+        let (limit, leaving) = (self.part(&object, "limit"), self.module.types.cell(&object, "leaving"));
+        // The first thread through a barrier may destroy it, so the others must get out first.
+        self.use_counter(request, &limit, leaving.map(|leaving| compare(BinaryOp::Eq, &leaving.read(), 0)))?;
         self.graph.store([(limit, number(0))]);
         Ok(request.success())
     }
@@ -114,22 +117,25 @@ impl Lowering<'_, '_> {
 
     pub(super) fn arrive(&mut self, request: &Request) -> Lowered<Expr> {
         let barrier = self.primitive(request, request.object()?, "round", None)?;
-        let [limit, arrived, round] = ["limit", "arrived", "round"].map(|cell| self.part(&barrier, cell));
+        let [limit, arrived, round, leaving] =
+            ["limit", "arrived", "round", "leaving"].map(|cell| self.part(&barrier, cell));
         self.use_counter(request, &limit, None)?;
         let (joined, more) = (self.temporary(Type::I32), plus(arrived.read(), 1));
         let is_last = self.store_if(
             fold::binary(BinaryOp::Eq, more.clone(), limit.read()),
-            vec![(arrived.clone(), number(0)), (round.clone(), plus(round.read(), 1))],
+            vec![
+                (arrived.clone(), number(0)),
+                (round.clone(), plus(round.read(), 1)),
+                (leaving.clone(), fold::binary(BinaryOp::Add, leaving.read(), arrived.read())),
+            ],
             vec![(arrived, more), (joined.clone(), round.read())],
         );
         self.pick(is_last, Type::I32, |this, is_last| {
             if is_last {
                 return Ok(request.entry.last.map_or(request.success(), number));
             }
-            // A barrier may be freed once any thread is through it, and then its round reads as 0.
-            let is_gone = compare(BinaryOp::Eq, &limit.read(), 0);
-            this.graph.wait_until(fold::or(fold::binary(BinaryOp::Ne, round.read(), joined.read()), is_gone));
-            this.graph.close();
+            this.use_counter(request, &limit, Some(fold::binary(BinaryOp::Ne, round.read(), joined.read())))?;
+            this.graph.store([(leaving.clone(), plus(leaving.read(), -1))]);
             Ok(request.success())
         })
     }

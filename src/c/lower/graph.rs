@@ -91,7 +91,7 @@ impl Graph {
         }
     }
 
-    pub fn close(&mut self) {
+    fn close(&mut self) {
         self.advance(Vec::new(), Vec::new());
     }
 

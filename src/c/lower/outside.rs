@@ -13,7 +13,7 @@ use crate::{
     c::{
         ctype::Kind,
         profile::Meaning,
-        tree::{Routine, RoutineId, Term, TermKind},
+        tree::{Routine, RoutineId, Term, TermKind, VariableId},
     },
     spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Root, Type, UnaryOp, fold},
 };
@@ -42,6 +42,14 @@ impl Lowering<'_, '_> {
             this.graph.store(value.map(|value| (cell.clone(), value)));
             Ok(())
         });
+    }
+
+    /// A pointer from outside for `stdin`, `stdout` or `stderr`.
+    pub(super) fn standard_stream(&mut self, id: VariableId) -> Option<Expr> {
+        let variable = &self.tree.variables[id];
+        let position = ["stdin", "stdout", "stderr"].iter().position(|name| variable.name.as_deref() == Some(name))?;
+        let address = (position as i128 + 1) * pointer::NULL_PAGE;
+        variable.ty.is_pointer().then(|| Expr::constant(address, self.module.types.lower(&variable.ty)))
     }
 
     /// Whether the place is a volatile integer at a constant address.
@@ -135,7 +143,26 @@ impl Lowering<'_, '_> {
     /// Leaves any string in the buffer. One with a `failure` returns the length of what fits, and others any length.
     fn format(&mut self, request: &Request, ty: &Type) -> Lowered<Expr> {
         let (tree, &Request { name, entry, .. }) = (self.tree, request);
-        let (buffer, size) = (request.at(entry.result)?, fold::cast(request.scalar(entry.limit)?, &Type::U64));
+        let buffer = request.at(entry.result)?;
+        let size = match entry.limit {
+            Some(_) => fold::cast(request.scalar(entry.limit)?, &Type::U64),
+            None => {
+                let room = buffer
+                    .1
+                    .uncast()
+                    .operands()
+                    .first()
+                    .and_then(|array| array.ty.extent.filter(|_| array.ty.is_array()));
+                let needed = request.site.arguments.iter().find_map(Term::text).and_then(longest_output);
+                let size = room.zip(needed).filter(|(room, needed)| room.size > *needed).map(|(room, _)| room.size);
+                let what = || {
+                    Unsupported::because(format!(
+                        "`{name}`, unless it prints only integers into an array that has room"
+                    ))
+                };
+                Expr::constant(size.ok_or_else(what)?.into(), Type::U64)
+            }
+        };
         let (has_room, last) = (compare(BinaryOp::Ne, &size, 0), plus(size, -1));
         self.either(has_room.clone(), |this, has_room| {
             if !has_room {
@@ -228,4 +255,15 @@ impl Lowering<'_, '_> {
         }
         .filter(|place| !place.global().is_some_and(|global| self.module.statics.read_only.contains(&global))))
     }
+}
+
+/// The most bytes that a format can print, if it has only plain conversions of integers.
+fn longest_output(format: &[u8]) -> Option<u64> {
+    let longest = |rest: &[u8]| match rest {
+        [b'd' | b'i' | b'u' | b'x' | b'c', ..] => Some(11),
+        [b'l' | b'z', b'd' | b'u' | b'x', ..] => Some(20),
+        _ => None,
+    };
+    let conversions: Option<u64> = format.split(|&byte| byte == b'%').skip(1).map(longest).sum();
+    Some(format.len() as u64 + conversions?)
 }

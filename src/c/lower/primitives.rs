@@ -64,7 +64,12 @@ impl Types<'_> {
             Primitive::Barrier => self.made_up(
                 "barrier",
                 size,
-                &[("limit", 0, Type::I32), ("arrived", 4, Type::I32), ("round", 8, Type::I32)],
+                &[
+                    ("limit", 0, Type::I32),
+                    ("arrived", 4, Type::I32),
+                    ("round", 8, Type::I32),
+                    ("leaving", 12, Type::I32),
+                ],
             ),
             Primitive::Once => self.made_up("once", size, &[("state", 0, BYTE)]),
             Primitive::Attributes => self.made_up("attributes", size, &[("kind", 0, BYTE)]),

@@ -57,7 +57,10 @@ impl Lowering<'_, '_> {
     /// A string literal gets an object, and so a value, only if the function reads it.
     pub(super) fn request<'t>(&mut self, name: &'t Name, entry: &'t Entry, site: Site<'t>) -> Lowered<Request<'t>> {
         let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does);
-        let has_value = |argument: &&Term| reads_strings || argument.text().is_none();
+        // `va_start` only names the last parameter.
+        let is_named =
+            |argument: &Term| entry.does == Meaning::StartArguments && !std::ptr::eq(argument, &site.arguments[0]);
+        let has_value = |argument: &&Term| (reads_strings || argument.text().is_none()) && !is_named(argument);
         // A pointer that is given as a condition is tested, not made a number.
         let is_test = matches!(entry.does, Meaning::Assume | Meaning::Assert);
         let terms = site.arguments.iter().filter(has_value).map(|term| match &term.kind {

@@ -92,7 +92,10 @@ impl Lowering<'_, '_> {
         match &place.kind {
             TermKind::Variable(variable) if let Some(value) = self.forwarded(*variable) => return Ok(value),
             TermKind::Variable(variable) => match &self.tree.variables[*variable].storage {
-                // Such as `stderr`, which is only passed on.
+                Storage::Outside if let Some(stream) = self.standard_stream(*variable) => {
+                    return Ok(Value::Scalar(stream));
+                }
+                // It can still be passed on.
                 Storage::Outside if place.ty.is_pointer() => {
                     return Ok(Value::Opaque(self.module.why_no_place(*variable)));
                 }

@@ -188,7 +188,7 @@ impl Entry {
             ("failure", may_fail || self.timeout.is_some(), self.failure.is_some()),
             ("mutex", matches!(does, Wait | TimedWait), self.mutex.is_some()),
             ("value", does == InitialiseSemaphore, self.value.is_some()),
-            ("limit", matches!(does, InitialiseBarrier | Send | Receive | Format), self.limit.is_some()),
+            ("limit", matches!(does, InitialiseBarrier | Send | Receive), self.limit.is_some()),
             ("start", matches!(does, Once | StartThread), self.start.is_some()),
             ("result", matches!(does, ReadClock | Receive | Format), self.result.is_some()),
             ("most", matches!(does, AnyUpTo | ReadClock), self.most.is_some()),

@@ -81,3 +81,10 @@ void registers(int i) {
     port->status = 0;
     assert(port->status == 0); //! assertion
 }
+void formats(int i) {
+    char name[20];
+    FILE *log = i ? stderr : stdout;
+    sprintf(name, "job %d", i);
+    assert(log && name[19] == 0);
+    sprintf(name, "a longer job %d", i); //! unsupported: `sprintf`
+}

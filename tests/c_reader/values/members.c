@@ -61,6 +61,12 @@ static long total(int count, ...) {
     return sum;
 }
 long variadic(short a) { long last = 5; return total(2, a, 4, &last) + total(0, &last); }
+static int first(const char *format, ...) {
+    va_list rest;
+    va_start(rest, format);
+    return va_arg(rest, int);
+}
+int after_a_known_pointer(int a) { return first("%d", a); }
 static double scaled(double x) { return -x * 2.5; }
 int floats_are_carried(short a) {
     struct sample one = { a, a }, two = one;
