@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{
     c::{
-        ctype::Kind,
+        ctype::{CType, Kind},
         profile::Meaning,
-        tree::{Routine, RoutineId, Term, TermKind, VariableId},
+        tree::{Routine, RoutineId, Storage, Term, TermKind},
     },
     spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Root, Type, UnaryOp, fold},
 };
@@ -21,6 +21,7 @@ use crate::{
 /// What a choice of a value that was never set is named.
 const UNSET: &str = "__unset";
 const REGISTER: &str = "__register";
+const STREAM: &str = "__stream";
 /// Some 270 years.
 const MOST_SECONDS: i128 = (1 << 33) - 1;
 
@@ -44,12 +45,18 @@ impl Lowering<'_, '_> {
         });
     }
 
-    /// A pointer from outside for `stdin`, `stdout` or `stderr`.
-    pub(super) fn standard_stream(&mut self, id: VariableId) -> Option<Expr> {
-        let variable = &self.tree.variables[id];
-        let position = ["stdin", "stdout", "stderr"].iter().position(|name| variable.name.as_deref() == Some(name))?;
-        let address = (position as i128 + 1) * pointer::NULL_PAGE;
-        variable.ty.is_pointer().then(|| Expr::constant(address, self.module.types.lower(&variable.ty)))
+    /// Which of `stdin`, `stdout` and `stderr` the place is, if any.
+    pub(super) fn stream(&self, place: &Term) -> Option<usize> {
+        let TermKind::Variable(id) = place.kind else { return None };
+        let variable =
+            Some(&self.tree.variables[id]).filter(|it| matches!(it.storage, Storage::Outside) && it.ty.is_pointer())?;
+        ["stdin", "stdout", "stderr"].iter().position(|name| variable.name.as_deref() == Some(name))
+    }
+
+    /// A pointer from outside. The step tells a native run that the C has another number for it.
+    pub(super) fn stream_pointer(&mut self, stream: usize, ty: &CType) -> Expr {
+        self.choose(Type::Bool, Choice::Outside(STREAM.into()));
+        Expr::constant((stream as i128 + 1) * pointer::NULL_PAGE, self.module.types.lower(ty))
     }
 
     /// Whether the place is a volatile integer at a constant address.

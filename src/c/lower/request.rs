@@ -54,23 +54,32 @@ impl<'t> Request<'t> {
 }
 
 impl Lowering<'_, '_> {
-    /// A string literal gets an object, and so a value, only if the function reads it.
+    /// A string literal gets an object, and so a value, only if the function reads it. A standard stream gets none.
     pub(super) fn request<'t>(&mut self, name: &'t Name, entry: &'t Entry, site: Site<'t>) -> Lowered<Request<'t>> {
         let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does);
         // `va_start` only names the last parameter.
         let is_named =
             |argument: &Term| entry.does == Meaning::StartArguments && !std::ptr::eq(argument, &site.arguments[0]);
-        let has_value = |argument: &&Term| (reads_strings || argument.text().is_none()) && !is_named(argument);
+        let is_stream =
+            |argument: &Term| matches!(&argument.kind, TermKind::Load(place) if self.stream(place).is_some());
+        let has_value = |it: &Term| (reads_strings || it.text().is_none()) && !is_named(it) && !is_stream(it);
+        let valued: Vec<_> = site.arguments.iter().map(has_value).collect();
         // A pointer that is given as a condition is tested, not made a number.
         let is_test = matches!(entry.does, Meaning::Assume | Meaning::Assert);
-        let terms = site.arguments.iter().filter(has_value).map(|term| match &term.kind {
-            TermKind::Cast(pointer) if is_test && pointer.ty.is_pointer() => pointer,
-            _ => term,
-        });
+        let terms =
+            site.arguments.iter().zip(&valued).filter(|(_, has_value)| **has_value).map(|(term, _)| match &term.kind {
+                TermKind::Cast(pointer) if is_test && pointer.ty.is_pointer() => pointer,
+                _ => term,
+            });
         let mut values = self.operands(&Vec::from_iter(terms))?.into_iter();
-        let arguments = site.arguments.iter().map(|term| {
-            let value = has_value(&term).then(|| values.next()).flatten();
-            (value.unwrap_or_else(|| Value::Opaque(Unsupported::because(format!("a string given to `{name}`")))), term)
+        let arguments = site.arguments.iter().zip(valued).map(|(term, has_value)| {
+            let value = has_value.then(|| values.next()).flatten();
+            (
+                value.unwrap_or_else(|| {
+                    Value::Opaque(Unsupported::because(format!("a string or a stream given to `{name}`")))
+                }),
+                term,
+            )
         });
         Ok(Request { name, entry, site, arguments: arguments.collect() })
     }

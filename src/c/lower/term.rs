@@ -92,8 +92,8 @@ impl Lowering<'_, '_> {
         match &place.kind {
             TermKind::Variable(variable) if let Some(value) = self.forwarded(*variable) => return Ok(value),
             TermKind::Variable(variable) => match &self.tree.variables[*variable].storage {
-                Storage::Outside if let Some(stream) = self.standard_stream(*variable) => {
-                    return Ok(Value::Scalar(stream));
+                _ if let Some(stream) = self.stream(place) => {
+                    return Ok(Value::Scalar(self.stream_pointer(stream, &place.ty)));
                 }
                 // It can still be passed on.
                 Storage::Outside if place.ty.is_pointer() => {
