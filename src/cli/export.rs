@@ -74,7 +74,8 @@ fn write_one(
 pub struct Exports {
     pub files: Vec<Generated>,
     pub refusals: Vec<Diagnostic>,
-    refused: Vec<&'static str>,
+    /// How the names of earlier files start that these replace, or that would now mislead.
+    pub outdated: Vec<&'static str>,
 }
 
 impl Exports {
@@ -101,7 +102,7 @@ impl Exports {
             Err(NotGenerated::BadInput(problem)) => return Err(problem.into()),
             Err(NotGenerated::Refused(reason)) => {
                 self.refusals.push(Diagnostic { cause: format!("{name} is not written: {}", reason.cause), ..reason });
-                self.refused.push(name);
+                self.outdated.push(name);
             }
         }
         Ok(())
@@ -110,6 +111,6 @@ impl Exports {
     /// Gives the paths written.
     pub fn write(&self, spec: &Spec, inputs: &[PathBuf], options: &Options) -> Result<Vec<String>> {
         let inputs: Vec<_> = inputs.iter().cloned().chain(spec.origin.files.iter().map(PathBuf::from)).collect();
-        out::write(&options.out, &self.files, &self.refused, &inputs)
+        out::write(&options.out, &self.files, &self.outdated, &inputs)
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 
 const HASHES: &str = ".bimap-files.json";
 
-/// Writes the files, and removes bimap's own earlier ones of the `outdated` names. Gives the paths written.
+/// Writes the files, and removes bimap's own earlier ones whose names start with an `outdated` one. Gives the paths written.
 pub fn write(folder: &Path, files: &[Generated], outdated: &[&str], inputs: &[PathBuf]) -> Result<Vec<String>> {
     let problem = |path: &Path, cause: String| {
         Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause).help("name another folder with --out")
@@ -44,8 +44,9 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
     lock.lock()?;
     let mut hashes: BTreeMap<String, String> =
         fs::read(folder.join(HASHES)).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
-    for name in outdated {
-        if fs::read(folder.join(name)).is_ok_and(|bytes| hashes.remove(*name) == Some(hash(&bytes))) {
+    let is_outdated = |name: &String| !name.contains('/') && outdated.iter().any(|start| name.starts_with(start));
+    for (name, known) in hashes.extract_if(.., |name, _| is_outdated(name)) {
+        if fs::read(folder.join(&name)).is_ok_and(|bytes| known == hash(&bytes)) {
             fs::remove_file(folder.join(name))?;
         }
     }

@@ -14,9 +14,16 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
     let (limits, inputs) = (options.limits(), Inputs::sort(files)?);
     let only = options.only.iter().map(|id| id.trim().into()).collect();
     let (roster, templates) = (Roster::new(&options.engines)?, options.templates.clone());
-    let plan = integrate::Options { roster, only, requires_proof: options.require.is_some(), limits, templates };
+    let plan = integrate::Options {
+        roster,
+        only,
+        requires_proof: options.require.is_some(),
+        limits,
+        templates,
+        out: options.out.clone(),
+    };
     let extraction = inputs.extract(options)?;
-    let Verification { mut report, invariants, timings } = integrate::verify(&extraction, &plan)?;
+    let Verification { mut report, invariants, tests, timings } = integrate::verify(&extraction, &plan)?;
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
 
     let mut exports = Exports::of(&extraction.spec, &invariants, options)?;
@@ -27,6 +34,8 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         .map(|it| it.to_string().replace("\n  help:", ";"))
         .collect();
     exports.files.extend(inputs.spec.is_none().then(|| spec_file(&extraction.spec, options)));
+    exports.files.extend(tests);
+    exports.outdated.push(integrate::TEST_PREFIX);
     exports.add("report.md", options.timed("report", || markdown::render(&report, options.templates.as_deref())))?;
     exports.files.push(Generated { name: "report.json".into(), text: report.json() });
     exports.write(&extraction.spec, files, options)?;

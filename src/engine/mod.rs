@@ -33,6 +33,8 @@ pub trait Engine: Sync {
 
 /// What Z3 answers depends on the terms that it has seen before, which must not depend on `--jobs`.
 fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R {
+    // A path's condition extends its parent's, so flattening them all takes quadratic time.
+    z3::set_global_param("rewriter.flat_and_or", "false");
     z3::with_z3_config(&z3::Config::new(), work)
 }
 

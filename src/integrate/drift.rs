@@ -7,7 +7,7 @@ use crate::{
     engine::{Answer, Finding, Lessons, Limits, Task, explore, prove},
     extract::Drift,
     model::Model,
-    spec::{Question, Run, Spec},
+    spec::{Run, Spec},
 };
 
 /// Gives the violations of `conformance` that need no run of the C, and runs that would show others.
@@ -32,10 +32,7 @@ pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Vec<Fi
     };
     let findings = evidence.into_iter().filter_map(|evidence| match evidence.answer {
         Answer::Violated(findings) if is_excluded(evidence.question) => {
-            let id = match evidence.question {
-                Question::Rule(rule) => &fresh.requirements[rule.requirement].id,
-                Question::BuiltIn(property) => property.id(),
-            };
+            let id = fresh.id_of(evidence.question);
             let finding = findings.into_iter().next().filter(|finding| !finding.trace.is_empty())?;
             Some(Finding {
                 message: format!("the C violates {id}, which the spec does not: {}", finding.message),

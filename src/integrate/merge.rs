@@ -22,13 +22,22 @@ pub struct Merged {
     pub reason: Option<String>,
     pub consistent: bool,
     pub replayed: bool,
+    pub test: Option<String>,
     pub findings: Vec<Finding>,
     pub evidence: Vec<report::Evidence>,
 }
 
 impl Merged {
     pub fn without_evidence(verdict: Verdict, reason: Option<String>) -> Self {
-        Self { verdict, reason, consistent: true, replayed: false, findings: Vec::new(), evidence: Vec::new() }
+        Self {
+            verdict,
+            reason,
+            consistent: true,
+            replayed: false,
+            test: None,
+            findings: Vec::new(),
+            evidence: Vec::new(),
+        }
     }
 
     pub fn of(testimonies: &[&Testimony]) -> Self {
@@ -66,6 +75,7 @@ impl Merged {
             reason,
             consistent,
             replayed: false,
+            test: None,
             findings,
             evidence: testimonies.iter().map(|it| shown(it)).collect(),
         }
@@ -99,7 +109,7 @@ impl Merged {
     ) -> report::Property {
         let findings =
             self.findings.iter().map(|it| finding(spec, kind, it)).unique_by(|it| it.fingerprint.clone()).collect_vec();
-        let Self { verdict, reason, consistent, replayed, evidence, .. } = self;
+        let Self { verdict, reason, consistent, replayed, test, evidence, .. } = self;
         let (trace, required) =
             (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
@@ -111,6 +121,7 @@ impl Merged {
             reason,
             consistent,
             replayed,
+            test,
             evidence,
             findings,
             trace,

@@ -5,7 +5,11 @@ mod inquiry;
 mod merge;
 pub mod roster;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use itertools::Itertools;
 
@@ -17,6 +21,7 @@ use crate::{
     model::Model,
     report::{self, Outcome, Report, Verdict},
     spec::{BuiltIn, Expr, Question, Role, Rule, Spec},
+    templates::Generated,
 };
 
 pub struct Options {
@@ -26,15 +31,20 @@ pub struct Options {
     pub requires_proof: bool,
     pub limits: Limits,
     pub templates: Option<PathBuf>,
+    /// Where the tests will be written, since they name the user's sources from there.
+    pub out: PathBuf,
 }
 
 pub struct Verification {
     pub report: Report,
     /// For the annotated C.
     pub invariants: Vec<Expr>,
+    /// A stand-alone test for each counterexample that the compiled C showed, and their runtime.
+    pub tests: Vec<Generated>,
     pub timings: Vec<(&'static str, Duration)>,
 }
 
+pub const TEST_PREFIX: &str = "replay-";
 const CONFORMANCE: Question = Question::BuiltIn(BuiltIn::Conformance);
 
 /// Engines run side by side on rayon's current pool.
@@ -51,7 +61,8 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let questions = rules.chain(built_in).sorted().dedup().collect_vec();
 
     let inquiry = Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options);
-    let answers = answers(&inquiry, &questions);
+    let mut answers = answers(&inquiry, &questions);
+    let tests = tests(spec, &inquiry, &mut answers, &options.out);
     let properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
@@ -70,7 +81,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         engines: inquiry.engines,
         warnings: Vec::new(),
     };
-    Ok(Verification { report, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
+    Ok(Verification { report, tests, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
 }
 
 fn check_ids(spec: &Spec, only: &[String]) -> Result<()> {
@@ -98,11 +109,7 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
     {
         let Some(answer) = answers.get_mut(&question) else { continue };
         match replay {
-            // The C is stopped just short of undefined behaviour, so it never shows that.
-            Replay::Confirmed => {
-                answer.replayed =
-                    !matches!(question, Question::BuiltIn(it) if it.stops_run() && it != BuiltIn::Assertion)
-            }
+            Replay::Confirmed => answer.replayed = true,
             Replay::Contradicted(finding) => {
                 answer.withdraw("the spec violates it, but the compiled C does not do the same; see conformance");
                 contradictions.push(finding);
@@ -127,6 +134,26 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
         );
     }
     answers
+}
+
+fn tests(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, Merged>, folder: &Path) -> Vec<Generated> {
+    let mut files = Vec::new();
+    for (question, answer) in answers.iter_mut().filter(|(_, answer)| answer.replayed) {
+        let id = spec.id_of(*question);
+        let plain: String = id.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).take(64).collect();
+        let mut names = (1..).map(|number| {
+            if number == 1 { format!("{TEST_PREFIX}{plain}") } else { format!("{TEST_PREFIX}{plain}-{number}") }
+        });
+        let name = names
+            .find(|name| files.iter().all(|file: &Generated| file.name != format!("{name}.c")))
+            .unwrap_or_default();
+        let test = answer.findings.first().zip(inquiry.native.as_ref()).and_then(|(finding, native)| {
+            native.test_case(finding.run.as_ref()?, &name, &format!("{id}: {}", finding.message), folder)
+        });
+        answer.test = test.is_some().then(|| format!("{name}.c"));
+        files.extend(test.into_iter().flatten());
+    }
+    files.into_iter().unique_by(|file| file.name.clone()).collect()
 }
 
 fn properties<'a>(

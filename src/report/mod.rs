@@ -74,6 +74,9 @@ pub struct Property {
     pub consistent: bool,
     /// The compiled C showed its first finding too.
     pub replayed: bool,
+    /// The file in the output folder that plays that finding on the C by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     pub evidence: Vec<Evidence>,
     pub findings: Vec<Finding>,
     /// Of its first finding.

@@ -105,7 +105,8 @@ fn counterexample(property: &Property) -> Vec<String> {
         lines.push(format!("  {}: {}", finding.source, finding.message));
         if index == 0 && property.required {
             lines.extend(story(&finding.trace));
-            lines.extend(property.replayed.then(|| "    (the compiled C does the same)".into()));
+            let test = property.test.as_ref().map(|file| format!("; {file} shows it")).unwrap_or_default();
+            lines.extend(property.replayed.then(|| format!("    (the compiled C does the same{test})")));
         }
     }
     lines

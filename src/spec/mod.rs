@@ -260,6 +260,14 @@ impl Spec {
         function.locals.iter().filter(move |(_, local)| is_kept(local)).map(|(id, _)| id)
     }
 
+    /// The ID of the property that the question is part of.
+    pub fn id_of(&self, question: Question) -> &str {
+        match question {
+            Question::Rule(rule) => &self.requirements[rule.requirement].id,
+            Question::BuiltIn(property) => property.id(),
+        }
+    }
+
     pub fn has_awaits(&self) -> bool {
         self.steps().any(|step| matches!(step.operation, Some(Operation::Await(_))))
     }

@@ -72,23 +72,32 @@ impl<'l> Solver<'l> {
         conditions: &[Term],
         mut found: impl FnMut(usize, &Solution),
     ) -> Vec<Truth> {
-        let (mut answers, integers) = (vec![Truth::No; conditions.len()], RefCell::default());
-        let mut batches =
-            vec![(0..conditions.len()).filter(|&index| !conditions[index].is_false()).collect::<Vec<_>>()];
-        while let Some(mut batch) = batches.pop().filter(|batch| !batch.is_empty() || !batches.is_empty()) {
+        let mut answers = vec![Truth::No; conditions.len()];
+        let open: Vec<_> = (0..conditions.len()).filter(|&index| !conditions[index].is_false()).collect();
+        if open.is_empty() {
+            return answers;
+        }
+        // The formulas are given once, each behind a flag, since reading them costs more than most checks.
+        let (integers, facts) = (RefCell::<Integers>::default(), Bool::and(facts));
+        let flags: Vec<_> = conditions.iter().map(|_| Bool::fresh_const("c")).collect();
+        self.on_integers.push();
+        self.on_integers.assert(integers.borrow_mut().bool(&facts));
+        open.iter().for_each(|&index| {
+            self.on_integers.assert(flags[index].implies(integers.borrow_mut().bool(&conditions[index].bool())))
+        });
+        integers.borrow().ranges.iter().for_each(|range| self.on_integers.assert(range));
+
+        let mut batches = vec![open];
+        while let Some(mut batch) = batches.pop() {
             let (size, any) = (batch.len(), Term::any(batch.iter().map(|&index| conditions[index].clone())));
-            let formula = Bool::and(&[facts, &[any.bool()]].concat());
-            match if any.is_false() { Err(Truth::No) } else { self.check(&formula, &integers, size == 1) } {
+            let flagged = Bool::or(&batch.iter().map(|&index| flags[index].clone()).collect::<Vec<_>>());
+            match self.check(&flagged, &Bool::and(&[facts.clone(), any.bool()]), &integers, size == 1) {
                 Ok(solution) => {
                     for index in batch.extract_if(.., |index| size == 1 || solution.holds(&conditions[*index])) {
                         answers[index] = Truth::Yes;
                         found(index, &solution);
                     }
-                    if batch.len() < size {
-                        batches.push(batch)
-                    } else {
-                        batches.extend(batch.into_iter().map(|index| vec![index]))
-                    }
+                    batches.extend(batch.chunks(if batch.len() < size { size } else { 1 }).map(<[usize]>::to_vec));
                 }
                 Err(Truth::No) => {}
                 Err(_) if size == 1 || self.is_tired() => {
@@ -97,11 +106,14 @@ impl<'l> Solver<'l> {
                 Err(_) => batches.extend(batch.chunks(size.div_ceil(4)).map(<[usize]>::to_vec)),
             }
         }
+        self.on_integers.pop(1);
         answers
     }
 
+    /// `flagged` asks on integers what `formula` asks on bits.
     fn check<'i>(
         &mut self,
+        flagged: &Bool,
         formula: &Bool,
         integers: &'i RefCell<Integers>,
         tries_hard: bool,
@@ -109,12 +121,10 @@ impl<'l> Solver<'l> {
         if self.limits.expired() {
             return Err(Truth::Maybe);
         }
-        let translated = integers.borrow_mut().bool(formula);
-        let bounded = Bool::and(&[&integers.borrow().ranges[..], &[translated]].concat());
         let is_exact = |model: &z3::Model| {
             model.eval(&Bool::and(&integers.borrow().exact_if), true).and_then(|it| it.as_bool()) == Some(true)
         };
-        match ask_within(&self.on_integers, &bounded) {
+        match ask_within(&self.on_integers, flagged) {
             Ok(model) if is_exact(&model) => return Ok(Solution { model, integers: Some(integers) }),
             Err(Truth::No) => return Err(Truth::No),
             _ => {}
