@@ -65,6 +65,14 @@ fn statements(random: &mut Rng, depth: u32, held: &str) -> String {
             9 | 10 if depth < 3 => {
                 format!("if ({x} == {number} || flag) {{ {} }}", statements(random, depth + 1, held))
             }
+            11 if !held.contains(lock) && random.bool() => {
+                let body = statements(random, depth + 1, &format!("{held}{lock}"));
+                format!("if (pthread_mutex_trylock(&{lock}) == 0) {{ {body} pthread_mutex_unlock(&{lock}); }}")
+            }
+            12 if held == "a" => match random.bool() {
+                true => format!("while (x == {number}) pthread_cond_wait(&changed, &a);"),
+                false => format!("x = {number}; pthread_cond_{}(&changed);", pick(random, &["signal", "broadcast"])),
+            },
             11.. if !held.contains(lock) => {
                 let body = statements(random, depth + 1, &format!("{held}{lock}"));
                 format!("pthread_mutex_lock(&{lock}); {body} pthread_mutex_unlock(&{lock});")
@@ -76,7 +84,8 @@ fn statements(random: &mut Rng, depth: u32, held: &str) -> String {
 }
 
 const HEADER: &str = "#include <assert.h>\n#include <pthread.h>\n\
-    static pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;\nstatic int x, y = 1, cell[2];\n";
+    static pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;\n\
+    static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;\nstatic int x, y = 1, cell[2];\n";
 
 fn rule(random: &mut Rng, about_calls: bool) -> String {
     let condition = |random: &mut Rng| {
