@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use crate::spec::{
-    Expr, Function, FunctionId, Name, Role, Rule, Scope, Source, Spec,
+    Expr, Function, FunctionId, Local, Name, Role, Rule, Scope, Source, Spec,
     text::{Elaborator, Mode, Printer, SpecNames, parse},
 };
 
@@ -22,13 +22,12 @@ pub struct Difference {
     pub message: String,
 }
 
-/// Gives the unreduced spec of the C the assumptions and properties of the reviewed spec.
+/// Gives the unreduced spec of the C, with its clients declared, the assumptions and properties of the reviewed spec.
 pub fn transplant(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Difference>> {
     let differences = differences(reviewed, &code);
     if !differences.is_empty() {
         return Err(differences);
     }
-    code.constants.extend(reviewed.constants.clone());
     (code.serial, code.assumptions) = (reviewed.serial, reviewed.assumptions.clone());
     let carrier =
         Carrier { reviewed, printer: Printer::new(reviewed, None).math(), code: &code, names: SpecNames::new(&code) };
@@ -97,8 +96,9 @@ impl Carrier<'_> {
             Some((function, twin)) => {
                 // The C may have renamed a parameter, so the text takes the C's name for it.
                 let (mut renamed, twin) = (self.reviewed.functions[function].clone(), &self.code.functions[twin]);
-                twin.parameters()
-                    .for_each(|parameter| renamed.locals[parameter].name = twin.locals[parameter].name.clone());
+                for (local, passed) in renamed.locals.values_mut().filter(|it| it.kind.is_passed()).zip(passed(twin)) {
+                    local.name = passed.name.clone();
+                }
                 (self.printer.within(&renamed).expr(expr), Some(self.names.within(twin)))
             }
             None => (self.printer.expr(expr), None),
@@ -112,6 +112,10 @@ impl Carrier<'_> {
             }]
         })
     }
+}
+
+fn passed(function: &Function) -> impl Iterator<Item = &Local> {
+    function.locals.values().filter(|local| local.kind.is_passed())
 }
 
 fn differences(reviewed: &Spec, code: &Spec) -> Vec<Difference> {
@@ -152,7 +156,7 @@ fn declarations(spec: &Spec) -> IndexMap<Name, (Source, String, bool)> {
         (it.name.clone(), (it.source.clone(), format!("a `{}`", cells(&it.ty)), written.contains(&id)))
     });
     let functions = spec.functions.values().map(|function| {
-        let parameters: Vec<_> = function.parameters().map(|it| function.locals[it].ty.to_string()).collect();
+        let parameters: Vec<_> = passed(function).map(|it| it.ty.to_string()).collect();
         let result = function.result().map_or("void".into(), |it| function.locals[it].ty.to_string());
         (
             function.name.clone(),

@@ -1,6 +1,7 @@
 //! C and requirements to spec: read, bind the sentences, reduce, condense.
 
 mod drift;
+mod harness;
 pub mod passes;
 pub mod rules;
 
@@ -26,31 +27,38 @@ pub struct Extraction {
     pub detailed: Option<Spec>,
     pub warnings: Vec<Diagnostic>,
     pub readings: Vec<Reading>,
+    /// The guesses that bound a length. They are not the user's, so nothing is proved beyond them.
+    pub limits: Vec<String>,
     /// Set if the spec is one that the user gave, and the C would now give another.
     pub drift: Option<Drift>,
 }
 
 /// With `reduce` off, each shared access stays a step.
 pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<Extraction> {
-    let program = c::read(origin);
+    let program = c::read_for_clients(origin);
     let (documents, problems): (Vec<_>, Vec<Error>) =
         documents.iter().unique().map(|path| requirements::read(path)).partition_result();
     let problems = program.as_ref().err().cloned().into_iter().chain(problems);
     Error::unless_empty(problems.flat_map(|error| error.0).collect())?;
-    let rules::Bound { spec, warnings, readings } = rules::bind(&program?, &documents)?;
+    let rules::Bound { spec, warnings, readings, limits } = rules::bind(&program?, &documents)?;
     let (spec, detailed) = refine(spec, reduce);
-    Ok(Extraction { spec, detailed: Some(detailed), warnings, readings, drift: None })
+    Ok(Extraction { spec, detailed: Some(detailed), warnings, readings, limits, drift: None })
 }
 
 /// Takes a spec as the user reviewed it, and sees how the C that it names differs from it now.
 pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
-    let code = c::read(&spec.origin)?.spec;
-    let (drift, detailed) = match drift::transplant(&spec, code).map(|fresh| refine(fresh, reduce)) {
+    let rules::Settled { spec: code, harness, limits, .. } =
+        rules::assume_as(&c::read_for_clients(&spec.origin)?, &spec)?;
+    let fresh = drift::transplant(&spec, code).map(|mut fresh| {
+        harness.install(&mut fresh);
+        refine(fresh, reduce)
+    });
+    let (drift, detailed) = match fresh {
         Ok((fresh, detailed)) if fresh == spec => (None, Some(detailed)),
         Ok((fresh, _)) => (Some(Drift::Steps(Box::new(fresh))), None),
         Err(differences) => (Some(Drift::Declarations(differences)), None),
     };
-    Ok(Extraction { spec, detailed, warnings: Vec::new(), readings: Vec::new(), drift })
+    Ok(Extraction { spec, detailed, warnings: Vec::new(), readings: Vec::new(), limits, drift })
 }
 
 fn refine(mut detailed: Spec, reduce: bool) -> (Spec, Spec) {

@@ -21,6 +21,15 @@ pub enum Form {
     Assume(Vec<Term>, Assumed),
     /// Calls are never concurrent.
     Serial,
+    AllocationSucceeds,
+    /// All clients share the object of this name.
+    Shares(Term),
+    /// What clients pass as a parameter: of that function, or else of each that has it.
+    Passes {
+        function: Option<Term>,
+        parameter: Term,
+        passed: Passed,
+    },
     Informal,
     /// Why it was not understood.
     Unread(String),
@@ -44,6 +53,20 @@ pub enum Assumed {
     NeverCalled,
     CalledAnyTime,
     ReturnsAnything,
+    /// This holds of an outside function's result.
+    Returns(Formula),
+    /// No more calls of them than this are in progress at once.
+    AtMost(Formula),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Passed {
+    Elements(Formula),
+    Bytes(Formula),
+    /// A string of at most so many characters.
+    Text(Formula),
+    Opaque,
+    MayBeNull,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +98,13 @@ pub struct Term {
 }
 
 impl Form {
+    pub fn is_assumption(&self) -> bool {
+        matches!(
+            self,
+            Self::Assume(..) | Self::Serial | Self::AllocationSucceeds | Self::Shares(_) | Self::Passes { .. }
+        )
+    }
+
     /// Its functions and its expressions, in order.
     pub fn terms(&self) -> Vec<&Term> {
         let (functions, formulas): (&[Term], Vec<&Formula>) = match self {
@@ -84,11 +114,26 @@ impl Form {
                 (std::slice::from_ref(function), formulas.collect())
             }
             Self::Possible(condition) => (&[], vec![condition]),
-            Self::Assume(functions, Assumed::First(Some(it)) | Assumed::Succeeds(it) | Assumed::Requires(it)) => {
-                (functions, vec![it])
+            Self::Assume(
+                functions,
+                Assumed::First(Some(it))
+                | Assumed::Succeeds(it)
+                | Assumed::Requires(it)
+                | Assumed::Returns(it)
+                | Assumed::AtMost(it),
+            ) => (functions, vec![it]),
+            Self::Shares(name) => (std::slice::from_ref(name), Vec::new()),
+            Self::Passes { function, parameter, passed } => {
+                let size = match passed {
+                    Passed::Elements(size) | Passed::Bytes(size) | Passed::Text(size) => size.terms(),
+                    Passed::Opaque | Passed::MayBeNull => Vec::new(),
+                };
+                return function.iter().chain([parameter]).chain(size).collect();
             }
             Self::Assume(functions, _) => (functions, Vec::new()),
-            Self::BuiltIn(_) | Self::Serial | Self::Informal | Self::Unread(_) => (&[], Vec::new()),
+            Self::BuiltIn(_) | Self::Serial | Self::AllocationSucceeds | Self::Informal | Self::Unread(_) => {
+                (&[], Vec::new())
+            }
         };
         functions.iter().chain(formulas.into_iter().flat_map(Formula::terms)).collect()
     }

@@ -151,6 +151,17 @@ pub struct Assumptions {
     pub any_time: Pattern,
     pub returns_anything: Pattern,
     pub serial: Pattern,
+    pub returns: Pattern,
+    pub one_thread: Pattern,
+    pub at_most: Pattern,
+    pub allocation_succeeds: Pattern,
+    pub shares: Pattern,
+    pub in_function: Pattern,
+    pub elements: Pattern,
+    pub bytes: Pattern,
+    pub text: Pattern,
+    pub opaque: Pattern,
+    pub may_be_null: Pattern,
 }
 
 #[derive(Debug, Deserialize)]

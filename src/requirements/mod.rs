@@ -17,7 +17,7 @@ mod pattern;
 
 use std::path::Path;
 
-pub use form::{Assumed, Branch, Form, Formula, Term};
+pub use form::{Assumed, Branch, Form, Formula, Passed, Term};
 
 use crate::{
     error::{Diagnostic, Result},

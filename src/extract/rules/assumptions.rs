@@ -7,12 +7,14 @@ use itertools::Itertools;
 
 use super::{
     Binding, Refusal,
+    clients::Clients,
     formula::{self, Lowering},
     guess,
     names::Symbols,
     reading,
 };
 use crate::{
+    extract::harness::{Harness, Interface, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
     spec::{Expr, FunctionId, Name, Role, Source, Spec},
 };
@@ -25,7 +27,18 @@ pub struct Assumptions<'a> {
     conditions: BTreeMap<(FunctionId, Moment), Vec<Expr>>,
     /// The outside functions, each with whether a sentence speaks of it.
     outside: IndexMap<Name, bool>,
+    clients: Clients<'a>,
     guesses: Vec<String>,
+}
+
+/// The spec under the assumptions.
+pub struct Settled {
+    /// The harness is declared in it, but not installed.
+    pub spec: Spec,
+    pub harness: Harness,
+    pub guesses: Vec<String>,
+    /// Those of the guesses that bound a length.
+    pub limits: Vec<String>,
 }
 
 /// When a condition on a call is assumed to hold.
@@ -43,27 +56,45 @@ impl<'a> Assumptions<'a> {
             placed: HashSet::new(),
             conditions: BTreeMap::new(),
             outside: guess::outside_functions(symbols.spec).into_iter().map(|name| (name, false)).collect(),
+            clients: Clients::new(symbols, Interface::new(symbols.program)),
             guesses: Vec::new(),
+        }
+    }
+
+    /// Fixes the role of each function that the other spec has too.
+    pub fn take_roles(&mut self, other: &Spec) {
+        let roles: HashMap<_, _> = other.functions.values().map(|function| (&function.name, function.role)).collect();
+        for (id, function) in self.spec.functions.iter_mut().filter(|(_, function)| function.role == Role::Api) {
+            if let Some(&role) = roles.get(&function.name) {
+                function.role = role;
+                self.placed.insert(id);
+            }
         }
     }
 
     /// Takes on the assumptions among the sentences, and gives the reading of each by its position.
     pub fn state(&mut self, sentences: &[&Sentence]) -> HashMap<usize, Binding<String>> {
-        let stated = sentences.iter().enumerate().filter(|(_, it)| matches!(it.form, Form::Assume(..) | Form::Serial));
-        // What an initialiser must return may be said of one that is only guessed.
-        let (late, early): (Vec<_>, Vec<_>) =
-            stated.partition(|(_, it)| matches!(it.form, Form::Assume(_, Assumed::Succeeds(_))));
+        let stated = sentences.iter().enumerate().filter(|(_, it)| it.form.is_assumption());
+        // These may be said of an initialiser, or of its object, that is only guessed.
+        let (late, early): (Vec<_>, Vec<_>) = stated.partition(|(_, it)| {
+            matches!(it.form, Form::Assume(_, Assumed::Succeeds(_)) | Form::Shares(_) | Form::Passes { .. })
+        });
         let mut readings: HashMap<_, _> = early.into_iter().map(|(at, sentence)| (at, self.take(sentence))).collect();
-        self.guess(guess::roles(self.symbols.program, &self.spec, &self.placed));
+        self.guess(guess::roles(self.symbols.program, &self.clients.interface, &self.spec, &self.placed));
         readings.extend(late.into_iter().map(|(at, sentence)| (at, self.take(sentence))));
         readings
     }
 
-    /// The spec under the assumptions, and the sentences that were guessed.
-    pub fn finish(mut self) -> (Spec, Vec<String>) {
+    pub fn finish(mut self) -> Settled {
         let open =
             self.spec.with_role(Role::Initialiser).filter(|id| !self.conditions.contains_key(&(*id, Moment::Return)));
         self.guess(open.flat_map(|id| guess::successes(self.symbols.program, &self.spec.functions[id])).collect());
+        let (guesses, mut limits) = self.clients.guess_arguments(&self.spec);
+        self.guess(guesses);
+        let stated = |id| self.conditions.get(&(id, Moment::Call)).map_or(&[][..], Vec::as_slice);
+        let bounds = self.clients.guess_bounds(&stated);
+        limits.extend(bounds.clone());
+        self.guess(bounds);
         let unmentioned = self.outside.iter().filter(|(_, is_stated)| !**is_stated);
         self.guesses.extend(unmentioned.map(|(name, _)| format!("`{name}` returns any value.")));
         for ((id, moment), conditions) in &self.conditions {
@@ -73,7 +104,8 @@ impl<'a> Assumptions<'a> {
                 Moment::Return => self.spec.functions[*id].succeeds = all,
             }
         }
-        (self.spec, self.guesses)
+        let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
+        Settled { spec: self.spec, harness, guesses: self.guesses, limits }
     }
 
     /// A guess is read like any other sentence, so it means the same if it is pasted into the document.
@@ -97,6 +129,15 @@ impl<'a> Assumptions<'a> {
     fn apply(&mut self, form: &Form, source: &Source) -> Binding<String> {
         let (names, assumed) = match form {
             Form::Assume(names, assumed) => (names, assumed),
+            Form::AllocationSucceeds => {
+                outside::let_allocation_succeed(&mut self.spec);
+                return Ok("assume: allocation succeeds".into());
+            }
+            Form::Shares(name) => return self.clients.share(&self.spec, name).map(|it| format!("assume: {it}")),
+            Form::Passes { function, parameter, passed } if self.spec.main().is_none() => {
+                let reading = self.clients.pass(&self.spec, function.as_ref(), parameter, passed, source)?;
+                return Ok(format!("assume: {reading}"));
+            }
             Form::Serial if self.spec.main().is_none() => {
                 self.spec.serial = true;
                 return Ok("assume: calls are made one at a time".into());
@@ -141,6 +182,13 @@ impl<'a> Assumptions<'a> {
             }
             Assumed::ReturnsAnything => {
                 self.leave_open(names).map(|()| format!("{} may return anything", listed(" and ")))?
+            }
+            Assumed::Returns(result) => {
+                format!("{} returns only with {}", listed(" and "), self.limit(names, result, source)?)
+            }
+            Assumed::AtMost(limit) => {
+                let limit = self.clients.crowd(names, limit, source)?;
+                format!("calls of {} are in progress at most {limit} at a time", listed(" and "))
             }
         };
         Ok(format!("assume: {reading}"))
@@ -196,15 +244,41 @@ impl<'a> Assumptions<'a> {
         conditions.into_iter().map(add).collect()
     }
 
+    /// Takes on a condition on the results of outside functions, and prints it.
+    fn limit(&mut self, names: &[Term], result: &Formula, source: &Source) -> Binding<String> {
+        let declared = self.symbols.program.function_names();
+        let mut limited = Vec::new();
+        for name in names {
+            let calls = outside::calls(&self.spec, &name.text, declared.iter().any(|it| **it == *name.text));
+            if calls.is_empty() {
+                return no_outside_function(name);
+            }
+            for call in calls {
+                let condition = Lowering::returning(self.symbols, &call.result, source).in_one_state(result)?;
+                if condition.reads().iter().any(|place| place.is_shared()) {
+                    return unread("what an outside function returns can be compared only with constants".into());
+                }
+                limited.push((call, condition));
+            }
+        }
+        self.leave_open(names)?;
+        limited.iter().for_each(|(call, condition)| call.assume(&mut self.spec, condition));
+        Ok(limited.iter().map(|(call, it)| reading::of_result(self.symbols, &call.result, it)).unique().join(", and "))
+    }
+
     fn leave_open(&mut self, names: &[Term]) -> Binding<()> {
         if let Some(name) = names.iter().find(|name| !self.outside.contains_key(&*name.text)) {
-            return unread(format!("`{}` is not an outside function whose result the C uses", name.text));
+            return no_outside_function(name);
         }
         self.outside.extend(names.iter().map(|name| (name.text.as_str().into(), true)));
         Ok(())
     }
 }
 
-fn unread<T>(reason: String) -> Binding<T> {
+fn no_outside_function<T>(name: &Term) -> Binding<T> {
+    unread(format!("`{}` is not an outside function whose result the C uses", name.text))
+}
+
+pub fn unread<T>(reason: String) -> Binding<T> {
     Err(Refusal::Unread(reason))
 }

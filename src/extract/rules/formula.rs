@@ -9,7 +9,7 @@ use crate::{
     model,
     requirements::{Formula, Term},
     spec::{
-        BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Root, Source, Type, UnaryOp,
+        BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Source, Type, UnaryOp,
         text::{self, Elaborator, Form, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, promote},
     },
 };
@@ -28,18 +28,23 @@ impl<'a> Lowering<'a> {
         Self { names: symbols.within(function), source }
     }
 
+    /// For a sentence about an outside function, whose `result` is this value.
+    pub fn returning(symbols: &'a Symbols, result: &'a Expr, source: &'a Source) -> Self {
+        let mut names = symbols.within(None);
+        names.outside_result = Some(result);
+        Self { names, source }
+    }
+
+    pub fn number(&self, formula: &Formula) -> Binding<Expr> {
+        let number = self.value(formula)?;
+        match *number.ty() == Type::Math && !reads_old(&number) {
+            true => Ok(number),
+            false => Err(Refusal::Unread("a whole number is needed there, with no `old` in it".into())),
+        }
+    }
+
     pub fn condition(&self, formula: &Formula) -> Binding<Expr> {
         let condition = self.truth(formula)?;
-        let is_through_local = |place: &Place| match &place.root {
-            Root::Deref(pointer) => pointer.reads().iter().any(|read| !read.is_shared() && read.ty().is_pointer()),
-            _ => false,
-        };
-        if condition.any(&|part| matches!(part.kind(), ExprKind::Read(it) | ExprKind::Held(it) if is_through_local(it)))
-        {
-            return Err(Refusal::Unsupported(
-                "rules that read through a parameter or a result are not supported yet".into(),
-            ));
-        }
         if condition.any(&|part| *part.kind() == ExprKind::HoldsAnyLock) {
             return Err(Refusal::Unread("a rule cannot use `holds_any_lock()`; write `held(m)`".into()));
         }

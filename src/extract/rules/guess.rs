@@ -6,58 +6,96 @@ use itertools::Itertools;
 
 use crate::{
     c,
+    extract::harness::Interface,
     spec::{Choice, EffectKind, Function, FunctionId, Lifetime, Name, Operation, Role, Spec, Type, c_name},
 };
 
 const DESTRUCTORS: [&str; 4] = ["_destroy", "_free", "_dispose", "_deinit"];
 
 /// Which function is called first, and which last. `placed` are those whose role is stated.
-pub fn roles(program: &c::Program, spec: &Spec, placed: &HashSet<FunctionId>) -> Vec<String> {
-    let is_initialiser = |name: &str, _: FunctionId| name == "init" || name.ends_with("_init");
-    let is_destructor = |name: &str, function: FunctionId| {
-        DESTRUCTORS.iter().any(|suffix| name.ends_with(suffix))
-            && spec.functions[function].parameters().next().is_none()
-            && ends_state(spec, function)
+pub fn roles(program: &c::Program, interface: &Interface, spec: &Spec, placed: &HashSet<FunctionId>) -> Vec<String> {
+    if spec.main().is_some() {
+        return Vec::new();
+    }
+    let guesser = Guesser { program, interface, spec };
+    let open = |role| {
+        let is_stated = spec.with_role(role).next().is_some();
+        spec.with_role(Role::Api).filter(|id| !is_stated && !placed.contains(id)).collect_vec()
     };
-    let guess = |role, is_candidate: &dyn Fn(&str, FunctionId) -> bool, when: &str| {
-        if spec.main().is_some() || spec.with_role(role).next().is_some() {
-            return Vec::new();
-        }
-        let open = spec.with_role(Role::Api).filter(|id| !placed.contains(id));
-        let named = open.map(|id| (c_name(&spec.functions[id].name), id));
-        let candidates = named.filter(|(name, id)| is_candidate(&name.to_lowercase(), *id)).collect_vec();
-        let called: HashSet<Name> = (candidates.iter())
-            .flat_map(|(caller, _)| program.callees(caller).into_iter().filter(move |it| **it != **caller))
-            .collect();
-        let (inner, outer): (Vec<_>, Vec<_>) =
-            candidates.iter().map(|(name, _)| *name).partition(|it| called.contains(*it));
-        let subject = match outer[..] {
-            [] => return Vec::new(),
-            [only] => format!("`{only}`"),
-            _ => format!("One of `{}`", outer.join("` or `")),
-        };
-        let left_out = inner.iter().map(|name| format!("`{name}` is never called by clients."));
-        [format!("{subject} is called once {when}.")].into_iter().chain(left_out).collect()
-    };
-    let first = guess(Role::Initialiser, &is_initialiser, "before any other function");
-    [first, guess(Role::Destructor, &is_destructor, "after all other calls have returned")].concat()
+    let (first, inner_first) = guesser.outermost(guesser.initialisers(&open(Role::Initialiser)));
+    let object = interface.object_type(spec).or_else(|| interface.made_by(&first));
+    let ends = |id: &FunctionId| !first.contains(id) && guesser.is_destructor(*id, object.as_ref());
+    let (last, inner_last) = guesser.outermost(open(Role::Destructor).into_iter().filter(ends).collect());
+    let first = guesser.sentences(&first, &inner_first, "before any other function");
+    [first, guesser.sentences(&last, &inner_last, "after all other calls have returned")].concat()
 }
 
-/// Whether the function tears something down, or does nothing to the state but reset it. `slots_free`
-/// may well count the free slots, or give one back.
-fn ends_state(spec: &Spec, function: FunctionId) -> bool {
-    let (mut reached, mut pending, mut steps) = (HashSet::from([function]), vec![function], Vec::new());
-    while let Some(function) = pending.pop() {
-        let own = spec.functions[function].steps.values();
-        pending.extend(own.clone().filter_map(|step| step.callee()).filter(|callee| reached.insert(*callee)));
-        steps.extend(own);
+struct Guesser<'a> {
+    program: &'a c::Program,
+    interface: &'a Interface<'a>,
+    spec: &'a Spec,
+}
+
+impl Guesser<'_> {
+    fn name(&self, function: FunctionId) -> &str {
+        c_name(&self.spec.functions[function].name)
     }
-    let cases = || steps.iter().flat_map(|step| &step.cases);
-    let is_teardown = |kind: &EffectKind| matches!(kind, EffectKind::Destroy(_) | EffectKind::Free(_, Lifetime::Heap));
-    let stores = cases().flat_map(|case| &case.updates).filter(|update| update.place.global().is_some()).collect_vec();
-    cases().flat_map(|case| &case.effects).any(|effect| is_teardown(&effect.kind))
-        || steps.iter().any(|step| matches!(step.operation, Some(Operation::Join { .. })))
-        || (!stores.is_empty() && stores.iter().all(|update| update.value.as_const().is_some()))
+
+    /// Those that no other candidate calls, and the rest.
+    fn outermost(&self, candidates: Vec<FunctionId>) -> (Vec<FunctionId>, Vec<FunctionId>) {
+        let callees = |&id| self.program.callees(self.name(id)).into_iter().filter(move |it| **it != *self.name(id));
+        let called: HashSet<Name> = candidates.iter().flat_map(callees).collect();
+        candidates.iter().partition(|&&id| !called.contains(self.name(id)))
+    }
+
+    fn sentences(&self, outer: &[FunctionId], inner: &[FunctionId], when: &str) -> Vec<String> {
+        let subject = match outer {
+            [] => return Vec::new(),
+            [only] => format!("`{}`", self.name(*only)),
+            _ => format!("One of `{}`", outer.iter().map(|&id| self.name(id)).join("` or `")),
+        };
+        let left_out = inner.iter().map(|&id| format!("`{}` is never called by clients.", self.name(id)));
+        [format!("{subject} is called once {when}.")].into_iter().chain(left_out).collect()
+    }
+
+    /// The constructors of the commonest object, unless the library has an initialiser of its own state besides.
+    fn initialisers(&self, open: &[FunctionId]) -> Vec<FunctionId> {
+        let named = open.iter().copied().filter(|&id| Interface::is_named_init(self.name(id))).collect_vec();
+        let constructors = |ty| open.iter().copied().filter(|&id| self.interface.is_constructor(id, ty)).collect_vec();
+        let types = self.interface.taken_types();
+        let Some(makers) = types.iter().map(constructors).find(|makers| !makers.is_empty()) else { return named };
+        let (outer, inner) = self.outermost(makers.iter().chain(&named).copied().sorted().dedup().collect());
+        let is_rival = |id: &FunctionId| !makers.contains(id) && self.interface.pointers(*id).is_empty();
+        match outer.iter().any(is_rival) {
+            true => named.into_iter().filter(|id| !makers.contains(id)).collect(),
+            false => makers.iter().copied().chain(inner.into_iter().filter(is_rival)).sorted().collect(),
+        }
+    }
+
+    fn is_destructor(&self, id: FunctionId, object: Option<&Type>) -> bool {
+        let (name, function) = (self.name(id).to_lowercase(), &self.spec.functions[id]);
+        let is_named = DESTRUCTORS.iter().any(|suffix| name.ends_with(suffix));
+        let Some(handle) = object.and_then(|ty| self.interface.handle(id, Role::Destructor, ty)) else {
+            return is_named && function.parameters().next().is_none() && self.ends_state(id);
+        };
+        // One that counts references, or gives another object back, need not be the last call.
+        let gives_pointer = function.result().is_some_and(|result| function.locals[result].ty.is_pointer());
+        handle.usage.is_freed && !gives_pointer && !name.contains("ref")
+            || is_named && (handle.usage.destroys_lock || function.parameters().count() == 1 && self.ends_state(id))
+    }
+
+    /// Whether the function tears something down, or does nothing to the state but reset it. `slots_free`
+    /// may well count the free slots, or give one back.
+    fn ends_state(&self, function: FunctionId) -> bool {
+        let steps = self.interface.reached_steps(function);
+        let cases = || steps.iter().flat_map(|step| &step.cases);
+        let is_teardown =
+            |kind: &EffectKind| matches!(kind, EffectKind::Destroy(_) | EffectKind::Free(_, Lifetime::Heap));
+        let stores = cases().flat_map(|case| &case.updates).filter(|update| update.place.is_shared()).collect_vec();
+        cases().flat_map(|case| &case.effects).any(|effect| is_teardown(&effect.kind))
+            || steps.iter().any(|step| matches!(step.operation, Some(Operation::Join { .. })))
+            || (!stores.is_empty() && stores.iter().all(|update| update.value.as_const().is_some()))
+    }
 }
 
 /// What an initialiser returns if it has not failed.

@@ -2,6 +2,7 @@
 //! become rules over the spec's own variables.
 
 mod assumptions;
+mod clients;
 mod formula;
 mod guess;
 mod names;
@@ -11,12 +12,14 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
+pub(super) use self::assumptions::Settled;
 use self::{assumptions::Assumptions, formula::Lowering, names::Symbols};
+use super::harness::{Harness, Moment};
 use crate::{
     c,
     error::{Diagnostic, Error, Result},
-    requirements::{Branch, Document, Form, Formula, Item, Sentence, Term},
-    spec::{Assumption, BuiltIn, Expr, Requirement, Role, Rule, Scope, Source, Spec},
+    requirements::{self, Branch, Document, Form, Formula, Item, Sentence, Term},
+    spec::{Assumption, BinaryOp, BuiltIn, Expr, Requirement, Role, Rule, Scope, Source, Spec},
 };
 
 #[derive(Clone, Debug)]
@@ -25,6 +28,8 @@ pub struct Bound {
     pub warnings: Vec<Diagnostic>,
     /// In the documents' order.
     pub readings: Vec<Reading>,
+    /// The guesses that bound a length.
+    pub limits: Vec<String>,
 }
 
 /// How one sentence was read.
@@ -56,20 +61,21 @@ enum Outcome {
 pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     let items: Vec<&Item> = documents.iter().flat_map(|document| &document.items).collect();
     let sentences: Vec<&Sentence> = items.iter().flat_map(|item| &item.sentences).collect();
-    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, documents)?);
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences)?);
     unbound.constants.extend(constants.values().cloned());
-    let symbols = Symbols::new(program, &unbound, constants, documents);
+    let symbols = Symbols::new(program, &unbound, constants.clone(), documents);
 
     // Rules come last, since they depend on which functions clients call.
     let mut assumptions = Assumptions::new(&symbols);
     let mut assumed = assumptions.state(&sentences);
-    let (mut spec, guesses) = assumptions.finish();
+    let Settled { spec: declared, harness, guesses, limits } = assumptions.finish();
+    let (symbols, mut spec) = (Symbols::new(program, &declared, constants, documents).with(&harness), declared.clone());
     let mut problems = Vec::new();
     let mut outcomes = Vec::new();
     for (index, sentence) in sentences.iter().enumerate() {
         let outcome = match assumed.remove(&index) {
             Some(reading) => reading.map(Outcome::Assumed),
-            None => rule(&symbols, &spec, sentence).map(Outcome::Rule),
+            None => rule(&symbols, &harness, sentence).map(Outcome::Rule),
         };
         match outcome {
             Ok(outcome) => outcomes.push(outcome),
@@ -83,7 +89,24 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     let mut warnings: Vec<_> = documents.iter().flat_map(|document| warnings(document, &symbols)).collect();
     let readings = record(&mut spec, &symbols, &items, &outcomes, &mut warnings);
     spec.assumptions.extend(guesses.into_iter().map(|text| Assumption { text, source: None }));
-    Ok(Bound { spec, warnings, readings })
+    harness.install(&mut spec);
+    Ok(Bound { spec, warnings, readings, limits })
+}
+
+/// The program with the roles that a reviewed spec has, and under the assumptions that it states.
+pub(super) fn assume_as(program: &c::Program, reviewed: &Spec) -> Result<Settled> {
+    let sentence = |Assumption { text, source }: &Assumption| {
+        Some(Sentence { source: source.clone()?, text: text.clone(), form: requirements::assumption(text) })
+    };
+    let sentences = reviewed.assumptions.iter().filter_map(sentence).collect_vec();
+    let sentences = sentences.iter().collect_vec();
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences)?);
+    unbound.constants.extend(constants.values().cloned().chain(reviewed.constants.clone()));
+    let symbols = Symbols::new(program, &unbound, constants, &[]);
+    let mut assumptions = Assumptions::new(&symbols);
+    assumptions.take_roles(reviewed);
+    assumptions.state(&sentences);
+    Ok(assumptions.finish())
 }
 
 fn warnings(document: &Document, symbols: &Symbols) -> Vec<Diagnostic> {
@@ -162,39 +185,58 @@ impl Ids {
     }
 }
 
-/// `spec` has the roles that the assumptions give.
-fn rule(symbols: &Symbols, spec: &Spec, sentence: &Sentence) -> Binding<Rule> {
+fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Rule> {
     symbols.check(sentence)?;
     let lowering = Lowering::new(symbols, None, &sentence.source);
+    let observed =
+        |expr: Expr| harness.observed(symbols.spec, None, &expr, Moment::After).map_err(Refusal::Unsupported);
     match &sentence.form {
         Form::Always { once, during, holds } => {
-            let limit = |it: &Option<Formula>| it.as_ref().map(|it| lowering.in_one_state(it)).transpose();
-            let (scope, holds) = (Scope { once: limit(once)?, during: limit(during)? }, lowering.condition(holds)?);
+            let limit = |it: &Option<Formula>| it.as_ref().map(|it| observed(lowering.in_one_state(it)?)).transpose();
+            let scope = Scope { once: limit(once)?, during: limit(during)? };
+            let holds = observed(lowering.condition(holds)?)?;
             Ok(if formula::reads_old(&holds) { Rule::Change { scope, holds } } else { Rule::State { scope, holds } })
         }
-        Form::Call { function, branches } => call_rule(symbols, spec, function, branches, &sentence.source),
-        Form::Possible(condition) => lowering.in_one_state(condition).map(Rule::Possible),
+        Form::Call { function, branches } => call_rule(symbols, harness, function, branches, &sentence.source),
+        Form::Possible(condition) => observed(lowering.in_one_state(condition)?).map(Rule::Possible),
         Form::BuiltIn(property) => Ok(Rule::BuiltIn(*property)),
         Form::Informal => Ok(Rule::Informal),
         Form::Unread(reason) => Ok(Rule::Unread(reason.clone())),
-        Form::Assume(..) | Form::Serial => Err(Refusal::Unread("an assumption is not a rule".into())),
+        _ => Err(Refusal::Unread("an assumption is not a rule".into())),
     }
 }
 
-fn call_rule(symbols: &Symbols, spec: &Spec, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
-    let function = symbols.api_function(name)?;
+fn call_rule(symbols: &Symbols, harness: &Harness, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
+    let (spec, function) = (symbols.spec, symbols.api_function(name)?);
     if spec.functions[function].role == Role::Internal {
         return Err(Refusal::Unsupported(format!("the assumptions say that no client calls `{}`", name.text)));
     }
     let lowering = Lowering::new(symbols, Some(function), source);
+    let observed = |expr: &Expr, at| harness.observed(spec, Some(function), expr, at).map_err(Refusal::Unsupported);
+    let joined =
+        |op, first: Option<Expr>, then: Expr| first.into_iter().fold(then, |then, it| Expr::binary(op, it, then));
+    // A branch that reads through an argument applies only where that is not NULL.
     let branch = |branch: &Branch| -> Binding<(Option<Expr>, Expr)> {
         let when = branch.when.as_ref().map(|when| lowering.condition(when)).transpose()?;
-        Ok((when.as_ref().map(formula::without_old), lowering.condition(&branch.ensures)?))
+        let (when, ensures) = (when.as_ref().map(formula::without_old), lowering.condition(&branch.ensures)?);
+        let given = harness.non_null(function, &when.iter().chain([&ensures]).collect_vec());
+        let when = when.map(|when| observed(&when, Moment::Condition)).transpose()?;
+        let ensures = observed(&ensures, Moment::After)?;
+        Ok(match when {
+            _ if branches.len() > 1 => (when, joined(BinaryOp::Implies, given, ensures)),
+            Some(when) => (Some(joined(BinaryOp::And, given, when)), ensures),
+            None => (given, ensures),
+        })
     };
     let (when, ensures) = match branches {
         [only] => branch(only)?,
         // Two rules could each be true of a different state in one call, so these make one.
-        _ => (None, formula::first_that_applies(branches.iter().map(branch).try_collect()?)),
+        _ => {
+            let conditions = branches.iter().filter_map(|it| it.when.as_ref()).map(|it| lowering.condition(it));
+            let conditions: Vec<_> = conditions.try_collect()?;
+            let given = harness.non_null(function, &conditions.iter().collect_vec());
+            (given, formula::first_that_applies(branches.iter().map(branch).try_collect()?))
+        }
     };
     Ok(Rule::Call { function, when, ensures })
 }

@@ -11,6 +11,7 @@ use super::{Binding, Refusal, guess};
 use crate::{
     c,
     error::{Diagnostic, Result, nearest},
+    extract::harness::Harness,
     requirements::{Document, Sentence, Term},
     spec::{
         Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Type, c_name,
@@ -62,7 +63,7 @@ impl<'a> Symbols<'a> {
     pub fn new(program: &'a c::Program, spec: &'a Spec, constants: Constants, documents: &[Document]) -> Self {
         let names = |(id, name): (GlobalId, &'a str)| [name, c_name(name)].into_iter().dedup().map(move |it| (it, id));
         let globals = spec.globals.iter().map(|(id, global)| (id, &*global.name)).flat_map(names).into_group_map();
-        let callable = spec.functions.iter().filter(|(_, function)| function.role != Role::Internal);
+        let callable = program.spec.functions.iter().filter(|(_, function)| function.role != Role::Internal);
         Self {
             program,
             spec,
@@ -75,6 +76,14 @@ impl<'a> Symbols<'a> {
             constant_names: OnceCell::new(),
             suggestions: RefCell::default(),
         }
+    }
+
+    /// Lets sentences name the clients' object as any function does.
+    pub fn with(mut self, harness: &'a Harness) -> Self {
+        for (name, object) in harness.object_names() {
+            self.globals.entry(name).or_insert(vec![object]);
+        }
+        self
     }
 
     pub fn is_in_c(&self, name: &str) -> bool {
@@ -152,7 +161,7 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn within(&'a self, function: Option<FunctionId>) -> InScope<'a> {
-        InScope { symbols: self, function }
+        InScope { symbols: self, function, outside_result: None }
     }
 }
 
@@ -161,10 +170,14 @@ impl<'a> Symbols<'a> {
 pub struct InScope<'a> {
     symbols: &'a Symbols<'a>,
     pub function: Option<FunctionId>,
+    pub outside_result: Option<&'a Expr>,
 }
 
 impl InScope<'_> {
     pub fn result(&self) -> Binding<Meaning> {
+        if let Some(result) = self.outside_result {
+            return Ok(Meaning::Value(result.clone()));
+        }
         let Some(function) = self.function.map(|id| &self.symbols.spec.functions[id]) else {
             return Err(Refusal::Unread("only a rule about a call has a `result`".into()));
         };
@@ -194,7 +207,8 @@ impl InScope<'_> {
         let spec = self.symbols.spec;
         let function = self.function.map(|id| &spec.functions[id]);
         if let Some(function) = function
-            && let Some(parameter) = function.parameters().find(|id| c_name(&function.locals[*id].name) == name)
+            && let Some((parameter, _)) =
+                function.locals.iter().find(|(_, it)| it.kind.is_passed() && c_name(&it.name) == name)
         {
             return Ok(Some(Meaning::Place(function.local_place(parameter))));
         }
@@ -209,6 +223,9 @@ impl InScope<'_> {
         };
         match self.symbols.globals.get(name).into_iter().flatten().min_set_by_key(distance)[..] {
             [] => Ok(None),
+            [global] if spec.globals[*global].of_clients && matches!(spec.globals[*global].ty, Type::Struct(_)) => {
+                Ok(Some(Meaning::Value(spec.global_place(*global).address())))
+            }
             [global] => Ok(Some(Meaning::Place(spec.global_place(*global)))),
             ref several => {
                 let describe =
@@ -222,7 +239,7 @@ impl InScope<'_> {
         Refusal::Unread(match self.symbols.declared.get(name) {
             Some(Declared::PointerParameter) if self.function.is_none() => {
                 return Refusal::Unsupported(format!(
-                    "rules about the object that `{name}` points to are not supported yet"
+                    "`{name}` is not the object that clients share, so only a rule about a call can name it"
                 ));
             }
             _ if name == "errno" => return Refusal::Unsupported("rules about `errno` are not supported yet".into()),
@@ -261,12 +278,11 @@ fn names_in(term: &Term) -> Vec<String> {
     text::parse(&term.text).map(|syntax| syntax.names().into_iter().map(String::from).collect()).unwrap_or_default()
 }
 
-/// The constants that the documents name, each with a name that means nothing else in the spec.
-pub fn constants(program: &c::Program, documents: &[Document]) -> Result<Constants> {
+/// The constants that the sentences name, each with a name that means nothing else in the spec.
+pub fn constants(program: &c::Program, sentences: &[&Sentence]) -> Result<Constants> {
     let spec = &program.spec;
     let variables: HashSet<&str> = spec.globals.values().map(|global| c_name(&global.name)).collect();
-    let sentences = documents.iter().flat_map(|document| &document.items).flat_map(|item| &item.sentences);
-    let names = sentences.flat_map(|sentence| sentence.form.terms()).flat_map(names_in).unique();
+    let names = sentences.iter().flat_map(|sentence| sentence.form.terms()).flat_map(names_in).unique();
     let names = names.filter(|name| !variables.contains(&**name) && !BUILT_IN.contains(&&**name)).collect_vec();
     let locals: HashSet<&str> = spec.functions.values().flat_map(|it| it.locals.values()).map(|it| &*it.name).collect();
     let values = program.constants(&names.iter().map(String::as_str).collect_vec())?;

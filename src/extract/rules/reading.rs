@@ -1,7 +1,7 @@
 //! A rule on one line, so that its author can see how a sentence was read.
 
 use super::names::Symbols;
-use crate::spec::{Expr, FunctionId, Rule, Scope};
+use crate::spec::{Expr, ExprKind, FunctionId, Rule, Scope, fold};
 
 /// In characters. The spec has the rest.
 const MAX_LENGTH: usize = 400;
@@ -38,4 +38,15 @@ pub fn expr(symbols: &Symbols, function: Option<FunctionId>, expr: &Expr) -> Str
         Some((end, _)) => format!("{} ...", text[..end].trim_end()),
         None => text,
     }
+}
+
+/// A condition on an outside function's result, which is that value.
+pub fn of_result(symbols: &Symbols, result: &Expr, condition: &Expr) -> String {
+    fn named(expr: &Expr, result: &Expr) -> Expr {
+        match fold::unwidened(expr) == fold::unwidened(result) {
+            true => Expr::new(ExprKind::Const(0, Some("result".into())), expr.ty().clone()),
+            false => Expr::new(expr.kind().map(&mut |operand| named(operand, result)), expr.ty().clone()),
+        }
+    }
+    expr(symbols, None, &named(condition, result))
 }

@@ -8,7 +8,7 @@ use nom::{
 };
 
 use super::{Parsed, Reader};
-use crate::requirements::{Assumed, Form, Term};
+use crate::requirements::{Assumed, Form, Formula, Passed, Term};
 
 impl<'a> Reader<'a> {
     /// The whole sentence.
@@ -32,9 +32,40 @@ impl<'a> Reader<'a> {
             terminated(self.pair(&words.succeeds, Self::function, Self::returned), end())
                 .map(|(function, result)| Form::Assume(vec![function], Assumed::Succeeds(result))),
             value(Form::Serial, (self.words(&words.serial), end())),
+            value(Form::AllocationSucceeds, (self.words(&words.allocation_succeeds), end())),
+            terminated(self.pair(&words.returns, Self::all_of, Self::returned), end())
+                .map(|(functions, result)| Form::Assume(functions, Assumed::Returns(result))),
+            terminated(self.part(Self::crowd), end()),
+            terminated(self.phrase(&words.shares, Self::subject), end()).map(Form::Shares),
+            terminated(self.part(Self::passing), end()),
         ))
         .parse(&self.sentence.text)?;
         Ok(form)
+    }
+
+    fn crowd(&self, text: &'a str) -> Parsed<'a, Form> {
+        let words = &self.words.assumptions;
+        let one = self.phrase(&words.one_thread, Self::all_of).map(|functions| (functions, self.bare("1", text)));
+        alt((one, self.pair(&words.at_most, Self::all_of, Self::term)))
+            .map(|(functions, limit)| Form::Assume(functions, Assumed::AtMost(Formula::Term(limit))))
+            .parse(text)
+    }
+
+    fn passing(&self, text: &'a str) -> Parsed<'a, Form> {
+        let words = &self.words.assumptions;
+        let sized = |words, passed: fn(Formula) -> Passed| {
+            self.pair(words, Self::subject, Self::term).map(move |(name, size)| (name, passed(Formula::Term(size))))
+        };
+        let passed = alt((
+            sized(&words.elements, Passed::Elements),
+            sized(&words.bytes, Passed::Bytes),
+            sized(&words.text, Passed::Text),
+            self.phrase(&words.opaque, Self::subject).map(|name| (name, Passed::Opaque)),
+            self.phrase(&words.may_be_null, Self::subject).map(|name| (name, Passed::MayBeNull)),
+        ));
+        (opt(self.phrase(&words.in_function, Self::function)), passed)
+            .map(|(function, (parameter, passed))| Form::Passes { function, parameter, passed })
+            .parse(text)
     }
 
     fn all_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {

@@ -8,6 +8,8 @@ shared:
   is_never: "(is|are) (never|not)|(shall|must|will) (never|not) be"
   called: "called|invoked"
   when: "whenever|when|while|if|as long as"
+  thread: "threads|thread|tasks|task|clients|client"
+  at_once: "at a time|at once|at the same time|concurrently"
   value: "value|number|integer|pointer|result"
 
 # A sentence with one of these is a requirement, unless it is part of a lookalike.
@@ -162,6 +164,21 @@ assumptions:
   serial: "[api] calls [to the api] (<is_never> [made] (concurrently|concurrent)|(never|do not) overlap
     |<is> (made one at a time|sequential|serialised|serialized))
     |(<system>|[the] functions) <is_never> <called> concurrently|there are no concurrent calls"
+  returns: "{1} [always|only] (returns|return) {2}"
+  one_thread: "[only|just] (one|a single) <thread> [at a time] [ever] (calls|may call) {1} [at a time]
+    |{1} <is> [only] [ever] <called> [only] (by|from) [only] (one|a single) <thread> [only|at a time]"
+  at_most: "(at most|no more than) {2} <thread> (calls|call|may call) {1} <at_once>
+    |{1} <is> <called> (by|from) (at most|no more than) {2} <thread> <at_once>"
+  allocation_succeeds: "[memory] (allocations|allocation) ((never|does not|do not|cannot) (fails|fail)
+    |always (succeeds|succeed))"
+  # Parameter {1}, and a size {2}.
+  shares: "all clients share [the object|one object ,] {1}"
+  in_function: "(in|for) {1} ,"
+  elements: "{1} points to [an array of] {2} (elements|element)"
+  bytes: "{1} points to [a buffer of] {2} (bytes|byte)"
+  text: "{1} (points to|is) a string of (at most|no more than) {2} (characters|character)"
+  opaque: "{1} is (opaque|an opaque (value|pointer))"
+  may_be_null: "{1} (may|can) [also] be null"
 
 # The nearest of these is shown beside a sentence that is unread.
 examples:
@@ -196,3 +213,10 @@ examples:
     - "`f` is never called."
     - "`f` may be called at any time."
     - "Calls are never concurrent."
+    - "Only one thread calls `f`."
+    - "At most N threads call `f` at a time."
+    - "`ext` returns a value such that `P`."
+    - "Allocation never fails."
+    - "`p` points to `E` bytes."
+    - "In `f`, `p` points to `E` elements."
+    - "In `f`, `p` may be NULL."

@@ -1,0 +1,137 @@
+//! The clients of a library, written into its spec so that no engine needs to know of them.
+//!
+//! `interface` says what the API does with its pointers, from which the assumptions guess their [`Habits`].
+//! [`Harness::declare`] then gives the spec the variables that rules may name, and once the rules are bound,
+//! [`Harness::install`] puts the client's steps before and after each function's own. `docs/clients.md` is the manual.
+
+mod declare;
+mod edit;
+mod extent;
+mod interface;
+mod observe;
+pub mod outside;
+mod steps;
+mod usage;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::{
+    extent::{compared_with, upper_bound},
+    interface::{Guess, Interface, Making, Pointer},
+    observe::Moment,
+};
+use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, LocalId, Name, Place, Type};
+
+/// What the assumptions, stated or guessed, say that clients do.
+#[derive(Default)]
+pub struct Habits {
+    pub targets: BTreeMap<(FunctionId, LocalId), Target>,
+    pub may_be_null: BTreeSet<(FunctionId, LocalId)>,
+    /// Functions, with how many calls of them may be in progress at once.
+    pub crowds: Vec<(Vec<FunctionId>, u8)>,
+}
+
+/// What a pointer argument points to. Sizes are mathematical integers.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    Elements(Expr),
+    Bytes(Expr),
+    /// At most so many characters, and a terminator.
+    Text(u64),
+    Opaque,
+}
+
+pub struct Harness {
+    object: Option<Object>,
+    clients: BTreeMap<FunctionId, Client>,
+}
+
+/// The object that all clients share.
+struct Object {
+    /// The object itself if the clients own its memory, or else a pointer to it.
+    global: Place,
+    /// What the functions call it.
+    names: Vec<Name>,
+}
+
+/// What a client does round each call of one function.
+#[derive(Default)]
+struct Client {
+    arguments: Vec<Argument>,
+    /// The assumptions that read those arguments.
+    conditions: Vec<Expr>,
+    /// How an initialiser gives the clients their object.
+    making: Option<Making>,
+    /// Each counts calls in progress, up to a limit.
+    counters: Vec<(GlobalId, u8)>,
+}
+
+struct Argument {
+    place: Place,
+    may_be_null: bool,
+    passed: Passed,
+}
+
+enum Passed {
+    Object,
+    /// Unset memory, which the initialiser makes the object of.
+    Blank(Type, Lifetime),
+    Callback(Expr),
+    Memory(Box<Memory>),
+}
+
+/// Memory of the caller's own.
+struct Memory {
+    element: Type,
+    /// How many elements. A string has none: its length is chosen.
+    count: Option<Expr>,
+    /// The most elements that are modelled.
+    capacity: u64,
+    lifetime: Lifetime,
+    /// It is a variable with the clients' pointer to the object in it.
+    holds_object: bool,
+    is_read: bool,
+    is_written: bool,
+    /// The copies that rules read.
+    before: Place,
+    after: Place,
+}
+
+impl Harness {
+    /// The clients' variable for the shared object, under each name that rules may use.
+    pub fn object_names(&self) -> impl Iterator<Item = (&str, GlobalId)> {
+        let names = self.object.iter().flat_map(|object| object.names.iter().map(move |name| (name, object)));
+        names.filter_map(|(name, object)| Some((&**name, object.global.global()?)))
+    }
+}
+
+impl Object {
+    fn is_in_place(&self) -> bool {
+        !self.global.ty().is_pointer()
+    }
+
+    fn pointer(&self) -> Expr {
+        if self.is_in_place() { self.global.address() } else { self.global.read() }
+    }
+}
+
+impl Client {
+    /// The argument that the pointer is, under any casts.
+    fn argument(&self, pointer: &Expr) -> Option<&Argument> {
+        let place = edit::uncast(pointer).as_read()?;
+        self.arguments.iter().find(|argument| argument.place == *place)
+    }
+}
+
+impl Argument {
+    fn memory(&self) -> Option<&Memory> {
+        match &self.passed {
+            Passed::Memory(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    fn is_object(&self) -> bool {
+        matches!(self.passed, Passed::Object | Passed::Blank(..))
+    }
+}

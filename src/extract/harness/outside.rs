@@ -1,0 +1,80 @@
+//! Assumptions about what outside functions do.
+
+use super::edit::leave_first;
+use crate::{
+    model::Formula,
+    spec::{
+        BinaryOp, Choice, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalKind, Operation, Place, Spec,
+        Step, StepId, fold,
+    },
+};
+
+/// A call of an outside function whose result is used.
+pub struct Call {
+    function: FunctionId,
+    step: StepId,
+    pub result: Expr,
+}
+
+/// `is_declared` says that the user's files declare it, so that it may return any number of its type.
+pub fn calls(spec: &Spec, name: &str, is_declared: bool) -> Vec<Call> {
+    let call = |id, function: &Function, step, code: &Step| match &code.operation {
+        Some(Operation::Choose { into, choice: Choice::Outside(outside) }) if **outside == *name => {
+            let is_result = into.local().is_some_and(|local| function.locals[local].kind == LocalKind::Temporary);
+            let result = value_from(function, into, is_declared).filter(|_| is_result && into.path.is_empty())?;
+            Some(Call { function: id, step, result })
+        }
+        _ => None,
+    };
+    let steps =
+        spec.functions.iter().flat_map(|(id, it)| it.steps.iter().map(move |(step, code)| (id, it, step, code)));
+    steps.filter_map(|(id, function, step, code)| call(id, function, step, code)).collect()
+}
+
+/// What the C gets, if it uses that. A pointer, a time or a random number is made by masking the chosen bits.
+fn value_from(function: &Function, chosen: &Place, is_declared: bool) -> Option<Expr> {
+    let is_masked = |it: &Expr| matches!(it.kind(), ExprKind::Binary(BinaryOp::BitAnd, a, b) if a.as_read() == Some(chosen) && b.as_const().is_some());
+    let mut values = Vec::new();
+    for expr in function.steps.values().flat_map(Step::expressions) {
+        expr.walk(&mut |part| match part.kind() {
+            ExprKind::Cast(bits) if part.ty().is_pointer() && is_masked(bits) => values.push(part),
+            _ if part.as_read() == Some(chosen) || !is_declared && is_masked(part) => values.push(part),
+            _ => {}
+        });
+    }
+    values.first().copied().cloned()
+}
+
+impl Call {
+    /// Rules out the runs in which the condition, on mathematical integers, does not hold after it.
+    pub fn assume(&self, spec: &mut Spec, condition: &Expr) {
+        let step = &mut spec.functions[self.function].steps[self.step];
+        leave_first(step, fold::not(Formula::assumed(condition)), Exit::Discard);
+    }
+}
+
+pub fn let_allocation_succeed(spec: &mut Spec) {
+    for function in spec.functions.values_mut() {
+        for id in function.steps.keys() {
+            if let Some(Operation::Choose { into, choice: Choice::Failure(_) }) = &function.steps[id].operation
+                && leads_to_allocation(function, id, into)
+            {
+                let fails = into.read();
+                leave_first(&mut function.steps[id], fails, Exit::Discard);
+            }
+        }
+    }
+}
+
+/// Whether the next operation, if this choice is not to fail, allocates a heap block.
+fn leads_to_allocation(function: &Function, choice: StepId, fails: &Place) -> bool {
+    let succeeding =
+        |guard: &Expr| fold::rewrite(guard, &mut |it| (it.as_read() == Some(fails)).then(|| Expr::bool(false)));
+    let next = |&id: &StepId| {
+        let mut open = function.steps[id].cases.iter().filter(|case| !succeeding(&case.guard).is_false());
+        open.find_map(|case| case.next())
+    };
+    let mut following = std::iter::successors(next(&choice), next).take(function.steps.len());
+    let operation = following.find_map(|id| function.steps[id].operation.as_ref());
+    matches!(operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
+}

@@ -1,0 +1,161 @@
+//! What a function does with a pointer that it is passed, and with its copies of it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::edit::pointer_of;
+use crate::spec::{
+    BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalId, Operation,
+    Place, Spec, Step,
+};
+
+#[derive(Clone, Default)]
+pub struct Usage {
+    /// It is compared with NULL, other than in an assertion.
+    pub is_tested: bool,
+    pub is_read: bool,
+    pub is_written: bool,
+    pub is_freed: bool,
+    pub initialises_lock: bool,
+    pub destroys_lock: bool,
+    /// It is stored where it may outlive the call.
+    pub escapes: bool,
+    /// It goes to a function that is not inlined.
+    pub is_passed_on: bool,
+    /// It is moved by other than a constant.
+    pub is_indexed: bool,
+    /// The greatest constant that it is moved by.
+    pub last_index: u64,
+    pub copies: Copies,
+}
+
+/// The locals of one function that may point into the same object as its parameter.
+#[derive(Clone, Default)]
+pub struct Copies(HashMap<LocalId, Kinship>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kinship {
+    Same,
+    /// To another element.
+    Moved,
+    /// To a part of an element.
+    Inside,
+}
+
+impl Copies {
+    fn of(function: &Function, parameter: LocalId) -> Self {
+        let (mut copies, mut grew) = (Self(HashMap::from([(parameter, Kinship::Same)])), true);
+        while std::mem::take(&mut grew) {
+            for update in function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates) {
+                let (local, kinship) = (variable(&update.place), copies.kinship(&update.value));
+                if let Some(local) = local.filter(|local| copies.0.get(local).copied() < kinship) {
+                    copies.0.extend(kinship.map(|kinship| (local, kinship)));
+                    grew = true;
+                }
+            }
+        }
+        copies
+    }
+
+    fn kinship(&self, pointer: &Expr) -> Option<Kinship> {
+        match pointer.kind() {
+            _ if !pointer.ty().is_pointer() => None,
+            ExprKind::Read(place) => self.0.get(&variable(place)?).copied(),
+            ExprKind::Cast(inner) => self.kinship(inner),
+            ExprKind::Binary(_, base, _) => self.kinship(base).map(|kinship| kinship.max(Kinship::Moved)),
+            ExprKind::Address(place) => self.reach(place).then_some(Kinship::Inside),
+            ExprKind::Select(_, a, b) => self.kinship(a).max(self.kinship(b)),
+            _ => None,
+        }
+    }
+
+    /// Whether the place may be part of what the parameter points to.
+    pub fn reach(&self, place: &Place) -> bool {
+        pointer_of(place).is_some_and(|pointer| self.kinship(pointer).is_some())
+    }
+
+    fn include(&self, pointer: &Expr) -> bool {
+        self.kinship(pointer).is_some_and(|kinship| kinship < Kinship::Inside)
+    }
+
+    pub fn are_freed_by(&self, case: &Case) -> bool {
+        case.effects.iter().any(|it| matches!(&it.kind, EffectKind::Free(block, Lifetime::Heap) if self.include(block)))
+    }
+}
+
+fn variable(place: &Place) -> Option<LocalId> {
+    place.local().filter(|_| place.path.is_empty())
+}
+
+impl Usage {
+    pub fn of(spec: &Spec, function: FunctionId, parameter: LocalId) -> Self {
+        let mut usage = Self { copies: Copies::of(&spec.functions[function], parameter), ..Self::default() };
+        let (mut pending, mut seen) = (vec![(function, usage.copies.clone())], HashSet::new());
+        while let Some((id, copies)) = pending.pop() {
+            for step in spec.functions[id].steps.values() {
+                usage.note(&spec.functions[id], step, &copies);
+                let Some(Operation::Call { function, arguments, .. } | Operation::Spawn { function, arguments, .. }) =
+                    &step.operation
+                else {
+                    continue;
+                };
+                let callee = &spec.functions[*function];
+                for (argument, cell) in arguments.iter().zip(callee.parameter_cells(&spec.layout)) {
+                    let Some(kinship) = copies.kinship(argument) else { continue };
+                    let local = variable(&cell).filter(|_| kinship < Kinship::Inside);
+                    usage.is_passed_on = true;
+                    usage.is_indexed |= kinship == Kinship::Moved;
+                    usage.escapes |= local.is_none() || step.callee().is_none();
+                    let unseen = local.filter(|&local| seen.insert((*function, local)));
+                    pending.extend(unseen.map(|local| (*function, Copies::of(callee, local))));
+                }
+            }
+        }
+        usage
+    }
+
+    pub fn is_accessed(&self) -> bool {
+        self.is_read || self.is_written || self.is_freed || self.is_indexed
+    }
+
+    fn note(&mut self, function: &Function, step: &Step, copies: &Copies) {
+        let asserts = step.successors().any(|next| {
+            let first = function.steps[next].cases.first();
+            first.is_some_and(|case| case.guard.is_true() && matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _)))
+        });
+        if let Some(operation) = &step.operation {
+            self.is_written |= operation.target().into_iter().chain(operation.mutex()).any(|it| copies.reach(it));
+            operation.expressions().for_each(|expr| self.note_expression(expr, true, copies));
+        }
+        for case in &step.cases {
+            let is_check = asserts || matches!(case.exit, Exit::Fail(..) | Exit::Unsupported(_));
+            case.expressions().for_each(|expr| self.note_expression(expr, !is_check, copies));
+            for update in &case.updates {
+                self.is_written |= copies.reach(&update.place);
+                self.escapes |= variable(&update.place).is_none() && copies.kinship(&update.value).is_some();
+            }
+            self.is_freed |= copies.are_freed_by(case);
+            for effect in case.effects.iter().filter(|effect| effect.kind.places().any(|it| copies.reach(it))) {
+                self.is_written = true;
+                self.initialises_lock |= matches!(effect.kind, EffectKind::Initialise(_));
+                self.destroys_lock |= matches!(effect.kind, EffectKind::Destroy(_));
+            }
+        }
+    }
+
+    fn note_expression(&mut self, expr: &Expr, may_test: bool, copies: &Copies) {
+        expr.walk(&mut |part| match part.kind() {
+            ExprKind::Read(place) => self.is_read |= copies.reach(place),
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, pointer, other) => {
+                self.is_tested |= may_test && other.is_false() && copies.include(pointer);
+            }
+            ExprKind::Binary(BinaryOp::Add, base, offset) if copies.include(base) => {
+                let index = offset.as_const().and_then(|index| u64::try_from(index).ok());
+                match index.filter(|_| copies.kinship(base) == Some(Kinship::Same)) {
+                    Some(index) => self.last_index = self.last_index.max(index),
+                    None => self.is_indexed = true,
+                }
+            }
+            _ => {}
+        });
+    }
+}
