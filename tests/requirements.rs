@@ -8,7 +8,10 @@ use std::{fmt::Write, fs, path::Path};
 use bimap::{
     c,
     error::Result,
-    extract::rules::{Bound, bind},
+    extract::{
+        self,
+        rules::{Bound, bind},
+    },
     requirements::{self, Document},
     spec::{Origin, Role, Rule, Spec, validate::validate, yaml},
 };
@@ -231,6 +234,38 @@ fn guesses_mean_the_same_once_they_are_stated() {
     let stated = code.bind(&format!("# Assumptions\n- {}", expected.join("\n- "))).spec;
     assert_eq!((guesses(&stated), &stated.requirements), (vec![], &vec![]));
     assert_eq!(stated.functions, guessed.functions);
+}
+
+#[test]
+fn guesses_about_pointers_mean_the_same_once_they_are_stated() {
+    let code = Code::new(include_str!("requirements/pointers.c"));
+    let guessed = code.bind("");
+    let expected = [
+        "`log_create` is called once before any other function.",
+        "`log_delete` is called once after all other calls have returned.",
+        "Other functions are called only after `log_create` returns a non-NULL value.",
+        "All clients share the object `log`.",
+        "In `log_create`, `name` points to a string of at most 3 characters.",
+        "In `log_write`, `bytes` points to `length` elements.",
+        "In `log_tag`, `tag` is an opaque value.",
+        "In `log_total`, `out` points to 1 element.",
+        "In `log_total`, `out` may be NULL.",
+        "`log_write` is called only when `length >= 0 && length <= 4`.",
+    ];
+    assert_eq!(guesses(&guessed.spec), expected);
+    assert_eq!(guessed.limits, [expected[4], expected[9]]);
+    let stated = code.bind(&format!("# Assumptions\n- {}", expected.join("\n- ")));
+    assert_eq!((guesses(&stated.spec), &stated.spec.requirements, &stated.limits), (vec![], &vec![], &vec![]));
+    assert_eq!(stated.spec.functions, guessed.spec.functions);
+}
+
+#[test]
+fn a_spec_with_clients_matches_the_code_that_it_came_from() {
+    let origin = Origin { files: vec!["tests/requirements/pointers.c".into()], ..Origin::default() };
+    let spec = extract::extract(&origin, &["tests/requirements/pointers.md".into()], true).unwrap().spec;
+    assert!(spec.rules().all(|(id, rule)| rule.question(id).is_some()), "{:?}", spec.requirements);
+    let reviewed = yaml::read(&yaml::write(&spec), "spec.yaml").unwrap_or_else(|error| panic!("{error}"));
+    assert!(extract::compare(reviewed, true).unwrap().drift.is_none());
 }
 
 #[test]

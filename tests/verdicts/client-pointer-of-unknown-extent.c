@@ -1,0 +1,3 @@
+// unknown: memory
+// All else is unknown.
+int pick(const int *table, unsigned index) { return table[index]; }
