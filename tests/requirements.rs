@@ -200,6 +200,15 @@ fn all_unknown_names_are_reported_at_once() {
 }
 
 #[test]
+fn what_c_reads_otherwise_than_people_do_is_unread() {
+    let text = "- R1: `0 <= balance <= LIMIT` shall always hold.\n- R2: `balance & 1 == 0` shall always hold.\n\
+                - R3: `(balance & 1) == 0` shall always hold.";
+    let kinds =
+        Code::of_page(MANUAL).bind(text).readings.iter().map(|it| it.formal.split(' ').next().unwrap()).join(" ");
+    assert_eq!(kinds, "unread: unread: always");
+}
+
+#[test]
 fn an_unknown_field_is_bad_input() {
     let error = Code::of_page(SENTENCES).try_bind("`pair.frist` shall never change.").unwrap_err().to_string();
     assert!(error.contains("req.md:1") && error.contains("`frist`") && error.contains("`first`"), "{error}");

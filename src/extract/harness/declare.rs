@@ -10,6 +10,7 @@ use super::{
     edit::{Namer, Places, has_part, leave_first, non_null},
     extent::upper_bound,
     interface::{BYTE, MAX_CELLS},
+    opaque,
 };
 use crate::spec::{
     BinaryOp, Case, Exit, Expr, Function, FunctionId, Global, GlobalId, Layout, Lifetime, LocalId, LocalKind, Name,
@@ -18,9 +19,6 @@ use crate::spec::{
 
 /// How many elements are modelled of a buffer whose length no assumption limits.
 const USUAL_CAPACITY: i128 = 64;
-
-/// Smaller numbers, as pointers, are NULL plus an offset or stand for functions.
-const LEAST_OPAQUE: i128 = 4096;
 
 impl Harness {
     /// `spec` is the program's, with the roles and conditions that the assumptions give.
@@ -34,6 +32,9 @@ impl Harness {
         let object = ty.as_ref().map(|ty| add_object(spec, interface, ty, lifetime));
         let counters = habits.crowds.iter().map(|(functions, _)| add_counter(spec, functions[0])).collect_vec();
 
+        if habits.targets.values().any(|target| *target == Target::Opaque) {
+            opaque::refuse_accesses(spec);
+        }
         let namer = Namer::new(spec);
         spec.functions.values_mut().for_each(|function| rename_clashing_locals(function, &namer));
         let mut clients = BTreeMap::new();
@@ -102,7 +103,7 @@ impl Planner<'_> {
                     self.function.locals[pointer.local].kind = LocalKind::Argument(pointer.position);
                     client.arguments.push(Argument { place, may_be_null, passed });
                 }
-                Ok(None) => also(&mut self.function.requires, is_opaque(place.read(), may_be_null)),
+                Ok(None) => also(&mut self.function.requires, opaque::is_opaque(&place.read(), may_be_null)),
                 Err(reason) => refuse_reads(self.function, &|read| *read == place, &reason),
             }
             supplied.push(pointer.local);
@@ -226,14 +227,6 @@ fn number(value: i128) -> Expr {
 
 fn also(conditions: &mut Option<Expr>, more: Expr) {
     *conditions = Some(conditions.take().map_or(more.clone(), |first| Expr::binary(BinaryOp::And, first, more)));
-}
-
-/// It points to nothing of the library's, so that using it is not modelled rather than an error.
-fn is_opaque(pointer: Expr, may_be_null: bool) -> Expr {
-    let compared = |op, value| Expr::binary(op, pointer.clone(), Expr::constant(value, pointer.ty().clone()));
-    let is_foreign =
-        fold::and(fold::not(Expr::unary(UnaryOp::IsAddress, pointer.clone())), compared(BinaryOp::Ge, LEAST_OPAQUE));
-    if may_be_null { fold::or(compared(BinaryOp::Eq, 0), is_foreign) } else { is_foreign }
 }
 
 fn refuse(step: &mut Step, reason: &str) {

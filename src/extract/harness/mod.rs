@@ -9,6 +9,7 @@ mod edit;
 mod extent;
 mod interface;
 mod observe;
+mod opaque;
 pub mod outside;
 mod steps;
 mod usage;

@@ -9,7 +9,7 @@ use crate::{
     model,
     requirements::{Formula, Term},
     spec::{
-        BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Source, Type, UnaryOp,
+        BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Source, Type, UnaryOp, fold,
         text::{self, Elaborator, Form, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, promote},
     },
 };
@@ -47,6 +47,10 @@ impl<'a> Lowering<'a> {
         let condition = self.truth(formula)?;
         if condition.any(&|part| *part.kind() == ExprKind::HoldsAnyLock) {
             return Err(Refusal::Unread("a rule cannot use `holds_any_lock()`; write `held(m)`".into()));
+        }
+        if condition.any(&is_misleading) {
+            let help = "write `a <= x && x <= b` for `a <= x <= b`, and `(x & m) == 0` for `x & m == 0`";
+            return Err(Refusal::Unread(format!("C would take a comparison here as the number 0 or 1; {help}")));
         }
         Ok(condition)
     }
@@ -231,6 +235,22 @@ fn before(expr: &Expr) -> Expr {
         ExprKind::Cast(inner) if is_state(inner) && promote(inner.clone()) == *expr => without_old(expr).old(),
         _ if is_state(expr) => without_old(expr).old(),
         _ => map(expr, before),
+    }
+}
+
+/// Whether C reads it otherwise than people mean it: a chain of comparisons, or a mask with no brackets.
+fn is_misleading(expr: &Expr) -> bool {
+    use BinaryOp::*;
+    let comparison = |operand: &Expr| match fold::unwidened(operand).kind() {
+        ExprKind::Binary(op, ..) if op.is_comparison() => Some(*op),
+        _ => None,
+    };
+    match expr.kind() {
+        ExprKind::Binary(Lt | Le | Gt | Ge, left, _) => matches!(comparison(left), Some(Lt | Le | Gt | Ge)),
+        ExprKind::Binary(BitAnd | BitOr | BitXor, left, right) => {
+            comparison(left).is_none() && comparison(right).is_some()
+        }
+        _ => false,
     }
 }
 
