@@ -303,7 +303,7 @@ fn pointers(program: &c::Program, id: FunctionId) -> Vec<Pointer> {
 }
 
 /// The reader's own cells for a semaphore or a floating-point number, which cannot hold just any value.
-fn is_stand_in(ty: &Type) -> bool {
+pub fn is_stand_in(ty: &Type) -> bool {
     matches!(ty, Type::Struct(name) if name.starts_with("__bimap_"))
 }
 

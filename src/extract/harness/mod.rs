@@ -17,8 +17,9 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::{
+    edit::has_part,
     extent::{compared_with, upper_bound},
-    interface::{Guess, Interface, Making, Pointer},
+    interface::{Guess, Interface, Making, Pointer, is_stand_in},
     observe::Moment,
 };
 use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, LocalId, Name, Place, Type};

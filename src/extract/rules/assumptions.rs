@@ -14,7 +14,7 @@ use super::{
     reading,
 };
 use crate::{
-    extract::harness::{Harness, Interface, outside},
+    extract::harness::{Harness, Interface, Making, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
     spec::{Expr, FunctionId, Name, Role, Source, Spec},
 };
@@ -88,7 +88,10 @@ impl<'a> Assumptions<'a> {
     pub fn finish(mut self) -> Settled {
         let open =
             self.spec.with_role(Role::Initialiser).filter(|id| !self.conditions.contains_key(&(*id, Moment::Return)));
-        self.guess(open.flat_map(|id| guess::successes(self.symbols.program, &self.spec.functions[id])).collect());
+        let (interface, program) = (&self.clients.interface, self.symbols.program);
+        let object = interface.object_type(&self.spec);
+        let fills = |id| object.as_ref().is_some_and(|ty| interface.making(id, ty) == Some(Making::Fills));
+        self.guess(open.flat_map(|id| guess::successes(program, &self.spec.functions[id], fills(id))).collect());
         let (guesses, mut limits) = self.clients.guess_arguments(&self.spec);
         self.guess(guesses);
         let stated = |id| self.conditions.get(&(id, Moment::Call)).map_or(&[][..], Vec::as_slice);

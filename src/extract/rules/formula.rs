@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     error::Diagnostic,
+    extract::harness::{has_part, is_stand_in},
     model,
     requirements::{Formula, Term},
     spec::{
@@ -117,7 +118,7 @@ impl<'a> Lowering<'a> {
                 let unsupported = |why| Err(Refusal::Unsupported(format!("`{}` {why}", term.text)));
                 if layout.cell_count(place.ty()) > MAX_CELLS {
                     return unsupported(format!("has more than {MAX_CELLS} cells; name the elements that matter"));
-                } else if has_opaque_part(layout, place.ty()) {
+                } else if has_part(layout, place.ty(), |ty| matches!(ty, Type::Opaque(_)) || is_stand_in(ty)) {
                     return unsupported("has a part that is not modelled; name the other fields".into());
                 }
                 place
@@ -259,14 +260,6 @@ fn is_state(expr: &Expr) -> bool {
         ExprKind::Read(place) | ExprKind::Held(place) => place.is_shared(),
         ExprKind::Unary(op, _) => matches!(op, UnaryOp::IsValid | UnaryOp::IsCell),
         _ => false,
-    }
-}
-
-fn has_opaque_part(layout: &Layout, ty: &Type) -> bool {
-    match ty {
-        Type::Opaque(_) => true,
-        Type::Array(element, _) => has_opaque_part(layout, element),
-        _ => layout.fields(ty).iter().any(|field| has_opaque_part(layout, &field.ty)),
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::{
     c,
     extract::harness::Interface,
-    spec::{Choice, EffectKind, Function, FunctionId, Lifetime, Name, Operation, Role, Spec, Type, c_name},
+    spec::{Choice, EffectKind, Function, FunctionId, Lifetime, Name, Operation, Role, Spec, StepId, Type, c_name},
 };
 
 const DESTRUCTORS: [&str; 4] = ["_destroy", "_free", "_dispose", "_deinit"];
@@ -98,11 +98,18 @@ impl Guesser<'_> {
     }
 }
 
-/// What an initialiser returns if it has not failed.
-pub fn successes(program: &c::Program, function: &Function) -> Vec<String> {
+/// What an initialiser returns if it has not failed. `fills` says that it fills in the caller's struct.
+pub fn successes(program: &c::Program, function: &Function, fills: bool) -> Vec<String> {
     let name = c_name(&function.name);
     let errors = program.error_numbers(name);
-    let no_errors = errors.constants.iter().filter(|it| **it > 0).map(|number| format!("a value other than {number}"));
+    let refusals = if fills { refusals(function) } else { Vec::new() };
+    let no_errors = errors
+        .constants
+        .iter()
+        .filter(|it| **it > 0)
+        .chain(&refusals)
+        .unique()
+        .map(|number| format!("a value other than {number}"));
     let values = match function.result().map(|result| &function.locals[result].ty) {
         Some(Type::Pointer(_)) => vec!["a non-NULL value".into()],
         Some(Type::Bool) => vec!["true".into()],
@@ -113,6 +120,25 @@ pub fn successes(program: &c::Program, function: &Function) -> Vec<String> {
         _ => Vec::new(),
     };
     values.iter().map(|value| format!("Other functions are called only after `{name}` returns {value}.")).collect()
+}
+
+/// The numbers, other than negative ones, that the function returns only when it has stored nothing.
+fn refusals(function: &Function) -> Vec<i128> {
+    let (mut pending, mut seen, mut returned) = (vec![(StepId::ENTRY, false)], HashSet::new(), HashSet::new());
+    while let Some((step, has_stored)) = pending.pop() {
+        for case in &function.steps[step].cases {
+            let has_stored = has_stored || case.updates.iter().any(|update| update.place.is_shared());
+            let results = case
+                .updates
+                .iter()
+                .filter(|update| update.place.local().is_some_and(|it| Some(it) == function.result()));
+            returned.extend(results.map(|update| (update.value.as_const(), has_stored)));
+            pending.extend(case.next().map(|next| (next, has_stored)).filter(|next| seen.insert(*next)));
+        }
+    }
+    let is_plain = returned.iter().any(|(_, has_stored)| *has_stored) && !returned.contains(&(None, true));
+    let early = returned.iter().filter_map(|(value, _)| value.filter(|_| !returned.contains(&(*value, true))));
+    early.filter(|&value| is_plain && value >= 0).sorted().collect()
 }
 
 /// The functions with no body that the spec takes values from.

@@ -1,7 +1,7 @@
 //! A rule on one line, so that its author can see how a sentence was read.
 
 use super::names::Symbols;
-use crate::spec::{Expr, ExprKind, FunctionId, Rule, Scope, fold};
+use crate::spec::{Expr, Function, FunctionId, Local, LocalKind, Role, Rule, Scope, Source, fold};
 
 /// In characters. The spec has the rest.
 const MAX_LENGTH: usize = 400;
@@ -42,11 +42,16 @@ pub fn expr(symbols: &Symbols, function: Option<FunctionId>, expr: &Expr) -> Str
 
 /// A condition on an outside function's result, which is that value.
 pub fn of_result(symbols: &Symbols, result: &Expr, condition: &Expr) -> String {
-    fn named(expr: &Expr, result: &Expr) -> Expr {
-        match fold::unwidened(expr) == fold::unwidened(result) {
-            true => Expr::new(ExprKind::Const(0, Some("result".into())), expr.ty().clone()),
-            false => Expr::new(expr.kind().map(&mut |operand| named(operand, result)), expr.ty().clone()),
-        }
-    }
-    expr(symbols, None, &named(condition, result))
+    let mut outside = Function {
+        name: "".into(),
+        source: Source::new("", 0),
+        role: Role::Internal,
+        locals: Default::default(),
+        requires: None,
+        succeeds: None,
+        steps: Default::default(),
+    };
+    let local = outside.locals.push(Local { name: "result".into(), ty: result.ty().clone(), kind: LocalKind::Result });
+    let named = fold::rewrite(condition, &mut |part| (part == result).then(|| outside.local_place(local).read()));
+    symbols.printer.within(&outside).expr(&named)
 }
