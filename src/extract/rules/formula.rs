@@ -268,6 +268,10 @@ fn map(expr: &Expr, mut f: impl FnMut(&Expr) -> Expr) -> Expr {
     Expr::new(expr.kind().map(&mut f), expr.ty().clone())
 }
 
+pub fn replaced(expr: &Expr, part: &Expr, by: &Expr) -> Expr {
+    if expr == part { by.clone() } else { map(expr, |operand| replaced(operand, part, by)) }
+}
+
 fn not(condition: Expr) -> Expr {
     Expr::unary(UnaryOp::Not, condition)
 }

@@ -1,7 +1,7 @@
 //! A rule on one line, so that its author can see how a sentence was read.
 
-use super::names::Symbols;
-use crate::spec::{Expr, Function, FunctionId, Local, LocalKind, Role, Rule, Scope, Source, fold};
+use super::{formula, names::Symbols};
+use crate::spec::{Expr, Function, FunctionId, Local, LocalKind, Role, Rule, Scope, Source};
 
 /// In characters. The spec has the rest.
 const MAX_LENGTH: usize = 400;
@@ -52,6 +52,5 @@ pub fn of_result(symbols: &Symbols, result: &Expr, condition: &Expr) -> String {
         steps: Default::default(),
     };
     let local = outside.locals.push(Local { name: "result".into(), ty: result.ty().clone(), kind: LocalKind::Result });
-    let named = fold::rewrite(condition, &mut |part| (part == result).then(|| outside.local_place(local).read()));
-    symbols.printer.within(&outside).expr(&named)
+    symbols.printer.within(&outside).expr(&formula::replaced(condition, result, &outside.local_place(local).read()))
 }
