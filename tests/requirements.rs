@@ -33,7 +33,7 @@ impl Code {
         let file = folder.path().join("api.c");
         fs::write(&file, source).unwrap();
         let origin = Origin { files: vec![file.display().to_string()], ..Origin::default() };
-        Self { program: c::read_for_clients(&origin).unwrap(), _folder: folder }
+        Self { program: c::read(&origin).unwrap(), _folder: folder }
     }
 
     fn of_page(page: &str) -> Self {

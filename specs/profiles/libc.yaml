@@ -38,7 +38,8 @@ functions:
   err errx: {does: end-process, system_only: true}
   syslog openlog closelog warn warnx setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
   localtime gmtime difftime getpid: {does: quiet, system_only: true}
-  sigaction sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
+  sigaction: {does: nothing, zero: 3, system_only: true}
+  sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
   close fsync setvbuf: {does: quiet, failure: -1, system_only: true}
   getchar: {does: nothing, unknown_result: true, system_only: true}
   pipe: {does: pipe, failure: -1, system_only: true}

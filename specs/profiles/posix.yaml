@@ -60,7 +60,8 @@ functions:
   pthread_join: {does: join-thread, result: 2}
   pthread_exit: {does: end-thread}
   pthread_equal: {does: equal}
-  pthread_detach pthread_yield sched_yield pthread_setname_np pthread_sigmask: {does: nothing}
+  pthread_detach pthread_yield sched_yield pthread_setname_np: {does: nothing}
+  pthread_sigmask: {does: nothing, zero: 3}
 
   pthread_mutexattr_init: {does: set-mutex-kind}
   pthread_mutexattr_settype: {does: set-mutex-kind, value: 2, recursive: [1], error_checking: [2]}

@@ -54,17 +54,8 @@ pub struct Program {
     callbacks: interface::Callbacks,
 }
 
-/// Using a pointer that a client passes is not modelled.
+/// An API function's pointer parameters are ordinary pointers. Nothing here gives them targets.
 pub fn read(origin: &Origin) -> Result<Program> {
-    read_with(origin, false)
-}
-
-/// An API function's pointer parameters are ordinary pointers, which the caller must see are given targets.
-pub fn read_for_clients(origin: &Origin) -> Result<Program> {
-    read_with(origin, true)
-}
-
-fn read_with(origin: &Origin, clients_pass_pointers: bool) -> Result<Program> {
     if origin.files.is_empty() {
         return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
     }
@@ -78,12 +69,12 @@ fn read_with(origin: &Origin, clients_pass_pointers: bool) -> Result<Program> {
     tree.wraps = flags.iter().all(|flags| options::wraps(flags));
     let mut facts = Facts::of(&tree);
     let entry_points = roles::entry_points(origin, &tree, &facts)?;
-    let api = entry_points.iter().filter(|(_, role)| clients_pass_pointers && *role == Role::Api);
+    let api = entry_points.iter().filter(|(_, role)| *role == Role::Api);
     let callbacks = interface::add_callbacks(&mut tree, api.map(|&(routine, _)| routine));
     if !callbacks.is_empty() {
         facts = Facts::of(&tree);
     }
-    let (spec, signatures) = lower::lower(&tree, &facts, &entry_points, clients_pass_pointers);
+    let (spec, signatures) = lower::lower(&tree, &facts, &entry_points);
     let spec = Spec { origin: origin.clone(), ..spec };
     Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks })
 }

@@ -35,7 +35,7 @@ pub struct Extraction {
 
 /// With `reduce` off, each shared access stays a step.
 pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<Extraction> {
-    let program = c::read_for_clients(origin);
+    let program = c::read(origin);
     let (documents, problems): (Vec<_>, Vec<Error>) =
         documents.iter().unique().map(|path| requirements::read(path)).partition_result();
     let problems = program.as_ref().err().cloned().into_iter().chain(problems);
@@ -47,8 +47,7 @@ pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<E
 
 /// Takes a spec as the user reviewed it, and sees how the C that it names differs from it now.
 pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
-    let rules::Settled { spec: code, harness, limits, .. } =
-        rules::assume_as(&c::read_for_clients(&spec.origin)?, &spec)?;
+    let rules::Settled { spec: code, harness, limits, .. } = rules::assume_as(&c::read(&spec.origin)?, &spec)?;
     let fresh = drift::transplant(&spec, code).map(|mut fresh| {
         harness.install(&mut fresh);
         refine(fresh, reduce)

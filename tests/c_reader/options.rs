@@ -2,7 +2,7 @@
 
 use bimap::{
     c,
-    spec::{Origin, Role},
+    spec::{Origin, Role, Type},
 };
 
 use crate::{
@@ -85,4 +85,28 @@ fn inlining_grows_in_step_with_the_source() {
     };
     let (short, long) = (steps(100), steps(300));
     assert!(long < 3 * short, "{short} steps grow to {long}");
+}
+
+#[test]
+fn signatures_say_what_clients_pass() {
+    let code = b"struct job { int (*done)(void); };
+        int run(const struct job *job, void *state, void (*log)(int), double rate) {
+            log(*(short *)state);
+            return job->done();
+        }";
+    let (origin, _folder) = project(&[("input.c", code)]);
+    let program = support::read(&origin);
+    let parameters = &program.signature(program.spec.function_named("run").unwrap()).unwrap().parameters;
+    let facts = parameters
+        .iter()
+        .map(|it| (it.pointee.clone(), it.points_to_const, it.is_function_pointer, it.local.is_some()));
+    let expected = [
+        (Some(Type::Struct("job".into())), true, false, true),
+        (Some(Type::int(16, true)), false, false, true),
+        (None, false, true, true),
+        (None, false, false, false),
+    ];
+    assert_eq!(Vec::from_iter(facts), expected);
+    assert_ne!(program.callback("log").unwrap(), program.callback("done").unwrap());
+    assert_eq!(program.callback("state"), None);
 }

@@ -129,13 +129,9 @@ impl<'a> Lowering<'_, 'a> {
             Ok(ty) => ty,
             Err(why) => return (Value::Opaque(why), None),
         };
-        let is_callers = !self.module.clients_pass_pointers
-            && self.role != Role::Internal
-            && self.module.types.holds(&ty, Type::is_pointer);
         let (local, place) = self.local(name, ty, LocalKind::Parameter);
         self.stable.insert(local);
-        let why = || Unsupported::because(format!("pointers that a client passes, such as `{name}`"));
-        (if is_callers { Value::Opaque(why()) } else { Value::of(&place, self) }, Some(place))
+        (Value::of(&place, self), Some(place))
     }
 
     /// A parameter that has none is left out of the spec's function.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     c::{
-        ctype::CType,
+        ctype::{CType, Kind},
         profile::{Convention, Entry},
         tree::{Part, Term, TermKind},
     },
@@ -69,8 +69,12 @@ impl Lowering<'_, '_> {
             });
         }
         candidates.extend(self.frames.last().and_then(|frame| frame.wanted.as_ref()));
-        let has_size = |ty: &&CType| !ty.is_void() && self.tree.records.extent(ty).is_some_and(|it| it.size > 0);
-        candidates.into_iter().find(has_size).cloned()
+        let fits = |ty: &&CType| self.can_be_element(ty);
+        candidates.into_iter().find(fits).cloned()
+    }
+
+    fn can_be_element(&self, ty: &CType) -> bool {
+        !matches!(ty.kind, Kind::Void | Kind::Function(_)) && self.tree.records.extent(ty).is_some_and(|it| it.size > 0)
     }
 
     /// NULL if the allocation fails, and otherwise the pointer that `make` sets.
@@ -154,15 +158,12 @@ impl Lowering<'_, '_> {
     /// The new block is always elsewhere.
     pub(super) fn reallocate(&mut self, request: &Request, (old, term): &Argument, size: Expr) -> Lowered<Expr> {
         let (tree, old) = (self.tree, self.freeze(old).scalar()?);
-        let shown = term.uncast().ty.element().filter(|ty| !ty.is_void()).cloned();
+        let shown = term.uncast().ty.element().filter(|ty| self.can_be_element(ty)).cloned();
         let wanted = shown.or_else(|| self.wanted_by(request.site));
         if wanted.as_ref().is_some_and(|wanted| tree.records.flexible_member(wanted).is_some()) {
             return Err(Unsupported::because("`realloc` of a struct with a flexible array"));
         }
-        let element = wanted
-            .map(|it| self.module.types.element(&it))
-            .filter(|it| self.module.types.layout.size_of(it) > 0)
-            .unwrap_or(BYTE);
+        let element = wanted.map_or(BYTE, |it| self.module.types.element(&it));
         let count = self.whole_elements(request.name, size, self.module.types.layout.size_of(&element))?;
         let is_unclear = fold::and(compare(BinaryOp::Eq, &count, 0), self.truth(old.clone()));
         self.graph

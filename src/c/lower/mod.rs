@@ -59,12 +59,7 @@ impl Unsupported {
     }
 }
 
-pub fn lower(
-    tree: &Tree,
-    facts: &Facts,
-    entry_points: &[(RoutineId, Role)],
-    clients_pass_pointers: bool,
-) -> (Spec, Vec<Signature>) {
+pub fn lower(tree: &Tree, facts: &Facts, entry_points: &[(RoutineId, Role)]) -> (Spec, Vec<Signature>) {
     let mut module = Module {
         tree,
         facts,
@@ -76,7 +71,6 @@ pub fn lower(
         functions: entry_points.iter().copied().collect(),
         internal: HashMap::new(),
         is_library: entry_points.iter().all(|(_, role)| *role != Role::Main),
-        clients_pass_pointers,
         signatures: Vec::new(),
     };
     module.define_statics();
@@ -103,7 +97,6 @@ struct Module<'a> {
     /// By the C function, and whether it starts a thread that has thread-local variables.
     internal: HashMap<(RoutineId, bool), FunctionId>,
     is_library: bool,
-    clients_pass_pointers: bool,
     /// Of the functions that have been lowered.
     signatures: Vec<Signature>,
 }

@@ -26,10 +26,6 @@ void self(void) { pthread_self(); } //! unsupported: `pthread_self`
 void unreachable(int a) { if (a == 2) __builtin_unreachable(); } //! unsupported: is reached
 static void tidy(int *p) {}
 void cleanup(void) { int x __attribute__((cleanup(tidy))) = 0; } //! unsupported: `cleanup`
-static void ignore(int *p) { (void)p; }
-void ignored_pointer(int *p) { ignore(p); }
-int client_pointer(int *p) { return *p; } //! unsupported: such as `p`
-int tested_pointer(int *p) { return p == 0; } //! unsupported: such as `p`
 int only_where_it_runs(int a) { return a > 100 && a * 0.5 > 1 ? 1 : a < -100 ? (int)(a * 0.5) : 0; }
 int float_test(void) { return mixed.level > 0; } //! unsupported: floating point
 int float_bits(void) { union { float f; int i; } u; u.f = 1; return u.i; } //! unsupported: another type
