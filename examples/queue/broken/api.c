@@ -45,7 +45,7 @@ bool fifo_put(fifo *queue, int reading)
 bool fifo_take(fifo *queue, int *reading)
 {
     pthread_mutex_lock(&queue->mutex);
-    while (queue->length == 0 && !queue->closed)
+    if (queue->length == 0 && !queue->closed) /* Wrong: another taker may get there first. */
         pthread_cond_wait(&queue->has_reading, &queue->mutex);
     bool has_one = queue->length > 0;
     if (has_one) {
@@ -63,7 +63,7 @@ void fifo_close(fifo *queue)
     pthread_mutex_lock(&queue->mutex);
     queue->closed = true;
     pthread_cond_broadcast(&queue->has_room);
-    pthread_cond_signal(&queue->has_reading); /* Wrong: a second taker sleeps for ever. */
+    pthread_cond_broadcast(&queue->has_reading);
     pthread_mutex_unlock(&queue->mutex);
 }
 
