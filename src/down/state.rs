@@ -9,7 +9,8 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::text::{identifier, is_identifier};
 use crate::spec::{
-    Expr, ExprKind, Function, FunctionId, Global, GlobalId, Layout, Place, Projection, Role, Root, Spec, Type, c_name,
+    Expr, ExprKind, Field, Function, FunctionId, Global, GlobalId, Layout, Place, Projection, Role, Root, Spec, Type,
+    c_name,
 };
 
 pub struct State {
@@ -83,7 +84,7 @@ impl State {
         name: String,
         names: &mut HashSet<String>,
     ) {
-        for field in layout.fields(place.ty()).iter().filter(|_| stand_in(place.ty()).is_none()) {
+        for field in c_fields(layout, place.ty()) {
             let inner = place.clone().field(field.name.clone(), field.ty.clone());
             self.add_parts(layout, global, inner, format!("{name}_{}", identifier(&field.name)), names);
         }
@@ -173,8 +174,17 @@ pub fn stand_in(ty: &Type) -> Option<&str> {
     name.strip_prefix("__bimap_")?.split('_').next()
 }
 
+/// A run of bit-fields is one made-up field.
+fn is_made_up(whole: &Type, field: &str) -> bool {
+    stand_in(whole).is_some() || field.ends_with("__bits")
+}
+
+fn c_fields<'a>(layout: &'a Layout, ty: &'a Type) -> impl Iterator<Item = &'a Field> {
+    layout.fields(ty).iter().filter(move |field| !is_made_up(ty, &field.name))
+}
+
 pub fn is_in_stand_in(place: &Place) -> bool {
-    place.projections().any(|(whole, _)| stand_in(whole).is_some())
+    place.projections().any(|(whole, step)| matches!(step, Projection::Field(field) if is_made_up(whole, field)))
 }
 
 /// Literals, the library's own state and what the clients keep have none.
@@ -209,10 +219,9 @@ pub fn leaves(layout: &Layout, ty: &Type) -> Vec<Leaf> {
     };
     match ty {
         Type::Array(_, 0) => Vec::new(),
-        _ if stand_in(ty).is_some() => Vec::new(),
         Type::Array(element, length) => below(Way::Element(*length), &**element).collect(),
         _ if ty.is_scalar() && !ty.is_sync() => vec![Leaf { path: Vec::new(), ty: ty.clone() }],
-        _ => layout.fields(ty).iter().flat_map(|it| below(Way::Field(identifier(&it.name)), &it.ty)).collect(),
+        _ => c_fields(layout, ty).flat_map(|it| below(Way::Field(identifier(&it.name)), &it.ty)).collect(),
     }
 }
 

@@ -35,7 +35,7 @@ use super::{
     text::{comment, literal},
 };
 use crate::{
-    spec::{Expr, FunctionId, GlobalId, Role, Source, Type},
+    spec::{Expr, FunctionId, GlobalId, Operation, Role, Source, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -222,7 +222,8 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         parts: parts::views(&printer, &touched),
         dimensions: leaves.map(|leaf| leaf.dimensions()).max().unwrap_or(0),
         outside: steps::outside_functions(run.iter().map(|&function| &spec.functions[function])),
-        uses_pthreads: !outline.threads.is_empty()
+        uses_pthreads: request.functions.iter().any(|function| outline.threads.contains(function))
+            || run_steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. })))
             || run_steps().flat_map(obstacles::places).any(|it| it.ty().is_sync()),
         rounds: request.rounds,
         max_depth: MAX_DEPTH,
