@@ -345,3 +345,32 @@ fn a_saved_test_fails_until_the_c_is_corrected() {
     drifted(&spec, folder.path(), "count == 2", "count >= 1");
     assert_eq!(outcome(), (Some(0), "The C no longer takes this run.\n".into()));
 }
+
+#[test]
+fn blocks_of_any_size_and_the_string_functions_conform() {
+    for reduce in [true, false] {
+        let (covered, cases) = assert_conforms(&spec_of(&origin(&["blocks.c"]), reduce));
+        assert!(covered * 2 >= cases, "{covered} of {cases}");
+    }
+}
+
+#[test]
+fn clients_memory_atomics_and_kinds_of_lock_are_held_to_the_spec() {
+    assert_caught("library/buffers.c", &[("*value = old;", "*value = old + 1;", "the C leaves `block`")]);
+    assert_caught(
+        "library/handles.c",
+        &[
+            ("ring->notify(1)", "1 || ring->notify(1)", "where the spec calls `notify`"),
+            ("  free(ring);", "", "the spec frees"),
+        ],
+    );
+    assert_caught("library/atomics.c", &[("fetch_add", "fetch_sub", "the C leaves `count`")]);
+    assert_caught("library/locks.c", &[("rwlock_rdlock", "rwlock_wrlock", "where the spec read-locks `table`")]);
+}
+
+#[test]
+fn a_difference_after_c_that_cannot_be_paired_only_cuts_the_run() {
+    let (spec, folder) = (spec_of(&origin(&["blocks.c"]), true), TempDir::new().unwrap());
+    let answer = build(&drifted(&spec, folder.path(), "strlen(copy)", "strlen(copy) + 1")).conformance(&[]);
+    assert!(matches!(&answer, Answer::Bounded(words) if words.contains("the two sides part")), "{answer:?}");
+}

@@ -39,7 +39,7 @@ void (*const bimap_callers[])(u64, char *, char *) = {
   {% if stub.stand_in %}
   {% set it = stub.stand_in %}
   u64 answer = bimap_stand_in({{ it.does }}, {{ "abcdef"[it.object] }}, {{ "abcdef"[it.other] }}, {{ it.success }}, {{ it.failure }}, __builtin_frame_address(0));
-  {% if stub.result == "u64" %}
+  {% if stub.result[:6] != "Struct" %}
   result = answer;
   {% endif %}
   {% endif %}

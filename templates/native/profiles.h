@@ -35,12 +35,24 @@ static char *create(void) {
   return handle;
 }
 
+static void read_clock(long *parts, long most, void *code) {
+  for (int i = 0; i < 2; i++) {
+    const ExpectItem *item = upcoming();
+    if (item->op != OpCall) abandon();
+    settle(), go_on();
+    long value = item->slot->value.low;
+    access(code, (char *)(parts + i), sizeof value, 1);
+    parts[i] = i && value > most ? most : value;
+  }
+}
+
 u64 bimap_stand_in(int does, char *object, char *other, long success, long failure, char *const *frame) {
   checkpoint(frame[1]), DOUBT();
   switch (does) {
   case DoesSynchronise: return synchronise(object) ? success : failure;
   case DoesWait: return wait_in_time(object, other) ? failure : success;
   case DoesCreate: return (u64)create();
+  case DoesReadClock: read_clock((long *)object, failure, frame[1]); break;
   case DoesMalloc: return (u64)allocate((u64)object, JUNK);
   case DoesCalloc: return (u64)allocate((u64)object * (u64)other, 0);
   case DoesFree: release_block(object); break;

@@ -67,7 +67,8 @@ struct StandIn {
     object: u8,
     other: u8,
     success: i32,
-    failure: i32,
+    /// Of a clock, the largest fraction.
+    failure: i64,
 }
 
 impl StandIn {
@@ -75,6 +76,7 @@ impl StandIn {
         let does = match entry.does {
             Meaning::Wait | Meaning::TimedWait => Does::Wait,
             Meaning::CreateMutex | Meaning::CreateSemaphore => Does::Create,
+            Meaning::ReadClock => Does::ReadClock,
             Meaning::Malloc => Does::Malloc,
             Meaning::Calloc => Does::Calloc,
             Meaning::Free | Meaning::Delete => Does::Free,
@@ -85,8 +87,10 @@ impl StandIn {
         };
         // Only so many arguments come in registers.
         let index = |position: Option<NonZeroU8>, otherwise| position.map_or(otherwise, |it| it.get().min(6) - 1);
-        let (object, other) = (index(entry.object, 0), index(entry.mutex, 1));
-        Self { does: does as u8, object, other, success: entry.success, failure: entry.failure.unwrap_or(-1) }
+        let (object, other) =
+            (index(entry.object.or(entry.result).filter(|_| entry.does != Meaning::Count), 0), index(entry.mutex, 1));
+        let failure = entry.most.map_or(entry.failure.unwrap_or(-1).into(), |most| most as i64);
+        Self { does: does as u8, object, other, success: entry.success, failure }
     }
 }
 
@@ -109,13 +113,14 @@ impl Harness {
             let name = name.unwrap_or(symbol);
             let (result, entry) = (results.get(name).copied(), profiles.function(name));
             let is_library = entry.is_some() || name.starts_with("__") || is_in_c_library(symbol);
+            let reads_clock = entry.is_some_and(|entry| entry.does == Meaning::ReadClock);
             let stand_in = match entry {
                 Some(entry) if library::is_plain(entry) || entry.does == Meaning::Nothing && entry.success == 0 => None,
                 Some(entry) => Some(StandIn::new(entry)),
                 None => (is_library && result.is_none()).then(|| StandIn::new(&Entry::default())),
             };
             let (is_listed, result) =
-                (result.is_some() || !is_library, harness.result_type(&spec.layout, result.flatten()));
+                (result.is_some() && !reads_clock || !is_library, harness.result_type(&spec.layout, result.flatten()));
             harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, stand_in });
         }
         let pointers = spec.functions.values().filter(|it| is_called_by_clients(it)).flat_map(|function| {

@@ -99,6 +99,8 @@ shared_enum! {
         Wait,
         /// Makes an RTOS's mutex or semaphore.
         Create,
+        /// Stores seconds, and a fraction of one.
+        ReadClock,
         Malloc,
         Calloc,
         Free,

@@ -63,7 +63,7 @@ impl Dice {
             return self.below(2) as i128;
         }
         if ty.is_pointer() {
-            return self.pick(&[0, 16, 32]).unwrap_or(0);
+            return self.pick(&[0, 0x10000, 0x20000]).unwrap_or(0);
         }
         let int = ty.representation();
         let constant = || self.pick(&self.constants).unwrap_or(0);
