@@ -81,19 +81,60 @@ ACCESS_HOOKS(4)
 ACCESS_HOOKS(8)
 ACCESS_HOOKS(16)
 
-/* Other threads may run between the read and the write. */
+/* The cell that holds this byte, or else the next in its object. */
+static Cell *cell_at(const char *address) {
+  Object *object = object_at(address);
+  Cell *cell = object ? cell_from(object, address) : 0;
+  return cell && cell < object->cells + object->item->cells ? cell : 0;
+}
+
+/* How many of these bytes there are up to the end of their first cell. */
+static u64 piece(const char *address, u64 size) {
+  Cell *cell = cell_at(address);
+  u64 bytes = cell ? cell->object->base + cell->item->offset + cell->item->size - address : size;
+  return bytes < size ? bytes : size;
+}
+
+/* Copies through `held`, whose first `read` bytes are there already. Where the turn may end in the middle, it
+ * goes a cell at a time, and reads or writes next as the spec does. */
+static void transfer(void *code, char *to, const char *from, char *held, u64 read, u64 size) {
+  enum { MOST_IN_PIECES = 4096 };
+  int overlaps = !read && (u64)(to - from + size) < 2 * size;
+  for (u64 written = 0; written < size;) {
+    self->code = (u64)code;
+    if (turn_is_over()) yield(), doubted |= written || read < size;
+    int is_whole = expected || size > MOST_IN_PIECES;
+    Cell *source = read < size ? cell_at(from + read) : 0, *target = cell_at(to + written);
+    int writes_first = !is_whole && !overlaps && written < read && target && target->writes && !(source && source->reads);
+    if (read < size && !writes_first) {
+      u64 bytes = is_whole ? size - read : piece(from + read, size - read);
+      touch(from + read, bytes, 0), copy(held + read, from + read, bytes);
+      read += bytes;
+    } else {
+      u64 bytes = is_whole ? read - written : piece(to + written, read - written);
+      touch(to + written, bytes, 1), copy(to + written, held + written, bytes);
+      written += bytes;
+    }
+  }
+}
+
+/* A size that is wrong must show as the access that it is, and not overrun the stack. */
+static void check_size(void *code, const char *address, u64 size) {
+  checkpoint(code);
+  if (size > STACK_BYTES / 2) check_access(address, size, 0), abandon();
+}
+
 void *__tsan_memmove(void *to, const void *from, u64 size) {
-  access(HERE, from, size, 0);
-  char *held = __builtin_alloca(size);
-  copy(held, from, size);
-  access(HERE, to, size, 1);
-  copy(to, held, size);
+  check_size(HERE, from, size);
+  transfer(HERE, to, from, __builtin_alloca(size), 0, size);
   return to;
 }
 
 void *__tsan_memset(void *to, int byte, u64 size) {
-  access(HERE, to, size, 1);
-  fill(to, byte, size);
+  check_size(HERE, to, size);
+  char *held = __builtin_alloca(size);
+  fill(held, byte, size);
+  transfer(HERE, to, 0, held, size, size);
   return to;
 }
 

@@ -1,9 +1,8 @@
 /* Mutexes, read-write locks, spin locks and condition variables. */
 
 static Cell *lock_at(const char *address) {
-  Object *object = object_at(address);
-  Cell *cell = object ? cell_from(object, address) : 0;
-  return cell && cell < object->cells + object->item->cells && cell->item->kind == CellLock ? cell : 0;
+  Cell *cell = cell_at(address);
+  return cell && cell->item->kind == CellLock ? cell : 0;
 }
 
 /* The lock that a call is about to use. */

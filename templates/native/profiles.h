@@ -3,9 +3,8 @@
 /* The first cell of the semaphore that starts here, if one does. */
 static Cell *counter_at(const char *address) {
   enum { LEAST_BYTES = 8 };
-  Object *object = object_at(address);
-  for (Cell *cell = object ? cell_from(object, address) : 0; cell && cell < object->cells + object->item->cells; cell++)
-    if (cell->item->kind == CellCounter && object->base + cell->item->offset < address + LEAST_BYTES) return cell;
+  for (const char *byte = address; byte < address + LEAST_BYTES; byte++)
+    if (cell_at(byte) && cell_at(byte)->item->kind == CellCounter) return cell_at(byte);
   return 0;
 }
 
