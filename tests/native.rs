@@ -268,8 +268,8 @@ fn what_cannot_be_followed_is_said_and_is_no_mismatch() {
     let answer = |file| build(&spec_of(&origin(&[file]), true)).conformance(&[]);
     let by_value = answer("by_value.c");
     assert!(matches!(&by_value, Answer::Bounded(words) if words.contains("cut short")), "{by_value:?}");
-    let unions = answer("union_parameter.c");
-    assert!(matches!(&unions, Answer::Unknown(why) if why.contains("the parameters")), "{unions:?}");
+    let floats = answer("float_parameter.c");
+    assert!(matches!(&floats, Answer::Unknown(why) if why.contains("the parameters")), "{floats:?}");
 }
 
 #[test]
@@ -347,11 +347,15 @@ fn a_saved_test_fails_until_the_c_is_corrected() {
 }
 
 #[test]
-fn blocks_of_any_size_and_the_string_functions_conform() {
-    for reduce in [true, false] {
-        let (covered, cases) = assert_conforms(&spec_of(&origin(&["blocks.c"]), reduce));
-        assert!(covered * 2 >= cases, "{covered} of {cases}");
+fn blocks_of_any_size_strings_and_kinds_of_lock_conform() {
+    for file in ["blocks.c", "locks.c"] {
+        // Many of their cases are for sizes and kinds that no run has.
+        let (covered, cases) = assert_conforms(&spec_of(&origin(&[file]), true));
+        assert!(covered * 3 >= cases, "{file}: {covered} of {cases}");
     }
+    // Here threads switch in the middle of a `memmove`.
+    let answer = build(&spec_of(&origin(&["blocks.c"]), false)).conformance(&[]);
+    assert!(matches!(answer, Answer::Bounded(_)), "{answer:?}");
 }
 
 #[test]
@@ -365,7 +369,7 @@ fn clients_memory_atomics_and_kinds_of_lock_are_held_to_the_spec() {
         ],
     );
     assert_caught("library/atomics.c", &[("fetch_add", "fetch_sub", "the C leaves `count`")]);
-    assert_caught("library/locks.c", &[("rwlock_rdlock", "rwlock_wrlock", "where the spec read-locks `table`")]);
+    assert_caught("locks.c", &[("rwlock_rdlock", "rwlock_wrlock", "where the spec read-locks `table`")]);
 }
 
 #[test]

@@ -99,10 +99,10 @@ static u64 piece(const char *address, u64 size) {
  * goes a cell at a time, and reads or writes next as the spec does. */
 static void transfer(void *code, char *to, const char *from, char *held, u64 read, u64 size) {
   enum { MOST_IN_PIECES = 4096 };
-  int overlaps = !read && (u64)(to - from + size) < 2 * size;
+  int unasked = 0, overlaps = !read && (u64)(to - from + size) < 2 * size;
   for (u64 written = 0; written < size;) {
     self->code = (u64)code;
-    if (turn_is_over()) yield(), doubted |= written || read < size;
+    if (turn_is_over()) yield(), doubted = 1;
     int is_whole = expected || size > MOST_IN_PIECES;
     Cell *source = read < size ? cell_at(from + read) : 0, *target = cell_at(to + written);
     int writes_first = !is_whole && !overlaps && written < read && target && target->writes && !(source && source->reads);
@@ -112,10 +112,13 @@ static void transfer(void *code, char *to, const char *from, char *held, u64 rea
       read += bytes;
     } else {
       u64 bytes = is_whole ? read - written : piece(to + written, read - written);
+      unasked |= !is_whole && target && target->item->kind == CellPlain && !target->writes;
       touch(to + written, bytes, 1), copy(to + written, held + written, bytes);
       written += bytes;
     }
   }
+  /* The spec may be in the middle of a copy that goes from the other end. */
+  if (unasked && turn_is_over()) doubted = 1;
 }
 
 /* A size that is wrong must show as the access that it is, and not overrun the stack. */

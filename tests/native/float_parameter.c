@@ -1,0 +1,1 @@
+int second(double first, int second) { return second; }
