@@ -1,5 +1,5 @@
 /* Semaphores, barriers and once. They keep their state in the user's object, and the script says who may pass. */
-typedef struct { int limit, count, round; } Counter;
+typedef struct { int limit, count, unused[2]; } Counter;
 enum { SEMAPHORE_LIMIT = 0x7fffffff, EINVAL = 22, EOVERFLOW = 75, SERIAL_THREAD = -1 };
 
 /* Makes the accesses of one of the spec's steps to the counter that starts here. */
@@ -30,7 +30,7 @@ static void await(void) {
 
 static int start_counter(Counter *counter, int limit, int count) {
   step_on(counter, sizeof *counter, 1);
-  counter->limit = limit, counter->count = count, counter->round = 0;
+  counter->limit = limit, counter->count = count;
   return 0;
 }
 
@@ -63,12 +63,11 @@ STUB int pthread_barrier_init(Counter *barrier, void *attributes, int limit) {
 STUB int pthread_barrier_wait(Counter *barrier) {
   ENTER(), use(barrier);
   if (++barrier->count == barrier->limit) return barrier->count = 0, SERIAL_THREAD;
-  await();
-  /* It may have been freed by now. */
-  if (!is_invalid((char *)barrier, sizeof *barrier)) step_on(barrier, sizeof *barrier, 0);
-  return 0;
+  return await(), use(barrier), 0;
 }
-ALSO(pthread_barrier_destroy, sem_destroy);
+
+/* It waits until the other threads have left. */
+STUB int pthread_barrier_destroy(Counter *barrier) { return ENTER(), await(), use(barrier), barrier->limit = 0; }
 
 STUB int pthread_once(char *has_run, void (*routine)(void)) {
   ENTER(), await(), step_on(has_run, 1, 0);

@@ -30,5 +30,6 @@ int main(void) {
   int left;
   sem_getvalue(&done, &left);
   sem_destroy(&done);
+  pthread_barrier_destroy(&start);
   return level + left;
 }
