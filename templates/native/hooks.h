@@ -118,7 +118,7 @@ static void transfer(void *code, char *to, const char *from, char *held, u64 rea
     }
   }
   /* The spec may be in the middle of a copy that goes from the other end. */
-  if (unasked && turn_is_over()) doubted = 1;
+  doubted |= unasked;
 }
 
 /* A size that is wrong must show as the access that it is, and not overrun the stack. */
