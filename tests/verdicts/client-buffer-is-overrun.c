@@ -1,3 +1,4 @@
+// assume: Calls are never concurrent.
 // violated: memory
 #include <stddef.h>
 

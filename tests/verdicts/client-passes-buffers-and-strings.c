@@ -1,3 +1,4 @@
+// assume: Calls are never concurrent.
 // assume: `last` is called only when `count <= 3`.
 // holds: When `count > 0`, `last` shall return `values[count - 1]`.
 // violated: When `count > 0`, `last` shall return `values[0]`.
