@@ -378,3 +378,10 @@ fn a_difference_after_c_that_cannot_be_paired_only_cuts_the_run() {
     let answer = build(&drifted(&spec, folder.path(), "strlen(copy)", "strlen(copy) + 1")).conformance(&[]);
     assert!(matches!(&answer, Answer::Bounded(words) if words.contains("the two sides part")), "{answer:?}");
 }
+
+#[test]
+fn a_read_that_is_merged_with_the_clients_own_steps_is_still_paired() {
+    let origin = Origin { files: vec!["tests/requirements/pointers.c".into()], ..Origin::default() };
+    let (covered, _) = assert_conforms(&spec_of(&origin, true));
+    assert!(covered > 0);
+}

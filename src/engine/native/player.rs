@@ -125,6 +125,9 @@ impl<'a> Observer<'a> for Recorder<'_> {
         deeds.extend(self.operation(&step, operation));
         let (clients, case) = case.split_at(self.prepare(&step, case));
         deeds.extend(step.gifts(clients).into_iter().map(|deed| (deed, &step.code().source)));
+        if !self.preparing.contains_key(&record.actor) {
+            deeds.extend(step.first_reads(clients));
+        }
         let last = record.case.map(|id| after.spec.case(id));
         let source = last.map_or(&step.code().source, |case| &case.source);
         let stop = |op| [Deed::Stopping, Deed::Operate(Act::Stop(op))].map(|deed| (deed, source));

@@ -72,6 +72,21 @@ impl<'s> Step<'s, '_> {
         stores.map(|(cell, value)| Deed::Give(cell, value)).collect()
     }
 
+    /// A case lists its reads first, so those that come before it assigns the arguments may be the C's. They may also
+    /// be the client's, of the state that an assumption speaks of.
+    pub fn first_reads(&self, events: &'s [(Event, Source)]) -> Vec<(Deed, &'s Source)> {
+        let globals = &self.after.spec.globals;
+        let is_handle = |location| {
+            self.after.global_of(location).is_some_and(|it| globals[it].of_clients && globals[it].ty.is_pointer())
+        };
+        let mut deeds = self.case(events);
+        deeds.retain(|(deed, _)| {
+            matches!(*deed, Deed::Read { cell: (object, cell), listed: true } if !is_handle(Location::Shared { object, cell }))
+        });
+        deeds.extend(deeds.first().map(|(_, source)| (Deed::Doubt, *source)));
+        deeds
+    }
+
     /// Whether it takes an object's address as a number, which is another one in the C.
     pub fn numbers_an_address(&self) -> bool {
         let is_address = |operand: &Expr| pointer::split(self.before.view(self.record.actor).number(operand)).is_some();
