@@ -80,7 +80,8 @@ def measure(options: argparse.Namespace, files: list[str], out: Path) -> dict[st
     for _ in range(options.repeats):
         start = time.monotonic()
         done = subprocess.run([*command, "--timings", "--format", "json"], capture_output=True, text=True, check=True)
-        times = {stage: float(seconds) for stage, seconds in re.findall(r"^time: (\S+) (\S+) s$", done.stderr, re.M)}
+        lines = re.findall(r"^time: (\S+) (\S+) s$", done.stderr, re.MULTILINE)
+        times = {stage: float(seconds) for stage, seconds in lines}
         for stage, seconds in {**times, "whole": time.monotonic() - start}.items():
             best[stage] = min(seconds, best.get(stage, seconds))
         unproved = [it["id"] for it in json.loads(done.stdout)["properties"] if it["verdict"] != "proved"]
