@@ -99,6 +99,18 @@ impl Merged {
         self.findings.clear();
     }
 
+    /// For an answer about only some of the runs. That none of those gets somewhere says nothing of the rest.
+    pub fn hold_within(&mut self, limits: &str, asks_for_a_run: bool) {
+        match (self.verdict, asks_for_a_run) {
+            (Verdict::Proved | Verdict::Bounded, false) => {
+                let bounds = self.reason.iter().map(String::as_str).chain([limits]).join("; ");
+                (self.verdict, self.reason) = (Verdict::Bounded, Some(bounds));
+            }
+            (Verdict::Vacuous, _) | (Verdict::Violated, true) => self.withdraw(&format!("no run gets there {limits}")),
+            _ => {}
+        }
+    }
+
     /// `kind` is what the fingerprints of its findings start from.
     pub fn into_property(
         self,
@@ -129,7 +141,7 @@ impl Merged {
     }
 }
 
-const UNANSWERED: &str = "none of the engines that ran answers this; try `--engines builtin`, and see `bimap doctor`";
+const UNANSWERED: &str = "none of the engines that ran answers this; see the list of engines, and `bimap doctor`";
 
 fn describe(answer: &Answer) -> (Verdict, Option<String>) {
     match answer {

@@ -62,6 +62,13 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
 
     let inquiry = Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options);
     let mut answers = answers(&inquiry, &questions);
+    if !extraction.limits.is_empty() {
+        let limits = format!("within what bimap guessed: {}", extraction.limits.join(" "));
+        for (question, answer) in &mut answers {
+            let asks_for_a_run = matches!(question, Question::Rule(id) if matches!(spec.rule(*id), Rule::Possible(_)));
+            answer.hold_within(&limits, asks_for_a_run);
+        }
+    }
     let tests = tests(spec, &inquiry, &mut answers, &options.out);
     let properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
     let agrees = answers.values().all(|answer| answer.consistent);
