@@ -2,13 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::spec::{Expr, ExprKind, Function, Place, Projection, Rule, Spec};
+use crate::spec::{Expr, ExprKind, Function, Place, Projection, Role, Rule, Spec};
 
 /// The variables and fields in the rule. Of an array, that is the elements picked by constants or
 /// arguments, or else all of it.
 pub fn named_state(spec: &Spec, rule: &Rule) -> Vec<Place> {
     let function = rule.function().map(|function| &spec.functions[function]);
     let reads = rule.expressions().into_iter().flat_map(Expr::reads).filter(|place| place.is_shared());
+    // Only the initialiser sets the clients' pointer to their object.
+    let is_made = function.is_some_and(|it| it.role == Role::Initialiser);
+    let is_handle =
+        |place: &Place| place.root_ty.is_pointer() && place.global().is_some_and(|it| spec.globals[it].of_clients);
+    let reads = reads.filter(|place| is_made || !is_handle(place));
     reads.map(|place| picked_part(&place.map(&mut without_old), function)).unique().collect()
 }
 

@@ -69,13 +69,14 @@ impl Inquiry {
 
     fn of_model(task: &Task, options: &Options, is_comparable: bool) -> Self {
         let mut inquiry = Self::default();
-        // A search that may go on until the deadline leaves the code side some of the time.
-        let early = Limits {
-            deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / 5),
+        let leaving = |part: u32| Limits {
+            deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part),
             ..task.limits.clone()
         };
+        // The prover leaves the search half of the time, and the search leaves the code side a fifth.
+        let (earliest, early) = (leaving(2), leaving(5));
         if options.roster.has(prove::NAME) {
-            let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &early, ..*task })));
+            let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..*task })));
             inquiry.learn(turn);
         }
         let task = Task { lessons: &inquiry.lessons, ..*task };

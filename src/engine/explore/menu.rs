@@ -289,6 +289,13 @@ impl Picker {
         digits.last_mut().map(|(digit, _)| *digit += 1).is_some()
     }
 
+    /// Gives up the other ways of deciding what came after the call, and says whether there were any.
+    pub fn skip_choices(&mut self, has_call: bool) -> bool {
+        let Self::InTurn(digits, _) = self else { return false };
+        let of_call = if has_call { digits.len().min(2) } else { 0 };
+        digits.drain(of_call..).any(|(digit, radix)| digit + 1 < radix)
+    }
+
     pub fn call(&mut self, offers: &[Offer], world: &World) -> Call {
         let offer = &offers[self.pick(offers.len())];
         let listed =

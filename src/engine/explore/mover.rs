@@ -20,6 +20,8 @@ use crate::{
 /// A move is followed for at most this many steps. Each move that needs more lowers the limit, so that a
 /// loop over a huge sampled argument does not take all of a search's budget.
 const FUEL: std::ops::Range<usize> = 4_096..1 << 20;
+/// The choices within one move multiply. Past this many ways, each call that is left is made in only one.
+const MAX_WAYS: usize = 1 << 14;
 
 pub struct Mover<'p, 'm> {
     pub program: &'p Program<'m>,
@@ -148,6 +150,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
             (true, _) => return None,
         };
+        let mut ways = 0;
         while offers.is_none_or(|offers| !offers.is_empty()) {
             self.log.clear();
             self.world.touched.get_mut().clear();
@@ -165,6 +168,10 @@ impl<'p, 'm> Mover<'p, 'm> {
                 1 + self.log.steps as u64 + (self.world.globals.len() + self.world.thread.locals.len()) as u64 / 512;
             self.world.roll_back();
             self.world.rest.clone_from(&self.rest);
+            ways += 1;
+            if ways > MAX_WAYS {
+                self.used_samples |= picker.skip_choices(offers.is_some());
+            }
             if !picker.advance() {
                 break;
             }

@@ -23,6 +23,7 @@ use crate::{
 
 /// The cache of moves is emptied when it holds this many.
 const MAX_CACHED: usize = 1 << 20;
+const WORK_BETWEEN_CHECKS: u64 = 10_000;
 
 pub struct Search<'s, 'p, 'm> {
     mover: Mover<'p, 'm>,
@@ -123,7 +124,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
     /// Goes on until no state is left, the haul wants nothing more, or `budget` says of the work done and
     /// of whether the search is still exact that it is spent.
     pub fn run(&mut self, haul: &mut Haul, limits: &Limits, budget: impl Fn(&Haul, bool) -> u64) -> Reach {
-        let mut scratch = Scratch::default();
+        let (mut scratch, mut checked_at) = (Scratch::default(), 0);
         while self.expanded < self.states.len() {
             if self.expanded == self.depth.1 {
                 self.depth = (self.depth.0 + 1, self.states.len());
@@ -133,10 +134,14 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                 self.states.bytes() + self.mover.codec.bytes() + self.graph.as_ref().map_or(0, Graph::bytes)
                     > Store::MAX_BYTES
             };
+            let is_due = self.expanded.is_multiple_of(64) || self.mover.work > checked_at + WORK_BETWEEN_CHECKS;
             if (self.mover.work > budget(haul, is_exact) && self.expanded > 0)
-                || (self.expanded.is_multiple_of(64) && (limits.expired() || is_full()))
+                || (is_due && (limits.expired() || is_full()))
             {
                 break;
+            }
+            if is_due {
+                checked_at = self.mover.work;
             }
             self.expand(self.expanded as u32, haul, &mut scratch);
             self.expanded += 1;
