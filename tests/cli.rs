@@ -86,6 +86,20 @@ fn the_broken_twin_fails_with_a_story() {
 }
 
 #[test]
+fn the_broken_queue_gives_up_while_it_is_open() {
+    let (code, rules) = (include_str!("../examples/queue/broken/api.c"), include_str!("../examples/queue/req.md"));
+    let report = Project::new(&[("src/api.c", code), ("req.md", rules)]).report(&format!("{BUILT_IN} --only R7"));
+    assert_eq!((verdict(&report, "R7"), &property(&report, "R7")["replayed"]), ("violated", &true.into()));
+}
+
+#[test]
+fn cbmc_stands_aside_when_a_profile_changes_what_the_c_means() {
+    let report = crowdfund(CODE).report("src/api.c req.md --engines builtin,cbmc --profile svcomp");
+    let cbmc = report["engines"].as_array().unwrap().iter().find(|it| it["name"] == "cbmc").unwrap();
+    assert!(cbmc["failure"].as_str().unwrap().contains("the profile `svcomp`"), "{cbmc}");
+}
+
+#[test]
 fn the_report_schema_is_current() {
     if env::var("INSTA_UPDATE").is_ok_and(|it| it == "always") {
         fs::write("specs/report.schema.json", Report::schema()).unwrap();
