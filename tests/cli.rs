@@ -100,6 +100,18 @@ fn cbmc_stands_aside_when_a_profile_changes_what_the_c_means() {
 }
 
 #[test]
+fn thread_handles_fit_a_narrow_machine() {
+    let code = "typedef unsigned long pthread_t;
+        int pthread_create(pthread_t *, const void *, void *(*)(void *), void *);
+        pthread_t threads[3];
+        int shown;
+        void *show(void *unused) { return shown / 2 ? unused : 0; }
+        int main(void) { for (int i = 0; i < 3; i++) pthread_create(&threads[i], 0, show, 0); }";
+    let report = Project::new(&[("main.c", code)]).report("main.c --engines prove --cflag=-m32");
+    assert_eq!(verdict(&report, "data-race"), "proved");
+}
+
+#[test]
 fn the_report_schema_is_current() {
     if env::var("INSTA_UPDATE").is_ok_and(|it| it == "always") {
         fs::write("specs/report.schema.json", Report::schema()).unwrap();

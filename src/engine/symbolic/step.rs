@@ -6,7 +6,7 @@ use super::{
     Concern, Executor, Exits, Loop, Path, Strategy,
     evaluate::{Frame, Hit},
     memory::{Aspect, Block, Column, Key, Owner},
-    term::{BIT, FALSE, OFFSET, TRUE, Term},
+    term::{BIT, FALSE, OFFSET, POINTER, TRUE, Term},
 };
 use crate::{
     engine::Target,
@@ -66,6 +66,8 @@ impl<S: Strategy> Executor<'_, S> {
         path: &mut Path,
     ) -> Result<(), &'static str> {
         let layout = &self.model.spec.layout;
+        // Strategies give handles and threads' results as wide as pointers, whatever the target machine.
+        let fitted = |term: Term| term.cast(POINTER, operation.target().map_or(POINTER, |it| it.ty().representation()));
         let results = match operation {
             Operation::Await(condition) => {
                 path.assume(&self.scope(frame, path).value(condition));
@@ -84,11 +86,11 @@ impl<S: Strategy> Executor<'_, S> {
                 }
                 let thread = self.new_thread();
                 let started = self.enter(frame, *function, thread, arguments, path);
-                vec![(S::spawn(self, started, path), TRUE)]
+                vec![(fitted(S::spawn(self, started, path)), TRUE)]
             }
             Operation::Join { thread, .. } => {
                 let handle = self.scope(frame, path).value(thread);
-                vec![(S::join(self, &handle, path), Term::fresh(BIT))]
+                vec![(fitted(S::join(self, &handle, path)), Term::fresh(BIT))]
             }
             Operation::Call { function, .. }
                 if self.calls.iter().filter(|it| *it == function).count() >= MAX_CALL_DEPTH =>
