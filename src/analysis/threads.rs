@@ -14,8 +14,10 @@ pub enum Runner {
     First,
     /// The only thread that can move.
     Alone,
-    /// The one client that is ever in a call.
+    /// The only client that is in a call.
     Client,
+    /// One of any number of clients, which call after the initialiser and before the destructor.
+    Clients,
     /// The one thread that is ever started with this function.
     Thread(FunctionId),
     #[default]
@@ -28,7 +30,11 @@ impl Runner {
     }
 
     pub fn may_meet(self, other: Self) -> bool {
-        !self.is_solo() && !other.is_solo() && (self != other || self == Self::Many)
+        match (self, other) {
+            _ if self.is_solo() || other.is_solo() => false,
+            (Self::Client, Self::Clients) | (Self::Clients, Self::Client) => false,
+            _ => self != other || matches!(self, Self::Many | Self::Clients),
+        }
     }
 }
 
@@ -65,7 +71,7 @@ impl Threads {
                 _ if started.is_empty() && one_client => everywhere(Runner::Alone),
                 _ if called.contains(&id) => everywhere(Runner::Many),
                 (Role::Destructor, None) => everywhere(if started.is_empty() { Runner::Alone } else { Runner::Client }),
-                (Role::Api, None) if one_client => everywhere(Runner::Client),
+                (Role::Api, None) => everywhere(if one_client { Runner::Client } else { Runner::Clients }),
                 (Role::Internal, Some(&[(starter, step)]))
                     if runs_once(starter) && !flows[starter].in_cycle.contains(step) =>
                 {

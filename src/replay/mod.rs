@@ -69,6 +69,8 @@ pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
 
 /// Leaves out the calls that the violation does not need.
 pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
+    let subject = |wrong: &Wrong| (wrong.function, wrong.object.clone());
+    let wanted = violation(spec, question, &run).map(|(wrong, _)| subject(&wrong));
     let calls = |run: &Run| run.moves.iter().filter(|turn| turn.call.is_some()).count();
     let (mut span, mut budget) = (calls(&run).div_ceil(2), MAX_SHRINKING_MOVES);
     while span > 0 {
@@ -76,7 +78,7 @@ pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
         while first < calls(&run) && budget >= run.moves.len() {
             budget -= run.moves.len();
             let mut shorter = without_calls(&run, first..first + span);
-            match violation(spec, question, &shorter) {
+            match violation(spec, question, &shorter).filter(|(wrong, _)| Some(subject(wrong)) == wanted) {
                 Some((_, moves)) => {
                     shorter.moves.truncate(moves);
                     run = shorter;
@@ -114,7 +116,13 @@ fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize
             })
         }
         Question::BuiltIn(BuiltIn::DataRace) => {
-            player.play(run, &mut races::Detector::default(), |_, it| it.wrong.take())
+            // A run goes on past a race, and the one that it was made to show is its last.
+            let mut last = None;
+            player.play(run, &mut races::Detector::default(), |player, detector| {
+                last = detector.wrong.take().map(|wrong| (wrong, player.moves)).or(last.take());
+                None::<()>
+            });
+            last
         }
         Question::BuiltIn(BuiltIn::LostWakeup) => player.play(run, &mut (), |player, ()| wakeups::find(player)),
         Question::BuiltIn(property) => player.play(run, &mut Faults::default(), |player, faults| {

@@ -1,11 +1,14 @@
 //! Cells and values in the words of the source.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet, VecDeque},
+};
 
 use itertools::Itertools;
 
 use crate::spec::{
-    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, Name, Spec, Type,
+    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, LocalKind, Name, Spec, Type,
     arithmetic::pointer,
     c_name,
     interpret::{Frame, Location, Machine, Value},
@@ -25,7 +28,56 @@ impl<'a> Names<'a> {
     /// A cell of a global or of a block.
     pub fn shared(&self, machine: &Machine, location: Location) -> String {
         let Location::Shared { object, cell } = location else { return String::new() };
-        self.part(machine, object, Some(machine.objects[object].cells[cell].offset))
+        self.cell(machine, object, cell, self.pointer_to(machine, object))
+    }
+
+    fn cell(&self, machine: &Machine, object: usize, cell: usize, pointer: Option<String>) -> String {
+        let (layout, block) = (&self.spec.layout, &machine.objects[object]);
+        let offset = block.cells[cell].offset;
+        match (pointer, &block.ty) {
+            (Some(pointer), Type::Array(element, 1)) => match path(layout, element, offset) {
+                way if way.is_empty() => format!("*{pointer}"),
+                way if way.starts_with('.') => format!("{}->{}", operand(pointer), &way[1..]),
+                way => format!("(*{pointer}){way}"),
+            },
+            (Some(pointer), ty) => operand(pointer) + &path(layout, ty, offset),
+            (None, _) => self.part(machine, object, Some(offset)),
+        }
+    }
+
+    /// The shortest way to a block from a global, or else from a variable of a call in progress.
+    fn pointer_to(&self, machine: &Machine, block: usize) -> Option<String> {
+        let globals = self.spec.globals.len();
+        if block < globals {
+            return None;
+        }
+        let target = |value: &Value| pointer::split((*value)?).filter(|it| it.0 >= globals && it.1 == 0).map(|it| it.0);
+        let frames = machine.threads.values().flat_map(|thread| &thread.frames);
+        let variables = frames.flat_map(|frame| {
+            let locals = self.spec.functions[frame.function].locals.values().zip(&frame.locals);
+            locals.filter(|(local, _)| {
+                local.ty.is_pointer() && (local.kind.is_passed() || local.kind == LocalKind::Variable)
+            })
+        });
+        let from_locals =
+            variables.filter_map(|(local, it)| Some((target(&it.values[0])?, Some(c_name(&local.name).into()))));
+        let mut seen = HashSet::new();
+        for mut pending in [VecDeque::from_iter((0..globals).map(|it| (it, None))), from_locals.collect()] {
+            while let Some((object, pointer)) = pending.pop_front().filter(|_| seen.len() < globals + MAX_FOLLOWED) {
+                if object == block {
+                    return pointer;
+                }
+                let Some(holder) = machine.objects.get(object).filter(|it| it.live && seen.insert(object)) else {
+                    continue;
+                };
+                let cells = holder.values.iter().enumerate().take(MAX_FOLLOWED);
+                let onward = cells.filter_map(|(cell, value)| Some((target(value)?, cell)));
+                pending
+                    .extend(onward.map(|(next, cell)| (next, Some(self.cell(machine, object, cell, pointer.clone())))));
+            }
+            seen.clear();
+        }
+        None
     }
 
     pub fn local(&self, function: FunctionId, frame: &Frame, location: Location) -> String {
@@ -115,6 +167,12 @@ impl<'a> Names<'a> {
 }
 
 const MAX_SHOWN: usize = 8;
+/// A block is named by its number if the way to it is not among this many blocks, or cells of each.
+const MAX_FOLLOWED: usize = 32;
+
+fn operand(pointer: String) -> String {
+    if pointer.starts_with('*') { format!("({pointer})") } else { pointer }
+}
 
 /// The fields and indexes that lead to an offset.
 fn path(layout: &Layout, ty: &Type, offset: u64) -> String {

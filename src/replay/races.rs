@@ -15,6 +15,7 @@ type Clock = BTreeMap<Actor, u32>;
 
 #[derive(Default)]
 pub struct Detector {
+    /// The latest race.
     pub wrong: Option<Wrong>,
     clocks: HashMap<Actor, Clock>,
     /// What taking each mutex, or reading each atomic, is ordered after.
@@ -74,7 +75,7 @@ impl Detector {
                 && !(is_atomic && it.is_atomic)
                 && clock.get(other).is_none_or(|&known| known < it.time)
         });
-        if let (None, Some((_, rival))) = (&self.wrong, rival) {
+        if let Some((_, rival)) = rival {
             // The side with no lock is the one to mend, so the finding points to it.
             let mut sides = [rival, &access];
             sides.sort_by_key(|side| (side.is_locked, !side.writes, side.function));

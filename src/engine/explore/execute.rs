@@ -20,6 +20,8 @@ pub const MAX_THREADS: usize = 256;
 const WATCH_AFTER: usize = 256;
 
 const HURRIED_STEPS: usize = 64;
+/// Among a move's choices, marks where the spec would let others run. No cell is given this value.
+pub const PAUSE: i128 = UNSET;
 
 /// Why a move ends the run that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,8 +42,10 @@ pub struct Log {
     pub reached: Vec<(Target, Frame)>,
     pub spawned: Vec<Thread>,
     pub signals: Vec<Signal>,
-    /// The mutex that it started by taking, and whether as a read lock.
+    /// The first mutex that it took, and whether as a read lock.
     pub acquired: Option<(Slot, bool)>,
+    /// Which of the world's `touched` came after that, and before any release.
+    pub locked: std::ops::Range<usize>,
     /// Which of the world's `touched` are atomic.
     pub atomic: Vec<std::ops::Range<usize>>,
     /// The function of its last step.
@@ -51,7 +55,9 @@ pub struct Log {
     pub progressed: bool,
     /// How many steps it had taken when it last changed a variable of the C.
     pub changed_at: usize,
-    pub touched_shared: bool,
+    /// It took a step that others could tell, or one that synchronises.
+    pub was_seen: bool,
+    pub has_synchronised: bool,
     pub steps: usize,
 }
 
@@ -70,8 +76,9 @@ impl Log {
         self.spawned.clear();
         self.signals.clear();
         self.atomic.clear();
-        self.changed_at = 0;
-        (self.acquired, self.result, self.progressed, self.touched_shared, self.steps) = (None, None, false, false, 0);
+        (self.changed_at, self.steps, self.locked) = (0, 0, 0..0);
+        (self.acquired, self.result) = (None, None);
+        (self.progressed, self.was_seen, self.has_synchronised) = (false, false, false);
     }
 }
 
@@ -97,11 +104,11 @@ pub enum Wait {
 }
 
 impl<'e, 'm> Execution<'e, 'm> {
-    fn frame(&self) -> Frame {
+    pub fn frame(&self) -> Frame {
         self.world.thread.frames.last().copied().unwrap_or(Frame::NOWHERE)
     }
 
-    fn step(&self) -> &'e Step<'m> {
+    pub fn step(&self) -> &'e Step<'m> {
         let frame = self.frame();
         &self.program.functions[frame.function].steps[frame.step]
     }
@@ -158,6 +165,8 @@ impl<'e, 'm> Execution<'e, 'm> {
                 self.world.thread.looping = Some(true);
                 return Ok(());
             }
+            self.log.was_seen |= step.is_seen;
+            self.log.has_synchronised |= step.synchronises;
             let entered_call = match &step.operation {
                 Some(operation) if !resumed => self.operate(operation, choose)?,
                 _ => false,
@@ -182,15 +191,15 @@ impl<'e, 'm> Execution<'e, 'm> {
         }
     }
 
+    pub fn may_go_on(&self) -> bool {
+        !self.world.thread.frames.is_empty() && self.world.thread.looping.is_none()
+    }
+
     /// Makes the thread's next move too if it is private, since no other thread can tell when that is made.
     /// One that would end the run or never end is left, so that the others get their turn first.
-    pub fn hurry(&mut self) -> bool {
-        if self.world.thread.frames.is_empty()
-            || self.world.thread.looping.is_some()
-            || !self.step().is_private
-            || self.world.thread.frames.len() > 1
-        {
-            return false;
+    pub fn hurry(&mut self) {
+        if !self.may_go_on() || !self.step().is_private || self.world.thread.frames.len() > 1 {
+            return;
         }
         let (thread, rest, reached) = (self.world.thread.clone(), self.world.rest.clone(), self.log.reached.len());
         let (progressed, fuel) = (self.log.progressed, self.fuel);
@@ -198,7 +207,9 @@ impl<'e, 'm> Execution<'e, 'm> {
         let is_done = self.program.functions[self.frame().function].role != Role::Initialiser
             && self.advance(&mut |_, _, _| {}).is_ok()
             && self.world.thread.looping.is_none();
-        if !is_done {
+        if is_done {
+            self.log.choices.push(PAUSE);
+        } else {
             for (target, _) in self.log.reached.drain(reached..) {
                 if let Target::Case(id) = target {
                     self.covered[self.program.functions[id.function].steps[id.step].cases[id.case].number] = false;
@@ -208,7 +219,6 @@ impl<'e, 'm> Execution<'e, 'm> {
                 (thread, rest, None, progressed);
         }
         self.fuel = fuel;
-        is_done
     }
 
     /// Brent's method, as in the interpreter.
@@ -228,7 +238,6 @@ impl<'e, 'm> Execution<'e, 'm> {
 
     /// Says whether it entered a call.
     fn operate(&mut self, operation: &Operation, choose: &mut Chooser) -> Result<bool, Stop> {
-        self.log.touched_shared |= !matches!(operation, Operation::Choose(..));
         match operation {
             Operation::Acquire { mutex, shared, tried } => match (self.try_acquire(mutex, *shared)?, tried) {
                 (taken, Some(into)) => self.put(into, [taken.into()]),
@@ -303,7 +312,10 @@ impl<'e, 'm> Execution<'e, 'm> {
         let thread = &mut self.world.thread;
         thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
         (thread.asleep_on, thread.has_timer) = (None, false);
-        self.log.acquired.get_or_insert((mutex, shared));
+        if self.log.acquired.is_none() {
+            (self.log.acquired, self.log.locked) =
+                (Some((mutex, shared)), self.world.touched.get_mut().len()..usize::MAX);
+        }
         Ok(true)
     }
 
@@ -318,7 +330,6 @@ impl<'e, 'm> Execution<'e, 'm> {
         if !std::mem::replace(&mut self.covered[case.number], true) || case.exit.stops_run() {
             self.reach(Target::Case(case.id));
         }
-        self.log.touched_shared |= case.touches_shared;
         self.log.function = Some(case.id.function);
         self.haunt(&case.before);
         self.update(case)?;
@@ -409,6 +420,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             return Err(self.fault(BuiltIn::LockMisuse));
         };
         self.world.thread.held.remove(position);
+        self.log.locked.end = self.log.locked.end.min(self.world.touched.get_mut().len());
         self.world.store(mutex, sync::released(self.world.load(mutex)));
         Ok(())
     }

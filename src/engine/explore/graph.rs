@@ -21,6 +21,8 @@ struct State {
     has_way_out: bool,
     /// No further client could do more than those in this state.
     is_judged: bool,
+    /// No thread that is in a call can move.
+    is_still: bool,
     /// The threads that must get on. The last bit stands for all those from there up.
     unfinished: u32,
 }
@@ -40,10 +42,10 @@ impl Graph {
         self.has_way_out = true;
     }
 
-    pub fn close_state(&mut self, unfinished: impl Iterator<Item = usize>, is_judged: bool) {
+    pub fn close_state(&mut self, unfinished: impl Iterator<Item = usize>, is_judged: bool, is_still: bool) {
         self.ends.push(self.targets.len() as u32);
         let unfinished = unfinished.map(bit).fold(0, |all, one| all | one);
-        self.states.push(State { has_way_out: std::mem::take(&mut self.has_way_out), is_judged, unfinished });
+        self.states.push(State { has_way_out: std::mem::take(&mut self.has_way_out), is_judged, is_still, unfinished });
     }
 
     pub fn bytes(&self) -> usize {
@@ -77,7 +79,8 @@ impl Graph {
                 suspects.extend((self.states[first].unfinished & !(progressing & !bit(31)) != 0).then_some(first));
             }
         }
-        suspects.sort_unstable();
+        // It is easiest to show that nothing helps where nothing is under way.
+        suspects.sort_unstable_by_key(|&state| (!self.states[state].is_still, state));
         suspects.into_iter().map(|state| state as u32).collect()
     }
 

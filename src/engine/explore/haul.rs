@@ -31,6 +31,8 @@ pub struct Haul<'t> {
     pub faults: BTreeSet<Target>,
     pub examples: BTreeSet<Target>,
     attempts: HashMap<(Target, Frame), u32>,
+    /// On suspicions, and on hunches.
+    stuck_attempts: [u32; 2],
 }
 
 impl<'t> Haul<'t> {
@@ -46,6 +48,7 @@ impl<'t> Haul<'t> {
             faults: BTreeSet::new(),
             examples: BTreeSet::new(),
             attempts,
+            stuck_attempts: [0; 2],
         }
     }
 
@@ -87,37 +90,32 @@ impl<'t> Haul<'t> {
         }
     }
 
-    /// A run after which some thread seems never to get on, as a deadlock or as a divergence.
-    pub fn offer_stuck(&mut self, run: impl FnOnce() -> Run) {
-        let targets = [BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn);
-        if !self.wants(targets[0], Frame::NOWHERE) {
+    /// A run after which some thread seems never to get on, as a deadlock or as a divergence. A hunch comes from a
+    /// search that leaves out much, so it casts no doubt if it is wrong.
+    pub fn offer_stuck(&mut self, is_hunch: bool, run: impl FnOnce() -> Run) {
+        if self.stuck_attempts[usize::from(is_hunch)] >= MAX_ATTEMPTS {
             return;
         }
-        let run = run();
+        let (targets, run) = ([BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn), run());
         let confirmed = targets.map(|target| self.accept(target, run.clone()));
-        let attempts = self.attempts.entry((targets[0], Frame::NOWHERE)).or_default();
+        let attempts = &mut self.stuck_attempts[usize::from(is_hunch)];
         *attempts += if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
-        // Another such run may be of the other kind, and those that are not tried might have been.
-        self.untried.extend(targets.into_iter().filter(|_| *attempts >= MAX_ATTEMPTS));
-        self.unconfirmed.extend(targets.into_iter().filter(|_| confirmed == [false, false]));
+        if !is_hunch {
+            // Another such run may be of the other kind, and those that are not tried might have been.
+            self.untried.extend(targets.into_iter().filter(|_| *attempts >= MAX_ATTEMPTS));
+            self.unconfirmed.extend(targets.into_iter().filter(|_| confirmed == [false, false]));
+        }
         for &rule in self.task.model.judged_in_deadlock.iter().filter(|_| confirmed[0]) {
             self.record(Question::Rule(rule), run.clone());
         }
     }
 
-    /// Two moves that conflict, in both orders, since the first may end the run.
-    pub fn offer_race(&mut self, runs: [Run; 2]) {
+    /// Runs of which one should have a race. Two moves that conflict come in both orders, since the first may end
+    /// the run.
+    pub fn offer_race(&mut self, is_hunch: bool, runs: impl IntoIterator<Item = Run>) {
         let target = Target::BuiltIn(BuiltIn::DataRace);
-        if !runs.into_iter().any(|run| self.accept(target, run)) {
+        if !runs.into_iter().any(|run| self.accept(target, run)) && !is_hunch {
             self.unconfirmed.insert(target);
-        }
-    }
-
-    /// Any run, in case it has a race.
-    pub fn try_race(&mut self, run: Run) {
-        let target = Target::BuiltIn(BuiltIn::DataRace);
-        if self.faults.contains(&target) {
-            self.accept(target, run);
         }
     }
 
@@ -159,11 +157,7 @@ impl<'t> Haul<'t> {
                 .run
                 .clone()
                 .and_then(|run| replay::confirm(spec, question, &replay::shrink(spec, question, run)));
-            known.push(
-                shorter
-                    .filter(|it| (&it.function, &it.object) == (&finding.function, &finding.object))
-                    .unwrap_or(finding),
-            );
+            known.push(shorter.unwrap_or(finding));
         }
         true
     }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::world::{Frame, UNSET, World};
 use crate::{
     model::Model,
-    spec::{Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, fold},
+    spec::{Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type, fold},
 };
 
 /// Values that are known to matter, from the runs that the solver found.
@@ -30,12 +30,20 @@ impl Tips {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Breadth {
+    /// As a first test would: small numbers, one payload, no NULL, and nothing fails.
+    Plain,
     /// A few small numbers, so that the search goes deep.
     Narrow,
     /// Also the ends of each type, and the constants in the code with their neighbours.
     Wide,
     /// As `Wide`, with allocation succeeding and operands in clang's order.
     Benign,
+}
+
+impl Breadth {
+    fn is_wide(self) -> bool {
+        matches!(self, Self::Wide | Self::Benign)
+    }
 }
 
 pub struct Menu {
@@ -59,6 +67,8 @@ pub struct Offer {
 struct Domain {
     values: Vec<i128>,
     is_exact: bool,
+    /// Random runs seldom take any but the first value.
+    is_skewed: bool,
 }
 
 impl Menu {
@@ -73,18 +83,22 @@ impl Menu {
                 |place: &Place, tips: &mut dyn Iterator<Item = i128>| uses.domain(place, breadth, &constants, tips);
             for (step, code) in &function.steps {
                 if let Some(Operation::Choose { into, choice }) = &code.operation {
-                    let is_fixed = breadth == Breadth::Benign && matches!(choice, Choice::Failure(_) | Choice::Order);
-                    let domain = if is_fixed {
-                        Domain::exactly(vec![0])
-                    } else {
-                        domain(into, &mut tips.choices.iter().copied())
+                    let is_mishap = matches!(choice, Choice::Failure(_) | Choice::Order);
+                    let is_flag = is_mishap || (matches!(choice, Choice::Argument(_)) && *into.ty() == Type::Bool);
+                    let domain = match breadth {
+                        Breadth::Benign if is_mishap => Domain::exactly(vec![0]),
+                        Breadth::Plain if is_flag => Domain::sampled(vec![0]),
+                        Breadth::Plain if matches!(choice, Choice::Argument(_)) => Domain::sampled(vec![1]),
+                        _ => Domain { is_skewed: is_flag, ..domain(into, &mut tips.choices.iter().copied()) },
                     };
                     menu.choices.insert((id, step.as_u32()), domain);
                 }
             }
             let cells = function.parameter_cells(&spec.layout);
-            let domains: Vec<_> = cells.iter().map(|cell| domain(cell, &mut std::iter::empty())).collect();
-            let (mut arguments, is_whole) = combinations(&domains, if breadth == Breadth::Narrow { 27 } else { 160 });
+            // A container shows some faults only once it has a first, a middle and a last place.
+            let size = (breadth == Breadth::Plain && function.role == Role::Initialiser).then_some(3);
+            let domains: Vec<_> = cells.iter().map(|cell| domain(cell, &mut size.into_iter())).collect();
+            let (mut arguments, is_whole) = combinations(&domains, if breadth.is_wide() { 160 } else { 27 });
             if !is_whole || domains.iter().any(|domain| !domain.is_exact) {
                 menu.sampled.insert(id);
                 arguments.extend(
@@ -138,7 +152,11 @@ impl Menu {
 
 impl Domain {
     fn exactly(values: Vec<i128>) -> Self {
-        Self { values, is_exact: true }
+        Self { values, is_exact: true, is_skewed: false }
+    }
+
+    fn sampled(values: Vec<i128>) -> Self {
+        Self { values, is_exact: false, is_skewed: false }
     }
 }
 
@@ -236,6 +254,9 @@ impl Uses {
         let fitting = |values: Vec<i128>| {
             values.into_iter().filter(|&it| int.wrap(it) == it && it != UNSET).unique().collect_vec()
         };
+        if place.ty().is_pointer() && breadth == Breadth::Plain {
+            return Domain::sampled(vec![0x10000]);
+        }
         if place.ty().is_scalar() && int.bits <= 2 {
             return Domain::exactly((int.min()..=int.max()).collect());
         }
@@ -244,14 +265,11 @@ impl Uses {
         }
         let mut values = if place.ty().is_pointer() { vec![0x10000, 0x20000, 0] } else { vec![1, 0, 2] };
         values.extend(tips.take(8));
-        if breadth != Breadth::Narrow && !place.ty().is_pointer() {
+        if breadth.is_wide() && !place.ty().is_pointer() {
             values.extend([-1, 3, int.max(), int.min(), int.wrap(int.max() >> 1).wrapping_add(1)]);
             values.extend(near(&compared[..compared.len().min(8)]).into_iter().chain(near(constants)));
         }
-        Domain {
-            values: if place.ty().is_scalar() { fitting(values) } else { values.into_iter().unique().collect() },
-            is_exact: false,
-        }
+        Domain::sampled(if place.ty().is_scalar() { fitting(values) } else { values.into_iter().unique().collect() })
     }
 }
 
@@ -259,8 +277,9 @@ impl Uses {
 pub enum Picker {
     /// The digits of a counter, each with its radix, and how many the move has used.
     InTurn(Vec<(usize, usize)>, usize),
-    /// `habits` are the calls that it repeats, to drive the state a long way in one direction.
-    Random { random: fastrand::Rng, habits: Vec<Call>, most_habits: usize },
+    /// `habits` are the calls that it repeats, to drive the state a long way in one direction. If it `strays`, it
+    /// also passes arguments that the menu does not list.
+    Random { random: fastrand::Rng, habits: Vec<Call>, most_habits: usize, strays: bool },
 }
 
 impl Picker {
@@ -300,7 +319,7 @@ impl Picker {
         let offer = &offers[self.pick(offers.len())];
         let listed =
             Call { function: offer.function, arguments: offer.arguments[self.pick(offer.arguments.len())].clone() };
-        let Self::Random { random, habits, most_habits } = self else { return listed };
+        let Self::Random { random, habits, most_habits, strays } = self else { return listed };
         let is_offered = |call: &&Call| offers.iter().any(|offer| offer.function == call.function);
         if let Some(habit) = random
             .choice(habits.iter())
@@ -311,7 +330,7 @@ impl Picker {
         }
         let mut call = listed;
         for ((argument, int), domain) in
-            call.arguments.iter_mut().zip(&offer.types).zip(&offer.domains).filter(|(_, it)| !it.is_exact)
+            call.arguments.iter_mut().zip(&offer.types).zip(&offer.domains).filter(|(_, it)| *strays && !it.is_exact)
         {
             // Guards compare arguments with the state, so values near those in it are worth trying.
             let mut in_state = || random.choice(world.globals.iter().copied()).filter(|&it| it != UNSET).unwrap_or(0);
@@ -338,6 +357,9 @@ impl Picker {
         // In turn, the cells of a buffer are all alike, or else take one sample after another.
         let (count, is_random) = (domain.values.len(), matches!(self, Self::Random { .. }));
         let (mut position, stride) = (self.pick(count), self.pick(cells.len().min(count).clamp(1, 2)));
+        if is_random && domain.is_skewed && self.pick(4) > 0 {
+            position = 0;
+        }
         for int in cells {
             values.push(int.wrap(domain.values[position % count]));
             position = if is_random && stride > 0 { self.pick(count) } else { position + stride };

@@ -1,7 +1,8 @@
 //! The explicit-state explorer: every interleaving, on chosen values.
 //!
-//! Functions that cannot affect each other are searched apart. Each group gets a narrow search, a wide one
-//! and random runs, and then values from Z3 for what those did not reach. Budgets count work, not time.
+//! Functions that cannot affect each other are searched apart. Each group gets a narrow search, coarse ones
+//! that go deeper, a wide one and random runs, and then values from Z3 for what those did not reach. Budgets count
+//! work, not time.
 
 mod answer;
 mod codec;
@@ -126,14 +127,17 @@ impl Explorer<'_, '_> {
                 false => budget(haul) / 8,
             }
         });
+        if reach.depth.is_some() {
+            self.search_coarsely(functions);
+        }
         let mut walks = 0;
         for is_first in [true, false] {
             if reach.used_samples {
                 reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 3);
             }
             if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
-                let menu = Menu::new(model, functions, Breadth::Wide, &tips);
-                walks += walk::walk(self.program, &menu, &mut self.haul, limits, |haul| budget(haul) / 3);
+                let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, &tips));
+                walks += walk::walk(self.program, &menus, &mut self.haul, limits, |haul| budget(haul) / 3);
             }
             let before = self.haul.runs.len();
             if is_first && reach.used_samples {
@@ -144,6 +148,20 @@ impl Explorer<'_, '_> {
             }
         }
         Searched { reach, walks, tips }
+    }
+
+    /// With one client, then two, and so on, since each more makes the search much shallower.
+    fn search_coarsely(&mut self, functions: &[FunctionId]) {
+        let (limits, share) = (self.task.limits, self.share);
+        let menu = Menu::new(self.task.model, functions, Breadth::Plain, &Tips::default());
+        for clients in 1..=self.clients.min(DEFAULT_CLIENTS) {
+            if self.haul.faults.is_empty() {
+                return;
+            }
+            let mut mover = Mover::new(self.program, clients, limits.calls);
+            mover.is_coarse = true;
+            Search::new(mover, &menu, &mut self.haul).run(&mut self.haul, limits, |_, _| FAULTS / 4 / share);
+        }
     }
 
     /// With the budgets lifted. Without a deadline, only a search that could end in a proof goes on.

@@ -6,7 +6,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use super::{
     codec::{Codec, Outline},
-    execute::{Execution, Log, Signal, Stop, Wait},
+    execute::{Execution, Log, PAUSE, Signal, Stop, Wait},
     menu::{Menu, Picker},
     program::Program,
     world::{Rest, Slot, Thread, World},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     analysis::waits,
     engine::Target,
-    spec::{Actor, BuiltIn, Call, Move, Role, interpret::Phase},
+    spec::{Actor, BuiltIn, Call, GlobalId, Move, Role, interpret::Phase},
 };
 
 /// A move is followed for at most this many steps. Each move that needs more lowers the limit, so that a
@@ -31,11 +31,10 @@ pub struct Mover<'p, 'm> {
     pub max_calls: Option<usize>,
     pub world: World,
     pub log: Log,
-    /// The call that the last move started, and how many values it had chosen if it paused before going on.
+    /// The call that the last move started.
     pub call: Option<Call>,
-    pause: Option<usize>,
-    /// It made the private move after that too.
-    hurried: bool,
+    /// Threads switch only where they synchronise. That leaves out runs, so it serves only to find faults.
+    pub is_coarse: bool,
     /// A measure of the time spent that is the same on every machine.
     pub work: u64,
     pub used_samples: bool,
@@ -65,13 +64,18 @@ pub struct Others {
     signals: Vec<Signal>,
 }
 
+/// A global, or a field of any block that one step allocates. Races are told apart by these.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Variable {
+    Global(Option<GlobalId>),
+    Field { element: u32, cell: usize },
+}
+
 /// A move as it can be played again.
 #[derive(Clone)]
 pub struct Script {
     call: Option<Call>,
     choices: Vec<i128>,
-    pause: Option<usize>,
-    hurried: bool,
 }
 
 impl<'p, 'm> Mover<'p, 'm> {
@@ -81,7 +85,6 @@ impl<'p, 'm> Mover<'p, 'm> {
         let world =
             World { shapes, globals: Vec::new(), undo: Vec::new(), rest: rest.clone(), thread, base: 0, touched };
         let (codec, log, covered, stores) = (Codec::default(), Log::default(), vec![false; program.cases], Vec::new());
-        let (call, pause, fuel) = (None, None, FUEL.end);
         Self {
             program,
             codec,
@@ -89,13 +92,12 @@ impl<'p, 'm> Mover<'p, 'm> {
             max_calls,
             world,
             log,
-            call,
-            pause,
-            hurried: false,
+            call: None,
+            is_coarse: false,
             work: 0,
             used_samples: false,
             was_cut: false,
-            fuel,
+            fuel: FUEL.end,
             covered,
             stores,
             rest,
@@ -127,6 +129,11 @@ impl<'p, 'm> Mover<'p, 'm> {
     /// Whether no client is in a call, which a destructor and a call that is never concurrent wait for.
     pub fn is_calm(&self, state: &[u32]) -> bool {
         state[1..=self.clients].iter().all(|&client| self.codec.outlines[client as usize].is_idle)
+    }
+
+    /// Whether no thread at all is in a call.
+    pub fn is_idle(&self, state: &[u32]) -> bool {
+        state[1..].iter().all(|&thread| self.codec.outlines[thread as usize].is_idle)
     }
 
     /// Calls `visit` on each move that the picker leads to, while the world and the log still show it.
@@ -183,33 +190,36 @@ impl<'p, 'm> Mover<'p, 'm> {
     fn play(&mut self, menu: &Menu, picker: &mut Picker) -> Option<Result<(), Stop>> {
         let (call, counts_calls, mut used_samples) = (self.call.take(), self.max_calls.is_some(), false);
         let mut choose = |frame, cells: &_, values: &mut _| used_samples |= picker.choose(menu, frame, cells, values);
-        let (mut execution, mut pause) = (self.execution(), None);
-        let outcome = match &call {
-            None => execution.advance(&mut choose),
-            Some(Call { function, arguments }) => {
-                execution.begin(*function, arguments).then_some(())?;
-                let function = &execution.program.functions[*function];
-                execution.world.thread.calls += u32::from(counts_calls && function.role == Role::Api);
-                let mut outcome = if execution.wait().is_some() { Ok(()) } else { execution.advance(&mut choose) };
-                // Nobody can tell that a call has started until it touches something shared.
-                let (thread, log) = (&execution.world.thread, &execution.log);
-                let is_unseen = !log.touched_shared
-                    && !function.requires_state
-                    && thread.looping.is_none()
-                    && !thread.frames.is_empty();
-                if outcome.is_ok() && is_unseen && execution.wait().is_none() {
-                    pause = Some(execution.log.choices.len());
-                    outcome = execution.advance(&mut choose);
-                }
-                outcome
+        let (is_coarse, mut execution) = (self.is_coarse, self.execution());
+        let mut may_start_later = false;
+        if let Some(Call { function, arguments }) = &call {
+            execution.begin(*function, arguments).then_some(())?;
+            let function = &execution.program.functions[*function];
+            execution.world.thread.calls += u32::from(counts_calls && function.role == Role::Api);
+            may_start_later = !function.requires_state;
+        }
+        let is_blocked = call.is_some() && execution.wait().is_some();
+        let mut outcome = if is_blocked { Ok(()) } else { execution.advance(&mut choose) };
+        let mut passed = Vec::new();
+        while outcome.is_ok() && execution.may_go_on() && !passed.contains(&execution.frame()) {
+            // Nobody can tell that a call has started until it touches what others do.
+            let is_unseen = may_start_later && !execution.log.was_seen && passed.is_empty();
+            let is_second_sync = execution.log.has_synchronised && execution.step().synchronises;
+            if !(is_unseen || (is_coarse && !is_second_sync)) || execution.wait().is_some() {
+                break;
             }
-        };
-        self.hurried = outcome.is_ok() && execution.hurry();
+            passed.push(execution.frame());
+            execution.log.choices.push(PAUSE);
+            outcome = execution.advance(&mut choose);
+        }
+        if outcome.is_ok() {
+            execution.hurry();
+        }
         if outcome == Err(Stop::Cut) {
             (self.was_cut, self.fuel) =
                 (true, if self.log.steps > self.fuel { FUEL.start.max(self.fuel / 4) } else { self.fuel });
         }
-        (self.call, self.pause, self.used_samples) = (call, pause, self.used_samples || used_samples);
+        (self.call, self.used_samples) = (call, self.used_samples || used_samples || is_coarse);
         Some(outcome)
     }
 
@@ -239,6 +249,14 @@ impl<'p, 'm> Mover<'p, 'm> {
         }
     }
 
+    /// Of a cell that was there before the last move.
+    pub fn variable(&self, slot: Slot) -> Variable {
+        let Slot::Heap(block, cell) = slot else { return Variable::Global(self.program.global_of(slot)) };
+        let element = self.rest.blocks[block as usize].as_ref().map_or(0, |block| block.element);
+        let cells = self.program.shapes.elements[element as usize].0.cells.len();
+        Variable::Field { element, cell: cell as usize % cells.max(1) }
+    }
+
     /// What a shared component holds but for the states of threads and locks, as a number.
     pub fn data(&mut self, shared: u32) -> u32 {
         self.codec.load_shared(shared, &mut self.world);
@@ -255,7 +273,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     }
 
     pub fn script(&self) -> Script {
-        Script { call: self.call.clone(), choices: self.log.choices.clone(), pause: self.pause, hurried: self.hurried }
+        Script { call: self.call.clone(), choices: self.log.choices.clone() }
     }
 
     /// Puts a move's outcome into the state. `picker` says which sleeper each signal wakes, and `woken` records
@@ -377,10 +395,7 @@ impl Script {
     pub fn moves(&self, actor: Actor, woken: &[(usize, i128)]) -> Vec<Move> {
         let mut choices = self.choices.clone();
         woken.iter().rev().for_each(|&(position, sleeper)| choices.insert(position, sleeper));
-        let later = self.pause.map(|pause| Move { actor, call: None, choices: choices.split_off(pause) });
-        std::iter::once(Move { actor, call: self.call.clone(), choices })
-            .chain(later)
-            .chain(self.hurried.then_some(Move { actor, call: None, choices: Vec::new() }))
-            .collect()
+        let mut call = self.call.clone();
+        choices.split(|&it| it == PAUSE).map(|part| Move { actor, call: call.take(), choices: part.to_vec() }).collect()
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     analysis::{
         liveness::{self, Liveness, Locals},
         points_to::Object,
-        sharing::Sharing,
+        sharing::{Sharing, Site},
         waits,
     },
     model::{self, GoalId, Model},
@@ -50,6 +50,10 @@ pub struct Function<'m> {
 pub struct Step<'m> {
     pub inner: bool,
     pub is_atomic: bool,
+    /// It is atomic, or may block.
+    pub synchronises: bool,
+    /// Another thread or a rule could tell when it was taken.
+    pub is_seen: bool,
     /// The move that starts here touches nothing shared and chooses nothing.
     pub is_private: bool,
     /// It ends a wait whose condition is then tested again.
@@ -93,7 +97,6 @@ pub struct Case<'m> {
     pub effects: Vec<Effect>,
     pub after: Vec<Action>,
     pub exit: &'m Exit,
-    pub touches_shared: bool,
 }
 
 pub struct Update {
@@ -138,8 +141,9 @@ impl<'m> Program<'m> {
         });
         let (racy, no_locals) = (racy.collect(), SecondaryMap::new());
         let compiler = Compiler { layout: &spec.layout, shapes: &shapes, locals: &no_locals, racy: &racy };
+        let contested = sharing.contested().flat_map(|(_, sites)| sites).copied().collect();
         let mut builder =
-            Builder { model, sharing, compiler, has_heap: liveness::has_heap(spec), cases: 0, elements: 0 };
+            Builder { model, sharing, compiler, contested, has_heap: liveness::has_heap(spec), cases: 0, elements: 0 };
         let functions = spec.functions.keys().map(|id| builder.function(id)).collect();
         let initial = spec.globals.values().flat_map(|global| &global.initial);
         let rests_in_loop = |(id, function): (FunctionId, &spec::Function)| {
@@ -173,6 +177,7 @@ struct Builder<'m, 'a> {
     model: &'m Model,
     sharing: &'a Sharing,
     compiler: Compiler<'a>,
+    contested: BTreeSet<Site>,
     has_heap: bool,
     cases: usize,
     elements: u32,
@@ -203,6 +208,8 @@ impl<'m> Builder<'m, '_> {
             Step {
                 inner: step.inner,
                 is_atomic: step.atomic.is_some(),
+                synchronises: step.atomic.is_some() || step.may_block(),
+                is_seen: self.is_seen((id, step_id)),
                 retests: waits::retests(function, step_id),
                 is_private: !step.inner && self.is_private(id, step_id),
                 is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
@@ -227,6 +234,26 @@ impl<'m> Builder<'m, '_> {
             on_call: actions(compiler, model.on_call.get(&id).map_or(&[], Vec::as_slice)),
             steps,
         }
+    }
+
+    fn is_seen(&self, site @ (function, step): Site) -> bool {
+        let (code, points_to) = (&self.model.spec.functions[function].steps[step], &self.sharing.points_to);
+        let is_shared =
+            |place: &Place| points_to.objects(function, place).into_iter().any(|it| points_to.is_shared(it));
+        let is_own = |operation: &spec::Operation| {
+            matches!(operation, spec::Operation::Choose { .. } | spec::Operation::Allocate { .. })
+                && !operation.target().is_some_and(is_shared)
+        };
+        let shows = |(index, case): (usize, &spec::Case)| {
+            let is_watched = *self.model.monitor(CaseId { function, step, case: index }) != model::Monitor::default();
+            !case.effects.is_empty()
+                || case.updates.iter().any(|update| is_shared(&update.place))
+                || (case.touches_memory() && (is_watched || (!case.reads.is_empty() && !case.exit.stops_run())))
+        };
+        self.contested.contains(&site)
+            || code.atomic.is_some()
+            || !code.operation.iter().all(is_own)
+            || code.cases.iter().enumerate().any(shows)
     }
 
     fn is_private(&self, function: FunctionId, first: StepId) -> bool {
@@ -311,7 +338,6 @@ impl<'m> Builder<'m, '_> {
             effects: effects.collect(),
             after: actions(compiler, &monitor.after),
             exit: &case.exit,
-            touches_shared: case.touches_shared(),
         }
     }
 }

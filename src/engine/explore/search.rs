@@ -12,13 +12,13 @@ use super::{
     graph::Graph,
     haul::Haul,
     menu::{Menu, Picker},
-    mover::{LEAK, Mover, Outcome, Script},
+    mover::{LEAK, Mover, Outcome, Script, Variable},
     store::{Packed, Store},
     world::{Frame, Slot},
 };
 use crate::{
     engine::{Limits, Target},
-    spec::{BuiltIn, FunctionId, GlobalId, Role, Run},
+    spec::{BuiltIn, FunctionId, Role, Run},
 };
 
 /// The cache of moves is emptied when it holds this many.
@@ -33,7 +33,7 @@ pub struct Search<'s, 'p, 'm> {
     parents: Vec<u32>,
     cache: HashMap<(u32, u32, bool), Moves>,
     outcomes: Vec<Outcome>,
-    raced: HashSet<(Option<GlobalId>, Option<FunctionId>, Option<FunctionId>)>,
+    raced: HashSet<(Variable, Option<FunctionId>, Option<FunctionId>)>,
     graph: Option<Graph>,
     picker: Picker,
     row: Packed,
@@ -50,10 +50,11 @@ struct Moves {
     touches: Option<Rc<[Touch]>>,
 }
 
-/// An access that may race, made by a move that starts by taking `lock`.
+/// An access that may race, made under the `lock` that its move starts by taking.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Touch {
     slot: Slot,
+    variable: Variable,
     writes: bool,
     is_atomic: bool,
     lock: Option<(Slot, bool)>,
@@ -160,7 +161,8 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
     }
 
     fn offer_stuck(&mut self, state: u32, haul: &mut Haul) {
-        haul.offer_stuck(|| self.run_to(state).0);
+        let is_hunch = self.mover.is_coarse;
+        haul.offer_stuck(is_hunch, || self.run_to(state).0);
     }
 
     fn add(&mut self, state: &mut [u32], parent: u32) -> u32 {
@@ -185,15 +187,17 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         moves.clear();
         moves.extend((1..state.len()).map(|index| self.moves(id, state, index, haul)));
 
-        let (clients, mut can_move) = (self.mover.clients, false);
+        let (clients, mut can_move, mut call_can_move) = (self.mover.clients, false, false);
         for (index, moves) in (1..)
             .zip(moves.iter())
             .filter(|&(index, _)| index == 1 || index > clients || state[index] != state[index - 1])
         {
             // Progress never counts on a spurious wake-up.
-            let is_awake = !self.mover.codec.outlines[state[index] as usize].sleeps_for_good;
-            can_move |= is_awake
+            let outline = &self.mover.codec.outlines[state[index] as usize];
+            let is_awake = !outline.sleeps_for_good;
+            let moves_on = is_awake
                 && self.outcomes[moves.outcomes.clone()].iter().any(|it| it.stop.is_none() || self.mover.ends_run(it));
+            (can_move, call_can_move) = (can_move || moves_on, call_can_move || (moves_on && !outline.is_idle));
             for position in moves.outcomes.clone() {
                 let outcome = self.outcomes[position].clone();
                 while outcome.stop.is_none() || (outcome.returned && outcome.has_blocks) {
@@ -218,7 +222,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         }
         waits.clear();
         waits.extend(std::iter::once(None).chain(moves.iter().map(|moves| moves.wait)));
-        self.inspect(id, state, waits, can_move, haul);
+        self.inspect(id, state, waits, [can_move, call_can_move], haul);
         if self.mover.program.has_waits && self.mover.has_lost_wakeup(state, self.menu) {
             haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || self.run_to(id).0);
         }
@@ -227,7 +231,15 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         }
     }
 
-    fn inspect(&mut self, id: u32, state: &[u32], waits: &[Option<Wait>], can_move: bool, haul: &mut Haul) {
+    /// `can_move` is of any thread, and `call_can_move` of one that is in a call.
+    fn inspect(
+        &mut self,
+        id: u32,
+        state: &[u32],
+        waits: &[Option<Wait>],
+        [can_move, call_can_move]: [bool; 2],
+        haul: &mut Haul,
+    ) {
         let (outlines, clients, is_whole) =
             (&self.mover.codec.outlines, self.mover.clients, self.mover.program.is_whole);
         let is_busy = |&index: &usize| !outlines[state[index] as usize].is_idle;
@@ -246,7 +258,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             (1..if is_whole { state.len() } else { clients + 1 }).filter(|index| is_busy(index) && !works_on(index));
         let is_stuck = match &mut self.graph {
             Some(graph) => {
-                graph.close_state(unfinished, is_judged);
+                graph.close_state(unfinished, is_judged, !call_can_move);
                 false
             }
             None => !can_move && is_judged && unfinished.count() > 0,
@@ -305,11 +317,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                 let same_slot =
                     theirs[theirs.partition_point(|b| b.slot < a.slot)..].iter().take_while(|b| b.slot == a.slot);
                 for b in same_slot.filter(|b| a.races_with(b) && !((a.is_sole || b.is_sole) && are_clients)) {
-                    if self.raced.insert((
-                        self.mover.program.global_of(a.slot),
-                        a.function.min(b.function),
-                        a.function.max(b.function),
-                    )) {
+                    if self.raced.insert((a.variable, a.function.min(b.function), a.function.max(b.function))) {
                         self.offer_race(id, state, [(i, *a), (j, *b)], haul);
                     }
                 }
@@ -324,7 +332,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             return;
         };
         let [a, b] = [(state[sides[0].0], &a.0, &a.1), (state[sides[1].0], &b.0, &b.1)];
-        haul.offer_race([[a, b], [b, a]].map(|pair| self.run_through(id, &pair)));
+        haul.offer_race(self.mover.is_coarse, [[a, b], [b, a]].map(|pair| self.run_through(id, &pair)));
     }
 
     fn offer_leak(&mut self, id: u32, thread: u32, leaking: &Outcome, haul: &mut Haul) {
@@ -432,9 +440,10 @@ fn touches_of(mover: &Mover) -> Vec<Touch> {
     shared
         .map(|(index, &(slot, writes))| Touch {
             slot,
+            variable: mover.variable(slot),
             writes,
             is_atomic: is_atomic(index),
-            lock: mover.log.acquired,
+            lock: mover.log.acquired.filter(|_| mover.log.locked.contains(&index)),
             function: mover.log.function,
             is_sole,
         })

@@ -16,10 +16,17 @@ use crate::{
 const LENGTHS: [usize; 12] = [24, 24, 64, 24, 300, 24, 64, 1_200, 24, 64, 300, 5_000];
 const LONGEST: usize = 70_000;
 const MOST_MOVES_CLOCKED: usize = 300;
+const MOST_MOVES_SETTLING: usize = 40;
 const MOST_CLIENTS: usize = 8;
 
-/// Walks until `budget` is spent. Gives the number of runs.
-pub fn walk(program: &Program, menu: &Menu, haul: &mut Haul, limits: &Limits, budget: impl Fn(&Haul) -> u64) -> usize {
+/// Walks until `budget` is spent, in turn on the plain menu and the wide one. Gives the number of runs.
+pub fn walk(
+    program: &Program,
+    [plain, wide]: &[Menu; 2],
+    haul: &mut Haul,
+    limits: &Limits,
+    budget: impl Fn(&Haul) -> u64,
+) -> usize {
     let is_single = program.is_whole || program.model.spec.serial;
     let clients = if is_single { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
     let mut mover = Mover::new(program, clients, limits.calls);
@@ -28,9 +35,19 @@ pub fn walk(program: &Program, menu: &Menu, haul: &mut Haul, limits: &Limits, bu
         let mut random = fastrand::Rng::with_seed(runs as u64);
         let length = if runs % 97 == 96 || program.is_whole { LONGEST } else { LENGTHS[runs % LENGTHS.len()] };
         let most_habits = if length > 300 { random.usize(1..=2) } else { random.usize(0..=3) };
-        let walker =
-            Walker { clients: random.usize(1..=clients), persistence: [0, 128, 224, 250][random.usize(..4)], length };
-        let picker = Picker::Random { random, habits: Vec::new(), most_habits };
+        // Short plain runs are cheap, so there are many of them.
+        let is_plain = !program.is_whole && length < LONGEST && random.u8(..4) > 0;
+        let walker = Walker {
+            clients: random.usize(1..=if is_plain { clients.min(4) } else { clients }),
+            persistence: [0, 128, 224, 250][random.usize(..4)],
+            length: if is_plain { length / 2 } else { length },
+            burst: random.usize(2..=if is_plain { 6 } else { 40 }),
+        };
+        mover.is_coarse = random.u8(..4) < if is_plain { 3 } else { 1 };
+        let (menu, picker) = (
+            if is_plain { plain } else { wide },
+            Picker::Random { random, habits: Vec::new(), most_habits, strays: !is_plain },
+        );
         let end = mover.work + budget(haul) / 4;
         walker.run(&mut mover, first.clone(), menu, picker, haul, end);
         runs += 1;
@@ -43,6 +60,8 @@ struct Walker {
     /// The chance in 256 that the thread which moved last moves again.
     persistence: usize,
     length: usize,
+    /// After this many calls, those in progress are left to finish, since a sleeper's faults show only then.
+    burst: usize,
 }
 
 impl Walker {
@@ -56,20 +75,29 @@ impl Walker {
         most_work: u64,
     ) {
         let (mut run, mut woken, mut index, mut idle_turns) = (Run::default(), Vec::new(), 1, 0);
-        let mut waits = Vec::new();
-        while run.moves.len() < self.length && idle_turns < 8 * state.len() && mover.work < most_work {
+        let (mut waits, mut calls, mut moves, mut last_call) = (Vec::new(), 0, 0, 0);
+        while moves < self.length + MOST_MOVES_SETTLING && mover.work < most_work {
+            let is_still = idle_turns > 8 * (self.clients + state.len() - mover.clients);
+            let is_settling = calls >= self.burst;
+            if is_settling && (is_still || moves > last_call + MOST_MOVES_SETTLING || mover.is_idle(&state)) {
+                (calls, idle_turns) = (0, 0);
+                continue;
+            }
+            if is_still || (moves >= self.length && calls == 0 && !mover.is_calm(&state)) {
+                break;
+            }
             if !run.moves.is_empty() && (idle_turns > 0 || picker.pick(256) >= self.persistence) {
                 let picked = picker.pick(self.clients + state.len() - 1 - mover.clients);
                 index = 1 + if picked < self.clients { picked } else { picked - self.clients + mover.clients };
             }
             (idle_turns, mover.work) = (idle_turns + 1, mover.work + 1);
             let outline = &mover.codec.outlines[state[index] as usize];
-            if (outline.is_idle && index > mover.clients) || (outline.sleeps_for_good && picker.pick(16) > 0) {
+            let may_call = index <= mover.clients && !is_settling;
+            if (outline.is_idle && !may_call) || (outline.sleeps_for_good && (is_settling || picker.pick(32) > 0)) {
                 continue;
             }
             // A destructor ends the run, so it is offered only near the end.
-            let is_calm =
-                mover.is_calm(&state) && (mover.program.model.spec.serial || 8 * run.moves.len() > 7 * self.length);
+            let is_calm = mover.is_calm(&state) && (mover.program.model.spec.serial || 8 * moves > 7 * self.length);
             let mut taken = None;
             let wait = mover.expand([state[0], state[index]], is_calm, menu, &mut picker, |mover, outcome| {
                 taken = Some((mover.script(), outcome));
@@ -78,7 +106,7 @@ impl Walker {
             waits[index] = wait;
             let Some((script, outcome)) = taken else {
                 if mover.is_stuck(&state, &waits) {
-                    return haul.offer_stuck(|| run);
+                    return haul.offer_stuck(false, || run);
                 }
                 continue;
             };
@@ -94,7 +122,10 @@ impl Walker {
             if outcome.stop.is_some() {
                 run.moves.truncate(length);
             } else {
-                (state, idle_turns) = (next, 0);
+                (state, idle_turns, moves) = (next, 0, moves + 1);
+                if mover.call.is_some() && !mover.program.is_whole {
+                    (calls, last_call) = (calls + 1, moves);
+                }
                 waits.clear();
             }
             if mover.program.has_waits && mover.has_lost_wakeup(&state, menu) {
@@ -102,9 +133,11 @@ impl Walker {
             }
         }
         // With weak atomics, two accesses may race though they are never both next.
-        if mover.program.model.weak_atomic.is_some() && run.moves.len() <= MOST_MOVES_CLOCKED {
+        let may_race =
+            mover.program.model.weak_atomic.is_some() && !haul.is_excluded(Target::BuiltIn(BuiltIn::DataRace));
+        if may_race && run.moves.len() <= MOST_MOVES_CLOCKED {
             mover.work += 32 * run.moves.len() as u64;
-            haul.try_race(run);
+            haul.offer_race(true, [run]);
         }
     }
 }
