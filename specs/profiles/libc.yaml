@@ -2,6 +2,9 @@
 format: 1
 keeps_bodies: true
 
+types:
+  FILE: opaque
+
 functions:
   exit _exit _Exit quick_exit abort: {does: end-process}
   assert: {does: assert}
@@ -37,7 +40,10 @@ functions:
   # These are ordinary words, which a function of the user's own may be named.
   err errx: {does: end-process, system_only: true}
   syslog openlog closelog warn warnx setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
-  localtime gmtime difftime getpid: {does: quiet, system_only: true}
+  localtime gmtime getpid: {does: quiet, system_only: true}
+  difftime: {does: difference, system_only: true}
+  sqrt sqrtf pow powf exp expf log logf log2 log10 fmod fabs fabsf fmin fmax: {does: quiet, system_only: true}
+  sin sinf cos cosf tan atan atan2 floor floorf ceil ceilf round roundf drand48: {does: quiet, system_only: true}
   sigaction: {does: nothing, zero: 3, system_only: true}
   sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
   close fsync setvbuf: {does: quiet, failure: -1, system_only: true}

@@ -149,7 +149,9 @@ impl Sharing {
             let held = self.held_during(site, step, case);
             case.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
             case.reads.iter().for_each(|read| self.add(site, runner, &read.place, Kind::Read, &held));
-            case.updates.iter().for_each(|update| self.add(site, runner, &update.place, Kind::Write, &held));
+            for update in case.updates.iter().filter(|update| !update.only_settles()) {
+                self.add(site, runner, &update.place, Kind::Write, &held);
+            }
             for effect in &case.effects {
                 match &effect.kind {
                     EffectKind::Release(_) => {}

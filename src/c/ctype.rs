@@ -28,7 +28,8 @@ pub enum Kind {
     Record(RecordId),
     /// With its result.
     Function(Arc<CType>),
-    Float,
+    /// With the bits of its significand, or 0 if it is complex or wider than a `double`.
+    Float(u8),
     /// What kind of type it is, as a noun phrase.
     Unmodelled(&'static str),
 }
@@ -111,7 +112,7 @@ impl CType {
     }
 
     pub fn is_float(&self) -> bool {
-        self.kind == Kind::Float
+        matches!(self.kind, Kind::Float(_))
     }
 
     /// Whether it is an array with no length, or GNU's length of 0.

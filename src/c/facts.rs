@@ -9,6 +9,7 @@ use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 use super::{
     atomic::{self, Action, Operand},
     ctype::Kind,
+    disguises::Disguises,
     profile::{Convention, Meaning},
     tree::{self, Part, RoutineId, Statement, StatementKind, Term, TermKind, Tree, VariableId, Written},
 };
@@ -41,6 +42,9 @@ pub struct Facts {
     /// Some atomic may have an order other than `seq_cst`.
     pub has_weak_atomics: bool,
     pub has_thread_locals: bool,
+    /// It compares a floating-point value, or makes one an integer.
+    pub tests_floats: bool,
+    pub disguises: Disguises,
     pub reads_errno: bool,
     pub uses_heap: bool,
     pub has_constructor: bool,
@@ -67,6 +71,7 @@ impl Facts {
             has_destructor: tree.routines.values().any(|routine| routine.is_destructor),
             has_thread_locals: tree.variables.values().any(|it| matches!(it.storage, tree::Storage::ThreadLocal(_))),
             uses_heap: tree.variables.values().any(|variable| variable.length.is_some()),
+            disguises: Disguises::of(tree),
             ..Self::default()
         };
         for (callback, _) in tree.routines.iter().filter(|(_, routine)| routine.is_callback) {
@@ -128,7 +133,17 @@ impl Facts {
             Part::Statement(Statement { kind: StatementKind::Evaluate(whole), .. }) => {
                 return whole.uncast().called().into_iter().for_each(|callee| self.results_used[callee] -= 1);
             }
+            Part::Statement(Statement { kind: StatementKind::If(condition, ..), .. }) => {
+                return self.tests_floats |= condition.ty.is_float();
+            }
             Part::Statement(_) => return,
+        };
+        self.tests_floats |= match &term.kind {
+            TermKind::Conditional(condition, ..) => condition.ty.is_float(),
+            TermKind::Cast(_) | TermKind::Unary(..) | TermKind::Binary(..) | TermKind::Modify { .. } => {
+                term.ty.is_integer() && term.operands().iter().any(|it| it.ty.is_float())
+            }
+            _ => false,
         };
         match &term.kind {
             TermKind::Routine(routine) => {

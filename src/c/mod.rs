@@ -7,6 +7,7 @@
 mod atomic;
 mod clang;
 mod ctype;
+mod disguises;
 mod errno;
 mod facts;
 mod footprint;

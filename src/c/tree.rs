@@ -218,8 +218,9 @@ pub enum TermKind {
     /// An initialiser for each member but padding bits, or for the first elements. That of a union
     /// ends with the member that it is for.
     List(Vec<Term>),
-    /// What an initialiser leaves out, and any floating-point constant.
+    /// What an initialiser leaves out.
     Zero,
+    Real(f64),
     /// `va_arg`
     NextArgument,
     Unsupported(String),
@@ -347,9 +348,8 @@ impl Term {
     pub fn operands(&self) -> Vec<&Term> {
         use TermKind::*;
         match &self.kind {
-            Variable(_) | Text(_) | Integer(..) | SizeOf(_) | Routine(_) | Zero | NextArgument | Unsupported(_) => {
-                Vec::new()
-            }
+            Variable(_) | Text(_) | Integer(..) | SizeOf(_) | Routine(_) | Zero | Real(_) | NextArgument
+            | Unsupported(_) => Vec::new(),
             Literal(_, a) | Member(a, ..) | Deref(a) | Load(a) | AddressOf(a) | Decay(a) | Cast(a) | Unary(_, a) => {
                 vec![a]
             }

@@ -110,6 +110,16 @@ pub struct Update {
     pub source: Source,
 }
 
+impl Update {
+    /// Whether it is `x = is_set(x) ? x : v`, which settles what an unset cell has held all along. That counts as a
+    /// read of the cell, and not as a write.
+    pub fn only_settles(&self) -> bool {
+        let ExprKind::Select(condition, kept, _) = self.value.kind() else { return false };
+        kept.as_read() == Some(&self.place)
+            && matches!(condition.kind(), ExprKind::Unary(UnaryOp::IsSet, it) if it == kept)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Effect {
     pub kind: EffectKind,

@@ -141,9 +141,15 @@ void *__tsan_memset(void *to, int byte, u64 size) {
   return to;
 }
 
+void *__tsan_memcpy(void *to, const void *from, u64 size) {
+  check_size(HERE, from, size);
+  if (to != from && (u64)(to - from + size - 1) < 2 * size - 1 && size) show(FaultMemory);
+  transfer(HERE, to, from, __builtin_alloca(size), 0, size);
+  return to;
+}
+
 /* Before version 16, clang calls these by their usual names. */
-void *__tsan_memcpy(void *, const void *, u64) __attribute__((alias("__tsan_memmove")));
-void *memcpy(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmove")));
+void *memcpy(void *, const void *, u64) __attribute__((weak, alias("__tsan_memcpy")));
 void *memmove(void *, const void *, u64) __attribute__((weak, alias("__tsan_memmove")));
 void *memset(void *, int, u64) __attribute__((weak, alias("__tsan_memset")));
 

@@ -95,6 +95,7 @@ STUB void assert(int holds) {
 
 STUB int abs(int value) { return value < 0 ? -value : value; }
 STUB long labs(long value) { return value < 0 ? -value : value; }
+STUB double difftime(long end, long start) { return (double)end - (double)start; }
 ALSO(llabs, labs);
 ALSO(imaxabs, labs);
 

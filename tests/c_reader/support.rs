@@ -42,7 +42,11 @@ fn check_shape(step: &Step) {
         assert!(!expression.any(&takes_local), "{}: a local's address is taken", step.source);
     }
     shared.dedup();
-    let writes = step.cases.iter().flat_map(|case| &case.updates).filter(|update| update.place.is_shared());
+    let writes = step
+        .cases
+        .iter()
+        .flat_map(|case| &case.updates)
+        .filter(|update| update.place.is_shared() && !update.only_settles());
     let effects = step.cases.iter().flat_map(|case| &case.effects);
     let accesses = shared.len() + writes.count() + effects.count() + step.operation.iter().count();
     assert!(accesses <= 1 || step.atomic.is_some(), "{}: {accesses} accesses in one step", step.source);

@@ -1,10 +1,12 @@
-//! `memset`, `memcpy` and the string functions, on whole typed elements.
+//! `memset`, `memcpy` and the string functions, on whole typed elements where those can be seen.
 //!
 //! A constant number of them is unrolled, and any other is a loop.
 
 use super::{
     Lowered, Lowering, Unsupported,
     arithmetic::{compare, plus},
+    bytes::{self, Supply},
+    floats,
     memory::Quote,
     pointer,
     primitives::BYTE,
@@ -13,10 +15,12 @@ use super::{
 };
 use crate::{
     c::profile::Meaning,
-    spec::{BinaryOp, Exit, Expr, ExprKind, Layout, Place, StepId, Type, UnaryOp, fold},
+    spec::{BinaryOp, BuiltIn, Exit, Expr, ExprKind, Layout, Place, Projection, StepId, Type, fold},
 };
 
-const RAGGED: &str = "`memset` or `memcpy` of other than whole elements";
+const BACKWARD: &str = "`memmove` to a higher address, of other than whole elements of one type";
+/// So many cells are looked at to tell whether a `void *` points to the type of the other side.
+const CELLS_TRIED: usize = 8;
 
 /// The address of the first element there that is not itself an array.
 fn first_element(address: &Expr) -> Expr {
@@ -96,7 +100,7 @@ impl Lowering<'_, '_> {
         let fill_cells = |this: &mut Self, cells: Vec<Place>| {
             let repeated = |cell: &Place| match cell.ty() {
                 _ if byte.is_false() => Ok(this.module.types.zero(cell)),
-                Type::Int(int) => {
+                Type::Int(int) if !floats::is_cell(cell.ty()) => {
                     let (unsigned, ones) = (Type::int(int.bits, false), (u128::MAX / 0xff) as i128);
                     let pattern = fold::binary(
                         BinaryOp::Mul,
@@ -111,49 +115,128 @@ impl Lowering<'_, '_> {
             let stores = stores.collect::<Lowered<_>>()?;
             this.store_cells(stores, &|| tree.quote(term))
         };
-        if let Ok(cells) = self.region(&to, &size) {
+        let is_disguised = self.may_be_disguised(&first_element(&to));
+        if let Some(cells) = self.region(&to, &size).filter(|_| !is_disguised) {
             return fill_cells(self, cells.into_iter().map(|(_, cell)| cell).collect()).map(|()| to);
         }
+        let (size, quote): (_, Quote) = (self.freeze_size(size)?, &|| tree.quote(term));
         let ([start], stride) = self.typed([&to])?;
-        let (count, is_ragged) = self.elements(size, stride)?;
-        self.graph.unsupported_if(is_ragged, || RAGGED.into());
+        let (count, is_ragged) = self.elements(size.clone(), stride)?;
+        if is_disguised || is_ragged.is_true() {
+            return self.move_bytes(&to, Supply::Repeated(&byte), &size, [quote; 2]).map(|()| to);
+        }
         self.count_up(Some(&count), |this, index, _| fill_cells(this, this.scalars(&nth(&start, index))));
+        self.only_if(is_ragged, |this| {
+            let pattern = fold::binary(
+                BinaryOp::Mul,
+                fold::cast(byte.clone(), &Type::U64),
+                Expr::constant((u64::MAX / 0xff).into(), Type::U64),
+            );
+            this.store_rest(&nth(&start, &count), &pattern, &size, quote)
+        });
         Ok(to)
+    }
+
+    /// A product keeps its form, which shows what it is a multiple of.
+    fn freeze_size(&mut self, size: Expr) -> Lowered<Expr> {
+        match size.kind() {
+            ExprKind::Binary(BinaryOp::Mul, a, b) => {
+                Ok(fold::binary(BinaryOp::Mul, self.freeze_scalar(a.clone())?, self.freeze_scalar(b.clone())?))
+            }
+            _ => self.freeze_scalar(size),
+        }
     }
 
     pub(super) fn copy(&mut self, [to, from]: [&Argument; 2], size: Expr, may_overlap: bool) -> Lowered<Expr> {
         let tree = self.tree;
         let quotes: [Quote; 2] = [&|| tree.quote(to.1), &|| tree.quote(from.1)];
-        let (to, from) = (self.freeze(&to.0).scalar()?, self.freeze(&from.0).scalar()?);
-        if let (Ok(targets), Ok(sources)) = (self.region(&to, &size), self.region(&from, &size)) {
-            return self.copy_cells(targets, sources, quotes).map(|()| to);
+        let (to, from, size) = (self.freeze(&to.0).scalar()?, self.freeze(&from.0).scalar()?, self.freeze_size(size)?);
+        if !may_overlap {
+            let overlaps = fold::or(self.lies_within(&to, &from, &size), self.lies_within(&from, &to, &size));
+            self.graph.fail_if(overlaps, BuiltIn::Memory, || {
+                format!("{} and {} overlap, which only `memmove` allows", quotes[0](), quotes[1]())
+            });
         }
-        let ([target, source], stride) = self.typed([&to, &from])?;
-        let (count, is_ragged) = self.elements(size, stride)?;
-        let is_backward = if may_overlap {
-            self.compare_pointers(BinaryOp::Gt, target.clone(), source.clone())
-        } else {
-            Expr::bool(false)
-        };
-        self.count_up(Some(&count), |this, index, _| {
-            let mirrored = fold::binary(BinaryOp::Sub, plus(count.clone(), -1), index.clone());
-            let index = fold::select(is_backward, mirrored, index.clone());
-            this.copy_element([&nth(&target, &index), &nth(&source, &index)], quotes)
-        });
-        // A scalar that has only some of its bytes is still not set.
-        self.either(is_ragged, |this, is_ragged| {
-            let last = nth(&target, &count);
-            match last.ty().is_scalar() && !last.ty().is_sync() {
-                _ if !is_ragged => {}
-                true => {
-                    this.check_access(&last, quotes[0]);
-                    this.graph.unsupported_if(fold::unary(UnaryOp::IsSet, last.read()), || RAGGED.into());
-                }
-                false => return Err(Unsupported::because(RAGGED)),
+        let is_disguised = [&to, &from].into_iter().any(|it| self.may_be_disguised(&first_element(it)));
+        if let (Some(targets), Some(sources), false) =
+            (self.region(&to, &size), self.region(&from, &size), is_disguised)
+        {
+            let is_alike = |((at, target), (from, source)): (&(u64, Place), &(u64, Place))| {
+                at == from && target.ty().aliases(source.ty())
+            };
+            if targets.len() == sources.len() && targets.iter().zip(&sources).all(is_alike) {
+                return self.copy_cells(targets, sources, quotes).map(|()| to);
+            } else if self.are_packed([&targets, &sources]) {
+                return self.repack([&targets, &sources], quotes).map(|()| to);
             }
+        }
+        let in_bytes = |this: &mut Self| this.move_bytes(&to, Supply::At(&from), &size, quotes);
+        let is_backward = if may_overlap { self.lies_within(&to, &from, &size) } else { Expr::bool(false) };
+        let Ok(([target, source], stride)) = self.typed([&to, &from]) else {
+            self.graph.unsupported_if(is_backward, || BACKWARD.into());
+            return in_bytes(self).map(|()| to);
+        };
+        let (count, is_ragged) = self.elements(size.clone(), stride)?;
+        let is_guessed = |(given, _): &(&Expr, &Expr)| first_element(given).ty().element() == Some(&Type::Void);
+        let guessed = [(&to, &target), (&from, &source)].into_iter().filter(is_guessed);
+        let cells: Vec<_> = guessed
+            .flat_map(|(_, start)| self.scalars(&Place::deref(start.clone())).into_iter().take(CELLS_TRIED))
+            .collect();
+        let is_unlike = match stride {
+            1 => Expr::bool(is_disguised),
+            _ => fold::not(fold::all(cells.iter().map(bytes::is_cell))),
+        };
+        self.graph.unsupported_if(fold::and(is_backward.clone(), is_ragged.clone()), || BACKWARD.into());
+        let needs_bytes =
+            fold::and(fold::or(Expr::bool(is_ragged.is_true()), is_unlike), fold::not(is_backward.clone()));
+        self.either(needs_bytes, |this, needs_bytes| {
+            if needs_bytes {
+                return if this.graph.is_reached() { in_bytes(this) } else { Ok(()) };
+            }
+            this.count_up(Some(&count), |this, index, _| {
+                let mirrored = fold::binary(BinaryOp::Sub, plus(count.clone(), -1), index.clone());
+                let index = fold::select(is_backward.clone(), mirrored, index.clone());
+                this.copy_element([&nth(&target, &index), &nth(&source, &index)], quotes)
+            });
+            this.only_if(is_ragged.clone(), |this| {
+                let value = this.load(&nth(&source, &count), false, quotes[1])?.cells()?.swap_remove(0);
+                this.store_rest(&nth(&target, &count), &value, &size, quotes[0])
+            });
             Ok(())
         });
         Ok(to)
+    }
+
+    /// Whether the first address is among so many bytes from the second, other than the first of those.
+    fn lies_within(&self, address: &Expr, start: &Expr, size: &Expr) -> Expr {
+        let [first, second] = [address, start].map(first_element);
+        let (a, b, size) =
+            (pointer::target(first.clone()), pointer::target(second.clone()), fold::cast(size.clone(), &Type::U64));
+        if let Some((i, j)) = pointer::indexes(&first, &second) {
+            let stride = Expr::constant(self.module.types.layout.size_of(a.ty()).into(), Type::U64);
+            let distance = fold::binary(
+                BinaryOp::Mul,
+                fold::cast(fold::binary(BinaryOp::Sub, i.clone(), j.clone()), &Type::U64),
+                stride,
+            );
+            return fold::and(fold::binary(BinaryOp::Gt, i, j), fold::binary(BinaryOp::Lt, distance, size));
+        }
+        // An access that ran on from one variable or field into another would be out of bounds.
+        let fields = |it: &Place| {
+            it.path.iter().filter(|(step, _)| matches!(step, Projection::Field(_))).cloned().collect::<Vec<_>>()
+        };
+        let are_other_fields = a.root == b.root && fields(&a).iter().zip(fields(&b)).any(|(x, y)| *x != y);
+        // No pointer leads to a local that has no box.
+        if are_other_fields
+            || (a.root != b.root && ((self.is_direct(&a) && self.is_direct(&b)) || !a.is_shared() || !b.is_shared()))
+        {
+            return Expr::bool(false);
+        }
+        let (address, end) = (bytes::moved(address, number(0)), bytes::moved(start, size));
+        fold::and(
+            fold::binary(BinaryOp::Gt, address.clone(), bytes::moved(start, number(0))),
+            fold::binary(BinaryOp::Lt, address, end),
+        )
     }
 
     pub(super) fn copy_element(&mut self, [to, from]: [&Place; 2], quotes: [Quote; 2]) -> Lowered<()> {
@@ -168,12 +251,6 @@ impl Lowering<'_, '_> {
         sources: Vec<(u64, Place)>,
         quotes: [Quote; 2],
     ) -> Lowered<()> {
-        let is_alike = |((at, target), (from, source)): (&(u64, Place), &(u64, Place))| {
-            at == from && target.ty().aliases(source.ty())
-        };
-        if targets.len() != sources.len() || !targets.iter().zip(&sources).all(is_alike) {
-            return Err(Unsupported::because("a copy between objects of different types"));
-        }
         let mut stores = Vec::new();
         for ((_, target), (_, source)) in targets.into_iter().zip(sources) {
             let value = self.load(&source, false, quotes[1])?;
@@ -271,10 +348,10 @@ impl Lowering<'_, '_> {
     }
 
     /// The cells in so many bytes from the address, each with its offset.
-    fn region(&self, address: &Expr, size: &Expr) -> Lowered<Vec<(u64, Place)>> {
+    fn region(&self, address: &Expr, size: &Expr) -> Option<Vec<(u64, Place)>> {
         let layout = &self.module.types.layout;
-        let ragged = || Unsupported::because(RAGGED);
-        let bytes = size.as_const().and_then(|size| u64::try_from(size).ok()).ok_or_else(ragged)?;
+
+        let bytes = size.as_const().and_then(|size| u64::try_from(size).ok())?;
         let mut start = pointer::uncast(address).clone();
         // `&matrix[0][0]` stands for the whole matrix.
         while let Some((row, index)) = pointer::element(&start)
@@ -290,15 +367,15 @@ impl Lowering<'_, '_> {
         {
             start = pointer::target(start).index(Expr::constant(0, Type::I32)).address();
         }
-        let element = start.ty().element().filter(|&ty| layout.cell_count(ty) > 0).ok_or_else(ragged)?;
+        let element = start.ty().element().filter(|&ty| layout.cell_count(ty) > 0)?;
         let (stride, cells) = (layout.size_of(element), layout.cells(element));
         if !bytes.is_multiple_of(stride) || (bytes / stride).saturating_mul(cells.len() as u64) > Layout::MAX_CELLS {
-            return Err(ragged());
+            return None;
         }
         let elements = (0..bytes / stride).flat_map(|index| {
             let place = pointer::target(pointer::offset(start.clone(), Expr::constant(index.into(), Type::I64)));
             cells.iter().map(move |cell| index * stride + cell.offset).zip(self.scalars(&place))
         });
-        Ok(elements.collect())
+        Some(elements.collect())
     }
 }

@@ -17,7 +17,7 @@ use crate::{
         profile::Convention,
         tree::{Body, RoutineId, Statement, StatementKind, Term, VariableId},
     },
-    spec::{Assumption, BinaryOp, BuiltIn, Exit, Expr, FunctionId, LocalKind, Operation, Place, Role, Type, fold},
+    spec::{BinaryOp, BuiltIn, Exit, Expr, FunctionId, LocalKind, Operation, Place, Role, Type, fold},
 };
 
 /// A call in the C, with its arguments not yet evaluated.
@@ -109,9 +109,8 @@ impl<'a> Lowering<'_, 'a> {
         let name = variable.name.as_deref().unwrap_or("unnamed");
         if self.role == Role::Main {
             let is_count = position == 0 && variable.ty.is_integer();
-            let assumption = Assumption { text: NO_ARGUMENTS.into(), source: None };
-            if is_count && body.mentions(id) && !self.module.spec.assumptions.contains(&assumption) {
-                self.module.spec.assumptions.push(assumption);
+            if is_count && body.mentions(id) {
+                self.module.assume(NO_ARGUMENTS.into());
             }
             let (ty, source) = (self.module.types.lower(&variable.ty), &variable.source);
             let given = match position {
@@ -125,7 +124,7 @@ impl<'a> Lowering<'_, 'a> {
             );
         }
         let ty = match self.parameter_type(id) {
-            Ok(ty) if self.role != Role::Internal && variable.ty.is_float() => return (self.zeroes(&shape(ty)), None),
+            Ok(ty) if self.role != Role::Internal && variable.ty.is_float() => return (self.unknown_real(ty), None),
             Ok(ty) => ty,
             Err(why) => return (Value::Opaque(why), None),
         };

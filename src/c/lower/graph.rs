@@ -100,6 +100,11 @@ impl Graph {
         self.steps[self.open].atomic = Some(order);
     }
 
+    /// That of the open step, if it is atomic.
+    pub fn order(&self) -> Option<Ordering> {
+        self.steps[self.open].atomic
+    }
+
     /// Opens an atomic step that blocks until the condition holds.
     pub fn wait_until(&mut self, condition: Expr) {
         self.start(Operation::Await(condition));

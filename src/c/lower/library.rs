@@ -76,6 +76,7 @@ impl Lowering<'_, '_> {
                 let a = scalar(a)?;
                 fold::binary(BinaryOp::Eq, a.clone(), fold::cast(scalar(b)?, a.ty()))
             }
+            (Difference, [a, b]) => return self.real_difference([a.0.clone(), b.0.clone()], &site.term.ty),
             (Absolute, [operand]) => {
                 let value = fold::cast(scalar(operand)?, &self.module.types.scalar(&site.term.ty)?);
                 let is_negative = compare(BinaryOp::Lt, &value, 0);

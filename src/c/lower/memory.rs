@@ -1,7 +1,8 @@
 //! Places, and the steps that read and write them.
 
 use super::{
-    Lowered, Lowering, Unsupported, arithmetic::outside, pointer, primitives::BYTE, types::field_name, value::Value,
+    Lowered, Lowering, Unsupported, arithmetic::outside, bytes, pointer, primitives::BYTE, types::field_name,
+    value::Value,
 };
 use crate::{
     c::{
@@ -87,24 +88,29 @@ impl Lowering<'_, '_> {
 
     /// Adds the cases for an access that is out of bounds or through a bad pointer.
     pub(super) fn check_access(&mut self, place: &Place, quote: Quote) {
-        if let Root::Deref(address) = &place.root
-            && !self.is_direct(place)
-        {
-            if self.facts.has_foreign_pointers {
-                let what = || format!("{}, which is at a fixed address or outside the program", quote());
-                self.graph.unsupported_if(pointer::is_foreign(pointer::uncast(address)), what);
-            }
-            self.check_indexes(place, quote);
-            let test = |op| fold::unary(op, pointer::address(place.clone()));
-            let message = || format!("{} is accessed through a null, dangling or out-of-bounds pointer", quote());
-            self.graph.fail_unless(test(UnaryOp::IsValid), BuiltIn::Memory, message);
-            if place.ty().is_scalar() {
-                let what = || format!("{}, which accesses memory as another type than it has", quote());
-                self.graph.unsupported_if(fold::not(test(UnaryOp::IsCell)), what);
-            }
-        } else {
-            self.check_indexes(place, quote);
+        self.check_bounds(place, quote);
+        if !self.is_direct(place) && place.ty().is_scalar() {
+            let what = || format!("{}, which accesses memory as another type than it has", quote());
+            self.graph.unsupported_if(fold::not(bytes::is_cell(place)), what);
         }
+    }
+
+    /// The same, whatever type the memory has.
+    pub(super) fn check_bounds(&mut self, place: &Place, quote: Quote) {
+        let (Root::Deref(address), false) = (&place.root, self.is_direct(place)) else {
+            return self.check_indexes(place, quote);
+        };
+        if self.facts.has_foreign_pointers {
+            let what = || format!("{}, which is at a fixed address or outside the program", quote());
+            self.graph.unsupported_if(pointer::is_foreign(pointer::uncast(address)), what);
+        }
+        self.check_indexes(place, quote);
+        let message = || format!("{} is accessed through a null, dangling or out-of-bounds pointer", quote());
+        self.graph.fail_unless(
+            fold::unary(UnaryOp::IsValid, pointer::address(place.clone())),
+            BuiltIn::Memory,
+            message,
+        );
     }
 
     pub(super) fn check_indexes(&mut self, place: &Place, quote: Quote) {
@@ -135,7 +141,7 @@ impl Lowering<'_, '_> {
         let is_parameter = place.local().is_some_and(|local| self.locals[local].kind == LocalKind::Parameter);
         let needs_copy = place.is_shared() || (is_arbitrary && is_parameter);
         let copy = needs_copy.then(|| self.holder(place.ty().clone())).transpose()?;
-        let cells = self.accessed_cells(place)?;
+        let (cells, order) = (self.accessed_cells(place)?, self.graph.order());
         let mut copies = copy.iter().flat_map(|copy| self.scalars(copy)).collect::<Vec<_>>().into_iter();
         for cell in cells {
             self.check_access(&cell, quote);
@@ -144,8 +150,10 @@ impl Lowering<'_, '_> {
             }
             self.graph.store(copies.next().map(|copy| (copy, cell.read())));
         }
-        if is_arbitrary {
-            self.define(copy.as_ref().unwrap_or(place));
+        match &copy {
+            Some(copy) if is_arbitrary && place.is_shared() => self.define_shared(place, copy, order),
+            _ if is_arbitrary => self.define(copy.as_ref().unwrap_or(place)),
+            _ => {}
         }
         Ok(Value::of(copy.as_ref().unwrap_or(place), self))
     }

@@ -9,8 +9,10 @@ mod ambient;
 mod arithmetic;
 mod atomics;
 mod blocks;
+mod bytes;
 mod call;
 mod counters;
+mod floats;
 mod graph;
 mod heap;
 mod initialiser;
@@ -45,7 +47,7 @@ use super::{
     profile::Convention,
     tree::{RoutineId, Tree, VariableId, not_modelled},
 };
-use crate::spec::{ExprKind, Function, FunctionId, Local, LocalId, Name, Role, Source, Spec, Type};
+use crate::spec::{Assumption, ExprKind, Function, FunctionId, Local, LocalId, Name, Role, Source, Spec, Type};
 
 /// Why the run cannot be followed past this point. The nearest statement or branch makes it an exit.
 #[derive(Clone, Debug, PartialEq)]
@@ -176,6 +178,14 @@ impl<'a> Module<'a> {
                 self.signatures.push(signature);
                 return Function { name, source, role, locals, requires: None, succeeds: None, steps };
             }
+        }
+    }
+
+    /// Lists a guess in the report.
+    fn assume(&mut self, text: String) {
+        let assumption = Assumption { text, source: None };
+        if !self.spec.assumptions.contains(&assumption) {
+            self.spec.assumptions.push(assumption);
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     memory::Quote,
     pointer,
     request::{Request, number},
-    value::{Value, shape},
+    value::Value,
 };
 use crate::{
     c::{
@@ -15,7 +15,7 @@ use crate::{
         profile::Meaning,
         tree::{Routine, RoutineId, Storage, Term, TermKind},
     },
-    spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Place, Root, Type, UnaryOp, fold},
+    spec::{BinaryOp, Choice, Exit, Expr, Name, Operation, Ordering, Place, Root, Type, UnaryOp, fold},
 };
 
 /// What a choice of a value that was never set is named.
@@ -41,6 +41,19 @@ impl Lowering<'_, '_> {
         self.either(fold::unary(UnaryOp::IsSet, cell.read()), |this, is_set| {
             let value = (!is_set).then(|| this.any_scalar(cell.ty(), &UNSET.into()));
             this.graph.store(value.map(|value| (cell.clone(), value)));
+            Ok(())
+        });
+    }
+
+    /// The same for a shared cell that has just been copied. Every later read of the cell gives that value too.
+    pub(super) fn define_shared(&mut self, cell: &Place, copy: &Place, order: Option<Ordering>) {
+        self.either(fold::unary(UnaryOp::IsSet, copy.read()), |this, is_set| {
+            if !is_set {
+                let any = this.any_scalar(cell.ty(), &UNSET.into());
+                let value = Expr::select(Expr::unary(UnaryOp::IsSet, cell.read()), cell.read(), any);
+                order.into_iter().for_each(|order| this.graph.make_atomic(order));
+                this.graph.store([(cell.clone(), value.clone()), (copy.clone(), value)]);
+            }
             Ok(())
         });
     }
@@ -93,9 +106,9 @@ impl Lowering<'_, '_> {
             return Ok(Value::Void);
         }
         let ty = self.module.types.object(&site.term.ty)?;
-        if site.term.ty.kind == Kind::Float {
+        if site.term.ty.is_float() {
             self.choose(Type::Bool, Choice::Outside(name.clone()));
-            return Ok(self.zeroes(&shape(ty)));
+            return Ok(self.unknown_real(ty));
         }
         if ty.is_scalar() && !ty.is_sync() {
             return Ok(Value::Scalar(self.any_scalar(&ty, name)));
@@ -208,6 +221,11 @@ impl Lowering<'_, '_> {
         let arguments: Vec<_> = request.arguments.iter().filter(|(_, term)| term.text().is_none()).collect();
         let mut written = Vec::new();
         for (position, (value, term)) in arguments.iter().enumerate() {
+            if routine.is_callback && self.is_only_shown(term) {
+                self.module
+                    .assume(format!("`{name}` does not change what it is passed, where that holds pointers or locks."));
+                continue;
+            }
             let has_length = arguments.get(position + 1).is_some_and(|(_, next)| next.ty.is_integer());
             written.extend(self.written_by(name, value, term, has_length)?.map(|place| (place, term)));
         }
@@ -227,6 +245,22 @@ impl Lowering<'_, '_> {
             self.graph.leave(Exit::EndProcess);
         }
         self.any_result(name, site)
+    }
+
+    /// Whether it points to a struct that any other content would wreck, as the library's own object is. A blank
+    /// local is there to be filled in.
+    fn is_only_shown(&mut self, argument: &Term) -> bool {
+        if let TermKind::AddressOf(place) = &argument.uncast().kind
+            && let Some(variable) = place.variable().map(|it| &self.tree.variables[it])
+            && matches!(variable.storage, Storage::Automatic)
+            && !variable.is_initialised
+        {
+            return false;
+        }
+        let types = &mut self.module.types;
+        let pointee = argument.uncast().ty.element().map(|ty| types.lower(ty));
+        pointee
+            .is_some_and(|ty| matches!(ty, Type::Struct(_)) && types.holds(&ty, |it| it.is_pointer() || it.is_sync()))
     }
 
     /// What an outside function may overwrite through this argument.

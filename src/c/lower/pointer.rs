@@ -186,7 +186,7 @@ impl Lowering<'_, '_> {
 }
 
 /// The indexes of two elements of one array.
-fn indexes(a: &Expr, b: &Expr) -> Option<(Expr, Expr)> {
+pub fn indexes(a: &Expr, b: &Expr) -> Option<(Expr, Expr)> {
     let ((first, i), (second, j)) = element(a).zip(element(b))?;
     (first == second).then(|| (fold::cast(i, &Type::I64), fold::cast(j, &Type::I64)))
 }

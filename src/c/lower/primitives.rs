@@ -73,6 +73,7 @@ impl Types<'_> {
             ),
             Primitive::Once => self.made_up("once", size, &[("state", 0, BYTE)]),
             Primitive::Attributes => self.made_up("attributes", size, &[("kind", 0, BYTE)]),
+            Primitive::Opaque => Type::Void,
             Primitive::Arguments => self.made_up("arguments", size, &[("opaque", 0, UNKNOWN)]),
         }
     }
@@ -86,6 +87,11 @@ impl Types<'_> {
             ("count", 8, Type::I32),
         ];
         self.made_up("handle", 12, &fields)
+    }
+
+    /// Leaves a mark for the native run, which cannot pair each access of such a program with the compiled C's.
+    pub(super) fn note_bytes(&mut self) {
+        self.made_up("bytes", 1, &[("byte", 0, BYTE)]);
     }
 
     /// As an array's element, where a lock must take up all of its bytes.

@@ -120,8 +120,11 @@ impl Lowering<'_, '_> {
     pub(super) fn initialise(&mut self, variable: VariableId, value: Value) -> Lowered<bool> {
         let is_known = match &value {
             Value::Scalar(expr) => {
-                let kind = super::pointer::uncast(expr).kind();
-                expr.ty().is_pointer() && matches!(kind, ExprKind::Address(_) | ExprKind::Const(..))
+                let plain = super::pointer::uncast(expr);
+                // A `void *` would lose the type of what it points to.
+                let is_untyped = expr.ty().element() == Some(&Type::Void) && plain.ty() != expr.ty();
+                is_untyped
+                    || (expr.ty().is_pointer() && matches!(plain.kind(), ExprKind::Address(_) | ExprKind::Const(..)))
             }
             other => matches!(other, Value::Opaque(_)),
         };

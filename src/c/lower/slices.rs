@@ -3,7 +3,7 @@
 //! Adjacent bit-fields are one cell, as they are one memory location in C. A union has the cells of its largest
 //! member. Its other scalars are the low bits of that, and the rest are reached through a cast pointer.
 
-use super::{Lowered, Lowering, Unsupported, memory::Quote, request::number, value::Value};
+use super::{Lowered, Lowering, memory::Quote, request::number, value::Value};
 use crate::{
     c::{
         ctype::RecordId,
@@ -72,6 +72,7 @@ impl Lowering<'_, '_> {
         }
         let value = match self.is_register(term, place) {
             true => Value::Scalar(self.touch_register(place, place.ty().clone(), quote)),
+            false if self.may_be_recast(place) => Value::Scalar(self.load_recast(place, quote)?),
             false => self.load(place, is_used, quote)?,
         };
         let Some(slice) = self.slice(term) else { return Ok(value) };
@@ -95,7 +96,13 @@ impl Lowering<'_, '_> {
             self.touch_register(place, Type::Bool, quote);
             return Ok(());
         }
-        let Some(slice) = self.slice(term) else { return self.store(place, value, quote) };
+        let Some(slice) = self.slice(term) else {
+            return if self.is_over_bytes(place) {
+                self.store_recast(place, value.scalar()?, quote)
+            } else {
+                self.store(place, value, quote)
+            };
+        };
         let value = value.scalar()?;
         let new = if place.ty().is_pointer() || slice.ty.is_pointer() {
             self.convert(value, place.ty())?
@@ -112,22 +119,4 @@ impl Lowering<'_, '_> {
         };
         self.store(place, Value::Scalar(new), quote)
     }
-
-    /// An operation that gives or takes a floating-point value. Those are all one unknown value, which may be
-    /// computed with and stored, but never tested or made an integer.
-    pub(super) fn floating(&mut self, term: &Term) -> Lowered<Value> {
-        if let TermKind::Modify { target, operand, .. } = &term.kind {
-            let (place, _) = self.sides(target, operand)?;
-            let value = self.load_term(target, &place, true)?;
-            self.store_term(target, &place, value)?;
-        } else {
-            self.operands(&term.operands())?;
-        }
-        match self.module.types.lower(&term.ty) {
-            ty if term.ty.is_float() => Ok(self.zeroes(&super::value::shape(ty))),
-            _ => Err(Unsupported::because(FLOATING_POINT)),
-        }
-    }
 }
-
-pub const FLOATING_POINT: &str = "the value of a floating point number";

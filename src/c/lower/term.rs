@@ -1,6 +1,6 @@
 //! Expressions: what each kind of term does, and the value that it gives.
 
-use super::{Lowered, Lowering, Unsupported, pointer, slices::FLOATING_POINT, value::Value};
+use super::{Lowered, Lowering, Unsupported, pointer, value::Value};
 use crate::{
     c::{
         ctype::{CType, Kind},
@@ -24,7 +24,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn condition(&mut self, term: &Term) -> Lowered<Expr> {
         let value = self.value(term)?;
-        if term.ty.is_float() { Err(Unsupported::because(FLOATING_POINT)) } else { Ok(self.truth(value.scalar()?)) }
+        if term.ty.is_float() { self.is_nonzero(value) } else { Ok(self.truth(value.scalar()?)) }
     }
 
     pub(super) fn discard(&mut self, term: &Term) -> Lowered<()> {
@@ -38,6 +38,7 @@ impl Lowering<'_, '_> {
             Cast(operand) if !is_used || term.ty.is_void() => return self.evaluate(operand, false),
             Binary(op, ..) if !op.is_logical() && is_floating() => return self.floating(term),
             Unary(..) | Cast(_) | Modify { .. } if is_floating() => return self.floating(term),
+            Real(number) => return self.real_constant(*number, &term.ty),
             NextArgument => return self.next_argument(term),
             Decay(array) if array.ty.is_open_array() => {
                 fold::cast(self.scalar(array)?, &self.module.types.scalar(&term.ty)?)
@@ -144,7 +145,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Gives the value that the target has then.
-    fn assign_value(&mut self, target: &Term, place: &Place, value: Value, is_used: bool) -> Lowered<Value> {
+    pub(super) fn assign_value(&mut self, target: &Term, place: &Place, value: Value, is_used: bool) -> Lowered<Value> {
         let value = if is_used { self.freeze(&value) } else { value };
         self.store_term(target, place, value.clone())?;
         Ok(match (self.slice(target), value) {
@@ -256,6 +257,13 @@ impl Lowering<'_, '_> {
             self.graph.leave(Exit::Goto(end));
         }
         self.graph.resume(end);
+    }
+
+    /// Lowers `then` for where the condition holds.
+    pub(super) fn only_if(&mut self, condition: Expr, mut then: impl FnMut(&mut Self) -> Lowered<()>) {
+        if !condition.is_false() {
+            self.either(condition, |this, holds| if holds { then(this) } else { Ok(()) });
+        }
     }
 
     fn unary(&mut self, op: UnaryOp, operand: &Term, whole: &Term) -> Lowered<Expr> {

@@ -3,9 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Lowered, Names, Unsupported,
+    Lowered, Names, Unsupported, floats,
     primitives::{self, UNKNOWN},
-    slices::FLOATING_POINT,
 };
 use crate::{
     c::{
@@ -22,6 +21,8 @@ pub struct Types<'a> {
     pub layout: Layout,
     /// Mutexes may be recursive or check for errors.
     pub has_mutex_kinds: bool,
+    /// The values of floating-point numbers matter.
+    pub follows_floats: bool,
     names: Names,
     structs: HashMap<RecordId, Name>,
     /// Several files that see one struct each have a record of it, and all have one shape.
@@ -35,6 +36,7 @@ impl<'a> Types<'a> {
             tree,
             layout: primitives::sized_layout(tree, facts.has_mutex_kinds, has_handles),
             has_mutex_kinds: facts.has_mutex_kinds,
+            follows_floats: facts.tests_floats,
             names: Names::default(),
             structs: HashMap::new(),
             shapes: HashMap::new(),
@@ -49,7 +51,10 @@ impl<'a> Types<'a> {
             (Kind::Bool, _) => Type::Bool,
             (Kind::Int(int), _) => Type::Int(*int),
             (Kind::Pointer(target), _) => self.element(target).pointer_to(),
-            (Kind::Float, Some(extent)) => self.made_up("float", extent.size, &[("opaque", 0, UNKNOWN)]),
+            (Kind::Float(digits @ 1..), Some(extent)) if self.follows_floats => {
+                self.made_up("float_exact", extent.size, &[("sixteenths", 0, floats::cell(*digits))])
+            }
+            (Kind::Float(_), Some(extent)) => self.made_up("float", extent.size, &[("opaque", 0, UNKNOWN)]),
             (_, Some(extent)) if let Some(primitive) = self.tree.records.primitive(ty) => {
                 self.primitive(primitive, extent.size)
             }
@@ -107,7 +112,7 @@ impl<'a> Types<'a> {
         }
         Unsupported::because(match &ty.kind {
             Kind::Unmodelled(what) => what,
-            Kind::Float => FLOATING_POINT,
+            Kind::Float(_) => "this use of a floating point number",
             Kind::Record(_) if self.tree.records.extent(ty).is_none() => "a struct whose layout it cannot work out",
             Kind::Array(element, Some(1..)) => return self.why_not(element),
             Kind::Array(..) => "an array with no length",

@@ -1,6 +1,6 @@
 //! What an expression gives, and how that is kept in temporaries.
 
-use super::{Lowered, Lowering, Unsupported};
+use super::{Lowered, Lowering, Unsupported, floats};
 use crate::spec::{Expr, ExprKind, Local, LocalId, LocalKind, Place, Root, Type, fold};
 
 /// Its expressions read only locals.
@@ -137,7 +137,10 @@ impl Lowering<'_, '_> {
     /// Pairs each scalar of the place with its part of the value.
     pub(super) fn cell_stores(&self, place: &Place, value: Value) -> Lowered<Vec<(Place, Expr)>> {
         let (places, cells) = (self.scalars(place), value.cells()?);
-        if places.len() != cells.len() {
+        let is_misread = |(place, cell): (&Place, &Expr)| {
+            place.ty() != cell.ty() && [place.ty(), cell.ty()].into_iter().any(floats::is_cell)
+        };
+        if places.len() != cells.len() || places.iter().zip(&cells).any(is_misread) {
             return Err(Unsupported::because("a value whose type differs from one declaration to another"));
         }
         let convert = |(place, cell): (Place, Expr)| match cell.kind() {

@@ -113,6 +113,8 @@ pub enum Meaning {
     CopyArguments,
     Absolute,
     Equal,
+    /// Of two integers, as a floating-point number.
+    Difference,
     /// Returns its first argument.
     Identity,
     /// Stores the wrapped result through its third argument, and returns whether it wrapped.
@@ -153,6 +155,8 @@ pub enum Primitive {
     Barrier,
     Once,
     Attributes,
+    /// The program only has pointers to it.
+    Opaque,
     /// What a `va_list` is made of.
     #[serde(skip)]
     Arguments,

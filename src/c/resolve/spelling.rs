@@ -73,7 +73,12 @@ impl Resolver<'_> {
         if has("float") || has("double") || has("_Complex") {
             let parts = if has("_Complex") { 2 } else { 1 };
             let extent = self.types.extent(name).map(|one| Extent { size: one.size * parts, ..one });
-            return CType::new(Kind::Float, extent);
+            let digits = match extent.filter(|_| parts == 1).map(|it| it.size) {
+                Some(4) => f32::MANTISSA_DIGITS,
+                Some(8) => f64::MANTISSA_DIGITS,
+                _ => 0,
+            };
+            return CType::new(Kind::Float(digits as u8), extent);
         }
         self.types.integer(
             name,

@@ -37,7 +37,8 @@ impl<'a> Resolver<'a> {
                 TermKind::Integer(node.number()?, if is_errno { Written::ErrorNumber } else { Written::Plainly })
             }
             ("StringLiteral", _) => TermKind::Text(unescape(node.text()?)?),
-            ("ImplicitValueInitExpr" | "FloatingLiteral", _) => TermKind::Zero,
+            ("ImplicitValueInitExpr", _) => TermKind::Zero,
+            ("FloatingLiteral", _) => TermKind::Real(node.text()?.parse().unwrap_or(f64::NAN)),
             ("VAArgExpr", _) => TermKind::NextArgument,
             ("AtomicExpr", operands) => self.atomic(node, operands)?,
             ("InitListExpr", [item]) if let Some(field) = &node.field => {

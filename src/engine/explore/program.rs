@@ -310,7 +310,7 @@ impl<'m> Builder<'m, '_> {
         let updates = case.updates.iter().map(|update| Update {
             place: place(&update.place),
             value: compiler.expr(&update.value),
-            may_race: compiler.may_race(&update.place),
+            may_race: compiler.may_race(&update.place) && !update.only_settles(),
             is_variable: update.place.local().is_none_or(|local| locals[local].kind != LocalKind::Temporary),
         });
         let effects = case.effects.iter().map(|effect| match &effect.kind {

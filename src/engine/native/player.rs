@@ -129,6 +129,7 @@ impl<'a> Observer<'a> for Recorder<'_> {
             deeds.extend(step.first_reads(clients));
         }
         let last = record.case.map(|id| after.spec.case(id));
+        deeds.extend(last.into_iter().flat_map(|case| step.settled(case)));
         let source = last.map_or(&step.code().source, |case| &case.source);
         let stop = |op| [Deed::Stopping, Deed::Operate(Act::Stop(op))].map(|deed| (deed, source));
         match (&after.halt, last.map(|case| &case.exit)) {

@@ -110,7 +110,8 @@ impl<'a> Script<'a> {
             passes_structs,
         };
         // A profile may give any function another meaning, even one that has a body.
-        if program.image.is_unusual || !spec.origin.profiles.is_empty() {
+        let takes_apart = spec.layout.structs.keys().any(|name| stand_in(&Type::Struct(name.clone())) == Some("bytes"));
+        if program.image.is_unusual || takes_apart || !spec.origin.profiles.is_empty() {
             script.words.push(Item::Doubt as u64);
         }
         for (index, object) in start.objects.iter().enumerate() {

@@ -7,7 +7,7 @@ use super::{
     transcript::{Act, CellId, Deed, Output, Part},
 };
 use crate::spec::{
-    Expr, ExprKind, Lifetime, LocalKind, Name, Operation, Place, Source, Type,
+    Case, Expr, ExprKind, Lifetime, LocalKind, Name, Operation, Place, Source, Type,
     arithmetic::pointer,
     interpret::{self, Event, Frame, Location, Machine, Record},
 };
@@ -70,6 +70,18 @@ impl<'s> Step<'s, '_> {
             _ => None,
         });
         stores.map(|(cell, value)| Deed::Give(cell, value)).collect()
+    }
+
+    /// The unset cells that the case takes to hold some value, which the C must find there.
+    pub fn settled(&self, case: &'s Case) -> Vec<(Deed, &'s Source)> {
+        let (before, after) = (self.before.view(self.record.actor), self.after.view(self.record.actor));
+        let gifts = case.updates.iter().filter(|update| update.only_settles()).filter_map(|update| {
+            let location =
+                before.locate(&update.place).filter(|&it| update.place.is_shared() && before.load(it).is_none())?;
+            let (cell, value) = self.stored(cell_id(location), after.load(location));
+            Some((Deed::Give(cell, value), &update.source))
+        });
+        gifts.collect()
     }
 
     /// A case lists its reads first, so those that come before it assigns the arguments may be the C's. They may also

@@ -152,7 +152,10 @@ impl Execution<'_, '_> {
 
         for (update, (location, value)) in case.updates.iter().zip(stores) {
             self.source = update.source.clone();
-            self.store(location, value);
+            match location {
+                Some(location) if update.only_settles() => _ = self.set(location, value),
+                _ => self.store(location, value),
+            }
         }
         for (effect, operand) in case.effects.iter().zip(operands) {
             self.source = effect.source.clone();

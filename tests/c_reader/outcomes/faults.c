@@ -91,3 +91,14 @@ void ends(int a) {
     if (a) exit(1); else abort();
     assert(0);
 }
+void overlaps(int n) {
+    int cells[4] = { 0 };
+    __builtin_memmove(cells + 1, cells, 8);
+    __builtin_memcpy(cells + 2, cells, 8);
+    __builtin_memcpy(cells + 1, cells, 8); //! memory: overlap
+}
+long half_copied(unsigned char n) {
+    long from[1] = { 1 }, to[1];
+    __builtin_memcpy(to, from, n % 8);
+    return to[0]; //! uninitialized
+}

@@ -49,6 +49,6 @@ void twice(void) {
 }
 void untyped(void) {
     void *block = malloc(10);
-    if (block) *(int *)block = 1; //! unsupported: another type
+    if (block) *(int *)block = 1, *(void **)block = 0; //! unsupported: another type
     free(block);
 }

@@ -13,24 +13,25 @@ static char huge[1 << 20], text[4];
 extern int elsewhere;
 
 int rest_still_works(void) { double unused; return ++mixed.plain; }
-int floats(int a) { return a * 1.5; } //! unsupported: floating point
+int floats(int a) { return a * 1.1; } //! unsupported: floating point
 void assembly(void) { __asm__ volatile("" ::: "memory"); } //! unsupported: inline assembly
 int thread_local_variable(void) { return own; } //! unsupported: thread-local
 int undefined(void) { return elsewhere; } //! unsupported: `elsewhere` is defined in none
 int too_large(void) { return huge[0]; } //! unsupported: more than
 int device(void) { return *(uint32_t *)0x40000000; } //! unsupported: fixed address
 long address(void) { return (long)&text; } //! unsupported: address as an integer
-int punned(void) { return *(char *)&mixed.plain; } //! unsupported: another type
+void punned(void) { *(char *)&mixed.plain = 1; } //! unsupported: another type
 void jumps(void) { jmp_buf to; setjmp(to); } //! unsupported: setjmp
 void self(void) { pthread_self(); } //! unsupported: `pthread_self`
 void unreachable(int a) { if (a == 2) __builtin_unreachable(); } //! unsupported: is reached
 static void tidy(int *p) {}
 void cleanup(void) { int x __attribute__((cleanup(tidy))) = 0; } //! unsupported: `cleanup`
 int only_where_it_runs(int a) { return a > 100 && a * 0.5 > 1 ? 1 : a < -100 ? (int)(a * 0.5) : 0; }
-int float_test(void) { return mixed.level > 0; } //! unsupported: floating point
+int float_test(double given) { return given > 0; } //! unsupported: floating point
 int float_bits(void) { union { float f; int i; } u; u.f = 1; return u.i; } //! unsupported: another type
 void partly_set(void) { struct { int a : 1, b : 1; } s; s.a = 0; } //! unsupported: beside it are unset
 void odd_length(int n) { int cells[n ? 1 : 2]; } //! unsupported: variable-length
 void weak_fence(void) { atomic_load_explicit(&atomic, memory_order_relaxed); __sync_synchronize(); } //! unsupported: a fence
-void ragged(void) { int cell; memset(&cell, 0, 3); } //! unsupported: whole elements
+void ragged(void) { int cell; memcpy(&cell, text, 3); } //! unsupported: only some bytes
+void address_bytes(void) { char *at = text, bytes[8]; memcpy(bytes, &at, 8); } //! unsupported: bytes of an address
 int clients_arguments(int n, ...) { va_list rest; va_start(rest, n); return va_arg(rest, int); } //! unsupported: `va_arg`

@@ -14,6 +14,7 @@ void arbitrary(void) {
 void allocates(void) {
     kept = malloc(sizeof *kept);
     assume_abort_if_not(kept);
+    if (*kept != *kept) reach_error();
     if (*kept == 1) __VERIFIER_error(); //! assertion
 }
 void zeroes_unlock(void) {
