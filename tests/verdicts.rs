@@ -1,6 +1,7 @@
 //! Each C file in `tests/verdicts` states its requirements and what bimap must say of them, in comments:
 //!
 //!     // assume: Calls are never concurrent.
+//!     // options: --target msp430
 //!     // proved: `count` shall never exceed 3.
 //!     // violated: data-race
 //!
@@ -19,6 +20,7 @@ const VERDICTS: [&str; 7] = ["proved", "bounded", "holds", "violated", "vacuous"
 fn faults(path: &Path, options: &str) -> Vec<String> {
     let code = fs::read_to_string(path).unwrap();
     let (mut assumptions, mut rules, mut expected) = (String::new(), String::new(), Vec::new());
+    let own_options = code.lines().find_map(|line| line.strip_prefix("// options: ")).unwrap_or("");
     for (label, text) in code.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": ")) {
         if label == "assume" {
             assumptions += &format!("- {text}\n");
@@ -40,7 +42,7 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
 
     let document = format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}");
     let report = Project::new(&[("api.c", &code), ("req.md", &document)])
-        .report(&format!("api.c req.md --engines builtin {options}"));
+        .report(&format!("api.c req.md --engines builtin {own_options} {options}"));
     let is_right = |found: &str, wanted: &str| match wanted {
         "holds" => ["proved", "bounded"].contains(&found),
         // Without the reduction a proof may be harder to find, but nothing else may change.

@@ -20,13 +20,19 @@ functions:
   xSemaphoreTakeRecursive xQueueTakeMutexRecursive: {does: lock, handle: true, timeout: 2, success: 1, failure: 0}
   xSemaphoreGiveRecursive xQueueGiveMutexRecursive: {does: unlock, handle: true, success: 1, misuse: 0}
 
-  taskENTER_CRITICAL portENTER_CRITICAL vPortEnterCritical vTaskEnterCritical vTaskSuspendAll: {does: begin-atomic}
-  taskEXIT_CRITICAL portEXIT_CRITICAL vPortExitCritical vTaskExitCritical xTaskResumeAll: {does: end-atomic}
+  taskENTER_CRITICAL portENTER_CRITICAL vPortEnterCritical vTaskEnterCritical: {does: begin-atomic}
+  taskEXIT_CRITICAL portEXIT_CRITICAL vPortExitCritical vTaskExitCritical: {does: end-atomic}
+  taskENTER_CRITICAL_FROM_ISR portSET_INTERRUPT_MASK_FROM_ISR: {does: begin-atomic}
+  taskEXIT_CRITICAL_FROM_ISR portCLEAR_INTERRUPT_MASK_FROM_ISR: {does: end-atomic}
+  taskDISABLE_INTERRUPTS portDISABLE_INTERRUPTS: {does: mask-interrupts}
+  taskENABLE_INTERRUPTS portENABLE_INTERRUPTS: {does: unmask-interrupts}
+  vTaskSuspendAll: {does: begin-atomic, tasks_only: true}
+  xTaskResumeAll: {does: end-atomic, tasks_only: true}
 
   pvPortMalloc: {does: malloc}
   pvPortCalloc: {does: calloc}
   vPortFree: {does: free}
-  vTaskDelay taskYIELD vPortYield: {does: nothing}
+  vTaskDelay taskYIELD vPortYield portYIELD_FROM_ISR: {does: nothing}
   xTaskGetTickCount: {does: quiet}
 
   xSemaphore* uxSemaphore* xQueue* vQueue* uxQueue* xTask* vTask* ulTask* uxTask*: {does: unmodelled, keeps_body: true}

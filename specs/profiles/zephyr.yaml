@@ -28,8 +28,10 @@ functions:
   k_sem_give: {does: give}
   k_sem_count_get: {does: count}
 
-  irq_lock arch_irq_lock k_sched_lock: {does: begin-atomic}
-  irq_unlock arch_irq_unlock k_sched_unlock: {does: end-atomic}
+  irq_lock arch_irq_lock: {does: begin-atomic}
+  irq_unlock arch_irq_unlock: {does: end-atomic}
+  k_sched_lock: {does: begin-atomic, tasks_only: true}
+  k_sched_unlock: {does: end-atomic, tasks_only: true}
 
   k_malloc: {does: malloc}
   k_calloc: {does: calloc}

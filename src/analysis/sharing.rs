@@ -14,8 +14,8 @@ use super::{
     threads::{Runner, Threads},
 };
 use crate::spec::{
-    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Role, Root, Spec, Step, StepId,
-    Type, UnaryOp,
+    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Priority, Role, Root, Spec, Step,
+    StepId, Type, UnaryOp, may_race,
 };
 
 pub struct Sharing {
@@ -93,7 +93,11 @@ impl Access {
     }
 
     fn races_with(&self, other: &Self) -> bool {
-        self.is_data() && other.is_data() && !(self.is_atomic && other.is_atomic) && self.conflicts_with(other)
+        self.is_data() && other.is_data() && may_race(self.standing(), other.standing()) && self.conflicts_with(other)
+    }
+
+    fn standing(&self) -> (Priority, bool) {
+        (self.runner.priority(), self.is_atomic)
     }
 
     pub fn is_data(&self) -> bool {
@@ -122,7 +126,10 @@ impl Sharing {
             accesses: BTreeMap::new(),
         };
         for (function, code) in &spec.functions {
+            // A function that is called runs at its caller's priority, where being atomic may be no help.
+            let may_preempt = spec.interrupt_depth() > 1 && sharing.threads.called.contains(&function);
             for id in sharing.flows[function].order.clone() {
+                sharing.is_atomic = code.steps[id].atomic.is_some() && !may_preempt;
                 sharing.add_step((function, id), &code.steps[id]);
             }
         }
@@ -130,7 +137,6 @@ impl Sharing {
     }
 
     fn add_step(&mut self, site: Site, step: &Step) {
-        self.is_atomic = step.atomic.is_some();
         if let Some(operation) = &step.operation {
             let held = self.held_at(site);
             // A join's operands are read while the thread that it waits for still runs.

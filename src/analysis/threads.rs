@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::flow::{Fact, Flow};
-use crate::spec::{Case, Function, FunctionId, Operation, Place, Role, Spec, Step, StepId};
+use crate::spec::{Case, Function, FunctionId, Operation, Place, Priority, Role, Spec, Step, StepId};
 
 /// Who may be running a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +20,8 @@ pub enum Runner {
     Clients,
     /// The one thread that is ever started with this function.
     Thread(FunctionId),
+    /// The interrupt handlers of this priority.
+    Handler(u16),
     #[default]
     Many,
 }
@@ -35,6 +37,16 @@ impl Runner {
             (Self::Client, Self::Clients) | (Self::Clients, Self::Client) => false,
             _ => self != other || matches!(self, Self::Many | Self::Clients),
         }
+    }
+
+    /// Whether it may move between two steps of the other.
+    pub fn may_interrupt(self, other: Self) -> bool {
+        self.may_meet(other) && (self == Self::Many || self.priority() >= other.priority())
+    }
+
+    /// The least that it may be.
+    pub fn priority(self) -> Priority {
+        if let Self::Handler(priority) = self { Some(priority) } else { None }
     }
 }
 
@@ -63,12 +75,15 @@ impl Threads {
         let runs_once = |id| matches!(spec.functions[id].role, Role::Main | Role::Initialiser) && !called.contains(&id);
         let only_first_starts = started.values().flatten().all(|&(starter, _)| runs_once(starter));
         let one_client = spec.serial || spec.main().is_some();
+        let has_handlers = spec.has_handlers();
 
         let runners = spec.functions.iter().map(|(id, function)| {
             let everywhere = SecondaryMap::with_default;
             match (function.role, started.get(&id).map(Vec::as_slice)) {
+                _ if let Some(priority) = function.priority => everywhere(Runner::Handler(priority)),
+                (Role::Main, None) if has_handlers && runs_once(id) => everywhere(Runner::Client),
                 (_, None) if runs_once(id) => first_thread(function, &flows[id], only_first_starts),
-                _ if started.is_empty() && one_client => everywhere(Runner::Alone),
+                _ if started.is_empty() && one_client && !has_handlers => everywhere(Runner::Alone),
                 _ if called.contains(&id) => everywhere(Runner::Many),
                 (Role::Destructor, None) => everywhere(if started.is_empty() { Runner::Alone } else { Runner::Client }),
                 (Role::Api, None) => everywhere(if one_client { Runner::Client } else { Runner::Clients }),

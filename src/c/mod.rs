@@ -12,6 +12,7 @@ mod errno;
 mod facts;
 mod footprint;
 mod interface;
+mod interrupts;
 mod json;
 mod lower;
 mod options;
@@ -29,6 +30,7 @@ use std::{
 pub use clang::{LENIENT, clang};
 pub use errno::ErrorNumbers;
 pub use interface::{Parameter, Signature};
+pub use interrupts::Interrupts;
 use itertools::Itertools;
 pub use options::file_flags;
 pub use profile::{Convention, Entry, Meaning, Profiles};
@@ -53,10 +55,17 @@ pub struct Program {
     facts: Facts,
     signatures: Vec<Signature>,
     callbacks: interface::Callbacks,
+    handlers: Vec<FunctionId>,
+    /// The functions that could not be made to mask or unmask interrupts, and why.
+    unfit: Vec<(Name, &'static str)>,
 }
 
 /// An API function's pointer parameters are ordinary pointers. Nothing here gives them targets.
 pub fn read(origin: &Origin) -> Result<Program> {
+    read_with(origin, &Interrupts::default())
+}
+
+pub fn read_with(origin: &Origin, interrupts: &Interrupts) -> Result<Program> {
     if origin.files.is_empty() {
         return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
     }
@@ -69,7 +78,13 @@ pub fn read(origin: &Origin) -> Result<Program> {
     let mut tree = resolve::resolve(origin, &dumps, profiles)?;
     tree.wraps = flags.iter().all(|flags| options::wraps(flags));
     let mut facts = Facts::of(&tree);
-    let entry_points = roles::entry_points(origin, &tree, &facts)?;
+    interrupts::mark_handlers(&mut tree, &facts, interrupts);
+    let unfit = interrupts::give_meanings(&mut tree, &facts, interrupts);
+    if !interrupts.masks.is_empty() {
+        facts = Facts::of(&tree);
+    }
+    let mut entry_points = roles::entry_points(origin, &tree, &facts)?;
+    let handlers = roles::add_handlers(&tree, &mut entry_points);
     let api = entry_points.iter().filter(|(_, role)| *role == Role::Api);
     let callbacks = interface::add_callbacks(&mut tree, api.map(|&(routine, _)| routine));
     if !callbacks.is_empty() {
@@ -77,7 +92,7 @@ pub fn read(origin: &Origin) -> Result<Program> {
     }
     let (spec, signatures) = lower::lower(&tree, &facts, &entry_points);
     let spec = Spec { origin: origin.clone(), ..spec };
-    Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks })
+    Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks, handlers, unfit })
 }
 
 impl Program {
@@ -90,6 +105,25 @@ impl Program {
     /// A call of it is a call of an outside function of that name.
     pub fn callback(&self, name: &str) -> Option<Expr> {
         self.callbacks.get(name).map(|&routine| lower::to_routine(routine))
+    }
+
+    /// The functions that are said to be interrupt handlers, or look like them. They have no priority yet.
+    pub fn handlers(&self) -> impl Iterator<Item = FunctionId> {
+        self.handlers.iter().copied()
+    }
+
+    /// The functions that mask, unmask or restore interrupts. A call of one is a call of an outside function.
+    pub fn masks(&self) -> impl Iterator<Item = (Name, Meaning)> {
+        self.tree.routines.values().filter_map(|it| Some((it.name.clone(), it.meaning().filter(|it| it.is_mask())?)))
+    }
+
+    /// Fails with why the function was not given this one of those meanings.
+    pub fn check_meaning(&self, function: &str, meaning: Meaning) -> std::result::Result<(), &'static str> {
+        match self.unfit.iter().find(|(name, _)| **name == *function) {
+            Some((_, why)) => Err(why),
+            None if self.masks().any(|(name, does)| *name == *function && does == meaning) => Ok(()),
+            None => Err("an earlier assumption gives it another"),
+        }
     }
 
     /// The values of those names that are enumerators or integer macros. Clang runs again, once for each

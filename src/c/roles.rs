@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Diagnostic, Result, nearest},
-    spec::{Origin, Role, Source},
+    spec::{FunctionId, Origin, Role, Source},
 };
 
 /// In the order of their definitions.
@@ -32,13 +32,24 @@ pub fn entry_points(origin: &Origin, tree: &Tree, facts: &Facts) -> Result<Vec<(
         !serving.contains(&body.unit) && !routine.is_constructor && !routine.is_destructor
     });
     exported.sort_by_key(|(_, body)| body.block);
-    if exported.is_empty() {
+    if exported.is_empty() && !tree.routines.values().any(|routine| routine.is_handler) {
         let file = Source::new(origin.files.first().map_or("", String::as_str), 0);
         return Err(Diagnostic::at(&file, "there is no function to verify: no `main`, and none that is not `static`")
             .help("give the C file that defines the API, and check that no `#if` leaves it out")
             .into());
     }
     Ok(exported.into_iter().map(|(id, _)| (id, Role::Api)).collect())
+}
+
+/// Makes each handler an entry point, and gives the functions of the spec that they will be.
+pub fn add_handlers(tree: &Tree, entry_points: &mut Vec<(RoutineId, Role)>) -> Vec<FunctionId> {
+    let handlers = tree.routines.iter().filter(|(_, routine)| routine.is_handler && routine.body.is_some());
+    let add = |(id, _)| {
+        let position = entry_points.iter().position(|(other, _)| *other == id).unwrap_or(entry_points.len());
+        entry_points.extend((position == entry_points.len()).then_some((id, Role::Api)));
+        FunctionId::from_u32(position as u32)
+    };
+    handlers.map(add).collect()
 }
 
 /// The functions that `--api` names, and those that its headers declare.

@@ -107,6 +107,8 @@ pub struct Routine {
     pub never_returns: bool,
     pub is_constructor: bool,
     pub is_destructor: bool,
+    /// It is an interrupt handler, or looks like one.
+    pub is_handler: bool,
     /// It stands for a function that a client passes.
     pub is_callback: bool,
     /// The user's headers that declare it.
@@ -302,6 +304,7 @@ impl Routine {
             never_returns: false,
             is_constructor: false,
             is_destructor: false,
+            is_handler: false,
             is_callback: false,
             headers: Vec::new(),
             entry: None,

@@ -36,7 +36,13 @@ pub fn transplant(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Differenc
         if let Some(twin) = code.function_named(&function.name) {
             let carry = |condition: &Option<Expr>| carrier.optional(Some(id), condition, &function.source);
             let (requires, succeeds) = (carry(&function.requires)?, carry(&function.succeeds)?);
-            functions[twin] = Function { role: function.role, requires, succeeds, ..functions[twin].clone() };
+            functions[twin] = Function {
+                role: function.role,
+                priority: function.priority,
+                requires,
+                succeeds,
+                ..functions[twin].clone()
+            };
         }
     }
     let mut requirements = reviewed.requirements.clone();

@@ -35,9 +35,10 @@ pub struct Extraction {
 
 /// With `reduce` off, each shared access stays a step.
 pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<Extraction> {
-    let program = c::read(origin);
     let (documents, problems): (Vec<_>, Vec<Error>) =
         documents.iter().unique().map(|path| requirements::read(path)).partition_result();
+    let sentences = documents.iter().flat_map(|it| &it.items).flat_map(|item| &item.sentences);
+    let program = c::read_with(origin, &rules::stated_interrupts(sentences));
     let problems = program.as_ref().err().cloned().into_iter().chain(problems);
     Error::unless_empty(problems.flat_map(|error| error.0).collect())?;
     let rules::Bound { spec, warnings, readings, limits } = rules::bind(&program?, &documents)?;
@@ -47,7 +48,7 @@ pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<E
 
 /// Takes a spec as the user reviewed it, and sees how the C that it names differs from it now.
 pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
-    let rules::Settled { spec: code, harness, limits, .. } = rules::assume_as(&c::read(&spec.origin)?, &spec)?;
+    let rules::Settled { spec: code, harness, limits, .. } = rules::assume_as(&spec)?;
     let fresh = drift::transplant(&spec, code).map(|mut fresh| {
         harness.install(&mut fresh);
         refine(fresh, reduce)

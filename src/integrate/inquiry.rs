@@ -88,7 +88,9 @@ impl Inquiry {
         };
         let ask = |engine: &dyn Engine| {
             timed(engine.name(), || {
-                if is_comparable {
+                if let Some((_, handler)) = task.spec.handlers().next() {
+                    Err(format!("{}: it cannot follow how this interrupt handler preempts other code", handler.source))
+                } else if is_comparable {
                     engine.check(&task)
                 } else {
                     Err("the C does not declare what the spec does".into())

@@ -128,10 +128,13 @@ impl Writer {
 
 /// When an update in progress is over once the case is done.
 fn update_ends(builder: &Builder, id: CaseId) -> Expr {
-    let (spec, case) = (builder.spec, builder.spec.case(id));
+    let (spec, case, function) = (builder.spec, builder.spec.case(id), &builder.spec.functions[id.function]);
     match (&case.exit, builder.sharing.held_in(spec, id).after(case).any()) {
         (Exit::Return | Exit::EndThread, _) => Expr::bool(true),
-        _ if spec.serial && spec.functions[id.function].role == Role::Api => Expr::bool(false),
+        _ if spec.is_exclusive(function) => Expr::bool(false),
+        (Exit::Goto(next), _) if function.steps[id.step].atomic.is_some() && function.is_in_section(*next) => {
+            Expr::bool(false)
+        }
         (_, Truth::Maybe) => fold::not(Expr::new(ExprKind::HoldsAnyLock, Type::Bool)),
         (_, held) => Expr::bool(held == Truth::No),
     }

@@ -67,6 +67,26 @@ pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
     story.finish()
 }
 
+/// The run, with the handlers that hold up a move let run to their end before it.
+pub fn with_handlers_finished(spec: &Spec, run: Run) -> Run {
+    const MAX_MOVES: usize = 1_000;
+    if !spec.has_handlers() {
+        return run;
+    }
+    let (mut player, mut moves) = (Player::new(spec), Vec::new());
+    for turn in run.moves {
+        for _ in 0..MAX_MOVES {
+            let Some(level) = player.machine.level().filter(|_| player.machine.is_preempted(turn.actor)) else { break };
+            let onward = Move { actor: Actor::Interrupt(level), call: None, choices: Vec::new() };
+            let Some(()) = player.advance(&onward, &mut ()) else { break };
+            moves.push(onward);
+        }
+        player.advance(&turn, &mut ());
+        moves.push(turn);
+    }
+    Run { moves }
+}
+
 /// Leaves out the calls that the violation does not need.
 pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
     let subject = |wrong: &Wrong| (wrong.function, wrong.object.clone());

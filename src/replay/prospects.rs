@@ -46,19 +46,24 @@ impl<'m, 'a> Prospects<'m, 'a> {
     /// `None` if nothing can be said.
     pub fn new(machine: &'m Machine<'a>, sharing: &'m Sharing) -> Option<Self> {
         let (varying, signalled) = (BTreeSet::new(), BTreeSet::new());
-        let entered = machine
-            .spec
-            .with_role(Role::Api)
-            .filter(|_| machine.phase == Phase::Running && !machine.spec.serial)
-            .collect();
+        let (spec, level) = (machine.spec, machine.level());
+        let may_start = |&id: &FunctionId| match spec.functions[id].priority {
+            None => !spec.serial && level.is_none(),
+            priority => priority > level,
+        };
+        let entered = spec.with_role(Role::Api).filter(|id| machine.phase == Phase::Running && may_start(id)).collect();
         let mut prospects = Self { machine, sharing, varying, signalled, entered, is_open: false };
         loop {
             let size = |it: &Self| it.varying.len() + it.signalled.len() + it.entered.len();
             let before = size(&prospects);
             for function in prospects.entered.clone() {
-                prospects.follow(function, StepId::ENTRY, Known::default());
+                let mut enabled =
+                    spec.functions[function].requires.iter().filter(|_| spec.functions[function].priority.is_some());
+                if enabled.all(|it| prospects.value(it, &Known::default()) != Some(0)) {
+                    prospects.follow(function, StepId::ENTRY, Known::default());
+                }
             }
-            for actor in machine.busy() {
+            for actor in machine.busy().filter(|&actor| !machine.is_preempted(actor)) {
                 if !prospects.sleeps_for_ever(actor) {
                     prospects.resume(actor);
                 }
@@ -139,6 +144,7 @@ impl<'m, 'a> Prospects<'m, 'a> {
             }
         }
         self.is_open |= case.exit == Exit::EndProcess
+            || (case.exit == Exit::Return && self.machine.spec.functions[function].role == Role::Main)
             || (matches!(case.exit, Exit::Unsupported(_)) && !is_about_layout(&case.guard));
         Some((case.next()?, known))
     }

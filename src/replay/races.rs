@@ -8,6 +8,7 @@ use crate::spec::{
     arithmetic::sync,
     c_name,
     interpret::{Event, Location, Machine, Observer, Record},
+    may_race,
 };
 
 /// For each thread, the number of its releases that are known to have happened before.
@@ -22,6 +23,8 @@ pub struct Detector {
     released: HashMap<Location, Clock>,
     /// The same, by read locks, which only a write lock is ordered after.
     read_released: HashMap<Location, Clock>,
+    /// For each handler, what its next start is ordered after, and what its last end was.
+    handlers: HashMap<FunctionId, (Clock, Clock)>,
     initialised: Clock,
     /// Of all the calls that have returned.
     returned: Clock,
@@ -72,7 +75,7 @@ impl Detector {
         let earlier = self.accesses.entry(location).or_default();
         let rival = earlier.iter().find(|((other, ..), it)| {
             (writes || it.writes)
-                && !(is_atomic && it.is_atomic)
+                && may_race((actor.priority(), is_atomic), (other.priority(), it.is_atomic))
                 && clock.get(other).is_none_or(|&known| known < it.time)
         });
         if let Some((_, rival)) = rival {
@@ -100,6 +103,16 @@ impl Detector {
         absorb(self.clock(actor), &earlier.unwrap_or_default());
     }
 
+    /// The handlers that cannot preempt this step. To each of them, it is as if both held one lock.
+    fn held_off(before: &Machine, record: &Record) -> Vec<FunctionId> {
+        let step = &before.spec.functions[record.function].steps[record.step];
+        let is_masked = step.atomic == Some(Ordering::SeqCst);
+        let handlers = before.spec.handlers();
+        let held_off =
+            handlers.filter(|(id, it)| is_masked || it.priority == record.actor.priority() || !before.is_enabled(*id));
+        held_off.map(|(id, _)| id).collect()
+    }
+
     /// A read-modify-write goes on a release sequence, and a plain store ends it.
     fn store_atomically(&mut self, record: &Record, order: Ordering) {
         let is_read =
@@ -117,7 +130,12 @@ impl Detector {
 
 impl<'a> Observer<'a> for Detector {
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
-        let follows_all = machine.spec.serial || machine.spec.functions[call.function].role == Role::Destructor;
+        let role = machine.spec.functions[call.function].role;
+        let follows_all = (machine.spec.serial && actor.priority().is_none()) || role == Role::Destructor;
+        self.order_after(actor, self.handlers.get(&call.function).map(|(start, _)| start.clone()));
+        for (_, end) in self.handlers.clone().into_values().filter(|_| role == Role::Destructor) {
+            self.order_after(actor, Some(end));
+        }
         let earlier = if follows_all { self.returned.clone() } else { self.initialised.clone() };
         absorb(self.clock(actor), &earlier);
     }
@@ -128,6 +146,10 @@ impl<'a> Observer<'a> for Detector {
             if let Event::Read { location, .. } = event {
                 self.order_after(actor, self.released.get(location).cloned());
             }
+        }
+        let held_off = Self::held_off(before, record);
+        for handler in &held_off {
+            self.order_after(actor, self.handlers.get(handler).map(|(_, end)| end.clone()));
         }
         let is_shared = step.operation.as_ref().is_some_and(Operation::is_shared);
         for (event, source) in &record.events {
@@ -164,9 +186,16 @@ impl<'a> Observer<'a> for Detector {
                         self.initialised = published;
                     }
                 }
+                Event::Returned(ref frame) if actor.priority().is_some() => {
+                    self.handlers.entry(frame.function).or_default().1 = self.publish(actor);
+                }
                 _ => {}
             }
         }
         step.atomic.into_iter().for_each(|order| self.store_atomically(record, order));
+        for handler in held_off {
+            let published = self.publish(actor);
+            absorb(&mut self.handlers.entry(handler).or_default().0, &published);
+        }
     }
 }

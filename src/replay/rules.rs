@@ -8,7 +8,7 @@ use super::{Wrong, names::Names};
 use crate::{
     analysis::named::named_state,
     spec::{
-        Actor, Call, Expr, FunctionId, Place, Role, Rule, Scope, Source, Spec,
+        Actor, Call, Expr, FunctionId, Place, Rule, Scope, Source, Spec,
         arithmetic::pointer,
         interpret::{Event, Frame, Halt, Location, Machine, Object, Observer, Phase, Record, View},
     },
@@ -259,8 +259,11 @@ impl<'a> Observer<'a> for Judge<'a> {
                 _ => {}
             }
         }
-        let outermost = before.threads[&actor].frames.first().map(|frame| before.spec.functions[frame.function].role);
-        let counts_as_locked = before.spec.serial && outermost == Some(Role::Api);
+        let (spec, outermost) = (before.spec, before.threads[&actor].frames.first());
+        let stays_in_section = spec.functions[record.function].steps[record.step].atomic.is_some()
+            && after.top(actor).is_some_and(|frame| spec.functions[frame.function].is_in_section(frame.step));
+        let counts_as_locked =
+            stays_in_section || outermost.is_some_and(|it| spec.is_exclusive(&spec.functions[it.function]));
         if returned.is_some() || (after.held(actor).is_empty() && !counts_as_locked) {
             self.updates.remove(&actor);
         }

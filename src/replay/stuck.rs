@@ -37,8 +37,8 @@ pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
         return None;
     }
     let (cycle, is_program) = (in_cycle(machine), machine.spec.main().is_some());
-    let has_newcomers =
-        !is_program && (!machine.spec.serial || machine.busy().all(|it| matches!(it, Actor::Thread(_))));
+    let has_newcomers = machine.spec.has_handlers()
+        || !is_program && (!machine.spec.serial || machine.busy().all(|it| matches!(it, Actor::Thread(_))));
     let fates = match (cycle.is_empty(), has_newcomers) {
         (false, _) => cycle.into_iter().map(|actor| (actor, Fate::Blocked)).collect(),
         (true, true) => whatever_others_do(player),
@@ -49,7 +49,7 @@ pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
     };
     let is_wanted = |&(actor, fate): &(Actor, Fate)| match property {
         BuiltIn::Deadlock => fate != Fate::Diverges,
-        _ => fate == Fate::Diverges && !is_program && matches!(actor, Actor::Client(_)),
+        _ => fate == Fate::Diverges && !is_program && !matches!(actor, Actor::Thread(_)),
     };
     describe(machine, &fates.into_iter().filter(is_wanted).collect_vec())
 }
@@ -78,6 +78,8 @@ fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
         has_ended || sleeps(holder) || looping.iter().any(|(actor, lap)| *actor == holder && !lap.has_released)
     };
     let blocked = machine.busy().filter(|&actor| sleeps(actor) || machine.waits_for(actor).is_some_and(never_lets_go));
+    // The prospects are those of a handler that never ends, so they say nothing of what it holds up.
+    let blocked = blocked.filter(|&actor| !machine.is_preempted(actor));
     looping.iter().map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
 }
 
@@ -85,6 +87,8 @@ fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
 fn alone(player: &Player, actor: Actor, sharing: &Sharing, is_sealed: impl Fn(&Lap) -> bool) -> Option<Lap> {
     let mut machine = player.machine.clone();
     let is_trapped = machine.top(actor).is_some_and(|frame| sharing.flows[frame.function].traps.contains(frame.step));
+    // A whole program's threads may well loop for ever, and wait there for what a handler does.
+    let is_trapped = is_trapped && (machine.spec.main().is_none() || player.looping.contains(&actor));
     let (mut kept, mut lap) = (machine.clone(), Lap::default());
     for count in 1..=MAX_SOLO_MOVES {
         machine.play(&Move { actor, call: None, choices: Vec::new() }, &mut lap).ok()?;

@@ -22,6 +22,10 @@ pub enum Form {
     /// Calls are never concurrent.
     Serial,
     AllocationSucceeds,
+    /// Each read and each write of these is atomic.
+    Atomic(Vec<Term>),
+    /// Whether interrupts are masked as `main` starts.
+    StartsMasked(bool),
     /// All clients share the object of this name.
     Shares(Term),
     /// What clients pass as a parameter: of that function, or else of each that has it.
@@ -57,6 +61,20 @@ pub enum Assumed {
     Returns(Formula),
     /// No more calls of them than this are in progress at once.
     AtMost(Formula),
+    /// They are interrupt handlers.
+    Handles {
+        priority: Option<Formula>,
+        enabled: Option<Formula>,
+    },
+    Masks(Masking),
+}
+
+/// What a function does to interrupts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Masking {
+    Masks,
+    Unmasks,
+    Restores,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +119,13 @@ impl Form {
     pub fn is_assumption(&self) -> bool {
         matches!(
             self,
-            Self::Assume(..) | Self::Serial | Self::AllocationSucceeds | Self::Shares(_) | Self::Passes { .. }
+            Self::Assume(..)
+                | Self::Serial
+                | Self::AllocationSucceeds
+                | Self::Shares(_)
+                | Self::Passes { .. }
+                | Self::Atomic(_)
+                | Self::StartsMasked(_)
         )
     }
 
@@ -122,6 +146,10 @@ impl Form {
                 | Assumed::Returns(it)
                 | Assumed::AtMost(it),
             ) => (functions, vec![it]),
+            Self::Assume(functions, Assumed::Handles { priority, enabled }) => {
+                (functions, priority.iter().chain(enabled).collect())
+            }
+            Self::Atomic(names) => (names, Vec::new()),
             Self::Shares(name) => (std::slice::from_ref(name), Vec::new()),
             Self::Passes { function, parameter, passed } => {
                 let size = match passed {
@@ -131,9 +159,12 @@ impl Form {
                 return function.iter().chain([parameter]).chain(size).collect();
             }
             Self::Assume(functions, _) => (functions, Vec::new()),
-            Self::BuiltIn(_) | Self::Serial | Self::AllocationSucceeds | Self::Informal | Self::Unread(_) => {
-                (&[], Vec::new())
-            }
+            Self::BuiltIn(_)
+            | Self::Serial
+            | Self::AllocationSucceeds
+            | Self::StartsMasked(_)
+            | Self::Informal
+            | Self::Unread(_) => (&[], Vec::new()),
         };
         functions.iter().chain(formulas.into_iter().flat_map(Formula::terms)).collect()
     }

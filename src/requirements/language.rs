@@ -162,6 +162,16 @@ pub struct Assumptions {
     pub text: Pattern,
     pub opaque: Pattern,
     pub may_be_null: Pattern,
+    pub handler: Pattern,
+    pub ranked_handler: Pattern,
+    pub priority: Pattern,
+    pub enabled: Pattern,
+    pub masks: Pattern,
+    pub unmasks: Pattern,
+    pub restores: Pattern,
+    pub atomic: Pattern,
+    pub starts_masked: Pattern,
+    pub starts_unmasked: Pattern,
 }
 
 #[derive(Debug, Deserialize)]

@@ -17,7 +17,7 @@ mod pattern;
 
 use std::path::Path;
 
-pub use form::{Assumed, Branch, Form, Formula, Passed, Term};
+pub use form::{Assumed, Branch, Form, Formula, Masking, Passed, Term};
 
 use crate::{
     error::{Diagnostic, Result},

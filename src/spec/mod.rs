@@ -118,6 +118,9 @@ pub struct Function {
     pub name: Name,
     pub source: Source,
     pub role: Role,
+    /// Makes an `Api` function an interrupt handler, which no client calls. It may start whenever its `requires`
+    /// holds and nothing of its priority or more is in progress, and then nothing lower moves until it returns.
+    pub priority: Priority,
     /// Parameters come first, in order. All others start unset.
     pub locals: PrimaryMap<LocalId, Local>,
     /// Clients call it only when this holds of the state and the arguments. On mathematical integers.
@@ -125,6 +128,19 @@ pub struct Function {
     /// Clients start only if this holds of an initialiser's result. On mathematical integers.
     pub succeeds: Option<Expr>,
     pub steps: PrimaryMap<StepId, Step>,
+}
+
+/// `None`, which is the lowest, for all but interrupt handlers.
+pub type Priority = Option<u16>;
+
+/// Above any handler's priority: that of a thread which never leaves its atomic section.
+pub const MASKED: Priority = Some(u16::MAX);
+
+/// Whether accesses by two threads, each with its priority and whether it is atomic, race unless they are ordered.
+/// A handler's needs no atomicity against what cannot interrupt it.
+pub fn may_race(a: (Priority, bool), b: (Priority, bool)) -> bool {
+    let (lower, higher) = (a.min(b), a.max(b));
+    if higher.0.is_none() { !(lower.1 && higher.1) } else { lower.0 < higher.0 && !lower.1 }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,6 +218,25 @@ impl Spec {
     /// `main`, if this is a whole program.
     pub fn main(&self) -> Option<FunctionId> {
         self.with_role(Role::Main).next()
+    }
+
+    /// The interrupt handlers.
+    pub fn handlers(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        self.functions.iter().filter(|(_, function)| function.priority.is_some())
+    }
+
+    pub fn has_handlers(&self) -> bool {
+        self.handlers().next().is_some()
+    }
+
+    /// How many handlers can be in progress at once.
+    pub fn interrupt_depth(&self) -> usize {
+        self.handlers().map(|(_, handler)| handler.priority).collect::<BTreeSet<_>>().len()
+    }
+
+    /// Whether a call of the function counts as holding a lock, for the rules about states.
+    pub fn is_exclusive(&self, function: &Function) -> bool {
+        function.priority.is_some() || (self.serial && function.role == Role::Api)
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
@@ -308,6 +343,16 @@ pub struct CaseId {
 impl Function {
     pub fn local_place(&self, local: LocalId) -> Place {
         Place::new(Root::Local(local), self.locals[local].ty.clone())
+    }
+
+    /// Who makes the call that this client would, were it not a handler.
+    pub fn caller(&self, client: Actor) -> Actor {
+        self.priority.map_or(client, Actor::Interrupt)
+    }
+
+    /// Whether the step goes on an atomic section. Once reduced, an atomic access that nothing contests does too.
+    pub fn is_in_section(&self, step: StepId) -> bool {
+        self.steps[step].atomic.is_some() && self.steps[step].inner
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = LocalId> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{FunctionId, Spec};
+use super::{FunctionId, Priority, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Run {
@@ -31,11 +31,17 @@ pub struct Call {
 pub enum Actor {
     /// Counted from 0. Client 0 calls the initialiser and `main`.
     Client(u32),
+    /// The handlers of this priority, which run one after another.
+    Interrupt(u16),
     /// A thread that the C started, by its handle.
     Thread(u32),
 }
 
 impl Actor {
+    pub fn priority(self) -> Priority {
+        if let Self::Interrupt(priority) = self { Some(priority) } else { None }
+    }
+
     pub fn name(self, spec: &Spec) -> String {
         if self == Self::Client(0) && spec.main().is_some() { "the main thread".into() } else { self.to_string() }
     }
@@ -45,6 +51,8 @@ impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Client(index) => write!(f, "client {}", index + 1),
+            Self::Interrupt(0) => write!(f, "interrupt"),
+            Self::Interrupt(priority) => write!(f, "interrupt {priority}"),
             Self::Thread(handle) => write!(f, "thread {handle}"),
         }
     }

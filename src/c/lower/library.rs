@@ -33,6 +33,17 @@ impl Lowering<'_, '_> {
                 self.graph.mark(if entry.does == BeginAtomic { Mark::Begin } else { Mark::End });
                 request.success()
             }
+            (MaskInterrupts, _) => {
+                self.graph.mark(Mark::Begin);
+                return self.outside_call(&tree.routines[id], request);
+            }
+            (UnmaskInterrupts | RestoreInterrupts, arguments) => {
+                let is_saved = |(value, _): &Argument| !matches!(value, Value::Scalar(it) if it.as_const().is_some());
+                let restores = entry.does == RestoreInterrupts || arguments.iter().any(is_saved);
+                let result = self.outside_call(&tree.routines[id], request);
+                self.graph.mark(if restores { Mark::End } else { Mark::EndAll });
+                return result;
+            }
             (Outside, _) => return self.outside_call(&tree.routines[id], request),
             (Quiet, _) if entry.failure.is_none() => {
                 // Either every call chooses or none does, so that a native run can pair calls with choices.

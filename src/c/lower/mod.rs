@@ -176,7 +176,7 @@ impl<'a> Module<'a> {
             }
             if boxed.len() == before {
                 self.signatures.push(signature);
-                return Function { name, source, role, locals, requires: None, succeeds: None, steps };
+                return Function { name, source, role, priority: None, locals, requires: None, succeeds: None, steps };
             }
         }
     }

@@ -268,6 +268,8 @@ impl Lowering<'_, '_> {
         let tree = self.tree;
         let what = || format!("what `{name}`, which has no body, may do with {}", tree.quote(term));
         let (address, declared) = match (value, term.ty.element()) {
+            // Registering a handler says no more than that it is one.
+            _ if term.routine().is_some_and(|routine| tree.routines[routine].is_handler) => return Ok(None),
             (Value::Scalar(address), Some(declared)) if !address.is_false() => (pointer::uncast(address), declared),
             (Value::Cells(cells), _) if cells.iter().any(|cell| cell.ty().is_pointer() && !cell.is_false()) => {
                 return Err(Unsupported::because(what()));

@@ -11,6 +11,7 @@ const DEEPEST: u8 = 8;
 pub enum Mark {
     Begin,
     End,
+    EndAll,
 }
 
 /// Rewrites a step that is reached in so many sections, and gives the number after it. `taken` is a `Bool` local.
@@ -18,6 +19,7 @@ pub fn place_in(step: &mut Step, mark: Option<Mark>, depth: u8, taken: Option<&P
     let after = match mark {
         Some(Mark::Begin) => depth + 1,
         Some(Mark::End) => depth.saturating_sub(1),
+        Some(Mark::EndAll) => 0,
         None => depth,
     };
     if after == 0 {

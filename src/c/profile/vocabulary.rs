@@ -46,6 +46,8 @@ pub struct Entry {
     pub error_checking: Vec<i32>,
     /// Using what it returns is not modelled.
     pub unknown_result: bool,
+    /// Its section keeps out other tasks, but not interrupts.
+    pub tasks_only: bool,
     /// It applies only if a system header declares the function.
     pub system_only: bool,
     /// It does not apply if the program defines the function.
@@ -88,6 +90,10 @@ pub enum Meaning {
     EndThread,
     BeginAtomic,
     EndAtomic,
+    /// These three are outside functions too. The second ends every section, unless it is given a saved value.
+    MaskInterrupts,
+    UnmaskInterrupts,
+    RestoreInterrupts,
     /// Its own body runs, as an atomic section.
     AtomicFunction,
     /// One of the compiler's, whose name says what it does.
@@ -218,6 +224,11 @@ impl Meaning {
         (Realloc..=Strdup).contains(&self)
             || (CheckedAdd..=Format).contains(&self)
             || matches!(self, StartThread | JoinThread | Count | AtomicBuiltIn | Outside)
+            || self.is_mask()
+    }
+
+    pub fn is_mask(self) -> bool {
+        (Self::MaskInterrupts..=Self::RestoreInterrupts).contains(&self)
     }
 
     pub fn allocates(self) -> bool {

@@ -163,6 +163,8 @@ impl<'a> Resolver<'a> {
         routine.is_system |= node.has("BuiltinAttr") || node.has("AliasAttr") || !(in_user_file || node.is_implicit);
         routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
         routine.is_constructor |= node.has("ConstructorAttr");
+        routine.is_handler |=
+            node.inner.iter().any(|it| it.kind.ends_with("InterruptAttr") || it.kind == "AVRSignalAttr");
         routine.is_destructor |= node.has("DestructorAttr");
         let Some(code) = node.child("CompoundStmt") else { return };
 

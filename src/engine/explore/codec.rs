@@ -8,7 +8,7 @@ use super::{
     store::{Packed, Reader, Store},
     world::{Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
-use crate::spec::{FunctionId, StepId, arithmetic::pointer, interpret::Phase};
+use crate::spec::{FunctionId, MASKED, Priority, StepId, arithmetic::pointer, interpret::Phase};
 
 const PAGE_CELLS: usize = 64;
 
@@ -29,6 +29,8 @@ pub struct Codec {
 
 pub struct Outline {
     pub is_idle: bool,
+    /// Nothing of a lower priority moves while it is like this.
+    pub level: Priority,
     pub looping: Option<bool>,
     pub calls: u32,
     pub held: Vec<Slot>,
@@ -119,7 +121,16 @@ impl Codec {
             let Thread { looping, calls, held, asleep_on, has_timer, frames, mut locals, .. } = kept;
             locals.retain(|&value| pointer::split(value).is_some());
             locals.shrink_to_fit();
+            let spec = &program.model.spec;
+            let is_masked = looping.is_some()
+                && frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step))
+                && spec.has_handlers();
             self.outlines.push(Outline {
+                level: if is_masked {
+                    MASKED
+                } else {
+                    frames.first().and_then(|it| spec.functions[it.function].priority)
+                },
                 is_idle: frames.is_empty(),
                 looping,
                 calls,

@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{
     menu::{Menu, Picker},
-    mover::Mover,
+    mover::{Company, Mover},
     program::Program,
 };
 use crate::{
@@ -71,7 +71,8 @@ pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budg
             }
         }
     }
-    Verdict::Same(nodes.len(), !mover.used_samples && !mover.was_cut)
+    let is_interrupted = program.is_whole && spec.has_handlers();
+    Verdict::Same(nodes.len(), !mover.used_samples && !mover.was_cut && !is_interrupted)
 }
 
 /// Each with the call's result if it has ended, and whether the run goes on.
@@ -82,12 +83,18 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
         if outline.sleeps_for_good || (outline.is_idle && index > 1) {
             continue;
         }
-        mover.expand([state[0], state[index]], true, menu, &mut Picker::in_turn(), |mover, outcome| {
-            moves.extend(
-                (outcome.stop.is_none() || outcome.returned)
-                    .then(|| (mover.script(), mover.log.result.clone(), outcome)),
-            );
-        });
+        mover.expand(
+            [state[0], state[index]],
+            Company { is_calm: true, level: None },
+            menu,
+            &mut Picker::in_turn(),
+            |mover, outcome| {
+                moves.extend(
+                    (outcome.stop.is_none() || outcome.returned)
+                        .then(|| (mover.script(), mover.log.result.clone(), outcome)),
+                );
+            },
+        );
         for (script, result, outcome) in moves {
             let (mut picker, mut woken) = (Picker::in_turn(), Vec::new());
             loop {

@@ -32,6 +32,8 @@ pub enum Stop {
     Discarded,
     /// The search does not follow it.
     Cut,
+    /// A handler holds it up. It is made only to see what it would touch.
+    Preempted,
 }
 
 /// What a move did besides change the state.
@@ -125,6 +127,8 @@ impl<'e, 'm> Execution<'e, 'm> {
         self.reach(Target::Called);
         if code.role == Role::Destructor {
             self.world.rest.phase = Phase::Ending;
+        } else if code.role == Role::Main && self.program.model.spec.has_handlers() {
+            self.start();
         }
         self.haunt(&code.on_call);
         true
@@ -210,15 +214,20 @@ impl<'e, 'm> Execution<'e, 'm> {
         if is_done {
             self.log.choices.push(PAUSE);
         } else {
-            for (target, _) in self.log.reached.drain(reached..) {
-                if let Target::Case(id) = target {
-                    self.covered[self.program.functions[id.function].steps[id.step].cases[id.case].number] = false;
-                }
-            }
+            self.take_back(reached);
             (self.world.thread, self.world.rest, self.log.result, self.log.progressed) =
                 (thread, rest, None, progressed);
         }
         self.fuel = fuel;
+    }
+
+    /// Forgets what was reached, but for the first so many.
+    pub fn take_back(&mut self, kept: usize) {
+        for (target, _) in self.log.reached.drain(kept..) {
+            if let Target::Case(id) = target {
+                self.covered[self.program.functions[id.function].steps[id.step].cases[id.case].number] = false;
+            }
+        }
     }
 
     /// Brent's method, as in the interpreter.

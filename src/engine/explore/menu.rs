@@ -48,9 +48,10 @@ impl Breadth {
 
 pub struct Menu {
     openers: Vec<Offer>,
-    /// The API functions, then the destructors.
+    /// The API functions, then the interrupt handlers, then the destructors. Each count is of all up to there.
     offers: Vec<Offer>,
     api: usize,
+    handlers: usize,
     is_serial: bool,
     sampled: BTreeSet<FunctionId>,
     choices: HashMap<(FunctionId, u32), Domain>,
@@ -75,7 +76,7 @@ impl Menu {
     /// Clients call only `functions`, and the initialisers.
     pub fn new(model: &Model, functions: &[FunctionId], breadth: Breadth, tips: &Tips) -> Self {
         let spec = &model.spec;
-        let (mut menu, mut destructors) = (Self::empty(spec.serial), Vec::new());
+        let (mut menu, mut handlers, mut destructors) = (Self::empty(spec.serial), Vec::new(), Vec::new());
         let constants = constants(model, functions);
         for &id in functions {
             let (function, uses) = (&spec.functions[id], Uses::of(model, id));
@@ -109,12 +110,15 @@ impl Menu {
             let offer = Offer { function: id, types, domains, arguments: arguments.into_iter().unique().collect() };
             match function.role {
                 Role::Initialiser | Role::Main => menu.openers.push(offer),
+                Role::Api if function.priority.is_some() => handlers.push(offer),
                 Role::Api => menu.offers.push(offer),
                 Role::Destructor => destructors.push(offer),
                 Role::Internal => {}
             }
         }
         menu.api = menu.offers.len();
+        menu.offers.extend(handlers);
+        menu.handlers = menu.offers.len();
         menu.offers.extend(destructors);
         menu
     }
@@ -124,6 +128,7 @@ impl Menu {
             openers: Vec::new(),
             offers: Vec::new(),
             api: 0,
+            handlers: 0,
             is_serial,
             sampled: BTreeSet::new(),
             choices: HashMap::new(),
@@ -137,12 +142,12 @@ impl Menu {
     /// What an idle client may call.
     pub fn calls(&self, has_calls_left: bool, is_calm: bool) -> &[Offer] {
         let first = if has_calls_left && (is_calm || !self.is_serial) { 0 } else { self.api };
-        &self.offers[first..if is_calm { self.offers.len() } else { self.api }]
+        &self.offers[first..if is_calm { self.offers.len() } else { self.handlers }]
     }
 
     /// Whether what a client may call depends on the other clients.
     pub fn minds_others(&self) -> bool {
-        self.is_serial || self.api < self.offers.len()
+        self.is_serial || self.handlers < self.offers.len()
     }
 
     pub fn is_sampled(&self, function: FunctionId) -> bool {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     analysis::waits,
     engine::Target,
-    spec::{Actor, BuiltIn, Call, GlobalId, Move, Role, interpret::Phase},
+    spec::{Actor, BuiltIn, Call, GlobalId, Move, Priority, Role, interpret::Phase},
 };
 
 /// A move is followed for at most this many steps. Each move that needs more lowers the limit, so that a
@@ -26,6 +26,7 @@ const MAX_WAYS: usize = 1 << 14;
 pub struct Mover<'p, 'm> {
     pub program: &'p Program<'m>,
     pub codec: Codec,
+    /// With one more for each handler that can be in progress.
     pub clients: usize,
     /// For each client.
     pub max_calls: Option<usize>,
@@ -35,6 +36,8 @@ pub struct Mover<'p, 'm> {
     pub call: Option<Call>,
     /// Threads switch only where they synchronise. That leaves out runs, so it serves only to find faults.
     pub is_coarse: bool,
+    /// Of the last move.
+    pub priority: Priority,
     /// A measure of the time spent that is the same on every machine.
     pub work: u64,
     pub used_samples: bool,
@@ -43,6 +46,15 @@ pub struct Mover<'p, 'm> {
     covered: Vec<bool>,
     stores: Vec<(Slot, i128)>,
     rest: Rest,
+}
+
+/// What a thread's moves depend on, of the other threads.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Company {
+    /// No client is in a call, which a destructor and a call that is never concurrent wait for.
+    pub is_calm: bool,
+    /// The priority of the handler that runs.
+    pub level: Priority,
 }
 
 /// Where a move leads, in terms of the two components that it reads.
@@ -76,6 +88,7 @@ pub enum Variable {
 pub struct Script {
     call: Option<Call>,
     choices: Vec<i128>,
+    priority: Priority,
 }
 
 impl<'p, 'm> Mover<'p, 'm> {
@@ -88,12 +101,13 @@ impl<'p, 'm> Mover<'p, 'm> {
         Self {
             program,
             codec,
-            clients,
+            clients: clients + program.model.spec.interrupt_depth(),
             max_calls,
             world,
             log,
             call: None,
             is_coarse: false,
+            priority: None,
             work: 0,
             used_samples: false,
             was_cut: false,
@@ -126,9 +140,11 @@ impl<'p, 'm> Mover<'p, 'm> {
         std::iter::once(shared).chain(std::iter::repeat_n(idle, self.clients)).collect()
     }
 
-    /// Whether no client is in a call, which a destructor and a call that is never concurrent wait for.
-    pub fn is_calm(&self, state: &[u32]) -> bool {
-        state[1..=self.clients].iter().all(|&client| self.codec.outlines[client as usize].is_idle)
+    /// A handler runs in the place of any idle client, and is no call.
+    pub fn company(&self, state: &[u32]) -> Company {
+        let outlines = || state[1..].iter().map(|&thread| &self.codec.outlines[thread as usize]);
+        let is_calm = outlines().take(self.clients).all(|client| client.is_idle || client.level.is_some());
+        Company { is_calm, level: outlines().map(|it| it.level).max().flatten() }
     }
 
     /// Whether no thread at all is in a call.
@@ -141,7 +157,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     pub fn expand(
         &mut self,
         [shared, thread]: [u32; 2],
-        is_calm: bool,
+        Company { is_calm, level }: Company,
         menu: &Menu,
         picker: &mut Picker,
         mut visit: impl FnMut(&mut Self, Outcome),
@@ -157,7 +173,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
             (true, _) => return None,
         };
-        let mut ways = 0;
+        let (mut ways, own_level) = (0, outline.level);
         while offers.is_none_or(|offers| !offers.is_empty()) {
             self.log.clear();
             self.world.touched.get_mut().clear();
@@ -167,7 +183,13 @@ impl<'p, 'm> Mover<'p, 'm> {
             if let Some(wait) = self.call.is_none().then(|| self.execution().wait()).flatten() {
                 return Some(wait);
             }
-            if let Some(stop) = self.play(menu, picker) {
+            let called = self.call.as_ref().map(|call| self.program.model.spec.functions[call.function].priority);
+            self.priority = called.unwrap_or(own_level);
+            if let Some(mut stop) = self.play(menu, picker) {
+                if self.priority < level || (level.is_some() && called == Some(level)) {
+                    self.execution().take_back(0);
+                    (stop, self.log.result) = (Err(Stop::Preempted), None);
+                }
                 let outcome = self.outcome(stop.err(), shared);
                 visit(self, outcome);
             }
@@ -188,7 +210,8 @@ impl<'p, 'm> Mover<'p, 'm> {
 
     /// `None` if an assumption forbids the call.
     fn play(&mut self, menu: &Menu, picker: &mut Picker) -> Option<Result<(), Stop>> {
-        let (call, counts_calls, mut used_samples) = (self.call.take(), self.max_calls.is_some(), false);
+        let counts_calls = self.max_calls.is_some() && self.priority.is_none();
+        let (call, mut used_samples) = (self.call.take(), false);
         let mut choose = |frame, cells: &_, values: &mut _| used_samples |= picker.choose(menu, frame, cells, values);
         let (is_coarse, mut execution) = (self.is_coarse, self.execution());
         let mut may_start_later = false;
@@ -273,7 +296,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     }
 
     pub fn script(&self) -> Script {
-        Script { call: self.call.clone(), choices: self.log.choices.clone() }
+        Script { call: self.call.clone(), choices: self.log.choices.clone(), priority: self.priority }
     }
 
     /// Puts a move's outcome into the state. `picker` says which sleeper each signal wakes, and `woken` records
@@ -345,7 +368,7 @@ impl<'p, 'm> Mover<'p, 'm> {
 
     /// A call that a library's assumptions rule out is simply not made.
     pub fn ends_run(&self, outcome: &Outcome) -> bool {
-        outcome.stop.is_some_and(|stop| stop != Stop::Discarded || self.program.is_whole)
+        outcome.stop.is_some_and(|stop| stop != Stop::Preempted && (stop != Stop::Discarded || self.program.is_whole))
     }
 
     /// Whether every thread in a call is asleep, and one of them would leave its wait loop if it woke.
@@ -369,7 +392,9 @@ impl<'p, 'm> Mover<'p, 'm> {
         let held = held.len();
         for _ in 0..MAX_MOVES {
             let mut next = None;
-            self.expand(at, false, menu, &mut Picker::in_turn(), |_, outcome| _ = next.get_or_insert(outcome));
+            self.expand(at, Company::default(), menu, &mut Picker::in_turn(), |_, outcome| {
+                _ = next.get_or_insert(outcome)
+            });
             let Some(outcome) = next.filter(|outcome| outcome.stop.is_none()) else { break };
             let outline = &self.codec.outlines[outcome.thread as usize];
             if outline.asleep_on.is_some() || outline.held.len() <= held {
@@ -378,6 +403,16 @@ impl<'p, 'm> Mover<'p, 'm> {
             at = [outcome.shared, outcome.thread];
         }
         false
+    }
+
+    /// A number for the thread at this place in the state. In a whole program, it is the same in every state.
+    pub fn worker(&self, state: &[u32], index: usize) -> usize {
+        let outline = &self.codec.outlines[state[index] as usize];
+        match self.program.is_whole && index <= self.clients {
+            true if outline.is_idle || outline.level.is_some() => self.clients,
+            true => 1,
+            false => index,
+        }
     }
 
     pub fn actor(&self, index: usize) -> Actor {
@@ -393,7 +428,7 @@ pub const LEAK: Target = Target::BuiltIn(BuiltIn::Memory);
 
 impl Script {
     pub fn moves(&self, actor: Actor, woken: &[(usize, i128)]) -> Vec<Move> {
-        let mut choices = self.choices.clone();
+        let (actor, mut choices) = (self.priority.map_or(actor, Actor::Interrupt), self.choices.clone());
         woken.iter().rev().for_each(|&(position, sleeper)| choices.insert(position, sleeper));
         let mut call = self.call.clone();
         choices.split(|&it| it == PAUSE).map(|part| Move { actor, call: call.take(), choices: part.to_vec() }).collect()

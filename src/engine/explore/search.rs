@@ -12,13 +12,13 @@ use super::{
     graph::Graph,
     haul::Haul,
     menu::{Menu, Picker},
-    mover::{LEAK, Mover, Outcome, Script, Variable},
+    mover::{Company, LEAK, Mover, Outcome, Script, Variable},
     store::{Packed, Store},
     world::{Frame, Slot},
 };
 use crate::{
     engine::{Limits, Target},
-    spec::{BuiltIn, FunctionId, Role, Run},
+    spec::{BuiltIn, FunctionId, Priority, Role, Run, may_race},
 };
 
 /// The cache of moves is emptied when it holds this many.
@@ -31,7 +31,7 @@ pub struct Search<'s, 'p, 'm> {
     first: Vec<u32>,
     states: Store,
     parents: Vec<u32>,
-    cache: HashMap<(u32, u32, bool), Moves>,
+    cache: HashMap<(u32, u32, Company), Moves>,
     outcomes: Vec<Outcome>,
     raced: HashSet<(Variable, Option<FunctionId>, Option<FunctionId>)>,
     graph: Option<Graph>,
@@ -57,6 +57,7 @@ struct Touch {
     variable: Variable,
     writes: bool,
     is_atomic: bool,
+    priority: Priority,
     lock: Option<(Slot, bool)>,
     function: Option<FunctionId>,
     /// It starts the initialiser or the destructor, so no other client can start a call too.
@@ -69,7 +70,9 @@ impl Touch {
             .lock
             .zip(other.lock)
             .is_some_and(|((a, is_shared), (b, is_shared_too))| a == b && !(is_shared && is_shared_too));
-        (self.writes || other.writes) && !(self.is_atomic && other.is_atomic) && !excludes
+        (self.writes || other.writes)
+            && may_race((self.priority, self.is_atomic), (other.priority, other.is_atomic))
+            && !excludes
     }
 }
 
@@ -98,7 +101,8 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         mover.log.reached.iter().for_each(|&(target, at)| haul.offer(target, at, Run::default));
         let can_stick =
             [BuiltIn::Deadlock, BuiltIn::Divergence].into_iter().any(|it| !haul.is_excluded(Target::BuiltIn(it)));
-        let graph = (can_stick && mover.program.has_cycles).then(Graph::default);
+        let graph =
+            (can_stick && (mover.program.has_cycles || mover.program.model.spec.has_handlers())).then(Graph::default);
         let (states, cache, raced, picker, row) =
             (Store::default(), HashMap::new(), HashSet::new(), Picker::in_turn(), Packed::default());
         let (parents, outcomes) = (Vec::new(), Vec::new());
@@ -185,7 +189,8 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             self.outcomes.clear();
         }
         moves.clear();
-        moves.extend((1..state.len()).map(|index| self.moves(id, state, index, haul)));
+        let company = self.mover.company(state);
+        moves.extend((1..state.len()).map(|index| self.moves(id, state, index, company, haul)));
 
         let (clients, mut can_move, mut call_can_move) = (self.mover.clients, false, false);
         for (index, moves) in (1..)
@@ -207,7 +212,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                     }
                     let target = outcome.stop.is_none().then(|| self.add(next, id));
                     if let Some((graph, target)) = self.graph.as_mut().zip(target).filter(|_| is_awake) {
-                        graph.add_edge(target, outcome.progressed.then_some(index));
+                        graph.add_edge(target, outcome.progressed.then(|| self.mover.worker(state, index)));
                     }
                     if !self.picker.advance() {
                         break;
@@ -227,7 +232,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || self.run_to(id).0);
         }
         if self.mover.program.may_race {
-            self.look_for_races(id, state, moves, haul);
+            self.look_for_races(id, state, moves, company.level, haul);
         }
     }
 
@@ -256,6 +261,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         let works_on = |&index: &usize| is_whole && outlines[state[index] as usize].looping == Some(true);
         let unfinished =
             (1..if is_whole { state.len() } else { clients + 1 }).filter(|index| is_busy(index) && !works_on(index));
+        let unfinished = unfinished.map(|index| self.mover.worker(state, index));
         let is_stuck = match &mut self.graph {
             Some(graph) => {
                 graph.close_state(unfinished, is_judged, !call_can_move);
@@ -268,12 +274,13 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         }
     }
 
-    fn moves(&mut self, id: u32, state: &[u32], index: usize, haul: &mut Haul) -> Moves {
+    fn moves(&mut self, id: u32, state: &[u32], index: usize, company: Company, haul: &mut Haul) -> Moves {
         let is_idle = self.mover.codec.outlines[state[index] as usize].is_idle;
         if is_idle && index > self.mover.clients {
             return Moves { outcomes: 0..0, wait: None, touches: None };
         }
-        let key = (state[0], state[index], is_idle && self.menu.minds_others() && self.mover.is_calm(state));
+        let is_calm = is_idle && self.menu.minds_others() && company.is_calm;
+        let key = (state[0], state[index], Company { is_calm, ..company });
         if let Some(moves) = self.cache.get(&key) {
             return moves.clone();
         }
@@ -306,7 +313,9 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
     }
 
     /// A race is two moves that are both possible, conflict, and do not start by taking the same mutex.
-    fn look_for_races(&mut self, id: u32, state: &[u32], moves: &[Moves], haul: &mut Haul) {
+    /// One of them may be held up by a handler.
+    fn look_for_races(&mut self, id: u32, state: &[u32], moves: &[Moves], level: Priority, haul: &mut Haul) {
+        let is_serial = self.mover.program.model.spec.serial;
         let touching: Vec<_> =
             (1..).zip(moves).filter_map(|(index, moves)| Some((index, moves.touches.as_ref()?))).collect();
         for (&(i, mine), &(j, theirs)) in
@@ -316,7 +325,12 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             for a in mine.iter() {
                 let same_slot =
                     theirs[theirs.partition_point(|b| b.slot < a.slot)..].iter().take_while(|b| b.slot == a.slot);
-                for b in same_slot.filter(|b| a.races_with(b) && !((a.is_sole || b.is_sole) && are_clients)) {
+                let can_meet = |b: &Touch| match a.priority.max(b.priority) {
+                    _ if are_clients && (a.is_sole || b.is_sole) => false,
+                    None if are_clients && is_serial => false,
+                    higher => higher >= level,
+                };
+                for b in same_slot.filter(|b| a.races_with(b) && can_meet(b)) {
                     if self.raced.insert((a.variable, a.function.min(b.function), a.function.max(b.function))) {
                         self.offer_race(id, state, [(i, *a), (j, *b)], haul);
                     }
@@ -361,11 +375,11 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         index: usize,
         test: impl Fn(&Mover, &Outcome) -> bool,
     ) -> Vec<(Script, Outcome)> {
-        let (is_calm, work, mut found) = (self.mover.is_calm(state), self.mover.work, Vec::new());
+        let (company, work, mut found) = (self.mover.company(state), self.mover.work, Vec::new());
         if index <= self.mover.clients || !self.mover.codec.outlines[state[index] as usize].is_idle {
             self.mover.expand(
                 [state[0], state[index]],
-                is_calm,
+                company,
                 self.menu,
                 &mut Picker::in_turn(),
                 |mover, outcome| {
@@ -445,6 +459,7 @@ fn touches_of(mover: &Mover) -> Vec<Touch> {
             is_atomic: is_atomic(index),
             lock: mover.log.acquired.filter(|_| mover.log.locked.contains(&index)),
             function: mover.log.function,
+            priority: mover.priority,
             is_sole,
         })
         .collect()

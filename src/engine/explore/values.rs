@@ -112,6 +112,7 @@ pub fn begin_with(
 ) -> Frame {
     let thread = executor.new_thread();
     let frame = executor.begin(function, thread, arguments, path);
+    let actor = executor.model.spec.functions[function].caller(actor);
     let arguments = arguments.iter().cloned().zip(parameter_types(executor, function)).collect();
     executor.strategy.events.push((path.guard.clone(), Event::Moves(actor, Some((function, arguments)))));
     frame
@@ -145,7 +146,7 @@ fn follow(executor: &mut Follow, machine: &mut Machine, seed: &Run, mut path: Pa
             executor.strategy.paused.take()?.into_iter().filter(|(it, step, _)| *it == frame && Some(*step) == next);
         path = match (next, actor) {
             (Some(_), _) => executor.merge(paused.map(|(.., path)| path))?,
-            (None, Actor::Client(_)) => executor.finish(frame, returned?)?,
+            (None, Actor::Client(_) | Actor::Interrupt(_)) => executor.finish(frame, returned?)?,
             (None, Actor::Thread(handle)) => {
                 let result = executor.result(frame, returned.as_ref()?).pop().map_or(FALSE, |(value, _)| value);
                 executor.strategy.results.insert(handle.into(), result);

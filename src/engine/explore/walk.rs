@@ -3,7 +3,7 @@
 use super::{
     haul::Haul,
     menu::{Menu, Picker},
-    mover::{LEAK, Mover},
+    mover::{Company, LEAK, Mover},
     program::Program,
     world::Frame,
 };
@@ -29,6 +29,7 @@ pub fn walk(
 ) -> usize {
     let is_single = program.is_whole || program.model.spec.serial;
     let clients = if is_single { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
+    let nested = program.model.spec.interrupt_depth();
     let mut mover = Mover::new(program, clients, limits.calls);
     let (first, mut runs) = (mover.start(), 0);
     while mover.work < budget(haul) && !limits.expired() {
@@ -38,7 +39,7 @@ pub fn walk(
         // Short plain runs are cheap, so there are many of them.
         let is_plain = !program.is_whole && length < LONGEST && random.u8(..4) > 0;
         let walker = Walker {
-            clients: random.usize(1..=if is_plain { clients.min(4) } else { clients }),
+            clients: random.usize(1..=if is_plain { clients.min(4) } else { clients }) + nested,
             persistence: [0, 128, 224, 250][random.usize(..4)],
             length: if is_plain { length / 2 } else { length },
             burst: random.usize(2..=if is_plain { 6 } else { 40 }),
@@ -83,7 +84,7 @@ impl Walker {
                 (calls, idle_turns) = (0, 0);
                 continue;
             }
-            if is_still || (moves >= self.length && calls == 0 && !mover.is_calm(&state)) {
+            if is_still || (moves >= self.length && calls == 0 && !mover.company(&state).is_calm) {
                 break;
             }
             if !run.moves.is_empty() && (idle_turns > 0 || picker.pick(256) >= self.persistence) {
@@ -97,11 +98,18 @@ impl Walker {
                 continue;
             }
             // A destructor ends the run, so it is offered only near the end.
-            let is_calm = mover.is_calm(&state) && (mover.program.model.spec.serial || 8 * moves > 7 * self.length);
+            let company = mover.company(&state);
+            let is_calm = company.is_calm && (mover.program.model.spec.serial || 8 * moves > 7 * self.length);
             let mut taken = None;
-            let wait = mover.expand([state[0], state[index]], is_calm, menu, &mut picker, |mover, outcome| {
-                taken = Some((mover.script(), outcome));
-            });
+            let wait = mover.expand(
+                [state[0], state[index]],
+                Company { is_calm, ..company },
+                menu,
+                &mut picker,
+                |mover, outcome| {
+                    taken = Some((mover.script(), outcome));
+                },
+            );
             waits.resize(state.len(), None);
             waits[index] = wait;
             let Some((script, outcome)) = taken else {

@@ -138,13 +138,18 @@ impl<'a> Sampler<'a> {
         for _ in 0..MAX_MOVES {
             let machine = &player.machine;
             let may_wake = self.dice.below(10) == 0;
-            let can_move =
-                |actor: &Actor| (may_wake || machine.threads[actor].asleep_on.is_none()) && !machine.is_blocked(*actor);
+            let can_move = |actor: &Actor| {
+                (may_wake || machine.threads[actor].asleep_on.is_none())
+                    && !machine.is_blocked(*actor)
+                    && !machine.is_preempted(*actor)
+            };
             let mut ready: Vec<_> = machine.busy().filter(can_move).collect();
-            let must_wait = self.spec.serial && machine.busy().any(|actor| matches!(actor, Actor::Client(_)));
+            let must_wait = self.spec.serial
+                && machine.busy().any(|actor| matches!(actor, Actor::Client(_)))
+                && !self.spec.has_handlers();
             if calls > 0 && machine.phase == Phase::Running && !must_wait && !functions.is_empty() {
                 // When all are stuck, one more client may free them.
-                let clients = if ready.is_empty() { u32::MAX } else { clients };
+                let clients = if ready.is_empty() { u32::MAX } else { clients + self.spec.interrupt_depth() as u32 };
                 ready.extend((0..clients).map(Actor::Client).find(|client| machine.top(*client).is_none()));
             }
             let stays = last.filter(|actor| ready.contains(actor) && self.dice.below(patience) > 0);
@@ -168,7 +173,7 @@ impl<'a> Sampler<'a> {
     fn call(&self, player: &mut Player, actor: Actor, function: FunctionId) -> bool {
         self.dice.look_at(&player.machine);
         let code = &self.spec.functions[function];
-        let cells = code.parameter_cells(&self.spec.layout);
+        let (actor, cells) = (code.caller(actor), code.parameter_cells(&self.spec.layout));
         (0..if code.requires.is_some() { ATTEMPTS } else { 1 }).any(|_| {
             let arguments = cells.iter().map(|cell| self.dice.value(cell.ty())).collect();
             player.play(&Move { actor, call: Some(Call { function, arguments }), choices: Vec::new() })

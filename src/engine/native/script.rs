@@ -150,7 +150,7 @@ impl<'a> Script<'a> {
             if let Deed::Make(_, object, _) = &entry.deed {
                 heap_bytes = heap_bytes.saturating_add(self.spec.layout.size_of(&object.ty));
             }
-            let written = thread_slot(entry.actor).and_then(|slot| {
+            let written = thread_slot(self.spec, entry.actor).and_then(|slot| {
                 if heap_bytes > MAX_HEAP_BYTES || matches!(entry.deed, Deed::Make(MAX_OBJECTS.., ..)) {
                     return Err("the run allocates too much".into());
                 }
@@ -374,7 +374,7 @@ impl<'a> Script<'a> {
                 at(cond)
             }
             Act::Spawn { function, argument, handle } => {
-                (second, answer) = (*argument, thread_slot(Actor::Thread(*handle))?);
+                (second, answer) = (*argument, thread_slot(self.spec, Actor::Thread(*handle))?);
                 Value::Address(self.program.binding.functions[function].address)
             }
             Act::Join(handle) => number((*handle).into()),
@@ -452,11 +452,17 @@ fn has_open_end(layout: &Layout, block: &Type) -> bool {
     layout.fields(element).last().is_some_and(|field| matches!(field.ty, Type::Array(..)))
 }
 
-fn thread_slot(actor: Actor) -> Result<u64, String> {
+/// The handlers have the last of the clients' slots.
+fn thread_slot(spec: &Spec, actor: Actor) -> Result<u64, String> {
     const HALF: u32 = MAX_THREADS / 2;
+    let levels = spec.interrupt_depth() as u32;
     match actor {
         Actor::Thread(handle @ ..HALF) => Ok(handle.into()),
-        Actor::Client(index @ ..HALF) => Ok((HALF + index).into()),
+        Actor::Client(index) if index + levels < HALF => Ok((HALF + index).into()),
+        Actor::Interrupt(_) if levels <= HALF => {
+            let lower = spec.handlers().map(|(_, it)| it.priority).filter(|it| *it < actor.priority());
+            Ok(u64::from(MAX_THREADS - 1) - lower.collect::<std::collections::BTreeSet<_>>().len() as u64)
+        }
         _ => Err(format!("the native run has room for {} threads", HALF - 1)),
     }
 }

@@ -27,7 +27,8 @@ use crate::{
     },
     model::Model,
     spec::{
-        BuiltIn, Expr, ExprKind, FunctionId, GlobalId, IntType, Operation, Place, Role, StepId, Type, arithmetic::sync,
+        BuiltIn, Expr, ExprKind, FunctionId, GlobalId, IntType, Operation, Place, Role, Spec, StepId, Type,
+        arithmetic::sync,
     },
 };
 
@@ -81,7 +82,7 @@ pub fn obligations(model: &Model, sharing: &Sharing) -> Obligations {
         let early = std::mem::take(&mut executor.strategy.relevant);
         let assumed = if sharing.threads.started.is_empty() { early.len() } else { 0 }..executor.strategy.flags.len();
         executor.settle(&mut started);
-        for (id, _) in model.spec.functions.iter().filter(|(_, it)| matches!(it.role, Role::Api | Role::Destructor)) {
+        for (id, _) in model.spec.functions.iter().filter(|(_, it)| is_called_later(&model.spec, it.role)) {
             let mut unit = executor.unit(Some(id), |executor| executor.any_call(id, started.clone()));
             unit.assumes.extend(assumed.clone());
             units.push(unit);
@@ -89,6 +90,11 @@ pub fn obligations(model: &Model, sharing: &Sharing) -> Obligations {
     }
     let Induction { candidates, flags, measures, .. } = executor.strategy;
     Obligations { candidates, flags, units, measures }
+}
+
+/// Handlers may run from the moment that `main` is called, so it is then one call among others.
+fn is_called_later(spec: &Spec, role: Role) -> bool {
+    matches!(role, Role::Api | Role::Destructor) || (role == Role::Main && spec.has_handlers())
 }
 
 impl Executor<'_, Induction> {
@@ -146,7 +152,8 @@ impl Executor<'_, Induction> {
     /// Runs `main` or any one initialiser. Gives the runs on which clients start.
     fn start_up(&mut self, mut first: Path) -> Option<Path> {
         let spec = &self.model.spec;
-        let openers = spec.with_role(Role::Initialiser).chain(spec.main()).collect_vec();
+        let openers =
+            spec.with_role(Role::Initialiser).chain(spec.main().filter(|_| !spec.has_handlers())).collect_vec();
         let (frame, which) = (self.new_frame(FunctionId::NONE, 0), Term::fresh(OFFSET));
         let started = if openers.is_empty() {
             self.start(frame, &mut first);
@@ -168,7 +175,9 @@ impl Executor<'_, Induction> {
         let frame = self.new_frame(function, 0);
         let is_alone =
             self.sharing.runner((function, StepId::ENTRY)).is_solo() && self.sharing.threads.started.is_empty();
-        self.let_others_run(frame, Viewer::NewCall, is_alone, &mut path);
+        if self.function(frame).role != Role::Main {
+            self.let_others_run(frame, Viewer::NewCall, is_alone, &mut path);
+        }
         let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
         // A call may wait at its entry, which shows only if its start looked at the state.
         let looks =
@@ -261,7 +270,9 @@ impl Strategy for Induction {
         if is_join {
             executor.note_blocking_with_lock(frame, &path);
         }
-        if !runner.is_solo() {
+        let mut handlers = executor.model.spec.handlers();
+        let is_highest = runner.priority().is_some() && handlers.all(|(_, it)| it.priority <= runner.priority());
+        if !runner.is_solo() && !is_highest {
             executor.check_invariants(frame, &path);
             executor.let_others_run(
                 frame,

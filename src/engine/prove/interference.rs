@@ -37,7 +37,8 @@ pub enum Viewer<'l> {
 impl Interference {
     pub fn new(model: &Model, sharing: &Sharing, memory: &Memory) -> Self {
         let (spec, ghosts, stores_unset) = (&model.spec, ghost_writers(model, sharing), stores_unset(&model.spec));
-        let has_threads = !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some());
+        let has_threads =
+            !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some()) || spec.has_handlers();
         let columns = |global: GlobalId| {
             let (owner, mut columns) = (Owner::Object(global.as_u32() as usize), Vec::new());
             for (key, leaf) in memory.keys(owner).zip(memory.leaves(owner).iter()) {
@@ -76,7 +77,7 @@ impl Interference {
         let may_have_run = |writer: &Writer| match viewer {
             Viewer::NewCall => true,
             Viewer::Thread(runner, held) => {
-                writer.runner.may_meet(runner) && !writer.locks.iter().any(|lock| held.contains(lock))
+                writer.runner.may_interrupt(runner) && !writer.locks.iter().any(|lock| held.contains(lock))
             }
         };
         let columns = globals.iter().flat_map(|global| &self.writers[global]);

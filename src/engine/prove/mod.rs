@@ -91,7 +91,7 @@ fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lesson
         .zip(alive)
         .filter(|(it, alive)| *alive && it.condition.reads().into_iter().all(is_real));
     let invariants = invariants
-        .filter(|_| sharing.threads.started.is_empty())
+        .filter(|_| sharing.threads.started.is_empty() && !model.spec.has_handlers())
         .map(|(it, _)| it.condition.clone())
         .unique()
         .collect();

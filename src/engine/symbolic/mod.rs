@@ -189,6 +189,9 @@ impl<'a, S: Strategy> Executor<'a, S> {
             path.assume(&self.scope(frame, path).value(condition));
         }
         self.reach(Target::Called, path, &TRUE);
+        if model.spec.main() == Some(function) && model.spec.has_handlers() {
+            self.start(frame, path);
+        }
         self.haunt(frame, model.on_call.get(&function).map_or(&[], Vec::as_slice), path, &TRUE);
         frame
     }

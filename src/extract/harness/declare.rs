@@ -7,14 +7,15 @@ use itertools::Itertools;
 
 use super::{
     Argument, Client, Habits, Harness, Interface, Making, Memory, Object, Passed, Pointer, Target,
-    edit::{Namer, Places, has_part, leave_first, non_null},
+    edit::{Namer, Places, has_part, leave_first, non_null, refuse},
     extent::upper_bound,
     interface::{BYTE, MAX_CELLS},
+    interrupts::Start,
     opaque,
 };
 use crate::spec::{
-    BinaryOp, Case, Exit, Expr, Function, FunctionId, Global, GlobalId, Layout, Lifetime, LocalId, LocalKind, Name,
-    Place, Rewriter, Role, Root, Source, Spec, Step, StepId, Type, UnaryOp, c_name, fold,
+    BinaryOp, Exit, Expr, Function, FunctionId, Global, GlobalId, Layout, Lifetime, LocalId, LocalKind, Name, Place,
+    Rewriter, Role, Root, Source, Spec, Step, StepId, Type, UnaryOp, c_name, fold,
 };
 
 /// How many elements are modelled of a buffer whose length no assumption limits.
@@ -30,7 +31,9 @@ impl Harness {
             |ty: &Type| entries.iter().any(|&id| interface.taken(id, ty).is_some_and(|it| it.usage.is_freed));
         let lifetime = if ty.as_ref().is_some_and(is_freed) { Lifetime::Heap } else { Lifetime::Caller };
         let object = ty.as_ref().map(|ty| add_object(spec, interface, ty, lifetime));
-        let counters = habits.crowds.iter().map(|(functions, _)| add_counter(spec, functions[0])).collect_vec();
+        let start = Start::declare(spec, habits.awaited_masks.clone());
+        let crowds = habits.crowds.iter().filter(|_| !spec.serial && spec.main().is_none()).collect_vec();
+        let counters = crowds.iter().map(|(functions, _)| add_counter(spec, functions[0])).collect_vec();
 
         if habits.targets.values().any(|target| *target == Target::Opaque) {
             opaque::refuse_accesses(spec);
@@ -42,11 +45,11 @@ impl Harness {
             let (layout, function, shared) = (&spec.layout, &mut spec.functions[id], object.as_ref().zip(ty.as_ref()));
             let mut client =
                 Planner { interface, habits, namer: &namer, layout, shared, lifetime, id, function }.plan();
-            let crowds = habits.crowds.iter().zip(&counters).filter(|((functions, _), _)| functions.contains(&id));
+            let crowds = crowds.iter().zip(&counters).filter(|((functions, _), _)| functions.contains(&id));
             client.counters = crowds.map(|((_, limit), counter)| (*counter, *limit)).collect();
             clients.insert(id, client);
         }
-        Self { object, clients }
+        Self { object, clients, start }
     }
 }
 
@@ -66,7 +69,7 @@ fn add_counter(spec: &mut Spec, first: FunctionId) -> GlobalId {
     add_global(spec, &format!("callers_of_{}", c_name(&function.name)), BYTE, function.source.clone())
 }
 
-fn add_global(spec: &mut Spec, wanted: &str, ty: Type, source: Source) -> GlobalId {
+pub(super) fn add_global(spec: &mut Spec, wanted: &str, ty: Type, source: Source) -> GlobalId {
     let name = Namer::new(spec).fresh(wanted, None);
     spec.globals.push(Global { name, ty, source, initial: Vec::new(), guarded_by: Vec::new(), of_clients: true })
 }
@@ -225,13 +228,8 @@ fn number(value: i128) -> Expr {
     Expr::constant(value, Type::Math)
 }
 
-fn also(conditions: &mut Option<Expr>, more: Expr) {
+pub(super) fn also(conditions: &mut Option<Expr>, more: Expr) {
     *conditions = Some(conditions.take().map_or(more.clone(), |first| Expr::binary(BinaryOp::And, first, more)));
-}
-
-fn refuse(step: &mut Step, reason: &str) {
-    step.operation = None;
-    step.cases = vec![Case::new(step.source.clone(), Exit::Unsupported(reason.into()))];
 }
 
 fn refuse_reads(function: &mut Function, is_refused: &dyn Fn(&Place) -> bool, reason: &str) {

@@ -68,6 +68,12 @@ pub fn leave_first(step: &mut Step, condition: Expr, exit: Exit) {
     step.cases.insert(0, Case { guard: condition, ..Case::new(step.source.clone(), exit) });
 }
 
+/// Makes the step one that is not modelled.
+pub fn refuse(step: &mut Step, reason: &str) {
+    step.operation = None;
+    step.cases = vec![Case::new(step.source.clone(), Exit::Unsupported(reason.into()))];
+}
+
 pub fn uncast(pointer: &Expr) -> &Expr {
     match pointer.kind() {
         ExprKind::Cast(inner) if inner.ty().is_pointer() => uncast(inner),

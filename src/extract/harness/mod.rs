@@ -8,6 +8,7 @@ mod declare;
 mod edit;
 mod extent;
 mod interface;
+pub mod interrupts;
 mod observe;
 mod opaque;
 pub mod outside;
@@ -31,6 +32,8 @@ pub struct Habits {
     pub may_be_null: BTreeSet<(FunctionId, LocalId)>,
     /// Functions, with how many calls of them may be in progress at once.
     pub crowds: Vec<(Vec<FunctionId>, u8)>,
+    /// Set if handlers run only once `main` has lifted these.
+    pub awaited_masks: Option<interrupts::Masks>,
 }
 
 /// What a pointer argument points to. Sizes are mathematical integers.
@@ -46,6 +49,7 @@ pub enum Target {
 pub struct Harness {
     object: Option<Object>,
     clients: BTreeMap<FunctionId, Client>,
+    start: Option<interrupts::Start>,
 }
 
 /// The object that all clients share.
@@ -100,6 +104,13 @@ struct Memory {
 }
 
 impl Harness {
+    /// Adds to a rule's condition that interrupts have been unmasked, if `main` starts with them masked.
+    pub fn once_started(&self, mut condition: Option<Expr>) -> Option<Expr> {
+        let late = self.start.iter().filter(|start| start.awaits.is_some());
+        late.for_each(|start| declare::also(&mut condition, start.flag.read()));
+        condition
+    }
+
     /// The clients' variable for the shared object, under each name that rules may use.
     pub fn object_names(&self) -> impl Iterator<Item = (&str, GlobalId)> {
         let names = self.object.iter().flat_map(|object| object.names.iter().map(move |name| (name, object)));

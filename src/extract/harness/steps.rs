@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{
     Argument, Client, Harness, Making, Memory, Object, Passed,
     edit::{Namer, add_step, has_part, non_null, null, same_part},
+    interrupts,
 };
 use crate::{
     model::Formula,
@@ -45,6 +46,7 @@ impl Harness {
             }
             .install();
         }
+        interrupts::install(spec, self.start.as_ref());
     }
 }
 

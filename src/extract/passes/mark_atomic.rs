@@ -23,21 +23,27 @@ pub fn mark_atomic(spec: &mut Spec, reduce: bool) {
     let sharing = Sharing::new(spec);
     let movers = Movers::new(spec, &sharing);
     let reduce = reduce && !spec.rules().any(|(_, rule)| watches_locks(rule));
+    let highest = spec.handlers().map(|(_, handler)| handler.priority).max().filter(|_| reduce);
     let marked = spec.functions.iter().map(|(id, function)| {
         let mut marked = function.clone();
         let mut conduct = SecondaryMap::new();
         for &step in &sharing.flows[id].order {
             let code = &mut marked.steps[step];
-            let opens_section =
-                code.atomic.is_some() && code.successors().any(|next| is_in_section(&function.steps[next]));
+            let opens_section = code.atomic.is_some() && code.successors().any(|next| function.is_in_section(next));
             let contested = movers.is_pinned(spec, (id, step)) || opens_section;
             let pinned =
                 contested || (!reduce && (code.operation.is_some() || code.cases.iter().any(Case::touches_shared)));
             if contested {
                 code.cases.iter_mut().filter(|case| !case.exit.stops_run()).for_each(list_reads);
             }
-            conduct[step] =
-                if is_in_section(code) { Conduct::default() } else { Conduct::of(spec, &sharing, (id, step), pinned) };
+            conduct[step] = if function.is_in_section(step) {
+                Conduct::default()
+            } else if highest == Some(function.priority) {
+                // Nothing preempts it.
+                Conduct { starts: chooses_in_loop(code, &sharing.flows[id], step), ..Conduct::default() }
+            } else {
+                Conduct::of(spec, &sharing, (id, step), pinned)
+            };
         }
         let cuts = place_cuts(function, &sharing.flows[id], &conduct);
         marked.steps.iter_mut().for_each(|(step, code)| code.inner = !cuts.contains(step));
@@ -66,9 +72,9 @@ fn add_loop_entrances(function: &mut Function) {
     }
 }
 
-/// The C itself says that no other thread runs before this step.
-fn is_in_section(step: &Step) -> bool {
-    step.atomic.is_some() && step.inner
+/// Cutting at such a step lets a search see that it has been here before.
+fn chooses_in_loop(step: &Step, flow: &Flow, id: StepId) -> bool {
+    matches!(step.operation, Some(Operation::Choose { .. })) && flow.in_cycle.contains(id)
 }
 
 fn list_reads(case: &mut Case) {
@@ -110,9 +116,8 @@ impl Conduct {
             || step.cases.iter().flat_map(|case| &case.effects).any(|effect| effect.kind.released().is_some());
         let follows_assumption = function.requires_state() && flow.predecessors[site.1] == [StepId::ENTRY];
         Self {
-            // Cutting at a choice in a loop lets a search see that it has been here before.
             starts: operation.is_some_and(Operation::may_block)
-                || (matches!(operation, Some(Operation::Choose { .. })) && flow.in_cycle.contains(site.1))
+                || chooses_in_loop(step, flow, site.1)
                 || (follows_assumption && !sharing.runner(site).is_solo()),
             must_precede_commit: pinned
                 || may_stop

@@ -10,14 +10,18 @@ use super::{
     clients::Clients,
     formula::{self, Lowering},
     guess,
+    interrupts::Interrupts,
     names::Symbols,
     reading,
 };
 use crate::{
+    error::Diagnostic,
     extract::harness::{Harness, Interface, Making, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
     spec::{Expr, FunctionId, Name, Role, Source, Spec},
 };
+
+const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
 
 pub struct Assumptions<'a> {
     symbols: &'a Symbols<'a>,
@@ -28,6 +32,7 @@ pub struct Assumptions<'a> {
     /// The outside functions, each with whether a sentence speaks of it.
     outside: IndexMap<Name, bool>,
     clients: Clients<'a>,
+    interrupts: Interrupts<'a>,
     guesses: Vec<String>,
 }
 
@@ -39,6 +44,7 @@ pub struct Settled {
     pub guesses: Vec<String>,
     /// Those of the guesses that bound a length.
     pub limits: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// When a condition on a call is assumed to hold.
@@ -57,6 +63,7 @@ impl<'a> Assumptions<'a> {
             conditions: BTreeMap::new(),
             outside: guess::outside_functions(symbols.spec).into_iter().map(|name| (name, false)).collect(),
             clients: Clients::new(symbols, Interface::new(symbols.program)),
+            interrupts: Interrupts::new(symbols),
             guesses: Vec::new(),
         }
     }
@@ -77,9 +84,13 @@ impl<'a> Assumptions<'a> {
         let stated = sentences.iter().enumerate().filter(|(_, it)| it.form.is_assumption());
         // These may be said of an initialiser, or of its object, that is only guessed.
         let (late, early): (Vec<_>, Vec<_>) = stated.partition(|(_, it)| {
-            matches!(it.form, Form::Assume(_, Assumed::Succeeds(_)) | Form::Shares(_) | Form::Passes { .. })
+            matches!(
+                it.form,
+                Form::Assume(_, Assumed::Succeeds(_)) | Form::Shares(_) | Form::Passes { .. } | Form::StartsMasked(_)
+            )
         });
         let mut readings: HashMap<_, _> = early.into_iter().map(|(at, sentence)| (at, self.take(sentence))).collect();
+        self.placed.extend(self.interrupts.settle(&mut self.spec));
         self.guess(guess::roles(self.symbols.program, &self.clients.interface, &self.spec, &self.placed));
         readings.extend(late.into_iter().map(|(at, sentence)| (at, self.take(sentence))));
         readings
@@ -98,7 +109,11 @@ impl<'a> Assumptions<'a> {
         let bounds = self.clients.guess_bounds(&stated);
         limits.extend(bounds.clone());
         self.guess(bounds);
-        let unmentioned = self.outside.iter().filter(|(_, is_stated)| !**is_stated);
+        self.guess(Vec::from_iter(self.interrupts.guess_start(&self.spec)));
+        let unmentioned = self
+            .outside
+            .iter()
+            .filter(|(name, is_stated)| !**is_stated && !self.interrupts.only_masks(&self.spec, name));
         self.guesses.extend(unmentioned.map(|(name, _)| format!("`{name}` returns any value.")));
         for ((id, moment), conditions) in &self.conditions {
             let all = Some(formula::conjunction(conditions));
@@ -107,8 +122,10 @@ impl<'a> Assumptions<'a> {
                 Moment::Return => self.spec.functions[*id].succeeds = all,
             }
         }
+        let Interrupts { masks, start_masked, warnings, .. } = self.interrupts;
+        self.clients.habits.awaited_masks = (start_masked == Some(true)).then_some(masks);
         let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
-        Settled { spec: self.spec, harness, guesses: self.guesses, limits }
+        Settled { spec: self.spec, harness, guesses: self.guesses, limits, warnings }
     }
 
     /// A guess is read like any other sentence, so it means the same if it is pasted into the document.
@@ -136,8 +153,14 @@ impl<'a> Assumptions<'a> {
                 outside::let_allocation_succeed(&mut self.spec);
                 return Ok("assume: allocation succeeds".into());
             }
+            Form::Atomic(names) => {
+                return self.interrupts.make_atomic(&mut self.spec, names, source).map(|it| format!("assume: {it}"));
+            }
+            Form::StartsMasked(is_masked) => {
+                return self.interrupts.start(&self.spec, *is_masked).map(|it| format!("assume: {it}"));
+            }
             Form::Shares(name) => return self.clients.share(&self.spec, name).map(|it| format!("assume: {it}")),
-            Form::Passes { function, parameter, passed } if self.spec.main().is_none() => {
+            Form::Passes { function, parameter, passed } if self.spec.main().is_none() || self.spec.has_handlers() => {
                 let reading = self.clients.pass(&self.spec, function.as_ref(), parameter, passed, source)?;
                 return Ok(format!("assume: {reading}"));
             }
@@ -145,11 +168,7 @@ impl<'a> Assumptions<'a> {
                 self.spec.serial = true;
                 return Ok("assume: calls are made one at a time".into());
             }
-            _ => {
-                return unread(
-                    "this is a whole program, with `main`, so its own code decides what is called when".into(),
-                );
-            }
+            _ => return unread(WHOLE_PROGRAM.into()),
         };
         let listed = |joiner| names.iter().map(|name| &name.text).join(joiner);
         let reading = match assumed {
@@ -177,10 +196,7 @@ impl<'a> Assumptions<'a> {
                 self.require(conditions, Moment::Return).join(", and ")
             }
             Assumed::Requires(condition) => {
-                let conditions = self.lowered(names, condition, source)?;
-                if conditions.iter().any(|(function, condition)| self.reads_result(*function, condition)) {
-                    return unread("a condition on making a call cannot use its `result`".into());
-                }
+                let conditions = self.preconditions(names, condition, source)?;
                 self.require(conditions, Moment::Call).join(", and ")
             }
             Assumed::ReturnsAnything => {
@@ -189,6 +205,17 @@ impl<'a> Assumptions<'a> {
             Assumed::Returns(result) => {
                 format!("{} returns only with {}", listed(" and "), self.limit(names, result, source)?)
             }
+            Assumed::Handles { priority, enabled } => {
+                let priority = self.interrupts.priority(priority.as_ref(), source)?;
+                let conditions = enabled.as_ref().map(|it| self.preconditions(names, it, source)).transpose()?;
+                self.make_handlers(names, priority)?;
+                let conditions = self
+                    .require(conditions.unwrap_or_default(), Moment::Call)
+                    .into_iter()
+                    .map(|it| format!(", and {it}"));
+                format!("{} may interrupt at priority {priority}{}", listed(" and "), conditions.format(""))
+            }
+            Assumed::Masks(masking) => self.interrupts.mask(names, *masking)?,
             Assumed::AtMost(limit) => {
                 let limit = self.clients.crowd(names, limit, source)?;
                 format!("calls of {} are in progress at most {limit} at a time", listed(" and "))
@@ -199,7 +226,13 @@ impl<'a> Assumptions<'a> {
 
     fn place(&mut self, names: &[Term], role: Role) -> Binding<()> {
         let functions: Vec<_> = names.iter().map(|name| self.symbols.api_function(name)).try_collect()?;
-        let has_other_role = |id: &FunctionId| self.placed.contains(id) && self.spec.functions[*id].role != role;
+        let has_other_role = |id: &FunctionId| {
+            let function = &self.spec.functions[*id];
+            function.priority.is_some() || self.placed.contains(id) && function.role != role
+        };
+        if self.spec.main().is_some() && role != Role::Internal {
+            return unread(WHOLE_PROGRAM.into());
+        }
         if let Some(at) = functions.iter().position(has_other_role) {
             return unread(format!("an earlier assumption says otherwise of when `{}` is called", names[at].text));
         }
@@ -212,8 +245,31 @@ impl<'a> Assumptions<'a> {
             ));
         }
         functions.iter().for_each(|id| self.spec.functions[*id].role = role);
+        self.interrupts.clear(&functions);
         self.placed.extend(functions);
         Ok(())
+    }
+
+    fn make_handlers(&mut self, names: &[Term], priority: u16) -> Binding<()> {
+        let functions: Vec<_> = names.iter().map(|name| self.symbols.api_function(name)).try_collect()?;
+        let is_other = |id: &FunctionId| {
+            let function = &self.spec.functions[*id];
+            function.priority.map_or(!self.interrupts.is_suspect(*id), |earlier| earlier != priority)
+        };
+        if let Some(at) = functions.iter().position(is_other) {
+            return unread(format!("an earlier assumption says otherwise of when `{}` runs", names[at].text));
+        }
+        functions.iter().for_each(|id| self.spec.functions[*id].priority = Some(priority));
+        self.interrupts.clear(&functions);
+        Ok(())
+    }
+
+    fn preconditions(&self, names: &[Term], condition: &Formula, source: &Source) -> Binding<Vec<(FunctionId, Expr)>> {
+        let conditions = self.lowered(names, condition, source)?;
+        if conditions.iter().any(|(function, condition)| self.reads_result(*function, condition)) {
+            return unread("a condition on making a call cannot use its `result`".into());
+        }
+        Ok(conditions)
     }
 
     /// The condition as it reads for each function.

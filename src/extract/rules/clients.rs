@@ -6,7 +6,7 @@ use super::{Binding, assumptions::unread, formula::Lowering, names::Symbols, rea
 use crate::{
     extract::harness::{Guess, Habits, Interface, Pointer, Target, compared_with, upper_bound},
     requirements::{Formula, Passed, Term},
-    spec::{Expr, Function, FunctionId, Place, Role, Source, Spec, Type, c_name, fold, text::promote},
+    spec::{Expr, Function, FunctionId, Place, Role, Source, Spec, Type, c_name, text::promote},
 };
 
 /// A length that nothing bounds is taken to be at most this, or just past a constant that matters to the function.
@@ -48,7 +48,7 @@ impl<'a> Clients<'a> {
     }
 
     fn constant(&self, number: &Formula, source: &Source) -> Binding<Option<i128>> {
-        Ok(fold::rewrite(&Lowering::new(self.symbols, None, source).number(number)?, &mut |_| None).as_const())
+        Lowering::new(self.symbols, None, source).constant(number)
     }
 
     /// With no function, it is said of each that clients call. Changes nothing unless it can be honoured for all.

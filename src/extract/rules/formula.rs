@@ -44,6 +44,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// `None` if the number is not a constant.
+    pub fn constant(&self, formula: &Formula) -> Binding<Option<i128>> {
+        Ok(fold::rewrite(&self.number(formula)?, &mut |_| None).as_const())
+    }
+
+    pub fn place(&self, term: &Term) -> Binding<Place> {
+        self.elaborator().place(&self.parse(term)?).map(fold::place).map_err(|error| self.refusal(term, error))
+    }
+
     pub fn condition(&self, formula: &Formula) -> Binding<Expr> {
         let condition = self.truth(formula)?;
         if condition.any(&|part| *part.kind() == ExprKind::HoldsAnyLock) {

@@ -5,6 +5,7 @@ mod assumptions;
 mod clients;
 mod formula;
 mod guess;
+mod interrupts;
 mod names;
 mod reading;
 
@@ -12,8 +13,8 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-pub(super) use self::assumptions::Settled;
 use self::{assumptions::Assumptions, formula::Lowering, names::Symbols};
+pub(super) use self::{assumptions::Settled, interrupts::stated as stated_interrupts};
 use super::harness::{Harness, Moment};
 use crate::{
     c,
@@ -68,7 +69,7 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     // Rules come last, since they depend on which functions clients call.
     let mut assumptions = Assumptions::new(&symbols);
     let mut assumed = assumptions.state(&sentences);
-    let Settled { spec: declared, harness, guesses, limits } = assumptions.finish();
+    let Settled { spec: declared, harness, guesses, limits, warnings: doubts } = assumptions.finish();
     let (symbols, mut spec) = (Symbols::new(program, &declared, constants, documents).with(&harness), declared.clone());
     let mut problems = Vec::new();
     let mut outcomes = Vec::new();
@@ -87,6 +88,7 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     Error::unless_empty(problems.into_iter().unique_by(Diagnostic::to_string).collect())?;
 
     let mut warnings: Vec<_> = documents.iter().flat_map(|document| warnings(document, &symbols)).collect();
+    warnings.extend(doubts);
     let readings = record(&mut spec, &symbols, &items, &outcomes, &mut warnings);
     spec.assumptions.extend(guesses.into_iter().map(|text| Assumption { text, source: None }));
     harness.install(&mut spec);
@@ -94,11 +96,12 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
 }
 
 /// The program with the roles that a reviewed spec has, and under the assumptions that it states.
-pub(super) fn assume_as(program: &c::Program, reviewed: &Spec) -> Result<Settled> {
+pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
     let sentence = |Assumption { text, source }: &Assumption| {
         Some(Sentence { source: source.clone()?, text: text.clone(), form: requirements::assumption(text) })
     };
     let sentences = reviewed.assumptions.iter().filter_map(sentence).collect_vec();
+    let program = &c::read_with(&reviewed.origin, &interrupts::stated(&sentences))?;
     let sentences = sentences.iter().collect_vec();
     let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences)?);
     unbound.constants.extend(constants.values().cloned().chain(reviewed.constants.clone()));
@@ -193,12 +196,15 @@ fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Ru
     match &sentence.form {
         Form::Always { once, during, holds } => {
             let limit = |it: &Option<Formula>| it.as_ref().map(|it| observed(lowering.in_one_state(it)?)).transpose();
-            let scope = Scope { once: limit(once)?, during: limit(during)? };
+            let scope = Scope { once: harness.once_started(limit(once)?), during: limit(during)? };
             let holds = observed(lowering.condition(holds)?)?;
             Ok(if formula::reads_old(&holds) { Rule::Change { scope, holds } } else { Rule::State { scope, holds } })
         }
         Form::Call { function, branches } => call_rule(symbols, harness, function, branches, &sentence.source),
-        Form::Possible(condition) => observed(lowering.in_one_state(condition)?).map(Rule::Possible),
+        Form::Possible(condition) => {
+            let condition = observed(lowering.in_one_state(condition)?)?;
+            Ok(Rule::Possible(harness.once_started(Some(condition.clone())).unwrap_or(condition)))
+        }
         Form::BuiltIn(property) => Ok(Rule::BuiltIn(*property)),
         Form::Informal => Ok(Rule::Informal),
         Form::Unread(reason) => Ok(Rule::Unread(reason.clone())),

@@ -150,11 +150,11 @@ impl<'a> Symbols<'a> {
         let name = &term.text;
         match self.functions.get(name.as_str()) {
             _ if !self.is_function(name) => Err(Refusal::Unread(format!("`{name}` is not the name of a function"))),
+            Some(function) if Some(*function) != self.spec.main() => Ok(*function),
             _ if self.spec.main().is_some() => Err(Refusal::Unsupported(format!(
                 "this is a whole program, with `main`, so no client calls `{name}`; speak of its variables instead"
             ))),
-            Some(function) => Ok(*function),
-            None => Err(Refusal::Unsupported(format!(
+            _ => Err(Refusal::Unsupported(format!(
                 "`{name}` is static or has no body, so no client calls it; speak of an API function instead"
             ))),
         }

@@ -47,6 +47,7 @@ pub fn of_result(symbols: &Symbols, result: &Expr, condition: &Expr) -> String {
         source: Source::new("", 0),
         role: Role::Internal,
         locals: Default::default(),
+        priority: None,
         requires: None,
         succeeds: None,
         steps: Default::default(),

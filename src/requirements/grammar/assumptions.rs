@@ -8,7 +8,7 @@ use nom::{
 };
 
 use super::{Parsed, Reader};
-use crate::requirements::{Assumed, Form, Formula, Passed, Term};
+use crate::requirements::{Assumed, Form, Formula, Masking, Passed, Term};
 
 impl<'a> Reader<'a> {
     /// The whole sentence.
@@ -38,6 +38,9 @@ impl<'a> Reader<'a> {
             terminated(self.part(Self::crowd), end()),
             terminated(self.phrase(&words.shares, Self::subject), end()).map(Form::Shares),
             terminated(self.part(Self::passing), end()),
+            terminated(self.part(Self::handler), end()),
+            terminated(self.part(Self::masking), end()),
+            terminated(self.phrase(&words.atomic, Self::subjects), end()).map(Form::Atomic),
         ))
         .parse(&self.sentence.text)?;
         Ok(form)
@@ -66,6 +69,38 @@ impl<'a> Reader<'a> {
         (opt(self.phrase(&words.in_function, Self::function)), passed)
             .map(|(function, (parameter, passed))| Form::Passes { function, parameter, passed })
             .parse(text)
+    }
+
+    fn handler(&self, text: &'a str) -> Parsed<'a, Form> {
+        let words = &self.words.assumptions;
+        let ranked = self.pair(&words.ranked_handler, Self::all_of, Self::term).map(|(names, it)| (names, Some(it)));
+        let plain = (self.phrase(&words.handler, Self::all_of), opt(self.phrase(&words.priority, Self::term)));
+        (alt((ranked, plain)), opt(self.phrase(&words.enabled, Self::plain_condition)))
+            .map(|((names, priority), enabled)| {
+                Form::Assume(
+                    names,
+                    Assumed::Handles { priority: priority.map(Formula::Term), enabled: enabled.map(|it| it.formula) },
+                )
+            })
+            .parse(text)
+    }
+
+    fn masking(&self, text: &'a str) -> Parsed<'a, Form> {
+        let words = &self.words.assumptions;
+        let does =
+            |words, masking| self.phrase(words, Self::all_of).map(move |it| Form::Assume(it, Assumed::Masks(masking)));
+        alt((
+            value(Form::StartsMasked(true), self.words(&words.starts_masked)),
+            value(Form::StartsMasked(false), self.words(&words.starts_unmasked)),
+            does(&words.masks, Masking::Masks),
+            does(&words.unmasks, Masking::Unmasks),
+            does(&words.restores, Masking::Restores),
+        ))
+        .parse(text)
+    }
+
+    fn subjects(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
+        self.list(Self::subject, &self.words.values.and).map(joined).parse(text)
     }
 
     fn all_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {

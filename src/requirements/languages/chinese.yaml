@@ -8,6 +8,9 @@ shared:
   never: "不会|从不|永不|绝不|不得|不应|不能|不"
   time: "的时候|的情况下|时|期间"
   object: "将|把"
+  handler: "中断 (处理 (函数|程序|例程)|服务 (函数|程序|例程))|isr"
+  interrupts: "[所有|全部|全局] 中断"
+  at_start: "[在] (` main `|main|程序) (开始|启动) [运行|执行] 时 [,]"
   thread: "线程|任务|客户端"
 
 modals: [应, 必须, 不得]
@@ -142,6 +145,16 @@ assumptions:
   text: "{1} 指向 (最多|至多) {2} 个字符的字符串"
   opaque: "{1} 是不透明 (的值|的|值|指针)"
   may_be_null: "{1} (可以|可能|可) (为|是) (null|空)"
+  handler: "{1} [都|均] (是|为) [一个] <handler>"
+  ranked_handler: "{1} [都|均] (是|为) [一个] 优先级 [为|是] {2} 的 <handler>"
+  priority: "[,] [其] 优先级 [为|是] {1}"
+  enabled: "[,] [并且|并|且] [仅|只] (在|当) {1} <time> [才] [被] (使能|启用|开启|打开|有效)"
+  masks: "{1} [会|用于] (屏蔽|关闭|禁用|禁止|关) <interrupts>"
+  unmasks: "{1} [会|用于] (((解除|取消) 屏蔽|[重新] (开启|打开|启用|使能|允许|开)) <interrupts>|(解除|取消) [对] <interrupts> [的] 屏蔽)"
+  restores: "{1} [会|用于] 恢复 <interrupts> [屏蔽] [状态]"
+  atomic: "[对] {1} 的 [所有] (访问|读写) [都|均] (是|为) 原子 [操作|性] [的]"
+  starts_masked: "<at_start> <interrupts> [已] [被|是] (屏蔽|关闭) [的]"
+  starts_unmasked: "<at_start> <interrupts> (未 [被] 屏蔽|[已] [被|是] (开启|打开) [的])"
 
 examples:
   rules:
@@ -176,3 +189,6 @@ examples:
     - "最多 N 个线程同时调用 `f`。"
     - "分配不会失败。"
     - "`p` 指向 `E` 个字节。"
+    - "`h` 是优先级为 N 的中断处理函数，在 `P` 时使能。"
+    - "`ext` 屏蔽中断。"
+    - "对 `x` 的访问是原子的。"

@@ -10,6 +10,9 @@ shared:
   when: "whenever|when|while|if|as long as"
   thread: "threads|thread|tasks|task|clients|client"
   at_once: "at a time|at once|at the same time|concurrently"
+  handler: "(interrupt|irq) (handlers|handler|service (routines|routine))|isrs|isr"
+  interrupts: "[all|the] (interrupts|irqs)"
+  at_start: "(when|as) (` main `|main|the program) starts|at (reset|start [-] up|startup|the start)"
   value: "value|number|integer|pointer|result"
 
 # A sentence with one of these is a requirement, unless it is part of a lookalike.
@@ -179,6 +182,17 @@ assumptions:
   text: "{1} (points to|is) a string of (at most|no more than) {2} (characters|character)"
   opaque: "{1} is (opaque|an opaque (value|pointer))"
   may_be_null: "{1} (may|can) [also] be null"
+  # Functions {1}, and a priority {2}.
+  handler: "{1} (is|are) [an|a|the] <handler>"
+  ranked_handler: "{1} (is|are) [a] priority [-] {2} <handler>"
+  priority: "[,] (of|with|at|and has) [a] priority [of] {1}"
+  enabled: "[,] [and|that|which] [is|are] [only] enabled [only] <when> {1}"
+  masks: "{1} (masks|mask|disables|disable) <interrupts>"
+  unmasks: "{1} (unmasks|unmask|[re [-]] (enables|enable)) <interrupts>"
+  restores: "{1} (restores|restore) (<interrupts>|the interrupt (mask|state))"
+  atomic: "[all|every|each] ((accesses|access) (to|of)|reads and writes (of|to)) {1} <is> atomic|{1} <is> accessed atomically"
+  starts_masked: "<interrupts> are (masked|disabled) <at_start>"
+  starts_unmasked: "<interrupts> are (unmasked|enabled|not masked) <at_start>"
 
 # The nearest of these is shown beside a sentence that is unread.
 examples:
@@ -220,3 +234,6 @@ examples:
     - "`p` points to `E` bytes."
     - "In `f`, `p` points to `E` elements."
     - "In `f`, `p` may be NULL."
+    - "`h` is an interrupt handler of priority N, enabled while `P`."
+    - "`ext` masks interrupts."
+    - "Accesses to `x` are atomic."

@@ -12,8 +12,8 @@ pub use execute::message;
 pub use memory::{Location, Notes, Object, Value, View};
 
 use super::{
-    Actor, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, Move, Operation, Role, Source, Spec,
-    Step, StepId, Type,
+    Actor, BinaryOp, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, MASKED, Move, Operation,
+    Priority, Role, Source, Spec, Step, StepId, Type,
     arithmetic::{pointer, sync},
 };
 
@@ -35,7 +35,7 @@ pub struct Machine<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
-    /// Until the initialiser has returned, or `main` has started a thread.
+    /// Until the initialiser has returned, or `main` has started a thread or, if there are handlers, begun.
     Starting,
     /// Rules about states are judged.
     Running,
@@ -169,8 +169,10 @@ impl<'a> Machine<'a> {
         let actor = turn.actor;
         match &turn.call {
             Some(call) if self.may_call(actor, call) => {
-                if self.spec.functions[call.function].role == Role::Destructor {
-                    self.phase = Phase::Ending;
+                match self.spec.functions[call.function].role {
+                    Role::Destructor => self.phase = Phase::Ending,
+                    Role::Main if self.spec.has_handlers() => self.phase = Phase::Running,
+                    _ => {}
                 }
                 let frame = self.frame(call.function, call.arguments.iter().map(|&argument| Some(argument)));
                 self.threads.entry(actor).or_default().frames.push(frame);
@@ -179,7 +181,10 @@ impl<'a> Machine<'a> {
                     return Ok(());
                 }
             }
-            None if self.halt.is_none() && self.next_step(actor).is_some() && !self.is_blocked(actor) => {}
+            None if self.halt.is_none()
+                && self.next_step(actor).is_some()
+                && !self.is_blocked(actor)
+                && !self.is_preempted(actor) => {}
             _ => return Err(Refused),
         }
         let mut choices = turn.choices.iter().copied();
@@ -222,6 +227,9 @@ impl<'a> Machine<'a> {
         let function = &self.spec.functions[call.function];
         let alone = || self.busy().all(|busy| matches!(busy, Actor::Thread(_)));
         let in_turn = match (function.role, self.phase) {
+            (_, phase) if function.priority.is_some() => {
+                actor.priority() == function.priority && phase == Phase::Running
+            }
             (Role::Initialiser | Role::Main, Phase::Starting) => actor == Actor::Client(0) && self.threads.is_empty(),
             (Role::Destructor, Phase::Running) => matches!(actor, Actor::Client(_)) && alone(),
             (Role::Api, Phase::Running) => matches!(actor, Actor::Client(_)) && (!self.spec.serial || alone()),
@@ -231,7 +239,30 @@ impl<'a> Machine<'a> {
         in_turn
             && self.halt.is_none()
             && self.next_step(actor).is_none()
+            && !self.is_preempted(actor)
             && function.requires.iter().all(|condition| self.meets(condition, &frame, actor))
+    }
+
+    /// Nothing of a lower priority moves.
+    pub fn level(&self) -> Priority {
+        self.busy().map(|actor| self.level_of(actor)).max().flatten()
+    }
+
+    fn level_of(&self, actor: Actor) -> Priority {
+        let is_masked = self.top(actor).is_some_and(|it| self.spec.functions[it.function].is_in_section(it.step));
+        if is_masked && self.spec.has_handlers() { MASKED } else { actor.priority() }
+    }
+
+    pub fn is_preempted(&self, actor: Actor) -> bool {
+        self.level_of(actor) < self.level()
+    }
+
+    /// Whether the handler's `requires` holds, for some arguments if it has any.
+    pub fn is_enabled(&self, handler: FunctionId) -> bool {
+        let is_closed = |it: &&Expr| it.reads().iter().all(|place| place.is_shared());
+        let conditions = self.spec.functions[handler].requires.iter().flat_map(|it| it.chain(BinaryOp::And));
+        let view = self.view_in(&[], &[]);
+        conditions.filter(is_closed).all(|it| view.holds(it)) && !view.notes.borrow().undefined
     }
 
     /// An assumption that reads invalid memory or divides by zero is false.

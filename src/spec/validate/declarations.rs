@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Checker, Site};
-use crate::spec::{BuiltIn, Function, LocalKind, Role, StepId, arithmetic::pointer};
+use crate::spec::{BuiltIn, Function, LocalKind, MASKED, Role, StepId, arithmetic::pointer};
 
 /// Half of the objects that a pointer can name. The rest are for allocations.
 const MAX_GLOBALS: usize = 1 << (pointer::TAG_SHIFT - pointer::OBJECT_SHIFT - 1);
@@ -28,8 +28,13 @@ impl Checker<'_> {
         for (id, function) in &spec.functions {
             self.site = Site::Function(id);
             self.new_name(&function.name, &mut names);
-            let fits_program = main.is_none_or(|main| main == id) || function.role == Role::Internal;
-            self.require(fits_program, "in a spec with a `main`, every other function must be `internal`");
+            let is_handler = function.priority.is_some();
+            let fits_program = main.is_none_or(|main| main == id) || function.role == Role::Internal || is_handler;
+            self.require(fits_program, "in a spec with a `main`, every other function must be `internal` or a handler");
+            self.require(!is_handler || function.role == Role::Api, "a handler has a `priority`, and no `role`");
+            self.require(function.priority < MASKED, format_args!("a `priority` must be below {}", u16::MAX));
+            let blocks = is_handler && function.steps.values().any(|step| step.may_block());
+            self.require(!blocks, "a handler runs to its end, so no step of it may block");
             let may_succeed = function.succeeds.is_none() || function.role == Role::Initialiser;
             self.require(may_succeed, "only an initialiser has `succeeds`");
             self.locals(function, &shared);

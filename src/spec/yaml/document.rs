@@ -154,6 +154,8 @@ record! {
         /// Each name with its type. Before the type, `temporary` hides it from traces, `argument N` makes it
         /// the C's parameter at that position, and `output` lets rules read it once the call has returned.
         locals: Table<Text>,
+        /// Makes it an interrupt handler, which preempts clients, threads and handlers with a smaller number.
+        priority: Maybe<u16>,
         /// Clients call it only when this holds.
         requires: Maybe<Text>,
         /// Clients start only if this holds of the initialiser's result.

@@ -152,6 +152,7 @@ impl FunctionWriter<'_> {
             params,
             result,
             locals: locals.map(declaration).collect(),
+            priority: Maybe(function.priority),
             requires: show(&function.requires),
             succeeds: show(&function.succeeds),
             steps: function.steps.values().map(|step| (&step.name, self.step(step))).collect(),

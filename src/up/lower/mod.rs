@@ -38,6 +38,12 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 const MAX_THREADS: usize = 64;
 
 pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
+    if let Some((_, handler)) = model.spec.handlers().next() {
+        return Err(Diagnostic::at(
+            &handler.source,
+            "a model cannot say how this interrupt handler preempts other code",
+        ));
+    }
     let mut lowering = Lowering::new(model, limits)?;
     let functions = lowering.threads.keys().copied().collect_vec();
     let mut processes = Vec::new();

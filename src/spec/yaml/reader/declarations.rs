@@ -107,6 +107,7 @@ impl Types<'_> {
             source: self.log.source(&written.source, name),
             role: written.role.map_or(Role::Api, Role::from),
             locals: parameters.chain(result).chain(others).collect(),
+            priority: written.priority.0,
             requires: None,
             succeeds: None,
             steps: Default::default(),
