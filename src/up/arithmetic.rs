@@ -75,8 +75,11 @@ impl Block {
     fn sum(&mut self, op: BinaryOp, ty: IntType, a: &Term, b: &Term) -> Term {
         let apply = |a: &Term, b: &Term| if op == BinaryOp::Add { a.plus(b) } else { a.minus(b) };
         let (sum, Range { low, high }) = (apply(a, b), Range::of(ty));
+        let half = Range::around_zero(Range::WORD.high / 2);
+        let is_modest = |it: &Term| !it.wide && it.value().is_none_or(|value| half.contains(value));
         // `INT_MAX - x` cannot be computed, but a comparison is decided by its range once it does not wrap.
         match (a.value(), b.value(), op) {
+            _ if sum.wide && is_modest(a) && is_modest(b) => apply(&self.confined(a, half), &self.confined(b, half)),
             _ if !sum.wide || Range::of(ty).includes(sum.range) => sum,
             (Some(_), Some(_), _) | (None, None, _) => sum,
             (Some(fixed), _, BinaryOp::Add) => apply(a, &self.confined(b, Range::new(low - fixed, high - fixed))),

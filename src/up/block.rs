@@ -7,10 +7,12 @@ use super::{
     system::{Body, Statement},
     term::{Range, Slot, Term},
 };
-use crate::spec::Name;
+use crate::spec::{BinaryOp, Name};
 
 /// A term with more nodes than this is stored before it is used twice, so that text grows linearly.
 const MAX_REPEATED_SIZE: usize = 16;
+/// The same in a guard, which has nowhere to store it and so is given up on.
+const MAX_REPEATED_SIZE_IN_GUARD: usize = 200;
 /// How many checks may put the rest of a block in their `else`. The others are followed by a test.
 const MAX_NESTED_CHECKS: usize = 3;
 
@@ -19,6 +21,8 @@ pub struct Block {
     statements: Vec<Statement>,
     facts: Vec<(Term, Range)>,
     scratch: Vec<Name>,
+    /// It is of use only if it does nothing but stop the run.
+    pub is_guard: bool,
 }
 
 /// What [`Block::open`] set aside.
@@ -28,6 +32,10 @@ pub struct Outer {
 }
 
 impl Block {
+    pub fn for_guard() -> Self {
+        Self { is_guard: true, ..Self::default() }
+    }
+
     pub fn note(&mut self, text: String) {
         self.statements.push(Statement::Note(text));
     }
@@ -102,6 +110,19 @@ impl Block {
         self.facts.iter().filter(|(known, _)| *known == cell).fold(cell.clone(), |cell, (_, range)| cell.within(*range))
     }
 
+    /// The condition, or its value if a test on the way here has shown that.
+    pub fn known(&self, condition: Term) -> Term {
+        let shown = self.facts.iter().find(|(fact, range)| range.low == range.high && *fact == condition);
+        shown
+            .filter(|_| condition.value().is_none())
+            .map_or(condition.clone(), |(_, range)| Term::truth(range.low == 1))
+    }
+
+    pub fn lies_in(&self, value: &Term, range: Range) -> Term {
+        let ends = [(BinaryOp::Ge, range.low), (BinaryOp::Le, range.high)];
+        Term::all(ends.map(|(op, end)| self.known(value.compare(op, end)))).and(Term::truth(!range.is_empty()))
+    }
+
     pub fn new_scratch(&mut self) -> Slot {
         let slot = Slot::scalar(&format!("tmp{}", self.scratch.len() + 1));
         self.scratch.push(slot.variable.clone());
@@ -117,12 +138,17 @@ impl Block {
 
     /// The number in a form that is short enough to repeat.
     pub fn short(&mut self, value: &Term) -> Term {
-        if value.size > MAX_REPEATED_SIZE && !value.wide { self.saved(value) } else { value.clone() }
+        let limit = if self.is_guard { MAX_REPEATED_SIZE_IN_GUARD } else { MAX_REPEATED_SIZE };
+        if value.size > limit && !value.wide { self.saved(value) } else { value.clone() }
     }
 
     /// The condition in a form that is short enough to repeat.
     pub fn short_condition(&mut self, condition: &Term) -> Term {
-        if condition.size > MAX_REPEATED_SIZE { self.select(condition, 1, 0).equals(1) } else { condition.clone() }
+        if condition.size > MAX_REPEATED_SIZE && !self.is_guard {
+            self.select(condition, 1, 0).equals(1)
+        } else {
+            condition.clone()
+        }
     }
 
     /// Neither number is wide. The one that is not chosen is not evaluated.

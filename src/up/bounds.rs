@@ -14,6 +14,12 @@ use crate::{
 const DEFAULT_CLIENTS: usize = 2;
 /// Threads allowed for a `pthread_create` that may run again and again.
 const THREADS_PER_LOOP: usize = 4;
+/// The blocks in a pool, unless there are more threads than that.
+const BLOCKS_PER_POOL: usize = 4;
+/// In a block whose length is only known at run time.
+pub const MAX_ELEMENTS: u64 = 8;
+/// Two values of a pointer that the library only passes on. Smaller ones would be NULL plus an offset.
+const OPAQUE_VALUES: [i128; 2] = [4096, 4097];
 /// Variables reach twice the largest constant, but no less and no more than these.
 const MAGNITUDES: Range = Range::new(31, (1 << 24) - 1);
 /// An input is tried near this many of its function's constants, the smallest first.
@@ -27,9 +33,14 @@ pub struct Bounds {
     pub calls: Option<usize>,
     /// How many threads the C may start. They are numbered after the clients.
     pub pool: usize,
+    /// How many blocks from one allocation may be live or pointed to at once.
+    pub blocks: usize,
     /// No variable holds a number outside this.
     pub numbers: Range,
     is_program: bool,
+    allocates: bool,
+    /// The length of some block is only known at run time.
+    has_lengths: bool,
 }
 
 impl Bounds {
@@ -37,12 +48,21 @@ impl Bounds {
         let is_program = spec.main().is_some();
         let clients = if is_program { 1 } else { limits.clients.unwrap_or(DEFAULT_CLIENTS).max(1) };
         let calls = limits.calls.filter(|_| !is_program);
+        let pool = spec.functions.values().map(threads_started).sum();
+        let counts = spec.steps().filter_map(|step| match &step.operation {
+            Some(Operation::Allocate { count, .. }) => Some(count.as_const()),
+            _ => None,
+        });
+        let counts = counts.collect_vec();
         Self {
             clients,
             calls,
-            pool: spec.functions.values().map(threads_started).sum(),
+            pool,
+            blocks: BLOCKS_PER_POOL.max(clients.saturating_add(pool)),
             numbers: numbers(spec),
             is_program,
+            allocates: !counts.is_empty(),
+            has_lengths: counts.contains(&None),
         }
     }
 
@@ -63,7 +83,10 @@ impl Bounds {
         let around = |offset| near.iter().map(move |value| value + offset);
         let wanted = [0, 1].into_iter().chain(around(0)).chain([2, -1]).chain(around(1)).chain(around(-1)).unique();
         let wanted = wanted.collect_vec();
-        let allowed = |ty: &Type| wanted.iter().copied().filter(|&it| self.range_of(ty).contains(it)).collect_vec();
+        let allowed = |ty: &Type| match ty {
+            Type::Pointer(_) => [0].into_iter().chain(OPAQUE_VALUES).collect_vec(),
+            _ => wanted.iter().copied().filter(|&it| self.range_of(ty).contains(it)).collect_vec(),
+        };
         let mut samples = types.iter().map(allowed).collect_vec();
         while samples.iter().fold(1usize, |product, values| product.saturating_mul(values.len())) > MAX_COMBINATIONS {
             samples.iter_mut().max_by_key(|values| values.len()).and_then(Vec::pop);
@@ -78,16 +101,22 @@ impl Bounds {
             self.calls.map_or("any number of calls".into(), |calls| format!("at most {}", count(calls, "call")));
         let clients = (!self.is_program).then(|| format!("{} making {calls} each", count(self.clients, "client")));
         let pool = (self.pool > 0).then(|| format!("at most {} started", count(self.pool, "thread")));
+        let blocks = self.allocates.then(|| format!("at most {} blocks from each allocation at a time", self.blocks));
+        let lengths = self.has_lengths.then(|| format!("at most {MAX_ELEMENTS} elements in a block of varying length"));
         let numbers = format!("numbers from {} to {}", self.numbers.low, self.numbers.high);
         let inputs = "arguments and outside values near 0 and near the constants in guards".into();
-        clients.into_iter().chain(pool).chain([numbers, inputs]).collect()
+        clients.into_iter().chain(pool).chain(blocks).chain(lengths).chain([numbers, inputs]).collect()
     }
+}
+
+pub fn runs_once(function: &Function) -> bool {
+    matches!(function.role, Role::Main | Role::Initialiser | Role::Destructor)
 }
 
 fn threads_started(function: &Function) -> usize {
     let repeating = Flow::new(function).in_cycle;
     let spawns = function.steps.iter().filter(|(_, step)| matches!(step.operation, Some(Operation::Spawn { .. })));
-    let may_repeat = |step| matches!(function.role, Role::Api | Role::Internal) || repeating.contains(step);
+    let may_repeat = |step| !runs_once(function) || repeating.contains(step);
     spawns.map(|(step, _)| if may_repeat(step) { THREADS_PER_LOOP } else { 1 }).sum()
 }
 
@@ -98,7 +127,8 @@ fn numbers(spec: &Spec) -> Range {
     let mut largest = 0;
     for expr in initial.chain(code).chain(assumed).chain(spec.rules().flat_map(|(_, rule)| Rule::expressions(rule))) {
         expr.walk(&mut |part| {
-            let size = part.as_const().map(i128::unsigned_abs).filter(|&size| size <= MAGNITUDES.high as u128 / 2);
+            let size = part.as_const().filter(|_| !part.ty().is_pointer()).map(i128::unsigned_abs);
+            let size = size.filter(|&size| size <= MAGNITUDES.high as u128 / 2);
             largest = largest.max(size.unwrap_or(0));
         });
     }
@@ -114,7 +144,8 @@ fn compared_constants(function: &Function) -> BTreeSet<i128> {
             if let ExprKind::Binary(op, a, b) = part.kind()
                 && (op.is_comparison() || *op == BinaryOp::Rem)
             {
-                let sides = [(a, b), (b, a)].into_iter().filter(|(_, other)| reads_local(other));
+                let sides =
+                    [(a, b), (b, a)].into_iter().filter(|(_, other)| !other.ty().is_pointer() && reads_local(other));
                 constants.extend(sides.filter_map(|(constant, _)| unwidened(constant).as_const()));
             }
         });

@@ -51,6 +51,8 @@ pub const GOING: Symbol = Symbol("RUN_GOING", 0);
 pub const ENDED: Symbol = Symbol("RUN_ENDED", 1);
 pub const OUT_OF_RANGE: Symbol = Symbol("RUN_OUT_OF_RANGE", 2);
 pub const NOT_MODELLED: Symbol = Symbol("RUN_NOT_MODELLED", 3);
+/// A thread has locked a mutex that it holds, which is a deadlock as well as a misuse.
+pub const RELOCKED: Symbol = Symbol("RUN_RELOCKED", -1);
 
 /// The outcome of a run that a run-time error stops.
 pub fn fault(property: BuiltIn) -> Term {
@@ -70,12 +72,14 @@ pub const ENDING: Symbol = Symbol("PHASE_ENDING", 2);
 pub const PC: Control = control("pc", "the step that each thread is at");
 pub const IDLE: Symbol = Symbol("IDLE", 0);
 
-pub const AWAITED: Control = control("awaited", "which mutex of an array, or which thread, each thread last came to");
+pub const AWAITED: Control = control("awaited", "which mutex, or which thread, each thread last came to");
 
 /// A mutex that is held has the number of its holder.
 pub const FREE: Symbol = Symbol("LOCK_FREE", -1);
 pub const UNINITIALISED: Symbol = Symbol("LOCK_UNINITIALISED", -2);
 pub const DESTROYED: Symbol = Symbol("LOCK_DESTROYED", -3);
+/// It is above the number of every thread.
+pub const READ_LOCKED: Symbol = Symbol("LOCK_READ", 100);
 
 pub const LOCKS: Control = control("locks", "how many mutexes each thread holds and must release before it returns");
 pub const LOANS: Control = control("loans", "how many mutexes each thread holds and may keep between calls");
@@ -86,6 +90,29 @@ pub const EXIT_VALUE: Control = control("exit_value", "what each thread that has
 pub const EXIT_VALUE_SET: Control = control("exit_value_set", "1 if that value is set");
 pub const SHOWN: Control = control("shown", "1, or 0 for one client whose events do not show outside values");
 
+pub const ASLEEP: Control = control("asleep", "the condition variable that each thread sleeps on, or 0");
+pub const TIMED: Control = control("timed", "1 for each thread whose wait ends by itself");
+pub const SIGNALLED: Control = control("signalled", "the condition variable of each signal that is not yet delivered");
+pub const SIGNALLER: Control = control("signaller", "the thread that sent each of those");
+pub const RIVALS: Control = control("rivals", "how many sleepers the signal must choose from");
+pub const SPURIOUS: Control = control("spurious", "whether a wait may end with no signal");
+pub const ALWAYS: Symbol = Symbol("SPURIOUS_ALWAYS", 0);
+pub const FOR_NOW: Symbol = Symbol("SPURIOUS_FOR_NOW", 1);
+pub const NO_MORE: Symbol = Symbol("SPURIOUS_NO_MORE", 2);
+pub const RETESTING: Control = control("retesting", "the condition variable of the sleeper that tests again, or 0");
+pub const LOST_WAKEUP: Control = control("lost_wakeup", "1 if that sleeper did not go back to sleep");
+
+pub const BLOCKS: Control = control("blocks", "the state of each block of each pool, in order of address");
+pub const UNUSED: Symbol = Symbol("BLOCK_UNUSED", 0);
+pub const FREED: Symbol = Symbol("BLOCK_FREED", 1);
+pub const LIVE: Symbol = Symbol("BLOCK_LIVE", 2);
+/// Live, and a client has been handed its address.
+pub const KEPT: Symbol = Symbol("BLOCK_KEPT", 3);
+pub const SIZES: Control = control("sizes", "the bytes in each block whose length varies");
+pub const UNSWEPT: Control = control("unswept", "1 if a block may have lost its last pointer");
+pub const MARKS: Control = control("marks", "how far the sweep has got with each block");
+pub const LEAKED: Control = control("leaked", "1 once a block was lost without being freed");
+
 pub const WATCHED: Control = control("watched", "the number of the cell that is watched for a data race, or 0");
 pub const WATCH: Control = control("watch", "the access to that cell that is awaited, or that has been seen");
 pub const OFF: Symbol = Symbol("WATCH_OFF", 0);
@@ -94,6 +121,7 @@ pub const FOR_READ: Symbol = Symbol("WATCH_FOR_READ", 2);
 pub const FOR_WRITE: Symbol = Symbol("WATCH_FOR_WRITE", 3);
 pub const SAW_READ: Symbol = Symbol("WATCH_SAW_READ", 4);
 pub const SAW_WRITE: Symbol = Symbol("WATCH_SAW_WRITE", 5);
+pub const SAW_ATOMIC: Control = control("saw_atomic", "1 if the access that was seen was atomic");
 pub const ORDERED: Control = control("ordered", "1 for each thread that the watched access happens before");
 pub const RACED: Control = control("raced", "1 once a conflicting access was not ordered after it");
 

@@ -14,6 +14,7 @@ use super::{
     system::{Assertion, Check, Subject, System},
 };
 use crate::{
+    analysis::waits,
     engine::{Answer, Evidence, Side, Task},
     replay,
     spec::{BuiltIn, Question, Rule},
@@ -143,8 +144,13 @@ impl<'a> Export<'a> {
 
     /// How the assertion's question differs from the property's.
     fn scope(&self, subject: Subject) -> Option<String> {
+        let spec = self.task.spec;
         let scope = match subject {
+            Subject::BuiltIn(BuiltIn::Deadlock) if spec.main().is_none() && (spec.has_waits() || spec.has_awaits()) => {
+                "states in which no thread at all can move, but for sleepers that a further call might wake"
+            }
             Subject::BuiltIn(BuiltIn::Deadlock) => "states in which no thread at all can move",
+            Subject::BuiltIn(BuiltIn::LostWakeup) if waits::untested(spec).is_some() => "waits that are in a loop",
             Subject::BuiltIn(BuiltIn::Divergence) => "loops that can repeat with no call starting or returning",
             Subject::BuiltIn(BuiltIn::Determinism) => "whether outside values change what one client's events lead to",
             Subject::Violation(rule) if self.task.model.judged_in_deadlock.contains(&rule) => {

@@ -12,10 +12,14 @@ pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
     for label in labels {
         let mut parts = label.split('.');
         let meaning = *meanings.get(parts.next()?)?;
-        if matches!(meaning, Meaning::Return | Meaning::Bookkeeping) {
+        if matches!(meaning, Meaning::Return | Meaning::Chore | Meaning::Bookkeeping) {
             continue;
         }
         let mut numbers = parts.map(|part| part.trim_matches(['(', ')', ' ']).parse::<i128>().ok());
+        if meaning == Meaning::Wake {
+            moves.last_mut()?.choices.push(numbers.next()??);
+            continue;
+        }
         let (thread, clients) = (u32::try_from(numbers.next()??).ok()?, system.bounds.clients as u32);
         let actor = if thread < clients { Actor::Client(thread) } else { Actor::Thread(thread - clients + 1) };
         let values: Vec<_> = numbers.collect::<Option<_>>()?;

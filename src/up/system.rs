@@ -35,6 +35,8 @@ pub enum Variant {
     Races,
     /// One client, and events that do not show outside values.
     Alone,
+    /// Spurious wake-ups may stop for good at any moment.
+    Calming,
 }
 
 /// A choice of transitions, after each of which the whole system chooses again.
@@ -75,6 +77,10 @@ pub enum Meaning {
     },
     /// Its fields are the result. The step before it has already returned in the spec.
     Return,
+    /// Its field says which of several sleepers the last step's signal wakes.
+    Wake,
+    /// Finishes what the last step began.
+    Chore,
     Bookkeeping,
 }
 

@@ -191,6 +191,7 @@ impl Term {
     pub fn plus(&self, other: impl Into<Term>) -> Self {
         let other = other.into();
         match (self.node(), other.node()) {
+            (_, Node::Number(_)) if let Some(sum) = other.value().and_then(|it| self.shifted(it)) => sum,
             _ if self.value() == Some(0) => other,
             (_, Node::Number(value @ ..=0)) if other.value().is_some() => self.minus(-value),
             _ => self.arithmetic(BinaryOp::Add, other, i128::saturating_add),
@@ -199,10 +200,28 @@ impl Term {
 
     pub fn minus(&self, other: impl Into<Term>) -> Self {
         let other = other.into();
-        if other.value() == Some(0) {
-            self.clone()
-        } else {
-            self.arithmetic(BinaryOp::Sub, other, i128::saturating_sub)
+        match (other.node(), other.value()) {
+            (_, Some(0)) => self.clone(),
+            (Node::Number(_), Some(value)) if let Some(difference) = self.shifted(-value) => difference,
+            (Node::Number(_), Some(value @ ..0)) => self.plus(-value),
+            _ => self.arithmetic(BinaryOp::Sub, other, i128::saturating_sub),
+        }
+    }
+
+    /// `x + (a + b)` for `(x + a) + b`, if all are small.
+    fn shifted(&self, b: i128) -> Option<Self> {
+        let Node::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), x, a) = self.node() else { return None };
+        let (Node::Number(a), small) = (a.node(), Range::around_zero(1 << 28)) else { return None };
+        let is_small = !self.wide && small.includes(x.range) && small.contains(*a) && small.contains(b);
+        let range = Range::new(self.range.low.saturating_add(b), self.range.high.saturating_add(b));
+        is_small.then(|| x.plus(if *op == BinaryOp::Add { b + a } else { b - a }).within(range))
+    }
+
+    /// The `x` of `x * factor`.
+    fn without_factor(&self, factor: &Term) -> Option<&Term> {
+        match self.node() {
+            Node::Binary(BinaryOp::Mul, x, it) if it.value().is_some() && it.value() == factor.value() => Some(x),
+            _ => None,
         }
     }
 
@@ -225,13 +244,15 @@ impl Term {
         if divisor.value() == Some(1) {
             return self.clone();
         }
-        self.arithmetic(BinaryOp::Div, divisor, |a, b| a / b.max(1))
+        let quotient = self.arithmetic(BinaryOp::Div, divisor.clone(), |a, b| a / b.max(1));
+        self.without_factor(&divisor).map_or(quotient.clone(), |exact| exact.within(quotient.range))
     }
 
     /// Of a number that is not negative, by one that is positive.
     pub fn modulo(&self, divisor: impl Into<Term>) -> Self {
         let divisor = divisor.into();
         match (self.value(), divisor.value()) {
+            _ if self.without_factor(&divisor).is_some() => 0.into(),
             _ if self.range.high < divisor.range.low => self.clone(),
             (Some(a), Some(b)) => (a % b.max(1)).into(),
             _ => {
@@ -301,6 +322,10 @@ impl Term {
         conditions.into_iter().fold(Self::truth(false), |any, condition| any.or(condition))
     }
 
+    pub fn all(conditions: impl IntoIterator<Item = Term>) -> Self {
+        conditions.into_iter().fold(Self::truth(true), |all, condition| all.and(condition))
+    }
+
     fn connect(&self, op: BinaryOp, other: Term) -> Self {
         let deciding = i128::from(op == BinaryOp::Or);
         match (self.value(), other.value()) {
@@ -311,7 +336,7 @@ impl Term {
         }
     }
 
-    /// The ranges that cells lie in whenever this condition has the value `holds`.
+    /// The ranges that cells and conditions lie in whenever this condition has the value `holds`.
     pub fn implications(&self, holds: bool) -> Vec<(Term, Range)> {
         match self.node() {
             Node::Not(inner) => inner.implications(!holds),
@@ -326,9 +351,10 @@ impl Term {
                     Some(end) if op == BinaryOp::Ne && end == cell.range.low => Range::new(end + 1, cell.range.high),
                     _ => solutions(op, other.range),
                 };
-                cells.map(|(cell, op, other)| (cell.clone(), range(cell, op, other))).collect()
+                let itself = (a.compare(op, b), Term::truth(true).range);
+                cells.map(|(cell, op, other)| (cell.clone(), range(cell, op, other))).chain([itself]).collect()
             }
-            _ => Vec::new(),
+            _ => vec![(self.clone(), Term::truth(holds).range)],
         }
     }
 }

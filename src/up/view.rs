@@ -30,7 +30,7 @@ pub struct View {
     scratch: Vec<Name>,
     starts: Vec<Start>,
     processes: Vec<Process>,
-    /// The events of steps that lie on loops, and the same with every value of their fields.
+    /// The events that may be part of a call's loop, and the same with every value of their fields.
     loop_events: Vec<Name>,
     loop_labels: Vec<String>,
     assertions: Vec<Assertion>,
@@ -126,7 +126,9 @@ impl View {
         let processes = system.processes.iter().map(|process| writer.process(process)).collect();
         let assertions = system.assertions.iter().map(|assertion| writer.assertion(assertion)).collect();
         let loops = system.processes.iter().flat_map(|process| {
-            let repeats = |it: &&system::Transition| matches!(it.meaning, Meaning::Step { repeats: true, .. });
+            let repeats = |it: &&system::Transition| {
+                matches!(it.meaning, Meaning::Step { repeats: true, .. } | Meaning::Wake | Meaning::Chore)
+            };
             process.transitions.iter().filter(repeats).map(move |transition| (process, transition))
         });
         let group = |name: &str| name.split('_').next().map(String::from);
@@ -158,13 +160,16 @@ fn start_name(variant: Variant) -> &'static str {
         Variant::Plain => "Plain",
         Variant::Races => "Races",
         Variant::Alone => "Alone",
+        Variant::Calming => "Calming",
     }
 }
 
 fn labels(process: &system::Process, transition: &system::Transition) -> Vec<String> {
     let threads = process.threads.iter().map(|threads| (threads.low..=threads.high).collect_vec());
     let fields = threads.chain(transition.inputs.iter().map(|input| input.values.clone())).multi_cartesian_product();
-    fields.map(|values| format!("{}.{}", transition.event, values.into_iter().map(number).join("."))).collect()
+    fields
+        .map(|values| [transition.event.to_string()].into_iter().chain(values.into_iter().map(number)).join("."))
+        .collect()
 }
 
 fn number(value: i128) -> String {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bimap::{
-    engine::{Answer, Engine, Evidence, fdr::Fdr, pat::Pat},
+    engine::{Answer, Engine, Evidence, Limits, Task, explore, fdr::Fdr, pat::Pat},
     spec::{Actor, BuiltIn, Question, RuleId, interpret::Machine},
 };
 use indexmap::IndexSet;
@@ -101,8 +101,23 @@ fn summary(subject: &Subject, evidence: &[Evidence]) -> String {
     evidence.iter().filter_map(line).collect()
 }
 
+/// Determinism is left out, since the models ask another question of it.
+fn violated(evidence: &[Evidence]) -> Vec<Question> {
+    let violations = evidence.iter().filter(|it| matches!(it.answer, Answer::Violated(_))).map(|it| it.question);
+    violations.filter(|it| *it != Question::BuiltIn(BuiltIn::Determinism)).sorted().collect()
+}
+
+/// The explorer must find these faults, and in the time that it needs for them, no others.
+fn assert_explorer_agrees(name: &str, subject: &Subject, faults: &[Question]) {
+    let mut searches = (0..10).map(|attempt| {
+        let deadline = Some(Instant::now() + Duration::from_millis(100 << attempt));
+        violated(&explore::check(&Task { limits: &Limits { deadline, ..subject.limits.clone() }, ..subject.task() }).0)
+    });
+    assert_eq!(searches.find(|found| found.len() >= faults.len()).as_deref(), Some(faults), "{name}");
+}
+
 #[test]
-fn traces_are_lifted_to_runs_that_the_interpreter_plays() {
+fn traces_are_lifted_to_runs_that_show_the_faults_that_the_explorer_finds() {
     let mut summaries = String::new();
     for name in twin_names() {
         let subject = Subject::twin(&name, true);
@@ -112,6 +127,8 @@ fn traces_are_lifted_to_runs_that_the_interpreter_plays() {
             let mut machine = Machine::new(&subject.spec);
             findings[0].run.as_ref().unwrap().moves.iter().for_each(|turn| machine.play(turn, &mut ()).unwrap());
         }
+        assert_explorer_agrees(&name, &subject, &violated(&evidence));
+        assert_explorer_agrees(&name, &Subject::twin(&name, false), &[]);
         summaries += &format!("{name}\n{}", summary(&subject, &evidence));
     }
     insta::assert_snapshot!("evidence", summaries);

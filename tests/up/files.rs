@@ -74,12 +74,9 @@ fn a_diagram_with_no_modes_has_the_truth_of_the_guards() {
 #[test]
 fn what_cannot_be_expressed_is_refused_by_line() {
     let cases = [
-        (
-            "#include <pthread.h>\nvoid *run(void *p) { return p; } int main() { pthread_t t; pthread_create(&t, 0, run, &t); }",
-            "address",
-        ),
-        ("#include <pthread.h>\npthread_cond_t c; void wake(void) { pthread_cond_signal(&c); }", "condition variable"),
-        ("int a, b, *p;\nvoid aim(int n) { p = n ? &a : &b; }", "address"),
+        ("int depth;\nvoid descend(int n) { depth = n; if (n > 0) descend(n - 1); }", "not inlined"),
+        ("#include <stdlib.h>\nchar *p; void make(int n) { p = malloc(5000); if (p) p[n] = 1; }", "4096 elements"),
+        ("#include <stdlib.h>\nvoid *p; void make(void) { p = malloc(1000000000); }", "an object this large"),
         ("\nunsigned big = 3000000000u;\nvoid drop(void) { big--; }", "initial value"),
         ("char big[5000];\nvoid mark(int n) { big[n] = 1; }", "more than 4096 elements"),
     ];

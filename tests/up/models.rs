@@ -29,7 +29,9 @@ fn both_languages_find_each_fault_and_no_other() {
 
 #[test]
 fn an_unreduced_spec_has_the_same_faults() {
-    for (name, is_broken) in ["tickets", "two_locks", "hand_over", "slots"].into_iter().cartesian_product([false, true])
+    for (name, is_broken) in ["tickets", "two_locks", "hand_over", "slots", "mailbox", "shared_block", "publish"]
+        .into_iter()
+        .cartesian_product([false, true])
     {
         let subject = Subject::new(&twin_path(name), if is_broken { &["BROKEN"] } else { &[] }, false);
         assert_finds_what_is_expected(name, is_broken, &subject, Language::Csp);
@@ -42,7 +44,13 @@ fn both_languages_have_the_same_states_and_events() {
         let subject = Subject::twin(&name, true);
         let [csp, cspm] = [Language::Csp, Language::Cspm].map(|language| subject.read_back(language).text);
         let (first, second) = (Graph::new(&csp, "Races", 150), Graph::new(&cspm, "Races", 150));
-        assert_eq!(first.edges, second.edges, "{name}");
+        // CSPM shows a large result, such as an address, by its remainder.
+        let brief = |(label, next): &(String, usize)| match label.rsplit_once('.') {
+            Some((event, result)) if event.starts_with("return") && result.len() > 2 => (event.to_string(), *next),
+            _ => (label.clone(), *next),
+        };
+        let edges = |graph: &Graph| graph.edges.iter().map(|it| it.iter().map(brief).collect_vec()).collect_vec();
+        assert_eq!(edges(&first), edges(&second), "{name}");
         for (a, b) in first.states.keys().zip_eq(second.states.keys()) {
             assert_eq!(csp.cells(a), cspm.cells(b), "{name}");
         }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::Lowering;
+use super::{Lowering, Position};
 use crate::{
     model::{Goal, GoalKind},
     spec::{BuiltIn, Name, Role, Rule, RuleId},
     up::{
-        control::{self, OUTCOME, PC, PHASE, RACED, RUNNING},
+        control::{self, LEAKED, LOST_WAKEUP, OUTCOME, PC, PHASE, RACED, RUNNING},
         system::{Assertion, Check, Subject, Variable, Variant},
         term::{Range, Slot, Term},
     },
@@ -50,13 +50,22 @@ impl Lowering<'_> {
     }
 
     fn built_in(&mut self, property: BuiltIn) -> Option<Assertion> {
+        let other_way = match property {
+            BuiltIn::Memory if self.may_leak() => LEAKED.read().equals(1),
+            BuiltIn::LockMisuse => OUTCOME.read().equals(control::RELOCKED),
+            _ => Term::truth(false),
+        };
         let mut reaches = |condition| Check::Reaches(self.names.fresh(&["bad", property.id()]), condition);
         let (check, variant) = match property {
+            BuiltIn::Deadlock if self.waits.are_possible() => (Check::DeadlockFree, Variant::Calming),
+            BuiltIn::LostWakeup if self.waits.are_retested() => (reaches(LOST_WAKEUP.read().equals(1)), Variant::Plain),
             BuiltIn::Deadlock => (Check::DeadlockFree, Variant::Plain),
             BuiltIn::Divergence => (Check::DivergenceFree, Variant::Plain),
             BuiltIn::Determinism => (Check::Deterministic, Variant::Alone),
             BuiltIn::DataRace => (reaches(RACED.read().equals(1)), Variant::Races),
-            _ if property.stops_run() => (reaches(OUTCOME.read().equals(control::fault(property))), Variant::Plain),
+            _ if property.stops_run() => {
+                (reaches(OUTCOME.read().equals(control::fault(property)).or(other_way)), Variant::Plain)
+            }
             _ => return None,
         };
         let named_by = self.spec.requirements.iter().filter(|it| it.rules.contains(&Rule::BuiltIn(property)));
@@ -86,7 +95,7 @@ impl Lowering<'_> {
             let (condition, note) = (PHASE.read().equals(RUNNING), "An initialiser can succeed.".into());
             assertions.push(self.reaches(&["good", "start"], condition, Subject::ClientsStart, note));
         }
-        let returns: Vec<_> = self.positions.iter().filter(|((_, step), _)| step.is_none()).collect();
+        let returns: Vec<_> = self.positions.iter().filter(|((_, at), _)| *at == Position::Return).collect();
         let returns: Vec<_> =
             returns.into_iter().map(|((function, _), position)| (*function, position.clone())).collect();
         for (function, position) in returns {

@@ -1,6 +1,6 @@
 //! How a run starts, how calls start and return, and when a run may rest.
 
-use super::{Lowering, Result, has_exit, variables::Aspect};
+use super::{Lowering, Position, Result, assignments::result_cells, has_exit, objects::Holder};
 use crate::{
     spec::{Exit, Role, StepId},
     up::{
@@ -16,20 +16,26 @@ impl Lowering<'_> {
             (Variant::Plain, "plain", "All that the bounds allow."),
             (Variant::Races, "races", "The same, with any one access watched for a data race."),
             (Variant::Alone, "alone", "One client, whose events show its calls and results but no outside value."),
+            (Variant::Calming, "calming", "All that the bounds allow, until spurious wake-ups stop."),
         ];
         let is_running = !self.spec.functions.values().any(|it| matches!(it.role, Role::Initialiser | Role::Main));
         self.me = 0.into();
+        let sleeps = self.waits.are_possible();
         let start = |(variant, name, note): (Variant, &str, &str)| {
             self.block.set(SHOWN.slot(), i128::from(variant != Variant::Alone));
             if variant == Variant::Races && self.races.is_possible() {
                 self.block.set(WATCH.slot(), READY);
             }
+            self.block.set_if(&Term::truth(variant == Variant::Calming), SPURIOUS.slot(), FOR_NOW);
             if is_running {
                 self.monitor(&self.model.on_start)?;
             }
-            Ok((variant, self.transition(&["start", name], Meaning::Bookkeeping, note.into(), Term::truth(true))))
+            Ok((
+                variant,
+                self.unguarded_transition(&["start", name], Meaning::Bookkeeping, note.into(), Term::truth(true)),
+            ))
         };
-        variants.into_iter().map(start).collect()
+        variants.into_iter().filter(|(variant, ..)| sleeps || *variant != Variant::Calming).map(start).collect()
     }
 
     /// Rules about states are judged from here on.
@@ -43,7 +49,7 @@ impl Lowering<'_> {
     }
 
     fn all_idle(threads: impl Iterator<Item = Term>) -> Term {
-        threads.fold(Term::truth(true), |all, thread| all.and(is_idle(&thread)))
+        Term::all(threads.map(|thread| is_idle(&thread)))
     }
 
     /// Whether the acting thread may call the function now, `requires` aside.
@@ -100,97 +106,69 @@ impl Lowering<'_> {
         Ok(Some(Transition { inputs, fields, ..self.transition(&["call", &code.name], meaning, note, guard) }))
     }
 
-    pub(super) fn return_transition(&mut self) -> Result<Option<Transition>> {
-        let (code, me) = (self.code(), self.me.clone());
-        let mut fields = Vec::new();
-        if !has_exit(code, &Exit::Return) {
+    /// A return, or the end of a thread that does not return.
+    pub(super) fn end_transition(&mut self, position: Position) -> Result<Option<Transition>> {
+        let (code, function, returns) = (self.code(), self.function, position == Position::Return);
+        if !has_exit(code, if returns { &Exit::Return } else { &Exit::EndThread }) {
             return Ok(None);
         }
-        for cell in code.result().into_iter().flat_map(|result| code.local_place(result).scalars(&self.spec.layout)) {
-            let cell = self.locate(&cell)?;
-            fields.push(self.load(&cell, Aspect::Value)?);
+        let shown = result_cells(self.spec, function).into_iter().filter(|_| returns);
+        let fields = shown.map(|cell| self.integer(&cell.read())).collect::<Result<_>>()?;
+        let (is_client, mut has_failed) = (self.is_client(), Term::truth(false));
+        if let Some(succeeds) = code.succeeds.as_ref().filter(|_| returns) {
+            let succeeds = self.condition(succeeds)?;
+            has_failed = self.block.select(&succeeds, 0, 1).equals(1);
         }
-        let is_client = self.is_client();
-        let outer = self.block.open(&is_client);
-        self.return_to_client()?;
-        let to_client = self.block.close(outer);
-        let outer = self.block.open(&is_client.not());
-        self.leave_exit_value()?;
-        let to_joiner = self.block.close(outer);
-        self.block.branch(&is_client, to_client, to_joiner);
-        self.become_idle();
-        let guard = PC.read_of(&me).equals(self.position(self.function, None)).and(going());
-        let note = format!("{} returns.", code.name);
-        Ok(Some(Transition { fields, ..self.transition(&["return", &code.name], Meaning::Return, note, guard) }))
-    }
-
-    fn return_to_client(&mut self) -> Result<()> {
-        let code = self.code();
-        if code.role != Role::Main {
-            self.misuse_if(&LOCKS.read_of(&self.me).differs(0));
+        self.either(&is_client, |this, is_client| if is_client { this.hand_over() } else { this.leave_exit_value() })?;
+        let is_local = |holder| matches!(holder, Holder::Local(owner, _) if owner == function);
+        if self.variables.columns().any(|it| is_local(it.holder) && self.aiming.content(it).has_blocks()) {
+            self.block.set(UNSWEPT.slot(), 1);
         }
-        match code.role {
-            Role::Main | Role::Destructor => self.block.stop(ENDED),
-            Role::Initialiser => {
-                if let Some(succeeds) = &code.succeeds {
-                    let succeeds = self.condition(succeeds)?;
-                    self.block.stop_if(&succeeds.not(), ENDED);
-                }
-                self.start_running()?;
-            }
-            Role::Api | Role::Internal => {}
-        }
-        if code.role == Role::Initialiser || self.spec.serial {
-            self.every_client().for_each(|client| self.order_after(&self.me.clone(), &client));
-        }
-        Ok(())
-    }
-
-    fn leave_exit_value(&mut self) -> Result<()> {
-        let code = self.code();
-        let result =
-            code.result().and_then(|result| code.local_place(result).scalars(&self.spec.layout).into_iter().next());
-        let Some(result) = result.filter(|_| self.is_client().value() != Some(1)) else { return Ok(()) };
-        let value = self.integer(&result.read())?;
-        self.block.set(EXIT_VALUE.slot_of(&self.me), value);
-        if self.maybe_unset.exit_values() {
-            let is_set = self.is_set(&result.read())?;
-            self.block.set(EXIT_VALUE_SET.slot_of(&self.me), is_set);
-        }
-        Ok(())
-    }
-
-    /// `pthread_exit`, which for a client skips all that a return does.
-    pub(super) fn end_thread(&mut self) -> Result<()> {
-        let is_thread = self.is_client().not();
-        let outer = self.block.open(&is_thread);
-        self.leave_exit_value()?;
-        self.block.close_if(outer, &is_thread);
-        if matches!(self.code().role, Role::Initialiser | Role::Main) {
+        self.clear(is_local, &self.me.clone());
+        self.block.set(PC.slot_of(&self.me), IDLE);
+        self.block.set(TURN.slot(), NOBODY);
+        if returns {
+            self.when(&is_client, |this| this.return_to_client(&has_failed))?;
+        } else if matches!(code.role, Role::Initialiser | Role::Main) {
             // With no other thread, nothing can happen any more.
             self.block.stop_if(&PHASE.read().equals(STARTING), ENDED);
         }
-        if self.code().role == Role::Api {
-            // The client may call again, and must find no value left over.
-            self.block.stop_if(&self.is_client(), OUT_OF_RANGE);
-        }
-        self.block.set(PC.slot_of(&self.me), IDLE);
-        self.block.set(TURN.slot(), NOBODY);
-        Ok(())
+        let guard = PC.read_of(&self.me).equals(self.position(function, position)).and(going());
+        let (event, note) = if returns { ("return", "returns") } else { ("exit", "ends its thread") };
+        let transition =
+            self.transition(&[event, &code.name], Meaning::Return, format!("{} {note}.", code.name), guard);
+        Ok(Some(Transition { fields, ..transition }))
     }
 
-    fn become_idle(&mut self) {
-        self.clear_locals();
-        self.block.set(PC.slot_of(&self.me), IDLE);
-        self.block.set(TURN.slot(), NOBODY);
+    fn return_to_client(&mut self, has_failed: &Term) -> Result<()> {
+        let role = self.code().role;
+        if role != Role::Main {
+            self.misuse_if(&LOCKS.read_of(&self.me).differs(0));
+        }
+        if matches!(role, Role::Main | Role::Destructor) {
+            self.block.stop(ENDED);
+        }
+        if role == Role::Initialiser {
+            self.block.stop_if(has_failed, ENDED);
+            self.start_running()?;
+        }
+        if role == Role::Initialiser || self.spec.serial {
+            self.every_client().for_each(|client| self.order_after(&self.me.clone(), &client));
+        }
+        Ok(())
     }
 
     /// Gives a step to the states that have none and yet are no deadlock.
     pub(super) fn rest_transition(&mut self) -> Transition {
         let lenders = self.every_client().filter(|_| !self.lent.is_empty());
         let may_release = lenders.map(|client| is_idle(&client).and(LOANS.read_of(&client).differs(0)));
-        let guard = going().not().or(Self::all_idle(self.every_thread())).or(Term::any(may_release));
-        let note = "No deadlock: the run has stopped, no thread is busy, or an idle client could release a mutex.";
-        self.transition(&["may", "rest"], Meaning::Bookkeeping, note.into(), guard)
+        let mut guard = going().not().or(Self::all_idle(self.every_thread())).or(Term::any(may_release));
+        if self.spec.main().is_none() {
+            let is_free = Term::truth(!self.spec.serial).or(Self::all_idle(self.every_client()));
+            guard = guard.or(PHASE.read().equals(RUNNING).and(is_free).and(self.waits_for_sleepers()));
+        }
+        let guard = guard.and(OUTCOME.read().differs(RELOCKED));
+        let note = "No deadlock: the run has stopped, no thread is busy, or a further call might release or wake one.";
+        self.unguarded_transition(&["may", "rest"], Meaning::Bookkeeping, note.into(), guard)
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! A term has the value that the interpreter gives, unless those statements have ended the run.
 
-use super::{Lowering, Result, variables::Aspect};
+use super::{
+    Lowering, Result,
+    variables::{Aspect, Located},
+};
 use crate::{
-    spec::{BinaryOp, Expr, ExprKind, Place, Type, UnaryOp, fold},
+    spec::{BinaryOp, Expr, ExprKind, Place, Root, Type, UnaryOp, arithmetic::pointer::OBJECT_SHIFT, fold},
     up::{
         block::Block,
-        control::{LOANS, LOCKS},
+        control::OUT_OF_RANGE,
         term::{Range, Term},
     },
 };
@@ -31,31 +34,65 @@ impl Lowering<'_> {
 
     pub(super) fn condition(&mut self, expr: &Expr) -> Result<Term> {
         use BinaryOp::*;
+        match expr.kind() {
+            ExprKind::Unary(UnaryOp::Not, a) => Ok(self.condition(a)?.not()),
+            ExprKind::Binary(Implies, a, b) => self.condition(&fold::implies(a.clone(), b.clone())),
+            ExprKind::Binary(op @ (And | Or), a, b) => self.short_circuit(*op, a, b),
+            _ => self.by_cases(&[expr], &|this| this.test(expr)),
+        }
+    }
+
+    /// A condition that is not made of others.
+    fn test(&mut self, expr: &Expr) -> Result<Term> {
         Ok(match expr.kind() {
-            ExprKind::Unary(UnaryOp::Not, a) => self.condition(a)?.not(),
             ExprKind::Unary(UnaryOp::IsSet, a) => self.is_set(a)?.differs(0),
-            // Code that takes an address is refused, so every pointer here is a plain number.
-            ExprKind::Unary(UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell, _) => Term::truth(false),
-            ExprKind::Binary(Implies, a, b) => self.condition(&fold::implies(a.clone(), b.clone()))?,
-            ExprKind::Binary(op @ (And | Or), a, b) => self.short_circuit(*op, a, b)?,
+            ExprKind::Unary(UnaryOp::IsAddress, a) => self.is_address(a)?,
+            ExprKind::Unary(UnaryOp::IsValid, a) => self.is_valid(a)?,
+            ExprKind::Unary(UnaryOp::IsCell, a) => self.is_cell(a)?,
             ExprKind::Binary(op, a, b) if op.is_comparison() => {
+                if a.ty().is_pointer() && !matches!(op, BinaryOp::Eq | BinaryOp::Ne) {
+                    self.require_order(a, b)?;
+                }
+                let [a, b] = as_pointers(a, b).unwrap_or([a, b]);
                 let (left, right) = (self.unwrapped(a)?, self.unwrapped(b)?);
                 self.block.comparison(*op, a.ty().representation(), &left, &right)
             }
             ExprKind::Overflows(op, a, b) => self.overflows(*op, a, b)?,
             ExprKind::Held(mutex) => {
-                let mutex = self.locate(mutex)?;
-                mutex.inside.and(self.load(&mutex, Aspect::Value)?.equals(&self.me))
+                let mut is_held = Term::truth(false);
+                for at in self.locate(mutex)? {
+                    is_held = is_held.or(at.inside.and(self.holds(&at)?));
+                }
+                is_held
             }
-            ExprKind::HoldsAnyLock => {
-                let counts = [Some(LOCKS), (!self.lent.is_empty()).then_some(LOANS)].into_iter().flatten();
-                Term::any(counts.map(|count| count.read_of(&self.me).differs(0)))
-            }
+            ExprKind::HoldsAnyLock => self.holds_any_lock(&self.me),
             _ => {
                 let value = self.integer(expr)?;
                 self.block.decided(value.differs(0))
             }
         })
+    }
+
+    /// A guard has no statements to read through a pointer with, so its condition is repeated for each cell
+    /// that such a read in the operands may be of.
+    pub(super) fn by_cases(&mut self, operands: &[&Expr], lower: &dyn Fn(&mut Self) -> Result<Term>) -> Result<Term> {
+        let is_open =
+            |place: &&Place| matches!(place.root, Root::Deref(_)) && self.assumed.iter().all(|(it, _)| it != *place);
+        let mut reads = operands.iter().filter(|_| self.block.is_guard).flat_map(|operand| operand.reads());
+        let Some(innermost) = reads.rfind(is_open) else { return lower(self) };
+        let (cells, mut any) = (self.locate(innermost)?, Term::truth(false));
+        let nowhere = (Term::any(cells.iter().map(|at| at.inside.clone())).not(), None);
+        let somewhere =
+            cells.into_iter().map(|at| (at.inside.clone(), Some(Located { inside: Term::truth(true), ..at })));
+        for (when, cell) in somewhere.chain([nowhere]) {
+            self.assumed.push((innermost.clone(), cell));
+            self.when(&when, |this| {
+                any = any.or(when.and(this.by_cases(operands, lower)?));
+                Ok(())
+            })?;
+            self.assumed.pop();
+        }
+        Ok(any)
     }
 
     /// A number that is congruent to the expression's value, modulo the size of its type.
@@ -65,6 +102,7 @@ impl Lowering<'_> {
             ExprKind::Const(value, _) if !Range::ALL.contains(*value) || (*value < 0 && !ty.signed) => {
                 Term::huge(*value < 0 && ty.signed)
             }
+            ExprKind::Const(value, _) if expr.ty().is_pointer() => self.plain_pointer(&Term::from(*value)),
             ExprKind::Const(value, Some(name)) => {
                 let declare = || Term::constant(&self.names.fresh(&["c", name]), *value);
                 self.constants.entry((name.clone(), *value)).or_insert_with(declare).clone()
@@ -72,7 +110,18 @@ impl Lowering<'_> {
             ExprKind::Const(value, None) => Term::from(*value),
             ExprKind::Unset => 0.into(),
             ExprKind::Read(place) => self.argument(place)?.map_or_else(|| self.read(place, Aspect::Value), Ok)?,
-            ExprKind::Address(_) => return Err(self.refusal("the address of an object")),
+            ExprKind::Address(_) => self.address(expr)?,
+            ExprKind::Binary(BinaryOp::Add, ..) if expr.ty().is_pointer() => self.address(expr)?,
+            ExprKind::Cast(a) if expr.ty().is_pointer() && !a.ty().is_pointer() => {
+                let number =
+                    if ty.bits <= a.ty().representation().bits { self.unwrapped(a)? } else { self.integer(a)? };
+                self.plain_pointer(&number)
+            }
+            ExprKind::Cast(a) if a.ty().is_pointer() && !expr.ty().is_pointer() => {
+                let is_address = self.is_address(a)?;
+                self.block.stop_if(&is_address, OUT_OF_RANGE);
+                self.integer(a)?
+            }
             ExprKind::Old(_) => return Err(self.refusal("`old` outside a requirement")),
             ExprKind::Cast(a) if ty.bits <= a.ty().representation().bits => self.unwrapped(a)?,
             ExprKind::Cast(a) => self.integer(a)?,
@@ -89,8 +138,16 @@ impl Lowering<'_> {
 
     fn arithmetic(&mut self, op: BinaryOp, a: &Expr, b: &Expr) -> Result<Term> {
         if a.ty().is_pointer() {
-            return Err(self.refusal("pointer arithmetic"));
+            return Err(self.refusal("this operation on a pointer"));
         }
+        // The C reader takes the distance between two pointers once it has compared their objects.
+        if let (BinaryOp::Shr, Some([pointer, _])) = (op, as_pointers(a, a))
+            && b.as_const() == Some(OBJECT_SHIFT.into())
+        {
+            let pointer = self.integer(pointer)?;
+            return Ok(self.object_number(&pointer));
+        }
+        let [a, b] = as_pointers(a, b).filter(|_| op == BinaryOp::Sub).unwrap_or([a, b]);
         if let (BinaryOp::BitAnd, ExprKind::Unary(UnaryOp::BitNot, cleared)) = (op, b.kind()) {
             let (kept, cleared) = (self.integer(a)?, self.integer(cleared)?);
             return Ok(self.block.without_bits(&kept, &cleared));
@@ -154,11 +211,17 @@ impl Lowering<'_> {
         Ok(slot.read(then.1.join(otherwise.1)))
     }
 
-    /// Outside every object, a monitor reads a 0 that is set.
+    /// What is outside every object reads as a 0 that is set.
     fn read(&mut self, place: &Place, aspect: Aspect) -> Result<Term> {
-        let at = self.locate(place)?;
-        let content = self.load(&at, aspect)?;
-        Ok(self.block.select(&at.inside, content, i128::from(aspect == Aspect::IsSet)))
+        let (cells, outside) = (self.locate(place)?, Term::from(i128::from(aspect == Aspect::IsSet)));
+        let mut value = outside;
+        for at in cells {
+            let content = self.load(&at, aspect)?;
+            if content.value().is_none() || content.value() != value.value() {
+                value = self.block.select(&at.inside, content, value);
+            }
+        }
+        Ok(value)
     }
 
     /// The input that stands for a parameter while its call has not started.
@@ -179,7 +242,16 @@ impl Lowering<'_> {
 
     /// Lowers into a block of its own.
     pub(super) fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Block)> {
-        let outer = std::mem::take(&mut self.block);
+        let outer = std::mem::replace(&mut self.block, Block::for_guard());
         Ok((lower(self)?, std::mem::replace(&mut self.block, outer)))
     }
+}
+
+/// The pointers, if both numbers are pointers that were cast with no loss.
+fn as_pointers<'e>(a: &'e Expr, b: &'e Expr) -> Option<[&'e Expr; 2]> {
+    let pointer = |number: &'e Expr| match number.kind() {
+        ExprKind::Cast(it) if it.ty().is_pointer() && number.ty().representation().bits >= 64 => Some(it),
+        _ => None,
+    };
+    Some([pointer(a)?, pointer(b)?]).filter(|_| !a.ty().is_pointer())
 }

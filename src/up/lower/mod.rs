@@ -3,20 +3,33 @@
 //! A call, each step and each return is one transition. A thread keeps the `turn` from one to the next
 //! until the spec lets others run, so inner steps stay atomic.
 
+mod aims;
 mod assertions;
+mod assignments;
 mod calls;
+mod contents;
 mod expressions;
+mod heap;
 mod locks;
+mod objects;
+mod pointers;
 mod races;
 mod steps;
-mod unset;
+mod threads;
 mod variables;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use self::{unset::MaybeUnset, variables::Variables};
+use self::{
+    aims::Aiming,
+    contents::Contents,
+    objects::{Column, Space},
+    variables::{Located, Numbering, Variables, root_name},
+    waits::Waits,
+};
 use super::{
     block::Block,
     bounds::Bounds,
@@ -26,6 +39,7 @@ use super::{
     term::{Range, Term},
 };
 use crate::{
+    analysis::{points_to::Object, sharing::Sharing},
     engine::Limits,
     error::Diagnostic,
     model::Model,
@@ -36,6 +50,8 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Each state of a model has a cell for each thread, and some conditions list them all.
 const MAX_THREADS: usize = 64;
+/// An address and an offset must fit in a word.
+const MAX_ADDRESS: i128 = 1 << 29;
 
 pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     if let Some((_, handler)) = model.spec.handlers().next() {
@@ -53,15 +69,29 @@ pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     // A return clears the function's variables, which are all known only now.
     for (&function, process) in functions.iter().zip(&mut processes) {
         lowering.enter(function);
-        process.transitions.extend(lowering.return_transition()?);
+        for position in [Position::Return, Position::Exit] {
+            process.transitions.extend(lowering.end_transition(position)?);
+        }
     }
     let starts = lowering.starts()?;
-    let transitions = lowering.watch_transition().into_iter().chain([lowering.rest_transition()]).collect();
+    let mut transitions = lowering.signal_transitions();
+    transitions.extend(lowering.watch_transition());
+    transitions.extend(lowering.sweep_transition());
+    transitions.push(lowering.rest_transition());
     processes.push(Process { name: "Watch".into(), note: "What no thread does.".into(), threads: None, transitions });
     let assertions = lowering.assertions();
     let mut variables = lowering.control_variables();
     variables.extend(lowering.variables.declared);
     Ok(System { bounds: lowering.bounds, variables, starts, processes, assertions })
+}
+
+/// Where a thread is in its function.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Position {
+    Step(StepId),
+    Return,
+    /// It is about to end, as by `pthread_exit`.
+    Exit,
 }
 
 struct Lowering<'a> {
@@ -70,13 +100,18 @@ struct Lowering<'a> {
     bounds: Bounds,
     /// The threads that may run each function. One that none may run is left out.
     threads: BTreeMap<FunctionId, Range>,
-    /// The globals with a mutex that a client may keep between calls.
-    lent: BTreeSet<GlobalId>,
-    maybe_unset: MaybeUnset,
+    /// As [`Spec::handed_back_locks`] gives them.
+    lent: BTreeSet<Option<GlobalId>>,
+    /// The mutexes that may be taken as read locks.
+    read_locked: BTreeSet<Column>,
+    aiming: Aiming<'a>,
+    contents: Contents,
+    waits: Waits,
+    sync_numbers: Numbering,
     names: Names,
     variables: Variables,
-    /// The value of `pc` at each step, and with no step, at the function's return.
-    positions: BTreeMap<(FunctionId, Option<StepId>), Term>,
+    /// The values of `pc`.
+    positions: BTreeMap<(FunctionId, Position), Term>,
     constants: BTreeMap<(Name, i128), Term>,
     flags: assertions::Flags,
     races: races::Races,
@@ -89,6 +124,8 @@ struct Lowering<'a> {
     source: Source,
     /// The parameters of a call that has not started yet.
     arguments: Vec<(Place, Term)>,
+    /// The cell, if any, that each of these places is taken to be while one case of a guard is lowered.
+    assumed: Vec<(Place, Option<Located>)>,
     /// An index may be out of bounds. In the code itself, an earlier case has ruled that out.
     may_stray: bool,
 }
@@ -102,18 +139,35 @@ impl<'a> Lowering<'a> {
             let cause = format!("the model would have {} threads, and the limit is {MAX_THREADS}", bounds.threads());
             return Err(Diagnostic::at(&source, cause).help("lower `--clients`, or use the built-in engines"));
         }
-        let acquired: BTreeSet<_> =
-            spec.steps().filter_map(|step| step.operation.as_ref()?.mutex()?.global()).collect();
-        let threads = threads_of_functions(spec, &bounds);
+        let (threads, sharing, mut names) = (threads_of_functions(spec, &bounds), Sharing::new(spec), Names::default());
+        let space = Space::new(model, &sharing, &bounds, &threads, &mut names);
+        if space.pointers().high > MAX_ADDRESS {
+            let largest = space.extents.iter().max_by_key(|(_, extent)| extent.size);
+            let source = match largest {
+                Some((Object::Global(global), _)) => &spec.globals[*global].source,
+                _ => largest.and_then(|(_, extent)| extent.pool.as_ref()).map_or(&source, |pool| &pool.source),
+            };
+            return Err(refusal(source, "pointers to an object this large"));
+        }
+        let assignments = assignments::assignments(model);
+        let aiming = Aiming::new(&spec.layout, space, &assignments);
+        let operations = spec.functions.iter().flat_map(|(id, function)| {
+            function.steps.values().filter_map(move |step| Some((id, step.operation.as_ref()?)))
+        });
+        let read_locks = operations.filter(|(_, it)| it.is_shared()).filter_map(|(id, it)| Some((id, it.mutex()?)));
         Ok(Self {
             model,
             spec,
-            lent: acquired.into_iter().filter(|&global| spec.may_stay_held(Some(global))).collect(),
-            maybe_unset: MaybeUnset::new(model),
-            races: races::Races::new(spec),
+            lent: spec.handed_back_locks(),
+            read_locked: read_locks.flat_map(|(id, mutex)| aiming.columns(id, mutex)).collect(),
+            contents: Contents::new(model, &aiming, &assignments),
+            aiming,
+            waits: Waits::new(spec),
+            sync_numbers: Numbering::default(),
+            races: races::Races::new(spec, &sharing),
             threads,
             bounds,
-            names: Names::default(),
+            names,
             variables: Variables::default(),
             positions: BTreeMap::new(),
             constants: BTreeMap::new(),
@@ -123,6 +177,7 @@ impl<'a> Lowering<'a> {
             me: 0.into(),
             source,
             arguments: Vec::new(),
+            assumed: Vec::new(),
             may_stray: false,
         })
     }
@@ -142,14 +197,43 @@ impl<'a> Lowering<'a> {
         let code = self.code();
         let mut transitions = Vec::from_iter(self.call_transition()?);
         transitions.extend(self.step_transitions()?);
+        transitions.extend(self.retest_transition());
         let name = self.names.fresh(&["P", &code.name]);
         Ok(Process { name, note: format!("{}, {}", code.name, code.source), threads: Some(self.me.range), transitions })
     }
 
     /// Ends the block that is being built, as a transition that shows nothing but its thread.
     fn transition(&mut self, name: &[&str], meaning: Meaning, note: String, guard: Term) -> Transition {
+        let guard = guard.and(self.is_swept()).and(Self::are_delivered(self.waits.signals));
+        self.unguarded_transition(name, meaning, note, guard)
+    }
+
+    /// The same, for one that does not wait until the last step's chores are done.
+    fn unguarded_transition(&mut self, name: &[&str], meaning: Meaning, note: String, guard: Term) -> Transition {
         let (event, block) = (self.names.fresh(name), self.block.finish());
         Transition { event, meaning, note, inputs: Vec::new(), guard, fields: Vec::new(), block }
+    }
+
+    fn is_swept(&self) -> Term {
+        Term::truth(self.aiming.space.blocks == 0).or(control::UNSWEPT.read().equals(0))
+    }
+
+    /// Lowers the statements for when the condition holds, and those for when it does not.
+    fn either(&mut self, condition: &Term, mut lower: impl FnMut(&mut Self, bool) -> Result<()>) -> Result<()> {
+        let mut arm = |when: &Term, holds| {
+            let outer = self.block.open(when);
+            if when.value() != Some(0) {
+                lower(self, holds)?;
+            }
+            Ok::<_, Diagnostic>(self.block.close(outer))
+        };
+        let (then, otherwise) = (arm(condition, true)?, arm(&condition.not(), false)?);
+        self.block.branch(condition, then, otherwise);
+        Ok(())
+    }
+
+    fn when(&mut self, condition: &Term, mut lower: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.either(condition, |this, holds| if holds { lower(this) } else { Ok(()) })
     }
 
     /// An input for each of these cells, and its value.
@@ -161,7 +245,7 @@ impl<'a> Lowering<'a> {
         let samples = self.bounds.samples(self.code(), &cells.iter().map(|cell| cell.ty().clone()).collect_vec());
         let mut names = Names::default();
         let inputs = cells.iter().zip(samples).map(|(cell, values)| {
-            let name = names.fresh(&["in", self.root_name(cell)]);
+            let name = names.fresh(&["in", root_name(self.spec, self.function, cell)]);
             let range = values.iter().fold(Range::new(0, 0), |range, &value| range.join(Range::new(value, value)));
             let value = Term::bound(&name, range);
             (Input { name, values }, value)
@@ -169,12 +253,16 @@ impl<'a> Lowering<'a> {
         Ok(inputs.unzip())
     }
 
-    /// The value of `pc` at a step of the function, or else at its return.
-    fn position(&mut self, function: FunctionId, step: Option<StepId>) -> Term {
+    /// The value of `pc` there.
+    fn position(&mut self, function: FunctionId, position: Position) -> Term {
         let (code, number) = (&self.spec.functions[function], self.positions.len() as i128 + 1);
-        let label = step.map_or("return", |step| &code.steps[step].name);
+        let label = match position {
+            Position::Step(step) => &code.steps[step].name,
+            Position::Return => "return",
+            Position::Exit => "exit",
+        };
         let name = || Term::constant(&self.names.fresh(&["at", &code.name, label]), number);
-        self.positions.entry((function, step)).or_insert_with(name).clone()
+        self.positions.entry((function, position)).or_insert_with(name).clone()
     }
 
     fn every_thread(&self) -> impl Iterator<Item = Term> + use<> {
@@ -186,8 +274,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn refusal(&self, what: &str) -> Diagnostic {
-        Diagnostic::at(&self.source, format!("the CSP models cannot express {what}"))
-            .help("the built-in engines check this code without them")
+        refusal(&self.source, what)
     }
 
     /// Adds to a count that the model's own structure keeps small.
@@ -199,6 +286,8 @@ impl<'a> Lowering<'a> {
         use control::*;
         let starts = self.spec.functions.values().any(|it| matches!(it.role, Role::Initialiser | Role::Main));
         let (threads, spawns, races) = (Some(self.bounds.threads()), self.bounds.pool > 0, self.races.is_possible());
+        let (blocks, signals) = (self.aiming.space.blocks as usize, self.waits.signals);
+        let (sleeps, retests) = (self.waits.are_possible(), self.waits.are_retested());
         let named = |symbol: Symbol| Term::from(symbol);
         let variables = [
             (true, OUTCOME, None, named(GOING)),
@@ -212,10 +301,24 @@ impl<'a> Lowering<'a> {
             (spawns, SPAWNED, None, 0.into()),
             (spawns, JOINED, threads, 0.into()),
             (spawns, EXIT_VALUE, threads, 0.into()),
-            (spawns && self.maybe_unset.exit_values(), EXIT_VALUE_SET, threads, 0.into()),
+            (spawns && self.contents.may_be_unset(&Column::EXIT_VALUES), EXIT_VALUE_SET, threads, 0.into()),
             (true, SHOWN, None, 1.into()),
+            (sleeps, ASLEEP, threads, 0.into()),
+            (self.waits.has_timers, TIMED, threads, 0.into()),
+            (signals > 0, SIGNALLED, Some(signals), 0.into()),
+            (signals > 0, SIGNALLER, Some(signals), 0.into()),
+            (signals > 0, RIVALS, None, 0.into()),
+            (sleeps, SPURIOUS, None, named(ALWAYS)),
+            (retests, RETESTING, None, 0.into()),
+            (retests, LOST_WAKEUP, None, 0.into()),
+            (blocks > 0, BLOCKS, Some(blocks), named(UNUSED)),
+            (self.aiming.space.pools().any(|(_, _, pool)| pool.varies), SIZES, Some(blocks), 0.into()),
+            (blocks > 0, UNSWEPT, None, 0.into()),
+            (blocks > 0, MARKS, Some(blocks), 0.into()),
+            (self.may_leak(), LEAKED, None, 0.into()),
             (races, WATCHED, None, 0.into()),
             (races, WATCH, None, named(OFF)),
+            (races && self.races.has_atomics, SAW_ATOMIC, None, 0.into()),
             (races, ORDERED, threads, 0.into()),
             (true, RACED, None, 0.into()),
         ];
@@ -228,6 +331,11 @@ impl<'a> Lowering<'a> {
         };
         variables.into_iter().filter(|(is_needed, ..)| *is_needed).map(declare).collect()
     }
+}
+
+fn refusal(source: &Source, what: &str) -> Diagnostic {
+    Diagnostic::at(source, format!("the CSP models cannot express {what}"))
+        .help("the built-in engines check this code without them")
 }
 
 fn threads_of_functions(spec: &Spec, bounds: &Bounds) -> BTreeMap<FunctionId, Range> {

@@ -1,19 +1,21 @@
 //! Data races by happens-before, at the cost of a few bits.
 //!
 //! At any moment the model may pick one cell and wait for its next read or write. From then on it marks
-//! the threads and mutexes that are ordered after that access. A conflicting access by an unmarked thread
-//! is a race.
+//! the threads, mutexes and atomics that are ordered after that access. A conflicting access by an unmarked
+//! thread is a race.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::{
     Lowering, Result,
-    unset::Holder,
-    variables::{Aspect, Located},
+    objects::{Column, Holder},
+    variables::{Aspect, Located, Numbering},
 };
 use crate::{
     analysis::{points_to::Object, sharing::Sharing},
-    spec::{BinaryOp, FunctionId, GlobalId, Name, Place, Spec},
+    spec::{BinaryOp, FunctionId, Ordering, Place, Spec},
     up::{
         control::*,
         system::{Input, Meaning, Transition},
@@ -22,28 +24,26 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+enum Access {
     Read,
     Write,
 }
 
 pub struct Races {
-    /// The globals that each function accesses with no lock in common with some other access.
-    contested: BTreeSet<(FunctionId, GlobalId)>,
-    /// The number of each variable's first cell.
-    numbers: BTreeMap<(Holder, Vec<Name>), Term>,
-    cells: i128,
+    /// The objects that each function accesses with no lock in common with some other access.
+    contested: BTreeSet<(FunctionId, Holder)>,
+    cells: Numbering,
+    pub has_atomics: bool,
+    /// Of the step that is being lowered.
+    pub order: Option<Ordering>,
 }
 
 impl Races {
-    pub fn new(spec: &Spec) -> Self {
-        let (sharing, mut contested) = (Sharing::new(spec), BTreeSet::new());
-        for (object, sites) in sharing.racy() {
-            if let Object::Global(global) = object {
-                contested.extend(sites.iter().map(|(function, _)| (*function, global)));
-            }
-        }
-        Self { contested, numbers: BTreeMap::new(), cells: 0 }
+    pub fn new(spec: &Spec, sharing: &Sharing) -> Self {
+        let sites =
+            sharing.racy().flat_map(|(object, sites)| sites.iter().map(move |it| (it.0, Holder::Object(object))));
+        let has_atomics = spec.steps().any(|step| step.atomic.is_some());
+        Self { contested: sites.collect(), cells: Numbering::default(), has_atomics, order: None }
     }
 
     pub fn is_possible(&self) -> bool {
@@ -52,47 +52,75 @@ impl Races {
 }
 
 impl Lowering<'_> {
-    pub(super) fn watch_read(&mut self, place: &Place) -> Result<()> {
-        if self.may_race(place) {
-            // A read that is listed but out of bounds touches nothing.
-            self.may_stray = true;
-            let at = self.locate(place)?;
-            self.may_stray = false;
-            self.watch(&at, Access::Read);
+    /// `reads` and `writes` are all the accesses of a case, and `listed` the reads that no lock protects.
+    pub(super) fn watch_accesses(&mut self, reads: &[&Place], listed: &[&Place], writes: &[&Place]) -> Result<()> {
+        let order = self.races.order.filter(|_| self.races.is_possible());
+        let acquired = reads.iter().unique().filter(|it| it.is_shared() && order.is_some_and(Ordering::acquires));
+        for place in acquired {
+            let cells = self.locate_unchecked(place)?;
+            self.on_cell(&cells, |this, at| this.order_after_release(at, Aspect::Ordered))?;
+        }
+        let accesses = listed.iter().map(|it| (*it, Access::Read)).chain(writes.iter().map(|it| (*it, Access::Write)));
+        for (place, access) in accesses {
+            if self.aiming.columns(self.function, place).iter().any(|column| self.may_race(column)) {
+                // A read that is listed but out of bounds touches nothing.
+                let cells = if access == Access::Read { self.locate_unchecked(place)? } else { self.locate(place)? };
+                cells.iter().for_each(|at| self.watch(at, access));
+            }
+        }
+        for place in writes.iter().filter(|place| place.is_shared() && order.is_some()) {
+            let cells = self.locate(place)?;
+            self.on_cell(&cells, |this, at| {
+                // A read-modify-write goes on a release sequence, and a plain store ends it.
+                if !reads.contains(place) {
+                    this.put(at, Aspect::Ordered, 0)?;
+                }
+                if order.is_some_and(Ordering::releases) { this.publish(at, Aspect::Ordered) } else { Ok(()) }
+            })?;
         }
         Ok(())
     }
 
-    fn may_race(&self, place: &Place) -> bool {
-        place.global().is_some_and(|global| self.races.contested.contains(&(self.function, global)))
+    fn may_race(&self, column: &Column) -> bool {
+        self.races.contested.contains(&(self.function, column.holder))
     }
 
-    pub(super) fn watch(&mut self, at: &Located, access: Access) {
-        if !self.may_race(&at.place) {
+    fn watch(&mut self, at: &Located, access: Access) {
+        if !self.may_race(&at.column) {
             return;
         }
-        let key = (at.holder, at.fields.clone());
-        if !self.races.numbers.contains_key(&key) {
-            let name = self.names.fresh(&["cell", &self.path(at)]);
-            self.races.numbers.insert(key.clone(), Term::constant(&name, self.races.cells + 1));
-            self.races.cells += at.cells as i128;
-        }
-        let is_watched = at.inside.and(WATCHED.read().equals(self.races.numbers[&key].plus(&at.offset)));
+        let path = self.path(&at.column);
+        let number = self.races.cells.number(at, &mut self.names, &["cell", &path]);
+        let is_watched = at.inside.and(WATCHED.read().equals(number));
         let (awaited, seen, conflicts) = match access {
             Access::Read => (FOR_READ, SAW_READ, WATCH.read().equals(SAW_WRITE)),
             Access::Write => (FOR_WRITE, SAW_WRITE, WATCH.read().compare(BinaryOp::Ge, SAW_READ)),
         };
+        let is_atomic = Term::truth(self.races.order.is_some());
+        let conflicts = conflicts.and(is_atomic.and(SAW_ATOMIC.read().equals(1)).not());
         let (is_first, block) = (WATCH.read().equals(awaited), &mut self.block);
         let outer = block.open(&is_watched);
         let inner = block.open(&is_first);
         block.set(WATCH.slot(), seen);
         block.set(ORDERED.slot_of(&self.me), 1);
+        block.set_if(&is_atomic, SAW_ATOMIC.slot(), 1);
         let first = block.close(inner);
         let inner = block.open(&is_first.not());
         block.set_if(&conflicts.and(ORDERED.read_of(&self.me).equals(0)), RACED.slot(), 1);
         let later = block.close(inner);
         block.branch(&is_first, first, later);
         block.close_if(outer, &is_watched);
+    }
+
+    /// A block that has ended has no more accesses, and the next use of its cells is of another object.
+    pub(super) fn stop_watching(&mut self, object: Object, block: i128) {
+        let blocks = self.aiming.space.extents[&object].blocks;
+        let columns = self.races.cells.columns.iter().filter(|(column, _)| column.holder == Holder::Object(object));
+        let is_watched = Term::any(columns.map(|(_, (first, cells))| {
+            let (first, length) = (first.range.low, cells / blocks);
+            self.block.lies_in(&WATCHED.read(), Range::new(first + block * length, first + (block + 1) * length - 1))
+        }));
+        self.block.set_if(&is_watched, WATCHED.slot(), 0);
     }
 
     /// What the first thread has done happens before what the second does next.
@@ -102,27 +130,25 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn order_after_acquire(&mut self, mutex: &Located) -> Result<()> {
+    /// The acting thread is ordered after what was published through the mutex or atomic.
+    pub(super) fn order_after_release(&mut self, at: &Located, aspect: Aspect) -> Result<()> {
         if self.races.is_possible() {
-            let is_ordered = self.load(mutex, Aspect::Ordered)?.equals(1);
+            let is_ordered = self.load(at, aspect)?.equals(1);
             self.block.set_if(&is_ordered, ORDERED.slot_of(&self.me), 1);
         }
         Ok(())
     }
 
-    pub(super) fn order_after_release(&mut self, mutex: &Located) -> Result<()> {
-        if self.races.is_possible() {
-            let (slot, _) = self.slot(mutex, Aspect::Ordered)?;
-            self.block.set(slot, ORDERED.read_of(&self.me));
-        }
-        Ok(())
+    pub(super) fn publish(&mut self, at: &Located, aspect: Aspect) -> Result<()> {
+        let is_ordered = Term::truth(self.races.is_possible()).and(ORDERED.read_of(&self.me).equals(1));
+        self.when(&is_ordered, |this| this.put(at, aspect, 1))
     }
 
     pub(super) fn watch_transition(&mut self) -> Option<Transition> {
-        if self.races.cells == 0 {
+        if self.races.cells.last == 0 {
             return None;
         }
-        let ranges = [("in_cell", Range::new(1, self.races.cells)), ("in_write", Range::FLAG)];
+        let ranges = [("in_cell", Range::new(1, self.races.cells.last)), ("in_write", Range::FLAG)];
         let fields = ranges.map(|(name, range)| Term::bound(name, range));
         let inputs =
             ranges.map(|(name, range)| Input { name: name.into(), values: (range.low..=range.high).collect() });

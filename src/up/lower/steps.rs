@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{
-    Lowering, Result,
-    races::Access,
+    Lowering, Position, Result,
     variables::{Aspect, Located},
 };
 use crate::{
     analysis::flow::Flow,
     model::{Action, GoalKind},
-    spec::{CaseId, Choice, Exit, Expr, ExprKind, Name, Operation, Place, Step, StepId, Type},
+    spec::{
+        CaseId, Choice, Effect, EffectKind, Exit, Expr, ExprKind, FunctionId, Name, Operation, Place, Step, StepId,
+        Type,
+    },
     up::{
         control::{self, NOBODY, PC, SHOWN, TURN, between_moves, going},
         system::{Meaning, Transition},
@@ -22,6 +24,13 @@ use crate::{
 
 /// The cases of a step nest, one in the `else` of the last.
 const MAX_CASES: usize = 256;
+
+/// What an effect acts on, worked out before anything is stored.
+enum Operands {
+    Cells(Vec<Vec<Located>>),
+    /// The number of the block to free.
+    Block(Term),
+}
 
 impl Lowering<'_> {
     pub(super) fn step_transitions(&mut self) -> Result<Vec<Transition>> {
@@ -34,32 +43,38 @@ impl Lowering<'_> {
         if step.cases.len() > MAX_CASES {
             return Err(self.refusal(&format!("a step with more than {MAX_CASES} cases")));
         }
-        if step.atomic.is_some() {
-            return Err(self.refusal("an atomic access"));
-        }
+        self.races.order = step.atomic;
         let inner = step.inner && id != StepId::ENTRY;
         let may_move = match id {
-            StepId::ENTRY => going().and(TURN.read().equals(NOBODY).or(TURN.read().equals(&self.me))),
             _ if inner => going(),
-            _ => between_moves(),
+            _ if id != StepId::ENTRY && !self.waits.are_retested_in(self.function) => between_moves(),
+            _ => going().and(TURN.read().equals(NOBODY).or(TURN.read().equals(&self.me))),
         };
-        let is_here = PC.read_of(&self.me).equals(self.position(self.function, Some(id)));
+        let is_here = PC.read_of(&self.me).equals(self.position(self.function, Position::Step(id)));
         let mut guard = is_here.and(may_move).and(self.is_blocked(step)?.not());
+        let wakes = self.waits.wakes.contains(&(self.function, id));
+        if wakes {
+            guard = guard.and(self.wake_up());
+        }
         let (mut inputs, mut fields) = (Vec::new(), Vec::new());
         match &step.operation {
             None => {}
-            Some(Operation::AcquireShared(_) | Operation::TryAcquire { shared: true, .. }) => {
-                return Err(self.refusal("a read lock"));
+            Some(Operation::Await(condition)) => {
+                // The guard has let through a condition that is out of range, to end the run here.
+                self.condition(condition)?;
+                self.watch_accesses(&condition.reads(), &condition.reads(), &[])?;
             }
-            Some(Operation::Await(_)) => return Err(self.refusal("a semaphore or a barrier")),
-            Some(Operation::Acquire(mutex)) => self.acquire(mutex)?,
-            Some(Operation::TryAcquire { mutex, into, .. }) => self.try_acquire(mutex, into)?,
+            Some(Operation::Acquire(mutex)) => self.acquire(mutex, false)?,
+            Some(Operation::AcquireShared(mutex)) => self.acquire(mutex, true)?,
+            Some(Operation::TryAcquire { mutex, shared, into }) => self.try_acquire(mutex, *shared, into)?,
             Some(Operation::Choose { into, choice }) => {
                 let cells = into.scalars(&self.spec.layout);
                 let (chosen, values) = self.inputs(&cells)?;
                 inputs = chosen;
                 self.store_all(&cells, values.iter().map(|value| (value.clone(), 1.into())).collect())?;
-                fields = values.iter().map(|value| value.times(SHOWN.slot().read(Range::FLAG))).collect();
+                let shown =
+                    if matches!(choice, Choice::Argument(_)) { 1.into() } else { SHOWN.slot().read(Range::FLAG) };
+                fields = values.iter().map(|value| value.times(&shown)).collect();
                 if let Choice::Failure(_) = choice {
                     // Determinism is asked of runs in which allocation succeeds.
                     let fails = Term::any(values.iter().map(|value| value.differs(0)));
@@ -69,10 +84,12 @@ impl Lowering<'_> {
             Some(Operation::Spawn { function, arguments, into }) => self.spawn(*function, arguments, into)?,
             Some(Operation::Join { thread, into }) => self.join(thread, into.as_ref())?,
             Some(Operation::Call { .. }) => return Err(self.refusal("a call that was not inlined")),
-            Some(Operation::Allocate { .. }) => return Err(self.refusal("the heap, or a local whose address is taken")),
+            Some(Operation::Allocate { element, count, into, .. }) => self.allocate(id, element, count, into)?,
         }
         self.cases(CaseId { function: self.function, step: id, case: 0 }, step)?;
-        let (name, meaning) = (["step", &self.code().name, &step.name], Meaning::Step { inner, repeats });
+        // A call that sleeps on each round of its loop is blocked, and does not diverge.
+        let meaning = Meaning::Step { inner, repeats: repeats && !wakes };
+        let name = ["step", &self.code().name, &step.name];
         Ok(Transition { inputs, fields, ..self.transition(&name, meaning, step.source.to_string(), guard) })
     }
 
@@ -84,18 +101,11 @@ impl Lowering<'_> {
         };
         self.source = case.source.clone();
         let guard = self.condition(&case.guard)?;
-        let outer = self.block.open(&guard);
-        if guard.value() != Some(0) {
-            self.take(id)?;
-        }
-        let then = self.block.close(outer);
-        let outer = self.block.open(&guard.not());
-        if guard.value() != Some(1) {
-            self.cases(CaseId { case: id.case + 1, ..id }, step)?;
-        }
-        let otherwise = self.block.close(outer);
-        self.block.branch(&guard, then, otherwise);
-        Ok(())
+        let guard = self.block.known(guard);
+        self.either(
+            &guard,
+            |this, holds| if holds { this.take(id) } else { this.cases(CaseId { case: id.case + 1, ..id }, step) },
+        )
     }
 
     fn take(&mut self, id: CaseId) -> Result<()> {
@@ -105,79 +115,96 @@ impl Lowering<'_> {
             _ => case.source.to_string(),
         });
         self.monitor(&monitor.before)?;
-        for read in &case.reads {
-            self.watch_read(&read.place)?;
-        }
+        let places = case.updates.iter().map(|update| update.place.clone()).collect_vec();
+        let listed = case.reads.iter().map(|read| &read.place).collect_vec();
+        let reads = case.expressions().flat_map(Expr::reads).chain(listed.iter().copied()).collect_vec();
+        let writes = case.updates.iter().filter(|it| !it.only_settles()).map(|it| &it.place).collect_vec();
+        self.watch_accesses(&reads, &listed, &writes)?;
         let mut values = Vec::new();
         for update in &case.updates {
             self.source = update.source.clone();
-            values.push(self.value_for(&update.place, &update.value)?);
+            values.push(self.value_for(self.function, &update.place, &update.value)?);
         }
-        let places = case.updates.iter().map(|update| update.place.clone()).collect_vec();
-        let mut operands = Vec::new();
+        let (mut operands, mut may_change) = (Vec::new(), !places.is_empty());
         for effect in &case.effects {
-            self.source = effect.source.clone();
-            let mut operand = self.effect_operand(&effect.kind)?;
-            if operand.offset.value().is_none() && !places.is_empty() {
-                operand.offset = self.block.saved(&operand.offset);
-            }
-            operands.push(operand);
+            operands.push(self.operands(effect, may_change)?);
+            may_change |= matches!(effect.kind, EffectKind::Free(..));
         }
         self.source = case.source.clone();
         self.store_all(&places, values)?;
-        for (effect, operand) in case.effects.iter().zip(&operands) {
-            self.effect(&effect.kind, operand)?;
+        let mut signals = 0;
+        for (effect, operands) in case.effects.iter().zip(&operands) {
+            match (&effect.kind, operands) {
+                (_, Operands::Block(block)) => self.free(block)?,
+                (EffectKind::Initialise(_), Operands::Cells(cells)) => self.initialise(&cells[0])?,
+                (EffectKind::Destroy(_), Operands::Cells(cells)) => self.destroy(&cells[0])?,
+                (EffectKind::Sleep { timed, .. }, Operands::Cells(cells)) => {
+                    self.sleep(&cells[0], &cells[1], *timed)?
+                }
+                (EffectKind::Signal(_), Operands::Cells(cells)) => self.signal(&cells[0], signals)?,
+                (EffectKind::Broadcast(_), Operands::Cells(cells)) => self.broadcast(&cells[0])?,
+                (EffectKind::Release(_) | EffectKind::Free(..), Operands::Cells(cells)) => self.release(&cells[0])?,
+            }
+            signals += usize::from(matches!(effect.kind, EffectKind::Signal(_)));
         }
         self.monitor(&monitor.after)?;
+        self.end_retest(case)?;
         self.leave(&case.exit)
     }
 
-    /// The number to store in the place, and whether it is set.
-    pub(super) fn value_for(&mut self, place: &Place, value: &Expr) -> Result<(Term, Term)> {
+    /// If the state `may_change` before the effect, they are kept as they are now.
+    fn operands(&mut self, effect: &Effect, may_change: bool) -> Result<Operands> {
+        self.source = effect.source.clone();
+        if let EffectKind::Free(pointer, lifetime) = &effect.kind {
+            return Ok(Operands::Block(self.freed_block(pointer, *lifetime)?));
+        }
+        let mut all = effect.kind.places().map(|place| self.locate(place)).collect::<Result<Vec<_>>>()?;
+        all.iter_mut().for_each(|cells| self.freeze(cells, &|_| may_change));
+        Ok(Operands::Cells(all))
+    }
+
+    /// The number to store in a place of that function, and whether it is set.
+    pub(super) fn value_for(&mut self, owner: FunctionId, place: &Place, value: &Expr) -> Result<(Term, Term)> {
         if place.ty().is_sync() && *value.kind() != ExprKind::Unset {
             return Err(self.refusal("a copy of a mutex or condition variable"));
         }
         let number = if place.ty().is_sync() { control::UNINITIALISED.into() } else { self.integer(value)? };
-        Ok((number, if self.maybe_unset.includes(self.function, place) { self.is_set(value)? } else { 1.into() }))
+        let is_tracked = self.aiming.columns(owner, place).iter().any(|column| self.contents.may_be_unset(column));
+        Ok((number, if is_tracked { self.is_set(value)? } else { 1.into() }))
     }
 
     /// Stores in all the places at once: each index and value is as it was before the first store.
     pub(super) fn store_all(&mut self, places: &[Place], values: Vec<(Term, Term)>) -> Result<()> {
-        let (mut written, mut stores): (BTreeSet<Name>, Vec<(Located, Term, Term)>) = Default::default();
+        let (mut written, mut stores) = (BTreeSet::<Name>::new(), Vec::new());
         for (place, (value, is_set)) in places.iter().zip(values) {
-            let mut at = self.locate(place)?;
-            let (slot, range) = self.slot(&at, Aspect::Value)?;
-            let value = self.block.confined(&value, range);
-            let [offset, value, is_set] = [at.offset, value, is_set].map(|term| {
-                if term.reads(&|variable| written.contains(variable)) { self.block.saved(&term) } else { term }
-            });
-            at.offset = offset;
-            written.insert(slot.variable);
-            if self.maybe_unset.includes(self.function, place) {
-                written.insert(self.slot(&at, Aspect::IsSet)?.0.variable);
+            let (mut cells, changes) = (self.locate(place)?, |variable: &Name| written.contains(variable));
+            let [value, is_set] = [self.block.confined(&value, Range::WORD), is_set]
+                .map(|term| if term.reads(&changes) { self.block.saved(&term) } else { term });
+            self.freeze(&mut cells, &changes);
+            for at in &cells {
+                written.insert(self.slot(at, Aspect::Value)?.0.variable);
+                if self.contents.may_be_unset(&at.column) {
+                    written.insert(self.slot(at, Aspect::IsSet)?.0.variable);
+                }
             }
-            stores.push((at, value, is_set));
+            stores.push((cells, value, is_set));
         }
-        for (at, value, is_set) in stores {
-            self.watch(&at, Access::Write);
-            self.store(&at, &value, &is_set)?;
-        }
-        Ok(())
+        stores.iter().try_for_each(|(cells, value, is_set)| self.store(cells, value, is_set))
     }
 
     fn leave(&mut self, exit: &Exit) -> Result<()> {
         match exit {
             Exit::Goto(next) => {
                 self.arrive(*next)?;
-                let keeps_turn = self.code().steps[*next].inner;
-                self.block.set(TURN.slot(), if keeps_turn { self.me.clone() } else { NOBODY.into() });
+                let keeps_turn = Term::truth(self.code().steps[*next].inner).or(self.is_retesting());
+                self.block.set_either(&keeps_turn, TURN.slot(), &self.me, NOBODY);
             }
-            Exit::Return => {
-                let position = self.position(self.function, None);
+            Exit::Return | Exit::EndThread => {
+                let position = if *exit == Exit::Return { Position::Return } else { Position::Exit };
+                let position = self.position(self.function, position);
                 self.block.set(PC.slot_of(&self.me), position);
                 self.block.set(TURN.slot(), &self.me);
             }
-            Exit::EndThread => self.end_thread()?,
             Exit::EndProcess | Exit::Discard => self.block.stop(control::ENDED),
             Exit::Fail(property, _) => self.block.stop(control::fault(*property)),
             Exit::Unsupported(_) => self.not_modelled(),
@@ -213,23 +240,25 @@ impl Lowering<'_> {
             },
             Action::If(condition, actions) => {
                 let condition = self.condition(condition)?;
-                let outer = self.block.open(&condition);
-                self.monitor(actions)?;
-                self.block.close_if(outer, &condition);
+                self.when(&condition, |this| this.monitor(actions))?;
             }
         }
         Ok(())
     }
 
     fn assign(&mut self, place: &Place, value: &Expr) -> Result<()> {
-        let at = self.locate(place)?;
+        let cells = self.locate(place)?;
         let is_test = *value.ty() == Type::Bool && matches!(value.kind(), ExprKind::Unary(..) | ExprKind::Binary(..));
-        if is_test && place.path.is_empty() && !self.maybe_unset.includes(self.function, place) {
-            let (condition, (slot, _)) = (self.condition(value)?, self.slot(&at, Aspect::Value)?);
+        if let [at] = &cells[..]
+            && is_test
+            && place.path.is_empty()
+            && !self.contents.may_be_unset(&at.column)
+        {
+            let (condition, (slot, _)) = (self.condition(value)?, self.slot(at, Aspect::Value)?);
             self.block.set_either(&condition, slot, 1, 0);
             return Ok(());
         }
-        let (value, is_set) = self.value_for(place, value)?;
-        self.store(&at, &value, &is_set)
+        let (value, is_set) = self.value_for(self.function, place, value)?;
+        self.store(&cells, &value, &is_set)
     }
 }

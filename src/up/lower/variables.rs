@@ -1,29 +1,34 @@
 //! Places as flat variables. Each field of a struct is a variable of its own, the indexes on the way to
-//! it are folded into one, and a local has a row for each thread.
+//! it are folded into one, and it has a row for each thread if it is a local, or for each block of a pool.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Lowering, Result, unset::Holder};
+use super::{
+    Lowering, Result,
+    objects::{Column, Holder},
+};
 use crate::{
-    spec::{Expr, ExprKind, FunctionId, Name, Place, Projection, Root, Type, arithmetic::sync},
+    analysis::points_to::Object,
+    error::Diagnostic,
+    spec::{Expr, ExprKind, FunctionId, Name, Place, Projection, Root, Spec, Type, arithmetic::sync},
     up::{
         control::{self, Control},
+        names::Names,
         system::Variable,
         term::{Range, Slot, Term},
     },
 };
 
 /// The most cells in one variable. Each is written out where the variable is declared.
-const MAX_CELLS: u64 = 4096;
+pub const MAX_CELLS: i128 = 4096;
 
 #[derive(Default)]
 pub struct Variables {
     pub declared: Vec<Variable>,
-    by_origin: BTreeMap<(Holder, Vec<Name>, Aspect), usize>,
-    /// The variables of each function's locals, with how many cells each has for one thread.
-    locals: BTreeMap<FunctionId, Vec<(usize, usize)>>,
+    /// The position of each among those declared, and how many cells it has in a row.
+    by_origin: BTreeMap<(Column, Aspect), (usize, usize)>,
 }
 
 /// What a variable says about its cells.
@@ -31,32 +36,72 @@ pub struct Variables {
 pub enum Aspect {
     Value,
     IsSet,
-    /// The watched access happens before the mutex's last release.
+    /// The watched access happens before the mutex's last release, or the atomic's last store.
     Ordered,
+    /// The same, for any release of a read lock.
+    ReadOrdered,
+    /// How many read locks a thread has on it. There is a cell for each thread.
+    Readers,
 }
 
-/// A place whose indexes have been worked out.
+/// One cell that a place may be.
 #[derive(Clone)]
 pub struct Located {
-    pub place: Place,
-    pub holder: Holder,
-    pub fields: Vec<Name>,
-    /// Which of the `cells` that share these fields it is.
+    pub column: Column,
+    pub ty: Type,
+    /// Which of the column's `cells` it is. It may be evaluated only where `inside` holds.
     pub offset: Term,
     pub cells: usize,
-    /// Whether every index is in range. It is `true` except where a monitor reads.
+    /// Whether the place is this cell. That holds of no two at once.
     pub inside: Term,
 }
 
+/// Gives each cell of some columns a number of its own, from 1.
+#[derive(Default)]
+pub struct Numbering {
+    /// The number of each column's first cell, and how many it has.
+    pub columns: BTreeMap<Column, (Term, i128)>,
+    pub last: i128,
+}
+
+impl Numbering {
+    /// `name` is for the number of the column's first cell.
+    pub fn number(&mut self, at: &Located, names: &mut Names, name: &[&str]) -> Term {
+        let (first, _) = self.columns.entry(at.column.clone()).or_insert_with(|| {
+            self.last += at.cells as i128;
+            (Term::constant(&names.fresh(name), self.last - at.cells as i128 + 1), at.cells as i128)
+        });
+        first.plus(&at.offset)
+    }
+}
+
+impl Variables {
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.by_origin.keys().filter(|(_, aspect)| *aspect == Aspect::Value).map(|(column, _)| column)
+    }
+}
+
+pub fn root_name<'s>(spec: &'s Spec, function: FunctionId, place: &Place) -> &'s str {
+    match place.root {
+        Root::Global(global) => &spec.globals[global].name,
+        Root::Local(local) => &spec.functions[function].locals[local].name,
+        Root::Deref(_) => "target",
+    }
+}
+
 impl Lowering<'_> {
-    pub(super) fn locate(&mut self, place: &Place) -> Result<Located> {
-        let holder = Holder::of(self.function, place).ok_or_else(|| self.refusal("an access through a pointer"))?;
-        let (mut fields, mut offset, mut cells, mut inside) = (Vec::new(), Term::from(0), 1u64, Term::truth(true));
+    /// The cells that a scalar place may be. If it is none of them, it is outside every object.
+    pub(super) fn locate(&mut self, place: &Place) -> Result<Vec<Located>> {
+        if let Some((_, cell)) = self.assumed.iter().find(|(assumed, _)| assumed == place) {
+            return Ok(Vec::from_iter(cell.clone()));
+        }
+        let Some(column) = Column::of(self.function, place) else { return self.follow(place) };
+        let (mut offset, mut cells, mut inside) = (Term::from(0), 1i128, Term::truth(true));
         for projection in place.projections() {
             match projection {
-                (_, Projection::Field(name)) => fields.push(name.clone()),
+                (_, Projection::Field(_)) => {}
                 (Type::Array(_, length @ 1..), Projection::Index(index))
-                    if cells.saturating_mul(*length) <= MAX_CELLS =>
+                    if cells * i128::from(*length) <= MAX_CELLS =>
                 {
                     let (index, valid) = (self.integer(index)?, Range::new(0, i128::from(*length) - 1));
                     let index = if self.may_stray {
@@ -67,110 +112,196 @@ impl Lowering<'_> {
                         self.block.confined(&index, valid)
                     };
                     offset = offset.times(i128::from(*length)).plus(index);
-                    cells *= length;
+                    cells *= i128::from(*length);
                 }
-                _ => return Err(self.refusal(&format!("an array that is empty or has more than {MAX_CELLS} elements"))),
+                _ => return Err(self.too_many_cells()),
             }
         }
-        Ok(Located { place: place.clone(), holder, fields, offset, cells: cells as usize, inside })
+        Ok(vec![Located { column, ty: place.ty().clone(), offset, cells: cells as usize, inside }])
+    }
+
+    /// The same, where no earlier case has ruled out an index that is out of bounds.
+    pub(super) fn locate_unchecked(&mut self, place: &Place) -> Result<Vec<Located>> {
+        let outer = std::mem::replace(&mut self.may_stray, true);
+        let cells = self.locate(place);
+        self.may_stray = outer;
+        cells
+    }
+
+    pub(super) fn too_many_cells(&self) -> Diagnostic {
+        self.refusal(&format!("an array that is empty or has more than {MAX_CELLS} elements"))
+    }
+
+    /// Acts on the cell that a place is, or else on `None`.
+    pub(super) fn for_cell(
+        &mut self,
+        cells: &[Located],
+        act: &impl Fn(&mut Self, Option<&Located>) -> Result<()>,
+    ) -> Result<()> {
+        let Some((first, rest)) = cells.split_first() else { return act(self, None) };
+        self.either(
+            &first.inside,
+            |this, is_first| if is_first { act(this, Some(first)) } else { this.for_cell(rest, act) },
+        )
+    }
+
+    /// Acts on the cell that a place is, if it is one.
+    pub(super) fn on_cell(&mut self, cells: &[Located], act: impl Fn(&mut Self, &Located) -> Result<()>) -> Result<()> {
+        self.for_cell(cells, &|this, at| at.map_or(Ok(()), |at| act(this, at)))
+    }
+
+    /// Keeps the cells as they are now, whatever is stored later in the variables that `changes`.
+    pub(super) fn freeze(&mut self, cells: &mut [Located], changes: &impl Fn(&Name) -> bool) {
+        for at in cells {
+            if at.offset.reads(changes) {
+                let offset = self.block.select(&at.inside, &at.offset, 0);
+                at.offset = if at.inside.value().is_some() { self.block.saved(&offset) } else { offset };
+            }
+            if at.inside.reads(changes) {
+                at.inside = self.block.select(&at.inside, 1, 0).equals(1);
+            }
+        }
     }
 
     /// A cell of the acting thread's view, and the range of what it holds.
     pub(super) fn slot(&mut self, at: &Located, aspect: Aspect) -> Result<(Slot, Range)> {
-        let key = (at.holder, at.fields.clone(), aspect);
-        let index = match self.variables.by_origin.get(&key) {
-            Some(&index) => index,
+        let key = (at.column.clone(), aspect);
+        let (index, row) = match self.variables.by_origin.get(&key) {
+            Some(&known) => known,
             None => {
-                let (variable, index) = (self.declare(at, aspect)?, self.variables.declared.len());
+                let variable = self.declare(at, aspect)?;
+                let found = (self.variables.declared.len(), variable.initial.len() / self.rows(at.column.holder));
                 self.variables.declared.push(variable);
-                self.variables.by_origin.insert(key, index);
-                if let Holder::Local(function, _) = at.holder {
-                    self.variables.locals.entry(function).or_default().push((index, at.cells));
-                }
-                index
+                *self.variables.by_origin.entry(key).or_insert(found)
             }
         };
-        let variable = &self.variables.declared[index];
-        let row = if at.place.is_shared() { 0.into() } else { self.row(at.cells) };
+        let (variable, is_local) = (&self.variables.declared[index], matches!(at.column.holder, Holder::Local(..)));
+        let row = if is_local { self.me.times(row as i128) } else { 0.into() };
         Ok((cell(variable, row.plus(&at.offset)), variable.range))
     }
 
-    fn row(&self, cells: usize) -> Term {
-        self.me.times(cells as i128)
+    fn rows(&self, holder: Holder) -> usize {
+        match holder {
+            Holder::Local(function, _) => self.threads[&function].high as usize + 1,
+            Holder::Object(object) => self.aiming.space.pool(object).map_or(1, |(extent, _)| extent.blocks as usize),
+            Holder::ExitValues => 1,
+        }
+    }
+
+    /// The cells of a column that has been used: all of them, or one row.
+    pub(super) fn value_slots(&self, column: &Column, row: Option<i128>) -> impl Iterator<Item = Slot> {
+        let (index, length) = self.variables.by_origin[&(column.clone(), Aspect::Value)];
+        let (variable, length) = (&self.variables.declared[index], length as i128);
+        let cells = row.map_or(0..variable.initial.len() as i128, |row| row * length..(row + 1) * length);
+        cells.map(|index| cell(variable, index.into()))
     }
 
     pub(super) fn load(&mut self, at: &Located, aspect: Aspect) -> Result<Term> {
+        if aspect == Aspect::IsSet && !self.contents.may_be_unset(&at.column) {
+            return Ok(1.into());
+        }
         let (slot, range) = self.slot(at, aspect)?;
         Ok(self.block.read(&slot, range))
     }
 
-    /// Stores a number, and 1 or 0 for whether it counts as set.
-    pub(super) fn store(&mut self, at: &Located, value: &Term, is_set: &Term) -> Result<()> {
-        let (slot, range) = self.slot(at, Aspect::Value)?;
-        let value = self.block.confined(value, range);
-        let outer = self.block.open(&at.inside);
-        // The index may read the very cell that is stored to, so the value goes last.
-        if self.maybe_unset.includes(self.function, &at.place) {
-            let (flag, _) = self.slot(at, Aspect::IsSet)?;
-            self.block.set(flag, is_set);
-        }
+    pub(super) fn put(&mut self, at: &Located, aspect: Aspect, value: impl Into<Term>) -> Result<()> {
+        let (slot, _) = self.slot(at, aspect)?;
         self.block.set(slot, value);
-        self.block.close_if(outer, &at.inside);
         Ok(())
     }
 
-    /// Gives the acting thread's locals their first values, so that equal states look equal.
-    pub(super) fn clear_locals(&mut self) {
-        for &(index, cells) in self.variables.locals.get(&self.function).into_iter().flatten() {
-            let (variable, row) = (&self.variables.declared[index], self.row(cells));
-            for (offset, first) in (0..).zip(&variable.initial[..cells]) {
-                self.block.set(cell(variable, row.plus(offset)), first);
+    /// Stores a number, and 1 or 0 for whether it counts as set.
+    pub(super) fn store(&mut self, cells: &[Located], value: &Term, is_set: &Term) -> Result<()> {
+        self.on_cell(cells, |this, at| {
+            let (slot, range) = this.slot(at, Aspect::Value)?;
+            let value = if at.ty.is_sync() { value.clone() } else { this.block.wrapped(value, at.ty.representation()) };
+            let value = this.block.confined(&value, range);
+            if !this.is_ghost(at.column.holder) {
+                this.forget(&at.column, &this.block.read(&slot, range));
+            }
+            // The index may read the very cell that is stored to, so the value goes last.
+            if this.contents.may_be_unset(&at.column) {
+                this.put(at, Aspect::IsSet, is_set)?;
+            }
+            this.block.set(slot, value);
+            Ok(())
+        })
+    }
+
+    /// Gives one row of these holders its first values, so that equal states look equal.
+    pub(super) fn clear(&mut self, is_wanted: impl Fn(Holder) -> bool, row: &Term) {
+        for (_, &(index, length)) in self.variables.by_origin.iter().filter(|((it, _), _)| is_wanted(it.holder)) {
+            let variable = &self.variables.declared[index];
+            for (offset, first) in (0..).zip(&variable.initial[..length]) {
+                self.block.set(cell(variable, row.times(length as i128).plus(offset)), first);
             }
         }
     }
 
-    pub(super) fn root_name(&self, place: &Place) -> &str {
-        match place.root {
-            Root::Global(global) => &self.spec.globals[global].name,
-            Root::Local(local) => &self.code().locals[local].name,
-            Root::Deref(_) => "target",
+    /// Whether it is a global of the monitors.
+    pub(super) fn is_ghost(&self, holder: Holder) -> bool {
+        matches!(holder, Holder::Object(Object::Global(id)) if id.as_u32() as usize >= self.model.real_globals)
+    }
+
+    /// As C would name the cell, with no indexes. A block is named for its type.
+    pub(super) fn path(&self, column: &Column) -> String {
+        let root = match column.holder {
+            Holder::Object(Object::Global(global)) => &*self.spec.globals[global].name,
+            Holder::Object(object) => &self.aiming.space.extents[&object].name,
+            Holder::Local(function, local) => &self.spec.functions[function].locals[local].name,
+            Holder::ExitValues => "",
+        };
+        [root].into_iter().chain(column.fields.iter().map(|field| &**field)).join(".")
+    }
+
+    fn range_of(&self, at: &Located) -> Range {
+        let (space, numbers) = (&self.aiming.space, self.bounds.range_of(&at.ty));
+        match at.ty {
+            Type::Pointer(_) if self.aiming.content(&at.column).objects.is_empty() => space.plain,
+            Type::Pointer(_) => space.pointers(),
+            _ => self.contents.constants(&at.column).map_or(numbers, |constants| constants.join(numbers)),
         }
     }
 
-    /// As C would name the cell, with no indexes.
-    pub(super) fn path(&self, at: &Located) -> String {
-        [self.root_name(&at.place)].into_iter().chain(at.fields.iter().map(|field| &**field)).join(".")
-    }
-
     fn declare(&mut self, at: &Located, aspect: Aspect) -> Result<Variable> {
-        let (ty, code) = (at.place.ty(), (!at.place.is_shared()).then(|| self.code()));
-        let path = self.path(at);
-        let (prefix, about, range, first) = match aspect {
-            Aspect::Value if ty.is_sync() => ("v", "the holder of ", Control::RANGE, control::UNINITIALISED.into()),
-            Aspect::Value => ("v", "", self.bounds.range_of(ty), 0.into()),
-            Aspect::IsSet => ("is_set", "1 if this is set: ", Range::FLAG, i128::from(at.place.is_shared()).into()),
-            Aspect::Ordered => ("ordered", "1 if the watched access is before a release of ", Range::FLAG, 0.into()),
+        let (spec, path, holder) = (self.spec, self.path(&at.column), at.column.holder);
+        let (owner, origin, starts_set) = match holder {
+            Holder::Local(function, _) => {
+                (Some(&*spec.functions[function].name), format!(" in {}", spec.functions[function].name), false)
+            }
+            Holder::Object(object) if let Some((_, pool)) = self.aiming.space.pool(object) => {
+                (None, format!(", in each block allocated at {}", pool.source), pool.zeroed)
+            }
+            Holder::Object(Object::Global(id)) if !self.is_ghost(holder) => {
+                (None, format!(", {}", spec.globals[id].source), true)
+            }
+            _ => (None, " (ghost)".into(), true),
         };
-        let owner = code.map(|code| &*code.name);
+        let unusable = Term::from(control::UNINITIALISED);
+        let (prefix, about, range, first) = match aspect {
+            Aspect::Value if at.ty == Type::Mutex => ("v", "the holder of ", Control::RANGE, unusable),
+            Aspect::Value if at.ty == Type::Cond => ("v", "the state of ", Control::RANGE, unusable),
+            Aspect::Value => ("v", "", self.range_of(at), 0.into()),
+            Aspect::IsSet => ("is_set", "1 if this is set: ", Range::FLAG, i128::from(starts_set).into()),
+            Aspect::Ordered => ("ordered", "1 if the watched access is before a release of ", Range::FLAG, 0.into()),
+            Aspect::ReadOrdered => ("read_ordered", "the same, for read locks on ", Range::FLAG, 0.into()),
+            Aspect::Readers => ("readers", "each thread's read locks on ", Control::RANGE, 0.into()),
+        };
         let name = self.names.fresh(&[prefix].into_iter().chain(owner).chain([&*path]).collect_vec());
-        let rows = if code.is_some() { self.threads[&self.function].high as usize + 1 } else { 1 };
-        let mut initial: Vec<Term> = vec![first; rows * at.cells];
-        let mut note = format!("{about}{path}{}", owner.map_or(String::new(), |owner| format!(" in {owner}")));
-        if let Holder::Global(global) = at.holder {
-            let spec = self.spec;
-            let is_ghost = global.as_u32() as usize >= self.model.real_globals;
-            note += &if is_ghost { " (ghost)".into() } else { format!(", {}", spec.globals[global].source) };
+        let mut initial: Vec<Term> = vec![first; at.cells * if owner.is_some() { self.rows(holder) } else { 1 }];
+        if let (Holder::Object(Object::Global(global)), Aspect::Value | Aspect::IsSet) = (holder, aspect) {
             let outer = std::mem::replace(&mut self.source, spec.globals[global].source.clone());
             for (place, value) in &spec.globals[global].initial {
-                let other = self.locate(place)?;
-                let cell = other.offset.value().filter(|_| other.fields == at.fields && aspect != Aspect::Ordered);
-                if let Some(cell) = cell.and_then(|cell| initial.get_mut(cell as usize)) {
-                    *cell = self.initial_value(value, aspect, range)?;
+                if Column::of(self.function, place).as_ref() == Some(&at.column) {
+                    let position = self.locate(place)?.first().and_then(|cell| cell.offset.value());
+                    if let Some(cell) = position.and_then(|position| initial.get_mut(position as usize)) {
+                        *cell = self.initial_value(value, aspect, range)?;
+                    }
                 }
             }
             self.source = outer;
         }
-        Ok(Variable { name, is_array: initial.len() > 1, initial, range, note })
+        Ok(Variable { name, is_array: initial.len() > 1, initial, range, note: format!("{about}{path}{origin}") })
     }
 
     fn initial_value(&mut self, value: &Expr, aspect: Aspect, range: Range) -> Result<Term> {
@@ -181,8 +312,12 @@ impl Lowering<'_> {
             (_, true, Some(sync::DESTROYED)) => Ok(control::DESTROYED.into()),
             (_, true, None) => Ok(control::UNINITIALISED.into()),
             (_, true, _) => Err(self.refusal("a mutex that is held from the start")),
-            _ => match self.integer(value)? {
-                term if term.value().is_some_and(|number| range.contains(number)) => Ok(term),
+            _ => match self.in_guard(|this| this.integer(value))? {
+                Some((stops, term))
+                    if stops.value() == Some(0) && term.value().is_some_and(|it| range.contains(it)) =>
+                {
+                    Ok(term)
+                }
                 _ => Err(self.refusal(&format!("an initial value outside {} to {}", range.low, range.high))),
             },
         }

@@ -55,7 +55,8 @@ impl Model {
 
 impl Assertion {
     fn new(line: &str) -> Self {
-        let start = ["Races(", "Alone("].into_iter().find(|start| line.contains(start)).map_or("Plain", |it| &it[..5]);
+        let start =
+            ["Races", "Alone", "Calming"].into_iter().find(|it| line.contains(&format!("{it}("))).unwrap_or("Plain");
         let subject = match (line.split_once(" reaches "), line.strip_prefix("Never(")) {
             (Some((_, name)), _) => name,
             (_, Some(rest)) => rest.split(')').next().unwrap(),

@@ -1,6 +1,6 @@
 // calls: 1
 // reached:
-// reached if BROKEN: bad_lock_misuse
+// reached if BROKEN: deadlock bad_lock_misuse
 /* A client may keep the lock between calls. Another that waits for it is in no deadlock. */
 #include <pthread.h>
 
