@@ -132,7 +132,12 @@ fn numbers(spec: &Spec) -> Range {
             largest = largest.max(size.unwrap_or(0));
         });
     }
-    Range::around_zero(((2 * largest + 1).next_power_of_two() as i128 - 1).max(MAGNITUDES.low))
+    // A library's counters would run through every number allowed, but a program takes its own few values.
+    let multiplies = |part: &Expr| matches!(part.kind(), ExprKind::Binary(BinaryOp::Mul, ..));
+    if spec.main().is_some() && spec.steps().flat_map(|step| step.expressions()).any(|expr| expr.any(&multiplies)) {
+        largest *= largest;
+    }
+    Range::around_zero(((2 * largest + 1).next_power_of_two() as i128 - 1).clamp(MAGNITUDES.low, MAGNITUDES.high))
 }
 
 /// The constants that the function compares its locals with, or divides them by.

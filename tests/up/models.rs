@@ -8,11 +8,19 @@ use crate::{
     support::{Subject, twin_names, twin_path},
 };
 
-fn assert_finds_what_is_expected(name: &str, is_broken: bool, subject: &Subject, language: Language) {
+fn reached_in(subject: &Subject, language: Language) -> Vec<String> {
     let model = subject.read_back(language);
-    let found =
-        model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some()).map(|(it, _)| &*it.subject);
-    let (returns, found): (Vec<_>, Vec<_>) = found.partition(|it| it.starts_with("good_return") || *it == "good_start");
+    let found = model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some());
+    found.map(|(it, _)| it.subject.clone()).collect()
+}
+
+fn reached(subject: &Subject) -> Vec<String> {
+    reached_in(subject, Language::Csp)
+}
+
+fn assert_finds_what_is_expected(name: &str, is_broken: bool, subject: &Subject, language: Language) {
+    let found = reached_in(subject, language).into_iter();
+    let (returns, found): (Vec<_>, Vec<_>) = found.partition(|it| it.starts_with("good_return") || it == "good_start");
     let expected = subject.header(if is_broken { "reached if BROKEN" } else { "reached" }).unwrap();
     assert_eq!(found.join(" "), expected, "{name}, broken: {is_broken}, {language:?}");
     assert!(is_broken || !returns.is_empty(), "no call of {name} returns");
@@ -58,13 +66,18 @@ fn both_languages_have_the_same_states_and_events() {
 }
 
 #[test]
+fn a_program_has_room_for_its_products() {
+    let code = "#include <assert.h>\nint width = 64, height = 48, area;
+        int main(void) { area = width * height; assert(area < width); }";
+    assert_eq!(reached(&Subject::from_text(code, "")), ["bad_assertion"]);
+}
+
+#[test]
 fn an_assumption_that_needs_statements_still_limits_the_calls() {
     let code = "#include <assert.h>\nvoid halve(int n) { assert(n == 2 || n == -1); }";
     let subject = Subject::from_text(
         code,
         "# Assumptions\n\n- `halve` is called only when `n % 2 < 0 || n / 2 == 1 && n != 3`.\n",
     );
-    let model = subject.read_back(Language::Csp);
-    let found = model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some());
-    assert_eq!(found.map(|(it, _)| &it.subject).collect_vec(), ["good_return_halve"]);
+    assert_eq!(reached(&subject), ["good_return_halve"]);
 }
