@@ -359,6 +359,14 @@ fn blocks_of_any_size_strings_and_kinds_of_lock_conform() {
 }
 
 #[test]
+fn what_goes_through_a_pipe_is_replayed() {
+    let spec = spec_of(&origin(&["pipe.c"]), true);
+    let run = find_run(&spec, &["main"], |machine| machine.halt == Some(Halt::Ended));
+    assert_eq!(build(&spec).replay(&run), Replay::Confirmed);
+    assert_conforms(&spec);
+}
+
+#[test]
 fn clients_memory_atomics_and_kinds_of_lock_are_held_to_the_spec() {
     assert_caught("library/buffers.c", &[("*value = old;", "*value = old + 1;", "the C leaves `block`")]);
     assert_caught(

@@ -28,12 +28,22 @@ functions:
   thrd_join: {does: join-thread, result: 2}
   thrd_exit: {does: end-thread}
   thrd_equal: {does: equal}
-  thrd_detach thrd_yield thrd_sleep: {does: nothing}
+  thrd_current: {does: current-thread}
+  thrd_detach: {does: detach}
+  thrd_yield thrd_sleep: {does: nothing}
+  tss_create: {does: create-key, start: 2}
+  tss_delete: {does: delete-key}
+  tss_get: {does: get-specific}
+  tss_set: {does: set-specific, value: 2}
 
   __c11_atomic_* __atomic_* __sync_*: {does: atomic-built-in}
   __builtin_expect __builtin_expect_with_probability __builtin_unpredictable: {does: identity}
   __builtin_trap: {does: end-process}
-  __builtin_prefetch __builtin_ia32_pause __builtin_va_end: {does: nothing}
+  __builtin_prefetch __builtin_ia32_pause __builtin_va_end __builtin_assume: {does: nothing}
+  __builtin_popcount*: {does: count-ones}
+  __builtin_clz __builtin_clzl __builtin_clzll: {does: leading-zeroes}
+  __builtin_ctz __builtin_ctzl __builtin_ctzll: {does: trailing-zeroes}
+  __builtin_bswap*: {does: swap-bytes}
   __builtin_va_start: {does: start-arguments}
   __builtin_va_copy: {does: copy-arguments}
   __builtin_add_overflow __builtin_sadd* __builtin_uadd*: {does: checked-add}

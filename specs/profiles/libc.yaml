@@ -14,15 +14,21 @@ functions:
   malloc: {does: malloc, errno: 12}
   calloc: {does: calloc, errno: 12}
   realloc: {does: realloc, errno: 12}
+  aligned_alloc memalign: {does: malloc, limit: 2, errno: 12}
+  posix_memalign: {does: malloc, limit: 3, result: 1, failure: 12}
   free: {does: free}
-  memset: {does: memset}
+  memset bzero explicit_bzero: {does: memset}
   memcpy: {does: memcpy}
   memmove: {does: memmove}
   memcmp: {does: memcmp}
   strlen strnlen: {does: strlen}
   strcpy strncpy: {does: strcpy}
   strcmp strncmp: {does: strcmp}
-  strdup: {does: strdup, errno: 12}
+  strcat strncat: {does: strcat}
+  strchr: {does: strchr}
+  memchr: {does: memchr}
+  strdup strndup: {does: strdup, errno: 12}
+  htons htonl ntohs ntohl: {does: network-order}
 
   abs labs llabs imaxabs: {does: absolute}
   rand random lrand48: {does: any-up-to, most: 2147483647}
@@ -34,22 +40,25 @@ functions:
   timespec_get: {does: read-clock, result: 1, most: 999999999, success: 1}
 
   printf fprintf dprintf vprintf vfprintf puts fputs putchar putc fputc fwrite perror fflush: {does: quiet}
-  srand srandom srand48 sleep usleep nanosleep: {does: quiet}
-  setjmp _setjmp sigsetjmp longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}
+  srand srandom srand48 sleep usleep nanosleep clock_nanosleep: {does: quiet}
+  # It returns 0 the first time, and only a jump makes a second.
+  setjmp _setjmp sigsetjmp __sigsetjmp: {does: nothing}
+  longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}
 
   # These are ordinary words, which a function of the user's own may be named.
   err errx: {does: end-process, system_only: true}
   syslog openlog closelog warn warnx setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
-  localtime gmtime getpid: {does: quiet, system_only: true}
+  localtime gmtime getpid getenv sched_setaffinity: {does: quiet, system_only: true}
   difftime: {does: difference, system_only: true}
   sqrt sqrtf pow powf exp expf log logf log2 log10 fmod fabs fabsf fmin fmax: {does: quiet, system_only: true}
   sin sinf cos cosf tan atan atan2 floor floorf ceil ceilf round roundf drand48: {does: quiet, system_only: true}
   sigaction: {does: nothing, zero: 3, system_only: true}
-  sigemptyset sigfillset sigaddset sigdelset: {does: nothing, system_only: true}
-  close fsync setvbuf: {does: quiet, failure: -1, system_only: true}
+  sigemptyset sigfillset sigaddset sigdelset sigprocmask: {does: nothing, system_only: true}
+  close: {does: close, failure: -1, system_only: true}
+  fsync setvbuf: {does: quiet, failure: -1, system_only: true}
   getchar: {does: nothing, unknown_result: true, system_only: true}
   pipe: {does: pipe, failure: -1, system_only: true}
-  write send: {does: send, limit: 3, failure: -1, system_only: true}
+  write send: {does: send, item: 2, limit: 3, failure: -1, system_only: true}
   read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}
   snprintf vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
   sprintf: {does: format, result: 1, system_only: true}

@@ -56,12 +56,23 @@ functions:
   pthread_barrier_wait: {does: arrive, last: -1}
   pthread_once: {does: once, start: 2}
 
-  pthread_create: {does: start-thread, start: 3, argument: 4, failure: 11}
+  pthread_create: {does: start-thread, start: 3, argument: 4, attributes: 2, failure: 11}
   pthread_join: {does: join-thread, result: 2}
   pthread_exit: {does: end-thread}
   pthread_equal: {does: equal}
-  pthread_detach pthread_yield sched_yield pthread_setname_np: {does: nothing}
-  pthread_sigmask: {does: nothing, zero: 3}
+  pthread_self: {does: current-thread}
+  pthread_detach: {does: detach}
+  pthread_yield sched_yield pthread_setname_np pthread_sigmask pthread_testcancel: {does: nothing}
+  pthread_setaffinity_np pthread_setschedparam: {does: nothing}
+  pthread_setcancelstate pthread_setcanceltype: {does: nothing, result: 2}
+  # What glibc's pthread_cleanup_push and pthread_cleanup_pop are made of.
+  __pthread_register_cancel: {does: push-cleanup}
+  __pthread_unregister_cancel: {does: pop-cleanup}
+
+  pthread_key_create: {does: create-key, start: 2}
+  pthread_key_delete: {does: delete-key}
+  pthread_getspecific: {does: get-specific}
+  pthread_setspecific: {does: set-specific, value: 2}
 
   pthread_mutexattr_init: {does: set-mutex-kind}
   pthread_mutexattr_settype: {does: set-mutex-kind, value: 2, recursive: [1], error_checking: [2]}
@@ -69,7 +80,9 @@ functions:
   pthread_condattr_init pthread_condattr_destroy pthread_condattr_setclock pthread_condattr_setpshared: {does: nothing}
   pthread_rwlockattr_init pthread_rwlockattr_destroy pthread_rwlockattr_setpshared: {does: nothing}
   pthread_barrierattr_init pthread_barrierattr_destroy pthread_barrierattr_setpshared: {does: nothing}
-  pthread_attr_init pthread_attr_destroy pthread_attr_setdetachstate pthread_attr_setscope: {does: nothing}
+  pthread_attr_init: {does: set-detached}
+  pthread_attr_setdetachstate: {does: set-detached, value: 2}
+  pthread_attr_destroy pthread_attr_setscope: {does: nothing}
   pthread_attr_setstacksize pthread_attr_setguardsize pthread_attr_setinheritsched: {does: nothing}
   pthread_attr_setschedpolicy pthread_attr_setschedparam: {does: nothing}
 

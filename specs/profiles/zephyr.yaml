@@ -1,14 +1,17 @@
-# Zephyr's kernel: mutexes, condition variables, semaphores, spinlocks, and critical sections on one core.
+# Zephyr's kernel: threads, message queues, locks, semaphores, and critical sections on one core.
 format: 1
 
 # A spinlock needs no initialiser. This does not apply to a recursive mutex such as k_mutex.
-assumes: [zeroed-mutexes-work]
+assumes: [zeroed-mutexes-work, threads-outlive-main, priorities-are-ignored]
 
 types:
   struct k_mutex: recursive-mutex
   struct k_spinlock: lock
   struct k_condvar: condition
   struct k_sem: semaphore
+  struct k_msgq: queue
+  struct k_thread: thread
+  struct _static_thread_data: static-thread
 
 functions:
   k_mutex_init: {does: initialise-lock}
@@ -27,6 +30,17 @@ functions:
   k_sem_take: {does: take, timeout: 2, failure: -11, busy: -16}
   k_sem_give: {does: give}
   k_sem_count_get: {does: count}
+
+  k_msgq_init: {does: initialise-queue, size: 3, limit: 4}
+  k_msgq_put: {does: put, item: 2, timeout: 3, failure: -11, busy: -35}
+  k_msgq_get: {does: get, item: 2, timeout: 3, failure: -11, busy: -35}
+  k_msgq_peek: {does: get, manner: peek, item: 2, failure: -35}
+  k_msgq_num_used_get: {does: count}
+  k_msgq_num_free_get: {does: room}
+
+  k_thread_create: {does: start-thread, start: 4, argument: 5, more_arguments: 2, timeout: 10, returns_handle: true, failure: 0}
+  k_thread_join: {does: join-thread, timeout: 2, failure: -11}
+  k_thread_name_set k_thread_priority_set: {does: nothing}
 
   irq_lock arch_irq_lock: {does: begin-atomic}
   irq_unlock arch_irq_unlock: {does: end-atomic}

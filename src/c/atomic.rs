@@ -66,7 +66,8 @@ impl BuiltIn {
             "lock_test_and_set" => (Exchange, Operand::Fixed(ACQUIRE)),
             "lock_release" => (Clear, Operand::Fixed(RELEASE)),
             "swap" => (Exchange, sequential),
-            "thread_fence" | "synchronize" => (Fence, sequential),
+            "thread_fence" => (Fence, at(1)),
+            "synchronize" => (Fence, sequential),
             "signal_fence" => (SignalFence, sequential),
             _ => {
                 let before = ["fetch_and_", "fetch_"].iter().find_map(|prefix| stem.strip_prefix(prefix));

@@ -114,6 +114,12 @@ pub fn probe(origin: &Origin, file: &str, probe: &str, marker: &str) -> Result<S
     Ok(text(run(origin, file, arguments, scratch.path().into(), DUMP_ALLOWANCE)?.stdout))
 }
 
+/// The syntax tree as text, which has a little that the JSON lacks.
+pub fn outline(origin: &Origin, file: &str) -> Result<String> {
+    let arguments = ["-fsyntax-only", "-Xclang", "-ast-dump"].map(Into::into).into();
+    Ok(text(run(origin, file, arguments, operand(file).into(), DUMP_ALLOWANCE)?.stdout))
+}
+
 /// The `#define` lines in force at the end of `file`.
 pub fn definitions(origin: &Origin, file: &str) -> Result<String> {
     Ok(text(run(origin, file, vec!["-E".into(), "-dM".into()], operand(file).into(), DUMP_ALLOWANCE)?.stdout))

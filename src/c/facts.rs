@@ -10,9 +10,11 @@ use super::{
     atomic::{self, Action, Operand},
     ctype::Kind,
     disguises::Disguises,
-    profile::{Convention, Meaning},
+    profile::{Convention, Meaning, Position},
     tree::{self, Part, RoutineId, Statement, StatementKind, Term, TermKind, Tree, VariableId, Written},
 };
+
+use crate::spec::Name;
 
 /// A function of more nodes than this, with all that is inlined in it, is called rather than inlined.
 /// That is about 2,000 steps.
@@ -28,6 +30,8 @@ pub struct Facts {
     pub bottom_up: Vec<Vec<RoutineId>>,
     /// The functions whose address is taken.
     pub pointed_to: BTreeSet<RoutineId>,
+    /// For each, how often its address goes elsewhere than straight to a library function that will run it.
+    stored: SecondaryMap<RoutineId, isize>,
     pub assigned: HashSet<VariableId>,
     pub address_taken: HashSet<VariableId>,
     /// The variables that a struct, whose cells may be unset, is assigned to.
@@ -45,6 +49,14 @@ pub struct Facts {
     /// It compares a floating-point value, or makes one an integer.
     pub tests_floats: bool,
     pub disguises: Disguises,
+    /// The functions that it names as the destructors of keys.
+    pub key_destructors: BTreeSet<RoutineId>,
+    /// By name.
+    pub bit_fields_read: HashSet<Name>,
+    /// It may detach a thread, or start one that is detached.
+    pub detaches: bool,
+    /// Some queue may have items that are not empty.
+    pub has_queues: bool,
     pub reads_errno: bool,
     pub uses_heap: bool,
     pub has_constructor: bool,
@@ -76,6 +88,7 @@ impl Facts {
         };
         for (callback, _) in tree.routines.iter().filter(|(_, routine)| routine.is_callback) {
             facts.pointed_to.insert(callback);
+            facts.stored[callback] += 1;
             facts.note_outside(tree, callback);
         }
         tree.walk(&mut |part| facts.note(tree, part));
@@ -138,6 +151,9 @@ impl Facts {
             }
             Part::Statement(_) => return,
         };
+        if let TermKind::Load(place) | TermKind::Modify { target: place, .. } = &term.kind {
+            self.bit_fields_read.extend(tree.bit_field(place).cloned());
+        }
         self.tests_floats |= match &term.kind {
             TermKind::Conditional(condition, ..) => condition.ty.is_float(),
             TermKind::Cast(_) | TermKind::Unary(..) | TermKind::Binary(..) | TermKind::Modify { .. } => {
@@ -148,11 +164,19 @@ impl Facts {
         match &term.kind {
             TermKind::Routine(routine) => {
                 self.pointed_to.insert(*routine);
+                self.stored[*routine] += 1;
                 self.note_outside(tree, *routine);
             }
             _ if let Some(callee) = term.called() => {
                 self.results_used[callee] += 1;
                 self.note_outside(tree, callee);
+                if let Some(started) = started_by(tree, term) {
+                    self.stored[started] -= 1;
+                    self.key_destructors
+                        .extend((tree.routines[callee].meaning() == Some(Meaning::CreateKey)).then_some(started));
+                }
+                let size = tree.routines[callee].entry.as_ref().and_then(|it| argument(term, it.size?));
+                self.has_queues |= size.is_some_and(|it| !matches!(it.uncast().kind, TermKind::Integer(0, _)));
                 self.has_weak_atomics |= is_weak_atomic(tree, callee, term);
             }
             TermKind::Integer(_, Written::Enumerator(name)) => {
@@ -177,9 +201,19 @@ impl Facts {
     fn note_outside(&mut self, tree: &Tree, routine: RoutineId) {
         let Some(entry) = &tree.routines[routine].entry else { return };
         self.used.insert(entry.does);
+        self.detaches |= entry.does == Meaning::Detach || (entry.does == Meaning::SetDetached && entry.value.is_some());
+        self.has_thread_locals |= matches!(
+            entry.does,
+            Meaning::CurrentThread
+                | Meaning::TakeNotice
+                | Meaning::StartScheduler
+                | Meaning::SetSpecific
+                | Meaning::GetSpecific
+                | Meaning::PushCleanup
+        );
         self.uses_heap |= entry.does.allocates();
         self.has_mutex_kinds |= entry.does == Meaning::SetMutexKind && entry.value.is_some();
-        self.copies_through_pointers |= matches!(entry.does, Meaning::Memcpy | Meaning::Memmove);
+        self.copies_through_pointers |= matches!(entry.does, Meaning::Memcpy | Meaning::Memmove | Meaning::Get);
         self.has_foreign_pointers |=
             matches!(entry.does, Meaning::Outside | Meaning::Quiet) && tree.routines[routine].result.is_pointer();
     }
@@ -187,7 +221,10 @@ impl Facts {
     /// The functions that this term, if it is a call, may call.
     pub fn callees_of(&self, tree: &Tree, term: &Term) -> Vec<RoutineId> {
         match &term.kind {
-            _ if let Some(routine) = term.called() => vec![routine],
+            _ if let Some(routine) = term.called() => {
+                let is_run = tree.routines[routine].meaning() == Some(Meaning::Once);
+                std::iter::once(routine).chain(started_by(tree, term).filter(|_| is_run)).collect()
+            }
             TermKind::Call(_, arguments) => self.candidates(tree, arguments.len()),
             _ => Vec::new(),
         }
@@ -201,7 +238,7 @@ impl Facts {
                 it.parameters.len() == arguments || (it.is_variadic && it.parameters.len() < arguments)
             })
         };
-        self.pointed_to.iter().copied().filter(fits).collect()
+        self.pointed_to.iter().copied().filter(|&it| self.stored[it] > 0).filter(fits).collect()
     }
 
     /// Whether an automatic variable keeps the value that it was initialised with.
@@ -216,16 +253,31 @@ impl Facts {
         self.results_used[routine] > 0
     }
 
+    /// Whether a thread needs to know its own handle.
+    pub fn asks_for_self(&self) -> bool {
+        self.used.contains(&Meaning::CurrentThread) || self.used.contains(&Meaning::TakeNotice)
+    }
+
     /// Whether a copy may leave cells of a static variable unset.
     pub fn may_be_unset(&self, variable: VariableId) -> bool {
         self.copied_into.contains(&variable) || (self.copies_through_pointers && self.address_taken.contains(&variable))
     }
 }
 
+fn argument(call: &Term, position: Position) -> Option<&Term> {
+    call.operands().get(usize::from(position.get())).copied()
+}
+
+/// The function that this call names for the library to run.
+fn started_by(tree: &Tree, call: &Term) -> Option<RoutineId> {
+    argument(call, tree.routines[call.called()?].entry.as_ref()?.start?)?.routine()
+}
+
 /// Whether this call is an atomic access whose order may be other than `seq_cst`.
 fn is_weak_atomic(tree: &Tree, callee: RoutineId, call: &Term) -> bool {
     let routine = &tree.routines[callee];
     let is_weak = |atomic: atomic::BuiltIn| match atomic.order {
+        _ if atomic.action == Action::Fence => false,
         Operand::Fixed(order) => order != atomic::SEQ_CST,
         Operand::Argument(position) => {
             let orders = if atomic.action == Action::CompareAndSwap { 2 } else { 1 };

@@ -5,6 +5,7 @@
 //! [`Exit::Unsupported`](crate::spec::Exit) at the point where it would run. `docs/c.md` lists it.
 
 mod atomic;
+mod bit_fields;
 mod clang;
 mod ctype;
 mod disguises;
@@ -44,6 +45,29 @@ use crate::{
     error::{Diagnostic, Error, Result},
     spec::{Expr, FunctionId, Name, Origin, Role, Spec, Type, c_name},
 };
+
+/// What the C has that its spec's steps do not show, and that another tool may understand in another way.
+#[derive(Clone, Copy)]
+pub enum Oddity {
+    /// It may take values apart into bytes.
+    Bytes,
+    /// It has the `cleanup` attribute.
+    Cleanup,
+}
+
+impl Oddity {
+    /// The reader leaves an unused struct of this name.
+    fn mark(self) -> &'static str {
+        match self {
+            Self::Bytes => "__bimap_bytes",
+            Self::Cleanup => "__bimap_cleanup",
+        }
+    }
+
+    pub fn is_in(self, spec: &Spec) -> bool {
+        spec.layout.structs.contains_key(self.mark())
+    }
+}
 
 /// The C that was read.
 #[derive(Debug)]

@@ -151,6 +151,8 @@ pub enum StatementKind {
     Block(BlockId, Vec<Statement>),
     Declare(VariableId, Option<Term>),
     Evaluate(Term),
+    /// Evaluates it once control leaves the rest of the block.
+    Defer(Arc<Term>),
     If(Term, Vec<Statement>, Vec<Statement>),
     /// Repeats until a jump leaves it.
     Loop(Vec<Statement>),
@@ -271,6 +273,13 @@ impl Tree {
     /// The block and those around it, innermost first.
     pub fn enclosing(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(Some(block), |&block| self.blocks[block].parent)
+    }
+
+    /// Its name, if the place is a bit-field.
+    pub fn bit_field(&self, place: &Term) -> Option<&Name> {
+        let TermKind::Member(_, record, index) = place.kind else { return None };
+        let member = &self.records.0[record].members[index];
+        member.width.and(member.name.as_ref())
     }
 
     /// The term in the source's own words, on one short line, in backquotes.
@@ -442,6 +451,7 @@ pub fn walk<'t>(statements: &'t [Statement], visit: &mut impl FnMut(Part<'t>)) {
         match &statement.kind {
             Block(_, inner) | Loop(inner) => walk(inner, visit),
             Declare(_, Some(term)) | Evaluate(term) | Return(Some(term)) | Switch(term, ..) => term.walk(visit),
+            Defer(term) => term.walk(visit),
             If(condition, then, otherwise) => {
                 condition.walk(visit);
                 walk(then, visit);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Wrong, names::Names};
 use crate::spec::{
-    Actor, Call, FunctionId, Operation, Ordering, Role, Source,
+    Actor, Call, FENCE, FunctionId, Operation, Ordering, Role, Source,
     arithmetic::sync,
     c_name,
     interpret::{Event, Location, Machine, Observer, Record},
@@ -25,6 +25,8 @@ pub struct Detector {
     read_released: HashMap<Location, Clock>,
     /// For each handler, what its next start is ordered after, and what its last end was.
     handlers: HashMap<FunctionId, (Clock, Clock)>,
+    /// For each thread, what an acquire fence would order it after, and what its last release fence published.
+    fences: HashMap<Actor, (Clock, Clock)>,
     initialised: Clock,
     /// Of all the calls that have returned.
     returned: Clock,
@@ -113,11 +115,37 @@ impl Detector {
         held_off.map(|(id, _)| id).collect()
     }
 
+    /// A fence lends its order to the atomic loads before it and the atomic stores after it.
+    fn mind_fences(&mut self, machine: &Machine, record: &Record, order: Ordering) {
+        for (event, _) in &record.events {
+            let (seen, _) = self.fences.entry(record.actor).or_default();
+            match *event {
+                Event::Read { location, .. } => {
+                    self.released.get(&location).into_iter().for_each(|it| absorb(seen, it))
+                }
+                Event::Wrote { location, .. }
+                    if machine.global_of(location).is_some_and(|it| &*machine.spec.globals[it].name == FENCE) =>
+                {
+                    let seen = order.acquires().then(|| seen.clone());
+                    self.order_after(record.actor, seen);
+                    if order.releases() {
+                        self.fences.entry(record.actor).or_default().1 = self.publish(record.actor);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// A read-modify-write goes on a release sequence, and a plain store ends it.
     fn store_atomically(&mut self, record: &Record, order: Ordering) {
         let is_read =
             |cell| record.events.iter().any(|(it, _)| matches!(it, Event::Read { location, .. } if *location == cell));
-        let published = if order.releases() { self.publish(record.actor) } else { Clock::new() };
+        let published = if order.releases() {
+            self.publish(record.actor)
+        } else {
+            self.fences.entry(record.actor).or_default().1.clone()
+        };
         for (event, _) in &record.events {
             if let Event::Wrote { location, .. } = *event {
                 let released = self.released.entry(location).or_default();
@@ -147,6 +175,7 @@ impl<'a> Observer<'a> for Detector {
                 self.order_after(actor, self.released.get(location).cloned());
             }
         }
+        step.atomic.into_iter().for_each(|order| self.mind_fences(after, record, order));
         let held_off = Self::held_off(before, record);
         for handler in &held_off {
             self.order_after(actor, self.handlers.get(handler).map(|(_, end)| end.clone()));

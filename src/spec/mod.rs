@@ -29,6 +29,11 @@ pub use types::{Cell, Field, IntType, Layout, Struct, Type};
 
 pub type Name = Arc<str>;
 
+/// How the names of the structs and globals that the C reader makes up start.
+pub const MADE_UP: &str = "__bimap_";
+/// An atomic store to this global is a fence of that order.
+pub const FENCE: &str = "__bimap_fence";
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GlobalId(u32);
 entity_impl!(GlobalId, "global");
@@ -309,7 +314,13 @@ impl Spec {
 
     /// The first atomic access of the C whose order is weaker than sequential consistency.
     pub fn weak_atomic(&self) -> Option<&Step> {
-        let is_in_c = |place: &Place| place.is_shared() && place.global().is_none_or(|it| !self.globals[it].of_clients);
+        let is_in_c = |place: &Place| {
+            place.is_shared()
+                && place
+                    .global()
+                    .map(|it| &self.globals[it])
+                    .is_none_or(|it| !it.of_clients && !it.name.starts_with(MADE_UP))
+        };
         self.steps().filter(|step| step.atomic.is_some_and(|order| order != Ordering::SeqCst)).find(|step| {
             let stored = step.cases.iter().flat_map(|case| &case.updates).map(|update| &update.place);
             step.expressions().flat_map(Expr::reads).chain(stored).any(is_in_c)

@@ -51,7 +51,7 @@ pub enum Operation {
     Await(Expr),
     /// Gives each cell of `into` any value. This alone may be a shared place.
     Choose { into: Place, choice: Choice },
-    /// Starts a thread, with one argument if its function has a parameter. Handles count up from 1.
+    /// Starts a thread, with one argument for each of its function's parameters. Handles count up from 1.
     Spawn { function: FunctionId, arguments: Vec<Expr>, into: Place },
     /// Blocks until that thread has ended, and gives its result.
     Join { thread: Expr, into: Option<Place> },

@@ -36,6 +36,11 @@ void (*const bimap_callers[])(u64, char *, char *) = {
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) __asm__("{{ stub.symbol }}");
 {{ stub.result }} stub{{ loop.index0 }}(REGISTERS) {
   {{ stub.result }} result = {0};
+{% if stub.on_pipe %}
+  int bimap_{{ stub.on_pipe }}_pipe(long *result, void *code, char *, char *, char *);
+  long outcome;
+  if (bimap_{{ stub.on_pipe }}_pipe(&outcome, __builtin_return_address(0), a, b, c)) return outcome;
+{% endif %}
   {% if stub.stand_in %}
   {% set it = stub.stand_in %}
   u64 answer = bimap_stand_in({{ it.does }}, {{ "abcdef"[it.object] }}, {{ "abcdef"[it.other] }}, {{ it.success }}, {{ it.failure }}, __builtin_frame_address(0));

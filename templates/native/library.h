@@ -52,6 +52,7 @@ enum { JUNK = 0xa5 };
 STUB void *malloc(u64 size) { return ENTER(), allocate(size, JUNK); }
 STUB void *calloc(u64 count, u64 size) { return ENTER(), allocate(count * size, 0); }
 STUB void *aligned_alloc(u64 alignment, u64 size) { return ENTER(), DOUBT(), allocate(size, JUNK); }
+ALSO(memalign, aligned_alloc);
 STUB void free(void *block) { ENTER(), release_block(block); }
 
 STUB int posix_memalign(void **into, u64 alignment, u64 size) {
@@ -98,6 +99,11 @@ STUB long labs(long value) { return value < 0 ? -value : value; }
 STUB double difftime(long end, long start) { return (double)end - (double)start; }
 ALSO(llabs, labs);
 ALSO(imaxabs, labs);
+
+STUB unsigned short htons(unsigned short value) { return __builtin_bswap16(value); }
+STUB unsigned htonl(unsigned value) { return __builtin_bswap32(value); }
+ALSO(ntohs, htons);
+ALSO(ntohl, htonl);
 
 /* Of the locals that have the target's name, the one that an argument points into. */
 static char *find_target(char *const *registers, char *const *stacked) {

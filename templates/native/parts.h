@@ -9,5 +9,6 @@
 {% include "native/locks.h" %}
 {% include "native/counters.h" %}
 {% include "native/threads.h" %}
+{% include "native/pipes.h" %}
 {% include "native/strings.h" %}
 {% include "native/profiles.h" %}

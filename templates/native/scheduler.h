@@ -131,6 +131,11 @@ static void finish_call(void) {
 }
 
 static void end_thread(void *result) {
+  for (unsigned key = 1; key <= keys; key++) {
+    void *value = self->specifics[key];
+    self->specifics[key] = 0;
+    if (value && destructors[key]) destructors[key](value);
+  }
   self->result = *(void **)self->results = result;
   finish_call();
 }

@@ -1,5 +1,5 @@
 /* What is known of the run in hand. */
-enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, BUFFER_BYTES = {{ buffer_bytes }} };
+enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, MAX_KEYS = 8, BUFFER_BYTES = {{ buffer_bytes }} };
 #define ARENA_BYTES (1ul << 30)
 #define STACK_BYTES (8ul << 20)
 
@@ -41,7 +41,8 @@ typedef struct Thread {
   void *(*routine)(void *), *argument, *result;
   /* No other thread can run beside it, so it needs no locks. */
   int alone;
-  int signal, error_number, joined;
+  int signal, error_number, joined, detached;
+  void *specifics[MAX_KEYS];
   u64 held_count, thread_locals, thread_local_bytes;
   struct { const void *key; char *address; } thread_local[MAX_THREAD_LOCALS];
   Cell *held[MAX_HELD];
@@ -59,6 +60,8 @@ static char *arena, *arena_start, *stacks;
 static Object **objects, *live;
 static u64 object_count;
 static Thread *threads[THREADS], *self;
+static void (*destructors[MAX_KEYS])(void *);
+static unsigned keys;
 
 /* The operation that ends the stretch, unless the end of the turn does. */
 static const ExpectItem *expected;

@@ -50,6 +50,7 @@ STUB char *strncat(char *to, const char *from, u64 limit) { return ENTER(), DOUB
 STUB char *strdup(const char *text) { return ENTER(), DOUBT(), duplicate(text, ANY); }
 STUB char *strndup(const char *text, u64 limit) { return ENTER(), DOUBT(), duplicate(text, limit); }
 STUB void bzero(char *to, u64 size) { access(HERE, to, size, 1), fill(to, 0, size); }
+ALSO(explicit_bzero, bzero);
 
 STUB char *strncpy(char *to, const char *from, u64 size) {
   ENTER(), DOUBT();

@@ -30,7 +30,7 @@ functions:
   stop_world: {does: lock, global: world}
   start_world: {does: unlock, global: world}";
     let code = "typedef int latch_t; static latch_t latch;
-        void latch_take(int why, latch_t *it) { __asm__(\"\"); } void latch_drop(latch_t *), stop_world(), start_world();
+        void latch_take(int why, latch_t *it) { __asm__(\"cli\"); } void latch_drop(latch_t *), stop_world(), start_world();
         void right(void) { stop_world(); latch_take(0, &latch); latch_drop(&latch); start_world(); }
         void wrong(void) { latch_drop(&latch); }";
     let (origin, _folder) = with_own(profile, code);

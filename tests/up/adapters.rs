@@ -207,7 +207,7 @@ fn a_tool_that_hangs_or_crashes_passes_nothing() {
 #[test]
 fn nothing_passes_if_the_model_misses_part_of_the_code() {
     let cases = [
-        ("int level;\nvoid lift(void) { __asm__(\"nop\" ::: \"memory\"); level = 1; }", "api.c:2"),
+        ("int level;\nvoid lift(void) { __asm__(\"cld\" ::: \"memory\"); level = 1; }", "api.c:2"),
         (
             "unsigned level;\nvoid level_init(void) { level = -1; }\nvoid drop(void) { level = 0; }",
             "no initialiser succeeds",

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     c::tree::{Storage, Term, TermKind, VariableId},
-    spec::{BinaryOp, Exit, Expr, LocalKind, Place, Role},
+    spec::{BinaryOp, Exit, Expr, LocalKind, Place, Role, Type},
 };
 
 /// The arguments of an inlined call that follow its parameters.
@@ -32,6 +32,7 @@ impl Rest {
 
 impl Lowering<'_, '_> {
     pub(super) fn start_thread_locals(&mut self) {
+        self.start_specifics();
         for (id, variable) in &self.tree.variables {
             let Storage::ThreadLocal(initialiser) = &variable.storage else { continue };
             let zero = Term::new(TermKind::Zero, variable.ty.clone());
@@ -64,7 +65,23 @@ impl Lowering<'_, '_> {
                 self.frames[0].bind(id, place.clone());
                 Ok(place)
             }
-            None => Err(Unsupported::because(format!("a client's thread-local variables, such as `{name}`"))),
+            None => {
+                // A block that only such a variable points to would seem to leak.
+                let ty = self.module.types.object(&variable.ty)?;
+                let holds = |test| self.module.types.holds(&ty, test);
+                if self.facts.address_taken.contains(&id)
+                    || holds(Type::is_sync)
+                    || (holds(Type::is_pointer) && self.facts.uses_heap)
+                {
+                    return Err(Unsupported::because(format!(
+                        "a client's thread-local `{name}`, which is or has a pointer"
+                    )));
+                }
+                let (local, place) = self.local(name, ty, LocalKind::Variable);
+                self.own.inherited.insert(local);
+                self.frames[0].bind(id, place.clone());
+                Ok(place)
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! Integer operators, each after the checks for what C leaves undefined.
 
-use super::{Lowered, Lowering, Unsupported};
+use super::{Lowered, Lowering, Unsupported, request::number};
 use crate::{
-    c::{ctype::CType, tree::Term},
+    c::{ctype::CType, profile::Meaning, tree::Term},
     spec::{BinaryOp, BuiltIn, Expr, IntType, Type, UnaryOp, fold},
 };
 
@@ -56,6 +56,37 @@ impl Lowering<'_, '_> {
             self.check_overflow(fold::and(applies, overflows), int, whole);
         }
         fold::unary(UnaryOp::Neg, value)
+    }
+
+    /// What one of the functions on a number's bits gives.
+    pub(super) fn rearranged(&mut self, does: Meaning, value: Expr, name: &str) -> Expr {
+        let bits = i32::from(value.ty().representation().bits);
+        let value = fold::cast(value, &Type::int(bits as u8, false));
+        let shifted = |op, value: Expr, by| fold::binary(op, value, number(by));
+        let masked = |from, mask| {
+            fold::binary(
+                BinaryOp::BitAnd,
+                shifted(BinaryOp::Shr, value.clone(), from),
+                Expr::constant(mask, value.ty().clone()),
+            )
+        };
+        let sum =
+            |parts: Vec<Expr>| parts.into_iter().reduce(|a, b| fold::binary(BinaryOp::Add, a, b)).unwrap_or(number(0));
+        match does {
+            Meaning::NetworkOrder if self.tree.is_big_endian => value,
+            Meaning::NetworkOrder | Meaning::SwapBytes => {
+                sum((0..bits).step_by(8).map(|at| shifted(BinaryOp::Shl, masked(at, 0xff), bits - 8 - at)).collect())
+            }
+            Meaning::CountOnes => sum((0..bits).map(|at| masked(at, 1)).collect()),
+            _ => {
+                self.graph
+                    .unsupported_if(compare(BinaryOp::Eq, &value, 0), || format!("`{name}` of 0, which is undefined"));
+                let op = if does == Meaning::LeadingZeroes { BinaryOp::Shr } else { BinaryOp::Shl };
+                // Each shift that leaves nothing shows one more zero at the other end.
+                let is_gone = |by| fold::cast(compare(BinaryOp::Eq, &shifted(op, value.clone(), by), 0), &Type::I32);
+                sum((1..bits).map(is_gone).collect())
+            }
+        }
     }
 
     fn check_overflow(&mut self, overflows: Expr, int: IntType, whole: &Term) {

@@ -13,7 +13,7 @@ use crate::{
         atomic::{Action, BuiltIn as Atomic, Operand},
         profile::Convention,
     },
-    spec::{BinaryOp, Choice, Exit, Expr, Ordering, Place, Type, UnaryOp, fold},
+    spec::{BinaryOp, Choice, Exit, Expr, FENCE, Ordering, Place, Type, UnaryOp, fold},
 };
 
 /// By the numbers that C gives them. Compilers treat `consume` as `acquire`.
@@ -84,9 +84,19 @@ impl Lowering<'_, '_> {
     pub(super) fn atomic_built_in(&mut self, request: &Request) -> Lowered<Expr> {
         let unknown = || Unsupported::because(format!("`{}`", request.name));
         let atomic = Atomic::named(request.name).ok_or_else(unknown)?;
+        let order = match atomic.order {
+            Operand::Fixed(order) => number(order),
+            Operand::Argument(position) => request.scalar(position)?,
+        };
+        let known = order.as_const().and_then(|order| ORDERS.get(usize::try_from(order).ok()?).copied());
         match atomic.action {
+            // Where every atomic is `seq_cst`, a fence orders nothing more.
             Action::Fence if self.facts.has_weak_atomics => {
-                return Err(Unsupported::because("a fence in a program whose atomics are not all `seq_cst`"));
+                let order = known.ok_or_else(|| Unsupported::because("a fence whose order is not a constant"))?;
+                let fence = self.module.hidden(FENCE, Type::Bool, &self.graph.source);
+                return self
+                    .atomic_store(&fence, order, Value::Scalar(number(0)), &|| "a fence".into())
+                    .map(|()| number(0));
             }
             Action::Fence | Action::SignalFence => return Ok(number(0)),
             _ => {}
@@ -102,13 +112,9 @@ impl Lowering<'_, '_> {
             }
             (_, object) => self.pointee(object)?,
         };
-        let order = match atomic.order {
-            Operand::Fixed(order) => number(order),
-            Operand::Argument(position) => request.scalar(position)?,
-        };
         let ty =
             if atomic.action == Action::CompareAndSwap && !atomic.gives_old { Type::Bool } else { cell.ty().clone() };
-        if let Some(&order) = order.as_const().and_then(|order| ORDERS.get(usize::try_from(order).ok()?)) {
+        if let Some(order) = known {
             return self.atomic_in_order(request, &atomic, &cell, order);
         }
         let (result, end) = (self.temporary(ty.clone()), self.graph.new_step());

@@ -1,4 +1,4 @@
-//! `memset`, `memcpy` and the string functions, on whole typed elements where those can be seen.
+//! `memset`, `memcpy` and `memmove`, on whole typed elements where those can be seen.
 //!
 //! A constant number of them is unrolled, and any other is a loop.
 
@@ -10,20 +10,23 @@ use super::{
     memory::Quote,
     pointer,
     primitives::BYTE,
-    request::{Argument, Request, number},
-    value::Value,
+    request::{Argument, number},
 };
-use crate::{
-    c::profile::Meaning,
-    spec::{BinaryOp, BuiltIn, Exit, Expr, ExprKind, Layout, Place, Projection, StepId, Type, fold},
-};
+use crate::spec::{BinaryOp, BuiltIn, Exit, Expr, ExprKind, Layout, Place, Projection, StepId, Type, fold};
 
 const BACKWARD: &str = "`memmove` to a higher address, of other than whole elements of one type";
 /// So many cells are looked at to tell whether a `void *` points to the type of the other side.
 const CELLS_TRIED: usize = 8;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Overlap {
+    Allowed,
+    Forbidden,
+    Impossible,
+}
+
 /// The address of the first element there that is not itself an array.
-fn first_element(address: &Expr) -> Expr {
+pub fn first_element(address: &Expr) -> Expr {
     let mut start = pointer::uncast(address).clone();
     while let Some(Type::Array(..)) = start.ty().element() {
         start = pointer::target(start).index(Expr::constant(0, Type::I32)).address();
@@ -66,7 +69,7 @@ impl Lowering<'_, '_> {
     }
 
     /// The pointers, as pointers to the one type of element that they show. That is a byte if they show none.
-    fn typed<const N: usize>(&mut self, addresses: [&Expr; N]) -> Lowered<([Expr; N], u64)> {
+    pub(super) fn typed<const N: usize>(&mut self, addresses: [&Expr; N]) -> Lowered<([Expr; N], u64)> {
         let starts = addresses.map(first_element);
         let mut shown = starts.iter().filter_map(|start| start.ty().element()).filter(|ty| **ty != Type::Void);
         let element = shown.next().cloned().unwrap_or(BYTE);
@@ -147,11 +150,11 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub(super) fn copy(&mut self, [to, from]: [&Argument; 2], size: Expr, may_overlap: bool) -> Lowered<Expr> {
+    pub(super) fn copy(&mut self, [to, from]: [&Argument; 2], size: Expr, overlap: Overlap) -> Lowered<Expr> {
         let tree = self.tree;
         let quotes: [Quote; 2] = [&|| tree.quote(to.1), &|| tree.quote(from.1)];
         let (to, from, size) = (self.freeze(&to.0).scalar()?, self.freeze(&from.0).scalar()?, self.freeze_size(size)?);
-        if !may_overlap {
+        if overlap == Overlap::Forbidden {
             let overlaps = fold::or(self.lies_within(&to, &from, &size), self.lies_within(&from, &to, &size));
             self.graph.fail_if(overlaps, BuiltIn::Memory, || {
                 format!("{} and {} overlap, which only `memmove` allows", quotes[0](), quotes[1]())
@@ -166,12 +169,13 @@ impl Lowering<'_, '_> {
             };
             if targets.len() == sources.len() && targets.iter().zip(&sources).all(is_alike) {
                 return self.copy_cells(targets, sources, quotes).map(|()| to);
-            } else if self.are_packed([&targets, &sources]) {
+            } else if self.packed_size(&targets).is_some_and(|size| self.packed_size(&sources) == Some(size)) {
                 return self.repack([&targets, &sources], quotes).map(|()| to);
             }
         }
         let in_bytes = |this: &mut Self| this.move_bytes(&to, Supply::At(&from), &size, quotes);
-        let is_backward = if may_overlap { self.lies_within(&to, &from, &size) } else { Expr::bool(false) };
+        let is_backward =
+            if overlap == Overlap::Allowed { self.lies_within(&to, &from, &size) } else { Expr::bool(false) };
         let Ok(([target, source], stride)) = self.typed([&to, &from]) else {
             self.graph.unsupported_if(is_backward, || BACKWARD.into());
             return in_bytes(self).map(|()| to);
@@ -257,94 +261,6 @@ impl Lowering<'_, '_> {
             stores.extend(self.cell_stores(&target, value)?);
         }
         self.store_cells(stores, quotes[0])
-    }
-
-    /// An argument as a pointer to bytes.
-    pub(super) fn bytes_at(&mut self, (address, _): &Argument) -> Lowered<Expr> {
-        let start = first_element(&self.freeze(address).scalar()?);
-        let has_bytes = start.ty().element().is_some_and(|ty| ty.aliases(&BYTE));
-        Ok(if has_bytes { start } else { fold::cast(start, &BYTE.pointer_to()) })
-    }
-
-    fn byte(&mut self, start: &Expr, index: &Expr, argument: &Argument) -> Lowered<Expr> {
-        let tree = self.tree;
-        Ok(fold::cast(self.load(&nth(start, index), true, &|| tree.quote(argument.1))?.scalar()?, &BYTE))
-    }
-
-    fn length(&mut self, start: &Expr, limit: Option<&Expr>, string: &Argument) -> Expr {
-        self.count_up(limit, |this, index, done| {
-            let is_end = compare(BinaryOp::Eq, &this.byte(start, index, string)?, 0);
-            this.graph.leave_if(is_end, Exit::Goto(done));
-            Ok(())
-        })
-    }
-
-    /// One more argument than the plain function has is the limit of its `n` form.
-    pub(super) fn string_call(&mut self, request: &Request) -> Lowered<Expr> {
-        let (tree, does, first) = (self.tree, request.entry.does, request.object()?);
-        let strings = if matches!(does, Meaning::Strlen | Meaning::Strdup) { 1 } else { 2 };
-        let limit = request.arguments.get(strings).map(|(limit, _)| self.freeze(limit).scalar()).transpose()?;
-        let (limit, second) = (limit.as_ref(), request.at((strings as u8).try_into().ok())?);
-        let (a, b) = (self.bytes_at(first)?, self.bytes_at(second)?);
-        let quotes: [Quote; 2] = [&|| tree.quote(first.1), &|| tree.quote(second.1)];
-        match does {
-            Meaning::Strlen => Ok(self.length(&a, limit, first)),
-            Meaning::Strdup => {
-                let (size, element) = (plus(self.length(&a, None, first), 1), nth(&a, &number(0)).ty().clone());
-                self.allocated(request.name, request.entry, true, &element, |this, block| {
-                    this.make_block(block, &element, size.clone(), false)?;
-                    this.count_up(Some(&size), |this, index, _| {
-                        this.copy_element([&nth(&block.read(), index), &nth(&a, index)], quotes)
-                    });
-                    Ok(())
-                })
-            }
-            Meaning::Strcpy => {
-                let length = self.length(&b, limit, second);
-                self.count_up(Some(&limit.cloned().unwrap_or(plus(length.clone(), 1))), |this, index, _| {
-                    let is_inside = fold::binary(BinaryOp::Lt, index.clone(), length);
-                    let byte = this.pick(is_inside, BYTE, |this, is_inside| {
-                        if is_inside { this.byte(&b, index, second) } else { Ok(number(0)) }
-                    })?;
-                    this.store(&nth(&a, index), Value::Scalar(byte), quotes[0])
-                });
-                Ok(a)
-            }
-            _ => self.difference(request, [&a, &b], limit, [first, second]),
-        }
-    }
-
-    /// Of the first bytes that differ. `memcmp` also takes arrays of wider integers.
-    fn difference(
-        &mut self,
-        request: &Request,
-        bytes: [&Expr; 2],
-        limit: Option<&Expr>,
-        arguments: [&Argument; 2],
-    ) -> Lowered<Expr> {
-        let (tree, is_string, result) = (self.tree, request.entry.does == Meaning::Strcmp, self.temporary(Type::I32));
-        let (starts, stride) = if is_string { (bytes.map(Expr::clone), 1) } else { self.typed(bytes)? };
-        let (count, is_ragged) = limit.map(|limit| self.elements(limit.clone(), stride)).transpose()?.unzip();
-        let is_wide = !matches!(starts[0].ty().element(), Some(Type::Int(_))) || (stride > 1 && tree.is_big_endian);
-        self.graph.unsupported_if(fold::or(Expr::bool(is_wide), is_ragged.unwrap_or(Expr::bool(false))), || {
-            "`memcmp` of other than whole integers".into()
-        });
-        self.graph.store([(result.clone(), number(0))]);
-        self.count_up(count.as_ref(), |this, index, done| {
-            let mut read =
-                |side: usize| this.load(&nth(&starts[side], index), true, &|| tree.quote(arguments[side].1))?.scalar();
-            let pair = [read(0)?, read(1)?];
-            for shift in (0..stride.min(16) as i32 * 8).step_by(8).filter(|_| !is_wide) {
-                let [x, y] = pair.clone().map(|it| {
-                    fold::cast(fold::cast(fold::binary(BinaryOp::Shr, it, number(shift)), &BYTE), &Type::I32)
-                });
-                let stores = vec![(result.clone(), fold::binary(BinaryOp::Sub, x.clone(), y.clone()))];
-                this.graph.store_and_leave_if(fold::binary(BinaryOp::Ne, x, y), stores, Exit::Goto(done));
-            }
-            this.graph.leave_if(fold::and(Expr::bool(is_string), compare(BinaryOp::Eq, &pair[0], 0)), Exit::Goto(done));
-            Ok(())
-        });
-        Ok(result.read())
     }
 
     /// The cells in so many bytes from the address, each with its offset.

@@ -15,7 +15,7 @@ use super::{
     value::Value,
 };
 use crate::{
-    c::{ctype::Kind, profile::Convention},
+    c::{Oddity, ctype::Kind, profile::Convention},
     spec::{BinaryOp, Choice, Exit, Expr, Place, Root, Type, UnaryOp, fold},
 };
 
@@ -167,13 +167,11 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// Whether both rows of cells, each with its offset, are integers with no gaps.
-    pub(super) fn are_packed(&self, rows: [&[(u64, Place)]; 2]) -> bool {
-        let end = |row: &[(u64, Place)]| {
-            row.iter()
-                .try_fold(0, |end, (at, cell)| (end == *at && has_bytes(cell.ty())).then(|| end + self.size(cell.ty())))
-        };
-        !self.tree.is_big_endian && end(rows[0]).is_some() && end(rows[0]) == end(rows[1])
+    /// The bytes in a row of cells, each with its offset, if they are integers with no gaps.
+    pub(super) fn packed_size(&self, row: &[(u64, Place)]) -> Option<u64> {
+        let end =
+            |end, (at, cell): &(u64, Place)| (end == *at && has_bytes(cell.ty())).then(|| end + self.size(cell.ty()));
+        row.iter().try_fold(0, end).filter(|_| !self.tree.is_big_endian)
     }
 
     /// Copies between two such rows.
@@ -201,7 +199,7 @@ impl Lowering<'_, '_> {
     }
 
     fn nothing_fetched(&mut self) -> Fetched {
-        self.module.types.note_bytes();
+        self.module.types.note(Oddity::Bytes);
         let fetched = Fetched {
             bits: self.temporary(Type::U64),
             count: self.temporary(Type::U64),

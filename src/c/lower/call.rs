@@ -41,6 +41,9 @@ impl<'a> Lowering<'_, 'a> {
         self.repeats = body.jumps_back;
         let parameters: Vec<_> =
             (body.parameters.iter().enumerate()).map(|(at, &it)| self.parameter(it, at, body)).collect();
+        if starts_thread {
+            self.begin_thread();
+        }
         let described =
             body.parameters.iter().zip(&parameters).map(|(&id, (_, local))| self.described(id, local, body));
         let signature = Signature {
@@ -56,8 +59,15 @@ impl<'a> Lowering<'_, 'a> {
         }
         let is_constructed = Expr::bool(self.role != Role::Internal && self.facts.has_constructor);
         self.graph.unsupported_if(is_constructed, || "functions with the `constructor` attribute".into());
+        if starts_thread && self.role != Role::Main {
+            self.await_scheduler();
+        }
         if starts_thread {
             self.start_thread_locals();
+        }
+        if self.role != Role::Internal {
+            let outcome = self.start_static_threads();
+            self.graph.settle(outcome);
         }
         self.frame().is_atomic = routine.is_atomic;
         if routine.is_atomic {
@@ -167,8 +177,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn leave_function(&mut self) {
+        self.run_deferred(0, 0);
         let exit = self.frame().exit;
-        if exit.is_none() && self.role == Role::Main {
+        if exit.is_none() && self.role == Role::Main && !self.tree.profiles.assume(Convention::ThreadsOutliveMain) {
             // What `main` points to stays, so that it is no leak, and other threads may still use it.
             self.check_no_destructor();
         } else {
@@ -180,7 +191,8 @@ impl<'a> Lowering<'_, 'a> {
         if self.frame().is_atomic {
             self.graph.mark(Mark::End);
         }
-        self.graph.leave(exit.map_or(Exit::Return, Exit::Goto));
+        let leaves_threads = self.role == Role::Main && self.tree.profiles.assume(Convention::ThreadsOutliveMain);
+        self.graph.leave(exit.map_or(if leaves_threads { Exit::EndThread } else { Exit::Return }, Exit::Goto));
     }
 
     pub(super) fn check_no_destructor(&mut self) {

@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Opens an atomic step on a counter that must be initialised, which first waits for the condition.
-    fn use_counter(&mut self, request: &Request, limit: &Place, awaited: Option<Expr>) -> Lowered<()> {
+    pub(super) fn use_counter(&mut self, request: &Request, limit: &Place, awaited: Option<Expr>) -> Lowered<()> {
         let (tree, term, is_unusable) = (self.tree, request.object()?.1, compare(BinaryOp::Eq, &limit.read(), 0));
         if let Some(condition) = awaited {
             self.graph.wait_until(fold::or(condition, is_unusable.clone()));
@@ -62,11 +62,12 @@ impl Lowering<'_, '_> {
         self.either(are_wrong.clone(), |this, are_wrong| {
             if !are_wrong {
                 let object = this.primitive(request, request.object()?, cell, None)?;
-                let zeroed =
-                    ["round", "leaving"].map(|name| this.module.types.cell(&object, name).map(|it| (it, number(0))));
+                let size = this.module.types.cell(&object, "size").zip(request.scalar(request.entry.size).ok());
+                let zeroed = ["round", "leaving", "first", "last"]
+                    .map(|name| this.module.types.cell(&object, name).map(|it| (it, number(0))));
                 let cells = [(this.part(&object, cell), count.clone()), (this.part(&object, "limit"), limit.clone())];
                 this.graph.make_atomic(Ordering::SeqCst);
-                this.graph.store(cells.into_iter().chain(zeroed.into_iter().flatten()));
+                this.graph.store(cells.into_iter().chain(size).chain(zeroed.into_iter().flatten()));
             }
             Ok(())
         });
@@ -107,8 +108,13 @@ impl Lowering<'_, '_> {
 
     pub(super) fn count(&mut self, request: &Request) -> Lowered<Expr> {
         let ([limit, count], copy) = (self.counter(request, "count")?, self.temporary(Type::I32));
+        if request.entry.handle {
+            let is_mutex = compare(BinaryOp::Eq, &self.peek(&limit)?, 0);
+            self.graph.unsupported_if(is_mutex, || format!("`{}` of a mutex", request.name));
+        }
         self.use_counter(request, &limit, None)?;
-        self.graph.store([(copy.clone(), count.read())]);
+        let room = fold::binary(BinaryOp::Sub, limit.read(), count.read());
+        self.graph.store([(copy.clone(), if request.entry.does == Meaning::Room { room } else { count.read() })]);
         match request.entry.result {
             None => Ok(copy.read()),
             result => self.store_unless_null(request.at(result)?, copy.read()).map(|()| request.success()),
@@ -149,9 +155,12 @@ impl Lowering<'_, '_> {
         let site = Site { arguments: &[], is_used: false, ..request.site };
         self.either(is_first, |this, is_first| {
             if is_first {
-                this.dispatch(start.0.clone().scalar()?, this.facts.candidates(tree, 0), start.1, |this, routine| {
-                    this.call_with(routine, Vec::new(), site).map(drop)
-                });
+                this.dispatch(
+                    start.0.clone().scalar()?,
+                    start.1.routine().map_or_else(|| this.facts.candidates(tree, 0), |it| vec![it]),
+                    start.1,
+                    |this, routine| this.call_with(routine, Vec::new(), site).map(drop),
+                );
                 this.graph.make_atomic(Ordering::SeqCst);
                 this.graph.store([(state.clone(), constant(DONE))]);
             }
@@ -171,6 +180,11 @@ impl Lowering<'_, '_> {
             if request.entry.does == Meaning::CreateMutex {
                 this.graph.effect(EffectKind::Initialise(this.part(&handle, "mutex")));
                 return Ok(());
+            }
+            if let Some((cell, size)) =
+                this.module.types.cell(&handle, "size").zip(request.scalar(request.entry.size).ok())
+            {
+                this.poke(&cell, size)?;
             }
             this.poke(&this.part(&handle, "count"), count.clone())?;
             this.poke(&this.part(&handle, "limit"), limit.clone())

@@ -91,7 +91,7 @@ impl Graph {
         }
     }
 
-    fn close(&mut self) {
+    pub fn close(&mut self) {
         self.advance(Vec::new(), Vec::new());
     }
 
@@ -211,6 +211,13 @@ impl Graph {
     pub fn operate(&mut self, operation: Operation) {
         self.start(operation);
         self.close();
+    }
+
+    /// An operation and some stores, in one step that orders nothing by them.
+    pub fn operate_and_store(&mut self, operation: Operation, stores: Vec<(Place, Expr)>) {
+        self.start(operation);
+        self.make_atomic(Ordering::Relaxed);
+        self.store(stores);
     }
 
     /// An operation comes before its step's cases, so the checks on its operands get a step of their own.

@@ -50,6 +50,18 @@ impl Lowering<'_, '_> {
         })
     }
 
+    /// One whose size is not its only argument. It may store the block through another, and return an error number.
+    pub(super) fn allocate_aligned(&mut self, request: &Request) -> Lowered<Expr> {
+        let Request { name, entry, mut site, .. } = *request;
+        let out = request.at(entry.result).ok();
+        site.cast_to = out.map_or(site.cast_to, |(_, term)| term.uncast().ty.element().and_then(CType::element));
+        let block = self.allocate(&Request { name, entry, site, arguments: vec![request.at(entry.limit)?.clone()] })?;
+        let Some(out) = out else { return Ok(block) };
+        let failed = compare(BinaryOp::Eq, &block, 0);
+        self.only_if(fold::not(failed.clone()), |this| this.store_unless_null(out, block.clone()));
+        self.outcome(request, failed)
+    }
+
     fn whole_elements(&mut self, name: &str, bytes: Expr, stride: u64) -> Lowered<Expr> {
         let (count, is_ragged) = self.elements(bytes, stride)?;
         self.graph.unsupported_if(is_ragged, || {

@@ -51,7 +51,7 @@ impl Lowering<'_, '_> {
             && matches!(term.uncast().kind, TermKind::List(_) | TermKind::Integer(..))
     }
 
-    /// A lock's own initialiser, or a semaphore's that names its `count` and `limit`.
+    /// A lock's own initialiser, or a semaphore's or a queue's that names its sizes.
     fn flatten_primitive<'t>(
         &mut self,
         place: Place,
@@ -71,13 +71,16 @@ impl Lowering<'_, '_> {
             _ => {}
         });
         match (declared.primitive, &term.kind) {
-            (Some(Primitive::Semaphore), TermKind::List(items)) => {
+            (Some(Primitive::Semaphore | Primitive::Queue), TermKind::List(items)) => {
+                let own = |name| match name {
+                    "max_msgs" => "limit",
+                    "msg_size" => "size",
+                    other => other,
+                };
                 let named = declared.members.iter().zip(items);
-                into.extend(
-                    named.filter_map(|(member, item)| {
-                        Some((types.cell(&place, member.name.as_ref()?)?, Item::Term(item)))
-                    }),
-                );
+                into.extend(named.filter_map(|(member, item)| {
+                    Some((types.cell(&place, own(member.name.as_deref()?))?, Item::Term(item)))
+                }));
             }
             (Some(Primitive::RecursiveMutex | Primitive::Condition), _) => {}
             _ if is_odd || (kind.is_some() && types.cell(&place, "kind").is_none()) => {

@@ -3,6 +3,7 @@
 use super::{
     Lowered, Lowering, Unsupported,
     arithmetic::{self, compare},
+    blocks::Overlap,
     call::Site,
     pointer,
     request::{Argument, Request, number},
@@ -27,6 +28,7 @@ impl Lowering<'_, '_> {
             _ if entry.unknown_result && site.is_used => {
                 return Err(Unsupported::because(format!("the result of `{name}`")));
             }
+            (CurrentThread, _) => return self.current_thread(request),
             (does, _) if does.is_primitive() => self.primitive_call(request)?,
             (AtomicBuiltIn, _) => self.atomic_built_in(request)?,
             (BeginAtomic | EndAtomic, _) => {
@@ -53,8 +55,18 @@ impl Lowering<'_, '_> {
                 self.forget_errno();
                 return self.any_result(name, site);
             }
-            (Quiet | Pipe | Send | Receive | Format | ReadClock | AnyUpTo, _) => self.system_call(id, request)?,
-            (Nothing, _) => request.success(),
+            (Pipe | Close | Send | Receive, _) if self.reads_pipes() => self.use_pipe(id, request)?,
+            (Quiet | Pipe | Close | Send | Receive | Format | ReadClock | AnyUpTo, _) => {
+                self.system_call(id, request)?
+            }
+            (Nothing, _) => {
+                request.at(entry.result).map_or(Ok(()), |out| self.store_unless_null(out, number(0)))?;
+                request.success()
+            }
+            (CountOnes | LeadingZeroes | TrailingZeroes | SwapBytes | NetworkOrder, [operand]) => {
+                let value = self.freeze_scalar(scalar(operand)?)?;
+                self.rearranged(entry.does, value, name)
+            }
             (EndProcess, _) => {
                 self.check_no_destructor();
                 self.graph.leave(Exit::EndProcess);
@@ -75,12 +87,18 @@ impl Lowering<'_, '_> {
                 self.graph.leave(Exit::Fail(BuiltIn::Assertion, message.replace(char::is_control, " ")));
                 number(0)
             }
+            (Malloc, _) if entry.limit.is_some() => self.allocate_aligned(request)?,
             (Malloc, [_]) | (Calloc, [_, _]) => self.allocate(request)?,
             (Realloc, [block, size]) => self.reallocate(request, block, scalar(size)?)?,
             (Free, [block]) => self.free(scalar(block)?),
+            (Memset, [to, size]) => self.fill(to, number(0), scalar(size)?)?,
             (Memset, [to, byte, size]) => self.fill(to, scalar(byte)?, scalar(size)?)?,
-            (Memcpy | Memmove, [to, from, size]) => self.copy([to, from], scalar(size)?, entry.does == Memmove)?,
-            (Memcmp | Strlen | Strcpy | Strcmp | Strdup, _) => self.string_call(request)?,
+            (Memcpy | Memmove, [to, from, size]) => self.copy(
+                [to, from],
+                scalar(size)?,
+                if entry.does == Memmove { Overlap::Allowed } else { Overlap::Forbidden },
+            )?,
+            (Memcmp | Strlen | Strcpy | Strcat | Strchr | Memchr | Strcmp | Strdup, _) => self.string_call(request)?,
             (StartArguments | CopyArguments, [list, ..]) => self.start_arguments(list, entry.does == CopyArguments)?,
             (Identity, [first, ..]) => scalar(first)?,
             (Equal, [a, b]) => {

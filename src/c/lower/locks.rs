@@ -25,7 +25,7 @@ impl Lowering<'_, '_> {
 
     fn own_lock(&mut self, request: &Request) -> Lowered<Place> {
         match &request.entry.global {
-            Some(name) => Ok(self.module.named_mutex(name, &self.graph.source)),
+            Some(name) => Ok(self.module.hidden(name, Type::Mutex, &self.graph.source)),
             None => self.lock_at(request, request.object()?),
         }
     }

@@ -145,6 +145,10 @@ impl Lowering<'_, '_> {
         let mut copies = copy.iter().flat_map(|copy| self.scalars(copy)).collect::<Vec<_>>().into_iter();
         for cell in cells {
             self.check_access(&cell, quote);
+            if cell.local().is_some_and(|local| self.own.inherited.contains(&local)) {
+                let what = || format!("what a client's earlier calls left in the thread-local {}", quote());
+                self.graph.unsupported_if(fold::not(fold::unary(UnaryOp::IsSet, cell.read())), what);
+            }
             if must_be_set && !is_arbitrary {
                 self.check_set(cell.read(), || format!("{} is read before it is set", quote()));
             }

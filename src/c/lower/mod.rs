@@ -16,19 +16,25 @@ mod floats;
 mod graph;
 mod heap;
 mod initialiser;
+mod keys;
 mod library;
 mod locks;
 mod memory;
+mod numbered;
 mod order;
 mod outside;
+mod pipes;
 mod pointer;
 mod primitives;
+mod queues;
 mod request;
 mod scope;
 mod sections;
 mod slices;
 mod statement;
 mod statics;
+mod strings;
+mod tasks;
 mod term;
 mod threads;
 mod types;
@@ -39,7 +45,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use cranelift_entity::PrimaryMap;
 
 pub use self::pointer::to_routine;
-use self::{graph::Graph, scope::Frame, statics::Statics, types::Types};
+use self::{graph::Graph, scope::Frame, statics::Statics, threads::Own, types::Types};
 use super::{
     facts::Facts,
     footprint::Footprints,
@@ -127,6 +133,9 @@ struct Lowering<'m, 'a> {
     always_set: HashSet<LocalId>,
     /// Those that this function is the home of.
     thread_locals: Vec<VariableId>,
+    own: Own,
+    /// The statement being lowered starts a row that sets all the bit-fields of a cell.
+    fills_bits: bool,
     /// The code being lowered may run more than once in a call.
     repeats: bool,
     /// How many times over it is being lowered, for the orders of the operands around it.
@@ -151,6 +160,8 @@ impl<'a> Module<'a> {
             stable: HashSet::new(),
             always_set: HashSet::new(),
             thread_locals: Vec::new(),
+            own: Own::default(),
+            fills_bits: false,
             repeats: false,
             copies: 1,
         }

@@ -141,9 +141,6 @@ impl Lowering<'_, '_> {
                 return Ok(request.success());
             }
             Format => return self.format(request, &ty),
-            Receive if self.facts.used.contains(&Pipe) => {
-                return Err(Unsupported::because(format!("`{name}` in a program that makes its own pipes")));
-            }
             Pipe => self.overwrite(name, request.object()?)?,
             Receive => self.overwrite(name, request.at(entry.result)?)?,
             _ => {}

@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Lowered, Lowering, Unsupported, arithmetic::compare};
+use super::{Lowered, Lowering, Unsupported, arithmetic::compare, numbered::AS_INTEGER};
 use crate::{
     c::{ctype::CType, tree::RoutineId},
     spec::{BinaryOp, Expr, ExprKind, Place, Projection, Root, Type, UnaryOp, arithmetic::pointer::OBJECT_SHIFT, fold},
@@ -95,7 +95,6 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn convert(&mut self, value: Expr, to: &Type) -> Lowered<Expr> {
-        const AS_INTEGER: &str = "an object's address as an integer";
         let bits = (self.tree.layout.pointer_size * 8) as u8;
         let is_narrowed = bits < 64 && to.is_pointer() && !value.ty().is_pointer();
         let value = if is_narrowed { fold::cast(value, &Type::int(bits, false)) } else { value };
@@ -121,7 +120,7 @@ impl Lowering<'_, '_> {
     }
 
     /// The number that a pointer such as `&((T *)0)->member` is.
-    fn constant_address(&self, pointer: &Expr) -> Option<i128> {
+    pub(super) fn constant_address(&self, pointer: &Expr) -> Option<i128> {
         let (place, layout) = (target(uncast(pointer).clone()), &self.module.types.layout);
         let Root::Deref(base) = &place.root else { return None };
         place.projections().try_fold(base.as_const()?, |sum, (ty, projection)| match projection {

@@ -5,19 +5,18 @@ use std::collections::HashSet;
 use super::types::Types;
 use crate::{
     c::{
+        Oddity,
         ctype::{CType, Kind, RecordId},
         profile::{Convention, Primitive},
         tree::{Part, TermKind, Tree},
     },
-    spec::{Expr, Field, Layout, Place, Struct, Type, arithmetic::sync},
+    spec::{Expr, Field, Layout, MADE_UP, Place, Struct, Type, arithmetic::sync},
 };
 
 pub const BYTE: Type = Type::int(8, false);
 /// The one cell of a value that is not modelled. No C type has this width, so none can be used to read it.
 pub const UNKNOWN: Type = Type::int(7, false);
 const RECURSIVE: &str = "recursive_mutex";
-/// How the structs that bimap makes up are named. Their cells are not laid out as the compiled C's are.
-const PREFIX: &str = "__bimap_";
 
 /// The spec has one size of mutex and one of condition variable: the smallest that the program uses.
 pub fn sized_layout(tree: &Tree, has_mutex_kinds: bool, has_handles: bool) -> Layout {
@@ -49,6 +48,20 @@ pub fn sized_layout(tree: &Tree, has_mutex_kinds: bool, has_handles: bool) -> La
     }
 }
 
+pub const QUEUE_BYTES: u64 = 32;
+
+/// It starts as a semaphore does. Each item has `size` bytes.
+pub fn queue_fields(start: u64) -> [(&'static str, u64, Type); 5] {
+    let link = || Type::Void.pointer_to();
+    [
+        ("limit", start, Type::I32),
+        ("count", start + 4, Type::I32),
+        ("size", start + 8, Type::I32),
+        ("first", 16, link()),
+        ("last", 24, link()),
+    ]
+}
+
 impl Types<'_> {
     pub(super) fn primitive(&mut self, primitive: Primitive, size: u64) -> Type {
         let counted = [("mutex", 0, Type::Mutex), ("kind", 1, BYTE), ("depth", 2, Type::int(16, false))];
@@ -73,25 +86,23 @@ impl Types<'_> {
             ),
             Primitive::Once => self.made_up("once", size, &[("state", 0, BYTE)]),
             Primitive::Attributes => self.made_up("attributes", size, &[("kind", 0, BYTE)]),
+            Primitive::Queue => self.made_up("queue", size, &queue_fields(0)),
+            Primitive::Thread => self.made_up("thread", size, &[("handle", 0, Type::int(32, false))]),
+            Primitive::StaticThread => Type::Opaque(size),
             Primitive::Opaque => Type::Void,
             Primitive::Arguments => self.made_up("arguments", size, &[("opaque", 0, UNKNOWN)]),
         }
     }
 
-    /// What an RTOS's handle points to. It is a mutex if `limit` is 0, and otherwise a semaphore.
+    /// What an RTOS's handle points to. It is a mutex if `limit` is 0, and otherwise a semaphore or a queue.
     pub fn handle(&mut self) -> Type {
-        let fields = [
-            ("mutex", 0, Type::Mutex),
-            ("depth", 2, Type::int(16, false)),
-            ("limit", 4, Type::I32),
-            ("count", 8, Type::I32),
-        ];
-        self.made_up("handle", 12, &fields)
+        let mut fields = vec![("mutex", 0, Type::Mutex), ("depth", 2, Type::int(16, false))];
+        fields.extend(queue_fields(4).into_iter().take(if self.has_queues { usize::MAX } else { 2 }));
+        self.made_up("handle", if self.has_queues { QUEUE_BYTES } else { 12 }, &fields)
     }
 
-    /// Leaves a mark for the native run, which cannot pair each access of such a program with the compiled C's.
-    pub(super) fn note_bytes(&mut self) {
-        self.made_up("bytes", 1, &[("byte", 0, BYTE)]);
+    pub(super) fn note(&mut self, oddity: Oddity) {
+        self.layout.structs.insert(oddity.mark().into(), Struct { size: 1, fields: Vec::new() });
     }
 
     /// As an array's element, where a lock must take up all of its bytes.
@@ -112,7 +123,7 @@ impl Types<'_> {
         }
         let fields =
             fields.iter().map(|(name, offset, ty)| Field { name: (*name).into(), offset: *offset, ty: ty.clone() });
-        let name: crate::spec::Name = format!("{PREFIX}{name}_{size}").into();
+        let name: crate::spec::Name = format!("{MADE_UP}{name}_{size}").into();
         self.layout.structs.entry(name.clone()).or_insert_with(|| Struct { size, fields: fields.collect() });
         Type::Struct(name)
     }
@@ -141,7 +152,7 @@ pub fn ready(cell: &Place) -> Expr {
 }
 
 pub fn is_made_up(ty: &Type, kind: &str) -> bool {
-    matches!(ty, Type::Struct(name) if name.strip_prefix(PREFIX).is_some_and(|rest| rest.starts_with(kind)))
+    matches!(ty, Type::Struct(name) if name.strip_prefix(MADE_UP).is_some_and(|rest| rest.starts_with(kind)))
 }
 
 pub fn is_always_recursive(ty: &Type) -> bool {

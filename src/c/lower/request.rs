@@ -1,12 +1,12 @@
 //! A call of a function that a profile describes, with its arguments worked out.
 
-use super::{Lowered, Lowering, Unsupported, arithmetic::compare, call::Site, pointer, value::Value};
+use super::{Lowered, Lowering, Unsupported, arithmetic::compare, call::Site, pointer, sections::Mark, value::Value};
 use crate::{
     c::{
         profile::{Entry, Meaning, Position},
         tree::{Term, TermKind},
     },
-    spec::{BinaryOp, Expr, Name, Place, Type, fold},
+    spec::{BinaryOp, Expr, MADE_UP, Name, Place, Type, fold},
 };
 
 pub type Argument<'t> = (Value, &'t Term);
@@ -56,7 +56,9 @@ impl<'t> Request<'t> {
 impl Lowering<'_, '_> {
     /// A string literal gets an object, and so a value, only if the function reads it. A standard stream gets none.
     pub(super) fn request<'t>(&mut self, name: &'t Name, entry: &'t Entry, site: Site<'t>) -> Lowered<Request<'t>> {
-        let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does);
+        let reads_strings = (Meaning::Free..=Meaning::Strdup).contains(&entry.does)
+            || entry.does == Meaning::Put
+            || (entry.does == Meaning::Send && self.reads_pipes());
         // `va_start` only names the last parameter.
         let is_named =
             |argument: &Term| entry.does == Meaning::StartArguments && !std::ptr::eq(argument, &site.arguments[0]);
@@ -64,8 +66,8 @@ impl Lowering<'_, '_> {
             |argument: &Term| matches!(&argument.kind, TermKind::Load(place) if self.stream(place).is_some());
         let has_value = |it: &Term| (reads_strings || it.text().is_none()) && !is_named(it) && !is_stream(it);
         let valued: Vec<_> = site.arguments.iter().map(has_value).collect();
-        // A pointer that is given as a condition is tested, not made a number.
-        let is_test = matches!(entry.does, Meaning::Assume | Meaning::Assert);
+        // A pointer that is given as a condition is tested, not made a number. Nor is one that is only printed.
+        let is_test = matches!(entry.does, Meaning::Assume | Meaning::Assert | Meaning::Quiet);
         let terms =
             site.arguments.iter().zip(&valued).filter(|(_, has_value)| **has_value).map(|(term, _)| match &term.kind {
                 TermKind::Cast(pointer) if is_test && pointer.ty.is_pointer() => pointer,
@@ -89,6 +91,17 @@ impl Lowering<'_, '_> {
         use Meaning::*;
         match request.entry.does {
             InitialiseLock => self.initialise_lock(request),
+            // On one core, a kernel's spinlock is an empty struct, and taking it only masks interrupts.
+            Lock | Unlock
+                if request.object().is_ok_and(|(_, term)| {
+                    term.ty.element().is_some_and(|it| {
+                        self.tree.records.primitive(it).is_some() && self.module.types.size(it) == Ok(0)
+                    })
+                }) =>
+            {
+                self.graph.mark(if request.entry.does == Lock { Mark::Begin } else { Mark::End });
+                Ok(request.success())
+            }
             Lock | TryLock | ReadLock | TryReadLock => self.lock(request),
             Unlock => self.unlock(request),
             SetMutexKind => self.set_mutex_kind(request),
@@ -96,8 +109,13 @@ impl Lowering<'_, '_> {
             Take | TryTake | Give if request.entry.handle => self.use_handle(request),
             Take | TryTake => self.take(request),
             Give => self.give(request),
-            Count => self.count(request),
-            InitialiseSemaphore | InitialiseBarrier => self.initialise_counter(request),
+            Count | Room => self.count(request),
+            Put | Get => self.use_queue(request),
+            Purge => self.purge(request),
+            GiveNotice => self.give_notice(request),
+            TakeNotice => self.take_notice(request),
+            StartScheduler => self.start_scheduler(request),
+            InitialiseSemaphore | InitialiseQueue | InitialiseBarrier => self.initialise_counter(request),
             DestroyCounter => self.destroy_counter(request),
             Arrive => self.arrive(request),
             Once => self.once(request),
@@ -105,6 +123,13 @@ impl Lowering<'_, '_> {
             Delete => self.delete(request),
             StartThread => self.start_thread(request),
             JoinThread => self.join(request),
+            Detach => self.detach(request),
+            SetDetached => self.set_detached(request),
+            CreateKey | DeleteKey | GetSpecific | SetSpecific => self.use_key(request),
+            PushCleanup | PopCleanup => {
+                self.own.handlers += if request.entry.does == PushCleanup { 1 } else { -1 };
+                Ok(request.success())
+            }
             EndThread => self.end_thread(request),
             _ => self.plain_effect(request),
         }
@@ -167,6 +192,11 @@ impl Lowering<'_, '_> {
             arm(this, holds).map(|value| this.graph.store([(result.clone(), fold::cast(value, &ty))]))
         });
         Ok(result.read())
+    }
+
+    /// A global of the C library's or the kernel's.
+    pub(super) fn own_state(&mut self, name: &str, ty: Type) -> Place {
+        self.module.hidden(&format!("{MADE_UP}{name}"), ty, &self.graph.source)
     }
 
     /// Reads a cell that need not be set.

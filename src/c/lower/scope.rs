@@ -1,12 +1,16 @@
 //! Automatic variables: where each one lives, and what happens as blocks are entered and left.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{Lowered, Lowering, Unsupported, ambient::Rest, arithmetic::compare, value::Value};
 use crate::{
     c::{
+        Oddity,
         ctype::CType,
-        tree::{BlockId, LabelId, Storage, VariableId},
+        tree::{BlockId, LabelId, Storage, Term, VariableId},
     },
     spec::{BinaryOp, BuiltIn, EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type},
 };
@@ -16,6 +20,8 @@ use crate::{
 pub struct Frame {
     bindings: HashMap<VariableId, Binding>,
     labels: HashMap<LabelId, StepId>,
+    /// How many terms had been deferred in its block when each label was met.
+    placed: HashMap<LabelId, usize>,
     /// Outermost first.
     scopes: Vec<Scope>,
     /// Where an inlined call goes on after `return`.
@@ -51,6 +57,7 @@ struct Scope {
     block: BlockId,
     /// Temporaries that hold pointers. They are unset when done with, so that they hide no leak.
     pointers: Vec<Place>,
+    deferred: Vec<Arc<Term>>,
 }
 
 #[derive(Clone)]
@@ -155,9 +162,10 @@ impl Lowering<'_, '_> {
     /// Runs `inside` in the block, and leaves the block however that ends.
     pub(super) fn in_block<T>(&mut self, block: BlockId, inside: impl FnOnce(&mut Self) -> T) -> T {
         self.start_block(block);
-        self.frame().scopes.push(Scope { block, pointers: Vec::new() });
+        self.frame().scopes.push(Scope { block, pointers: Vec::new(), deferred: Vec::new() });
         let made = inside(self);
         let depth = self.frame().scopes.len() - 1;
+        self.run_deferred(depth, 0);
         self.end_scopes(self.frames.len() - 1, depth);
         self.frame().scopes.pop();
         made
@@ -213,9 +221,25 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn end_thread_locals(&mut self) {
+        self.destroy_specifics();
         let places = self.thread_locals.iter().filter_map(|&variable| self.frames[0].place_of(variable)?.ok());
         for (pointer, _) in places.filter_map(|place| box_of(&place)).collect::<Vec<_>>() {
             self.graph.effect(EffectKind::Free(pointer.read(), Lifetime::Stack));
+        }
+    }
+
+    pub(super) fn defer(&mut self, term: &Arc<Term>) {
+        self.module.types.note(Oddity::Cleanup);
+        self.frame().scopes.last_mut().into_iter().for_each(|scope| scope.deferred.push(term.clone()));
+    }
+
+    /// Evaluates what was deferred in the scopes from `depth` on, latest first, but for so many of the earliest.
+    pub(super) fn run_deferred(&mut self, depth: usize, spared: usize) {
+        let deferred: Vec<_> =
+            self.frame().scopes.iter().skip(depth).flat_map(|scope| scope.deferred.clone()).collect();
+        for term in deferred.iter().skip(spared).rev() {
+            let outcome = self.discard(term);
+            self.graph.settle(outcome);
         }
     }
 
@@ -285,9 +309,16 @@ impl Lowering<'_, '_> {
         step
     }
 
+    pub(super) fn place_label(&mut self, label: LabelId) -> StepId {
+        let deferred = self.frame().scopes.last().map_or(0, |scope| scope.deferred.len());
+        self.frame().placed.insert(label, deferred);
+        self.label_step(label)
+    }
+
     /// Lets code that holds this label be lowered again.
     pub(super) fn forget_label(&mut self, label: LabelId) {
         self.frame().labels.remove(&label);
+        self.frame().placed.remove(&label);
     }
 
     /// Leaves the blocks that the label is not in, and enters those that it is.
@@ -295,6 +326,11 @@ impl Lowering<'_, '_> {
         let tree = self.tree;
         let open: HashSet<_> = self.frame().scopes.iter().map(|scope| scope.block).collect();
         let (shared, entered): (Vec<_>, Vec<_>) = tree.enclosing(tree.labels[label]).partition(|it| open.contains(it));
+        // A jump back within a block also leaves what was declared there since the label.
+        match self.frame().placed.get(&label).copied().filter(|_| entered.is_empty()) {
+            Some(spared) => self.run_deferred(shared.len().saturating_sub(1), spared),
+            None => self.run_deferred(shared.len(), 0),
+        }
         self.end_scopes(self.frames.len() - 1, shared.len());
         entered.into_iter().rev().for_each(|block| self.start_block(block));
         let step = self.label_step(label);

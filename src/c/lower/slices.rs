@@ -109,6 +109,7 @@ impl Lowering<'_, '_> {
         } else {
             let old = self.load(place, false, quote)?.scalar()?;
             if slice.has_neighbours
+                && !self.fills_bits
                 && self.may_be_unset(place)
                 && !tree.profiles.assume(Convention::UnsetValuesAreArbitrary)
             {

@@ -2,13 +2,20 @@
 
 use super::{Lowered, Lowering, value::Value};
 use crate::{
-    c::tree::{self, Arm, BlockId, LabelId, Part, Statement, StatementKind, Term, TermKind, VariableId},
+    c::{
+        bit_fields,
+        tree::{self, Arm, BlockId, LabelId, Part, Statement, StatementKind, Term, TermKind, VariableId},
+    },
     spec::{BinaryOp, Exit, Expr, StepId, UnaryOp, fold},
 };
 
 impl Lowering<'_, '_> {
     pub(super) fn statements(&mut self, statements: &[Statement]) {
-        statements.iter().for_each(|statement| self.statement(statement));
+        for (position, statement) in statements.iter().enumerate() {
+            self.fills_bits = bit_fields::are_filled(self.tree, self.facts, &statements[position..]);
+            self.statement(statement);
+        }
+        self.fills_bits = false;
     }
 
     pub(super) fn move_to(&mut self, statement: &Statement) {
@@ -25,6 +32,7 @@ impl Lowering<'_, '_> {
                 self.graph.settle(outcome);
                 self.clear_since(mark);
             }
+            StatementKind::Defer(term) => self.defer(term),
             StatementKind::If(condition, then, otherwise) => self.choice(condition, [then, otherwise]),
             StatementKind::Loop(round) => {
                 let (head, repeated) = (self.graph.new_step(), std::mem::replace(&mut self.repeats, true));
@@ -37,7 +45,7 @@ impl Lowering<'_, '_> {
                 self.repeats = repeated;
             }
             StatementKind::Label(label) => {
-                let step = self.label_step(*label);
+                let step = self.place_label(*label);
                 self.graph.enter(step);
                 self.graph.assume_reached();
             }

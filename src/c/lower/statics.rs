@@ -16,8 +16,7 @@ pub struct Statics {
     /// Those that are not modelled have a global too, which is opaque.
     variables: HashMap<VariableId, (GlobalId, Option<Unsupported>)>,
     texts: HashMap<Vec<u8>, GlobalId>,
-    /// Those that profiles name.
-    mutexes: HashMap<String, GlobalId>,
+    hidden: HashMap<String, GlobalId>,
     names: HashSet<Name>,
     pub may_be_unset: HashSet<GlobalId>,
     pub read_only: HashSet<GlobalId>,
@@ -123,16 +122,18 @@ impl Module<'_> {
         Ok(self.spec.global_place(self.statics.texts[bytes]))
     }
 
-    /// The mutex of lock functions that take none.
-    pub(super) fn named_mutex(&mut self, name: &str, source: &Source) -> Place {
-        if !self.statics.mutexes.contains_key(name) {
+    /// A global that is not in the C: the library's own state, or the mutex of lock functions that take none.
+    pub(super) fn hidden(&mut self, name: &str, ty: Type, source: &Source) -> Place {
+        if !self.statics.hidden.contains_key(name) {
             let fresh = self.names.fresh(name, None);
-            let global = self.add_global(fresh, Type::Mutex, source);
+            let global = self.add_global(fresh, ty, source);
             let place = self.spec.global_place(global);
-            self.spec.globals[global].initial = vec![(place.clone(), super::primitives::ready(&place))];
-            self.statics.mutexes.insert(name.into(), global);
+            self.spec.globals[global]
+                .initial
+                .extend(place.ty().is_sync().then(|| (place.clone(), super::primitives::ready(&place))));
+            self.statics.hidden.insert(name.into(), global);
         }
-        self.spec.global_place(self.statics.mutexes[name])
+        self.spec.global_place(self.statics.hidden[name])
     }
 
     /// An `argv` of this type that holds only the program's name, which is empty.

@@ -36,6 +36,7 @@ impl Lowering<'_, '_> {
         let is_floating = || term.ty.is_float() || term.operands().iter().any(|operand| operand.ty.is_float());
         let value = match &term.kind {
             Cast(operand) if !is_used || term.ty.is_void() => return self.evaluate(operand, false),
+            Cast(_) | Binary(..) if let Some(value) = self.numbered(term) => value?,
             Binary(op, ..) if !op.is_logical() && is_floating() => return self.floating(term),
             Unary(..) | Cast(_) | Modify { .. } if is_floating() => return self.floating(term),
             Real(number) => return self.real_constant(*number, &term.ty),
@@ -194,7 +195,7 @@ impl Lowering<'_, '_> {
             _ => self.value(operand)?,
         };
         Ok(match value {
-            Value::Opaque(_) if to.is_pointer() => value,
+            Value::Opaque(_) => value,
             _ if operand.ty.result().is_some() && matches!(to, Type::Int(_)) => {
                 return Err(Unsupported::because("the address of a function as an integer"));
             }

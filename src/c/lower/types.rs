@@ -23,6 +23,7 @@ pub struct Types<'a> {
     pub has_mutex_kinds: bool,
     /// The values of floating-point numbers matter.
     pub follows_floats: bool,
+    pub has_queues: bool,
     names: Names,
     structs: HashMap<RecordId, Name>,
     /// Several files that see one struct each have a record of it, and all have one shape.
@@ -37,6 +38,7 @@ impl<'a> Types<'a> {
             layout: primitives::sized_layout(tree, facts.has_mutex_kinds, has_handles),
             has_mutex_kinds: facts.has_mutex_kinds,
             follows_floats: facts.tests_floats,
+            has_queues: facts.has_queues,
             names: Names::default(),
             structs: HashMap::new(),
             shapes: HashMap::new(),

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
-pub use self::vocabulary::{Convention, Entry, Meaning, MutexKind, Position, Primitive};
+pub use self::vocabulary::{Convention, Entry, Manner, Meaning, MutexKind, Position, Primitive};
 use super::tree::Routine;
 use crate::{
     error::{Diagnostic, Result, nearest},

@@ -26,6 +26,15 @@ pub struct Entry {
     pub timeout: Option<Position>,
     pub start: Option<Position>,
     pub argument: Option<Position>,
+    /// How many more arguments a thread gets, from those after `argument`.
+    pub more_arguments: u8,
+    /// It returns the thread's handle, and does not store it.
+    pub returns_handle: bool,
+    /// A pointer to what goes into or comes out of a queue.
+    pub item: Option<Position>,
+    /// Of each item, in bytes.
+    pub size: Option<Position>,
+    pub manner: Manner,
     /// A pointer that it stores through.
     pub result: Option<Position>,
     /// A call is modelled only if this is 0 or NULL.
@@ -54,6 +63,17 @@ pub struct Entry {
     pub keeps_body: Option<bool>,
 }
 
+/// How a queue is used. The first three are in the order of the numbers that `value` may give them by.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Manner {
+    #[default]
+    Back,
+    Front,
+    Overwrite,
+    Peek,
+}
+
 /// They are in groups, which the methods name by their ends.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "kebab-case")]
@@ -77,6 +97,13 @@ pub enum Meaning {
     TryTake,
     Give,
     Count,
+    Room,
+    InitialiseQueue,
+    Put,
+    Get,
+    Purge,
+    GiveNotice,
+    TakeNotice,
     InitialiseBarrier,
     Arrive,
     /// Of a semaphore or a barrier.
@@ -86,7 +113,19 @@ pub enum Meaning {
     CreateSemaphore,
     Delete,
     StartThread,
+    StartScheduler,
     JoinThread,
+    Detach,
+    /// On the attributes that a thread is started with.
+    SetDetached,
+    CurrentThread,
+    CreateKey,
+    DeleteKey,
+    GetSpecific,
+    SetSpecific,
+    /// Of a handler that would run if the thread ended.
+    PushCleanup,
+    PopCleanup,
     EndThread,
     BeginAtomic,
     EndAtomic,
@@ -112,12 +151,20 @@ pub enum Meaning {
     Memcmp,
     Strlen,
     Strcpy,
+    Strcat,
+    Strchr,
+    Memchr,
     Strcmp,
     Strdup,
     Errno,
     StartArguments,
     CopyArguments,
     Absolute,
+    CountOnes,
+    LeadingZeroes,
+    TrailingZeroes,
+    SwapBytes,
+    NetworkOrder,
     Equal,
     /// Of two integers, as a floating-point number.
     Difference,
@@ -130,6 +177,7 @@ pub enum Meaning {
     AnyUpTo,
     ReadClock,
     Pipe,
+    Close,
     Send,
     Receive,
     Format,
@@ -161,6 +209,10 @@ pub enum Primitive {
     Barrier,
     Once,
     Attributes,
+    Queue,
+    Thread,
+    /// A variable of this type starts a thread along with `main`.
+    StaticThread,
     /// The program only has pointers to it.
     Opaque,
     /// What a `va_list` is made of.
@@ -185,6 +237,8 @@ pub enum Convention {
     ZeroedMutexesWork,
     ZeroedConditionsWork,
     AtomicsAreSequential,
+    ThreadsOutliveMain,
+    PrioritiesAreIgnored,
 }
 
 impl Entry {
@@ -192,14 +246,17 @@ impl Entry {
     pub(super) fn missing_key(&self) -> Option<&'static str> {
         use Meaning::*;
         let does = self.does;
-        let may_fail = matches!(does, TryLock | TryReadLock | TimedWait | TryTake | StartThread | Pipe);
+        let may_fail =
+            matches!(does, TryLock | TryReadLock | TimedWait | TryTake | Put | Get | StartThread | Pipe | Close);
         let keys = [
             ("does", does == Missing, false),
             ("failure", may_fail || self.timeout.is_some(), self.failure.is_some()),
             ("mutex", matches!(does, Wait | TimedWait), self.mutex.is_some()),
+            ("item", matches!(does, Put | Get), self.item.is_some()),
+            ("size", does == InitialiseQueue, self.size.is_some()),
             ("value", does == InitialiseSemaphore, self.value.is_some()),
-            ("limit", matches!(does, InitialiseBarrier | Send | Receive), self.limit.is_some()),
-            ("start", matches!(does, Once | StartThread), self.start.is_some()),
+            ("limit", matches!(does, InitialiseBarrier | InitialiseQueue | Send | Receive), self.limit.is_some()),
+            ("start", matches!(does, Once | StartThread | CreateKey), self.start.is_some()),
             ("result", matches!(does, ReadClock | Receive | Format), self.result.is_some()),
             ("most", matches!(does, AnyUpTo | ReadClock), self.most.is_some()),
         ];
@@ -223,7 +280,7 @@ impl Meaning {
         use Meaning::*;
         (Realloc..=Strdup).contains(&self)
             || (CheckedAdd..=Format).contains(&self)
-            || matches!(self, StartThread | JoinThread | Count | AtomicBuiltIn | Outside)
+            || matches!(self, StartThread | JoinThread | CreateKey | Put | Get | Count | AtomicBuiltIn | Outside)
             || self.is_mask()
     }
 

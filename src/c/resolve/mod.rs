@@ -2,6 +2,7 @@
 //!
 //! This file has the declarations of variables and functions.
 
+mod extensions;
 mod length;
 mod packed;
 mod spelling;
@@ -38,6 +39,7 @@ pub fn resolve(origin: &Origin, dumps: &[Dump], profiles: Profiles) -> Result<Tr
             files: HashMap::new(),
             texts: HashMap::new(),
             declared: HashMap::new(),
+            cleanups: extensions::cleanups(origin, &dump.file, &declarations)?,
             types: types::Scopes::new(&declarations, packed::measure(origin, &dump.file, &declarations)?),
             flow: statement::Flow::default(),
         };
@@ -63,6 +65,8 @@ struct Resolver<'a> {
     texts: HashMap<Arc<str>, Vec<u8>>,
     /// By clang's id.
     declared: HashMap<&'a str, Declared>,
+    /// The function that each `cleanup` attribute names, by clang's id for the attribute.
+    cleanups: HashMap<&'a str, String>,
     types: types::Scopes,
     flow: statement::Flow<'a>,
 }
@@ -106,10 +110,18 @@ impl<'a> Resolver<'a> {
 
     /// The token that starts at a location, as it is spelled.
     fn token(&mut self, location: &Location) -> Option<String> {
+        let length = location.spelling_loc.as_deref().unwrap_or(location).tok_len;
+        String::from_utf8(self.text_from(location)?.get(..length as usize)?.into()).ok()
+    }
+
+    /// The rest of the file in which it is spelled.
+    fn text_from(&mut self, location: &Location) -> Option<&[u8]> {
         let location = location.spelling_loc.as_deref().unwrap_or(location);
         let file = location.file.as_ref()?;
-        let text = self.texts.entry(file.clone()).or_insert_with(|| fs::read(&**file).unwrap_or_default());
-        String::from_utf8(text.get(location.offset as usize..)?.get(..location.tok_len as usize)?.into()).ok()
+        self.texts
+            .entry(file.clone())
+            .or_insert_with(|| fs::read(&**file).unwrap_or_default())
+            .get(location.offset as usize..)
     }
 
     fn static_variable(&mut self, node: &'a Node<'a>) {

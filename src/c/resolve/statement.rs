@@ -228,6 +228,9 @@ impl<'a> Resolver<'a> {
                 Goto(label)
             }
             ("ReturnStmt", value) => Return(value.first().map(|value| self.term(value))),
+            ("GCCAsmStmt", _) if let Some(kinds) = self.assembly(node) => {
+                return kinds.into_iter().map(|kind| self.at(node, kind)).collect();
+            }
             ("GCCAsmStmt" | "MSAsmStmt", _) => Unsupported(not_modelled("inline assembly")),
             ("IndirectGotoStmt", _) => Unsupported(not_modelled("computed `goto`")),
             _ => Evaluate(self.term(node)),
@@ -260,7 +263,12 @@ impl<'a> Resolver<'a> {
             let initialiser = self.initialiser(node);
             let is_unused = self.flow.lives.get(&variable).is_some_and(|life| life.uses == 0);
             self.tree.variables[variable].is_initialised = initialiser.is_some() && is_unused;
+            let cleanup = self.cleanup(node, variable);
             match self.tree.variables[variable].ty {
+                CType { extent: Some(_), .. } | CType { kind: Kind::Record(_), .. } if let Some(call) = cleanup => {
+                    let kinds = [StatementKind::Declare(variable, initialiser), StatementKind::Defer(call.into())];
+                    return kinds.map(|kind| Statement { kind, source: source.clone() }).into();
+                }
                 _ if node.has("CleanupAttr") => StatementKind::Unsupported(not_modelled("the `cleanup` attribute")),
                 CType { kind: Kind::Unmodelled(what), extent: None, .. } => {
                     StatementKind::Unsupported(not_modelled(what))

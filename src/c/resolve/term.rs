@@ -97,11 +97,21 @@ impl<'a> Resolver<'a> {
     fn atomic(&mut self, node: &Node, operands: &'a [Node<'a>]) -> Option<TermKind> {
         const WRITTEN: [&[usize]; 5] = [&[0, 1], &[0, 2, 1], &[0, 2, 3, 1], &[0, 2, 4, 1, 3], &[0, 2, 4, 5, 1, 3]];
         let name = if node.name.is_empty() { self.token(&node.range.begin)? } else { node.name.to_string() };
-        let routine = self.routine(&Node { name: name.into(), ..Node::default() });
-        self.tree.routines[routine].is_system = true;
-        let callee = Term::new(TermKind::Routine(routine), self.types.pointer(CType::VOID));
+        let callee = self.built_in(&name);
         let positions = WRITTEN.get(operands.len().checked_sub(2)?)?;
         Some(TermKind::Call(callee.into(), positions.iter().map(|&at| self.term(&operands[at])).collect()))
+    }
+
+    /// A function that the dump only names.
+    pub(super) fn function_named(&mut self, name: &str) -> Term {
+        let routine = self.routine(&Node { name: name.into(), ..Node::default() });
+        Term::new(TermKind::Routine(routine), self.types.pointer(CType::VOID))
+    }
+
+    pub(super) fn built_in(&mut self, name: &str) -> Term {
+        let callee = self.function_named(name);
+        callee.routine().into_iter().for_each(|routine| self.tree.routines[routine].is_system = true);
+        callee
     }
 
     /// `errno`, if this is the call that its macro makes.
@@ -198,6 +208,8 @@ impl<'a> Resolver<'a> {
             "*" if is_function => operand,
             "&" if is_function && !operand.is_place() => operand,
             "*" if let Some(errno) = self.errno(&operand) => errno,
+            // A pointer to `typeof(expression)` does not say what that is, but the result does.
+            "*" if ty.element()?.kind == CType::UNKNOWN.kind => self.typed(node, TermKind::Deref(operand.into())),
             "*" => Term::new(TermKind::Deref(operand.into()), ty.element()?.clone()),
             "&" => Term::new(TermKind::AddressOf(operand.into()), self.types.pointer(ty)),
             "-" => Term::new(TermKind::Unary(UnaryOp::Neg, operand.into()), ty),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::c::{Entry, Meaning};
 use crate::engine::library;
-use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, Role, Spec, Type, c_name};
+use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, MADE_UP, Role, Spec, Type, c_name};
 
 /// A larger struct is passed in memory.
 const MAX_REGISTER_STRUCT: u64 = 16;
@@ -56,6 +56,8 @@ struct Stub {
     /// Each call of it must be a step of the spec. Only a library function, such as `printf`, may have none.
     is_listed: bool,
     stand_in: Option<StandIn>,
+    /// The runtime's function that does it if it is given one of the program's own pipes.
+    on_pipe: Option<&'static str>,
 }
 
 /// For a function that has a meaning of its own, which the runtime knows only roughly or not at all.
@@ -107,6 +109,7 @@ impl Harness {
             }
         }
         let (results, profiles) = (outside::results(spec), library::profiles(spec)?);
+        let has_pipes = spec.globals.values().any(|it| it.name.strip_prefix(MADE_UP) == Some("pipes"));
         for symbol in undefined {
             // glibc's headers give some functions, such as `sscanf`, the symbol of a newer version.
             let name = ["__isoc99_", "__isoc23_", "__xpg_"].iter().find_map(|prefix| symbol.strip_prefix(prefix));
@@ -115,13 +118,27 @@ impl Harness {
             let is_library = entry.is_some() || name.starts_with("__") || is_in_c_library(symbol);
             let reads_clock = entry.is_some_and(|entry| entry.does == Meaning::ReadClock);
             let stand_in = match entry {
-                Some(entry) if library::is_plain(entry) || entry.does == Meaning::Nothing && entry.success == 0 => None,
+                Some(entry)
+                    if library::is_plain(entry)
+                        || entry.does == Meaning::Nothing && entry.success == 0 && entry.result.is_none() =>
+                {
+                    None
+                }
                 Some(entry) => Some(StandIn::new(entry)),
                 None => (is_library && result.is_none()).then(|| StandIn::new(&Entry::default())),
             };
             let (is_listed, result) =
                 (result.is_some() && !reads_clock || !is_library, harness.result_type(&spec.layout, result.flatten()));
-            harness.add_stub(name, Stub { symbol: symbol.clone(), result, is_listed, stand_in });
+            harness.add_stub(
+                name,
+                Stub {
+                    symbol: symbol.clone(),
+                    result,
+                    is_listed,
+                    stand_in,
+                    on_pipe: entry.filter(|_| has_pipes).and_then(|it| on_pipe(it.does)),
+                },
+            );
         }
         let pointers = spec.functions.values().filter(|it| is_called_by_clients(it)).flat_map(|function| {
             passed(function).into_iter().flat_map(|local| {
@@ -134,7 +151,10 @@ impl Harness {
         for name in pointers.filter(|name| !undefined.contains(*name)).collect::<BTreeSet<_>>() {
             if let Some(result) = results.get(name).filter(|_| is_plain(&&name.to_string())) {
                 let result = harness.result_type(&spec.layout, *result);
-                harness.add_stub(name, Stub { symbol: callback_symbol(name), result, is_listed: true, stand_in: None });
+                harness.add_stub(
+                    name,
+                    Stub { symbol: callback_symbol(name), result, is_listed: true, stand_in: None, on_pipe: None },
+                );
             }
         }
         Ok(harness)
@@ -197,6 +217,16 @@ impl Harness {
             }
             _ => None,
         }
+    }
+}
+
+fn on_pipe(does: Meaning) -> Option<&'static str> {
+    match does {
+        Meaning::Pipe => Some("open"),
+        Meaning::Close => Some("close"),
+        Meaning::Send => Some("write"),
+        Meaning::Receive => Some("read"),
+        _ => None,
     }
 }
 

@@ -8,7 +8,7 @@ use crate::spec::{
 };
 
 /// Parts of the names of the functions that the runtime can make fail: those that allocate, or start a thread.
-const FALLIBLE: [&str; 3] = ["alloc", "dup", "create"];
+const FALLIBLE: [&str; 4] = ["alloc", "align", "dup", "create"];
 
 pub fn can_fail(name: &str) -> bool {
     FALLIBLE.iter().any(|part| name.to_lowercase().contains(part))

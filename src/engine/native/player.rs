@@ -10,7 +10,7 @@ use super::{
     transcript::{Act, Deed, Ending, Entry, Part, Transcript},
 };
 use crate::spec::{
-    Actor, BuiltIn, Call, Choice, Exit, FunctionId, Lifetime, Move, Operation, Run, Source, Type,
+    Actor, BuiltIn, Call, Choice, Exit, FunctionId, Lifetime, MADE_UP, Move, Operation, Run, Source, Type,
     interpret::{Event, Halt, Machine, Observer, Phase, Record, message},
 };
 
@@ -123,6 +123,9 @@ impl<'a> Observer<'a> for Recorder<'_> {
         let mut deeds = Vec::from_iter(step.numbers_an_address().then_some((Deed::Doubt, &step.code().source)));
         deeds.extend(step.code().atomic.map(|_| (Deed::Pause, &step.code().source)));
         deeds.extend(self.operation(&step, operation));
+        if self.transcript.ending != Ending::Whole {
+            return;
+        }
         let (clients, case) = case.split_at(self.prepare(&step, case));
         deeds.extend(step.gifts(clients).into_iter().map(|deed| (deed, &step.code().source)));
         if !self.preparing.contains_key(&record.actor) {
@@ -224,7 +227,8 @@ impl Recorder<'_> {
                 vec![Deed::Doubt, Deed::Operate(Act::Await { passed: true })]
             }
             (Some(Operation::Spawn { function, .. }), Some(Event::Spawned(thread @ Actor::Thread(handle)))) => {
-                let takes_one = after.spec.functions[*function].parameters().next().is_some();
+                let started = &after.spec.functions[*function];
+                let takes_one = started.parameters().next().is_some_and(|it| &*started.locals[it].name != "__self");
                 let parameter = after.top(*thread).and_then(|frame| frame.locals.first()).filter(|_| takes_one);
                 let argument = parameter.and_then(|it| parts(after, it).pop()).map_or(Value::Unset, |part| part.value);
                 acts(Act::Spawn { function: *function, argument, handle: *handle })
@@ -233,6 +237,8 @@ impl Recorder<'_> {
             (Some(Operation::Allocate { into, lifetime, .. }), Some(&Event::Allocated(object))) => {
                 let locals = &after.spec.functions[step.record.function].locals;
                 let name = into.local().map(|local| locals[local].name.clone()).unwrap_or_default();
+                let is_own = *lifetime == Lifetime::Caller && !self.preparing.contains_key(&actor);
+                let name = if is_own { MADE_UP.into() } else { name };
                 let mut fresh = (*after.objects[object]).clone();
                 let zeroed = matches!(step.operation(), Some(Operation::Allocate { zeroed: true, .. }));
                 fresh.values.fill((zeroed && *lifetime != Lifetime::Stack).then_some(0));

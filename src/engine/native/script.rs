@@ -12,7 +12,8 @@ use super::{
 };
 use crate::down::state::stand_in;
 use crate::spec::{
-    Actor, Choice, GlobalId, Layout, Lifetime, Operation, Place, Projection, Role, Root, Spec, Step, Type, c_name,
+    Actor, Choice, GlobalId, Layout, Lifetime, MADE_UP, Operation, Place, Projection, Role, Root, Spec, Step, Type,
+    c_name,
     interpret::{Location, Machine, Object},
 };
 
@@ -58,15 +59,19 @@ struct Owned {
 
 impl Locals {
     fn of(transcript: &Transcript) -> Self {
-        let mut locals = HashMap::new();
+        let (mut locals, mut hidden) = (HashMap::new(), HashSet::new());
         for entry in &transcript.entries {
             match &entry.deed {
-                Deed::Make(index, object, _) if object.lifetime != Some(Lifetime::Heap) => {
-                    let is_local = object.lifetime == Some(Lifetime::Stack);
+                Deed::Make(index, object, name) if object.lifetime != Some(Lifetime::Heap) => {
+                    // What is in a queue or a pipe is not in the C's memory, so it is passed over as a private local is.
+                    hidden.extend((**name == *MADE_UP).then_some(*index));
+                    let is_local = object.lifetime == Some(Lifetime::Stack) || hidden.contains(index);
                     locals.insert(*index, Owned { owner: entry.actor, is_local, public: HashSet::new() });
                 }
                 Deed::Read { cell, .. } | Deed::Write(cell, _) | Deed::Overwritten(cell, _) => {
-                    if let Some(owned) = locals.get_mut(&cell.0).filter(|it| it.owner != entry.actor) {
+                    if let Some(owned) =
+                        locals.get_mut(&cell.0).filter(|it| it.owner != entry.actor && !hidden.contains(&cell.0))
+                    {
                         owned.public.insert(cell.1);
                     }
                 }
@@ -110,8 +115,7 @@ impl<'a> Script<'a> {
             passes_structs,
         };
         // A profile may give any function another meaning, even one that has a body.
-        let takes_apart = spec.layout.structs.keys().any(|name| stand_in(&Type::Struct(name.clone())) == Some("bytes"));
-        if program.image.is_unusual || takes_apart || !spec.origin.profiles.is_empty() {
+        if program.image.is_unusual || crate::c::Oddity::Bytes.is_in(spec) || !spec.origin.profiles.is_empty() {
             script.words.push(Item::Doubt as u64);
         }
         for (index, object) in start.objects.iter().enumerate() {

@@ -85,7 +85,7 @@ impl<'a> Checker<'a> {
             }
             Operation::Spawn { function, arguments, .. } => {
                 self.arguments(*function, arguments, context);
-                self.require(arguments.len() <= 1, "a thread takes at most one argument");
+
                 (into.map(is_integer), "an integer")
             }
             Operation::Join { thread, .. } => {

@@ -14,24 +14,23 @@ extern int elsewhere;
 
 int rest_still_works(void) { double unused; return ++mixed.plain; }
 int floats(int a) { return a * 1.1; } //! unsupported: floating point
-void assembly(void) { __asm__ volatile("" ::: "memory"); } //! unsupported: inline assembly
+void assembly(void) { __asm__ volatile("" ::: "memory"); __asm__("cli"); } //! unsupported: inline assembly
 int thread_local_variable(void) { return own; } //! unsupported: thread-local
 int undefined(void) { return elsewhere; } //! unsupported: `elsewhere` is defined in none
 int too_large(void) { return huge[0]; } //! unsupported: more than
 int device(void) { return *(uint32_t *)0x40000000; } //! unsupported: fixed address
 long address(void) { return (long)&text; } //! unsupported: address as an integer
 void punned(void) { *(char *)&mixed.plain = 1; } //! unsupported: another type
-void jumps(void) { jmp_buf to; setjmp(to); } //! unsupported: setjmp
-void self(void) { pthread_self(); } //! unsupported: `pthread_self`
+void jumps(void) { jmp_buf to; if (!setjmp(to)) longjmp(to, 1); } //! unsupported: longjmp
+int self(void) { return pthread_self() == 1; } //! unsupported: `pthread_self`
 void unreachable(int a) { if (a == 2) __builtin_unreachable(); } //! unsupported: is reached
-static void tidy(int *p) {}
-void cleanup(void) { int x __attribute__((cleanup(tidy))) = 0; } //! unsupported: `cleanup`
+int own_is_set_first(void) { own = 1; return own; }
 int only_where_it_runs(int a) { return a > 100 && a * 0.5 > 1 ? 1 : a < -100 ? (int)(a * 0.5) : 0; }
 int float_test(double given) { return given > 0; } //! unsupported: floating point
 int float_bits(void) { union { float f; int i; } u; u.f = 1; return u.i; } //! unsupported: another type
-void partly_set(void) { struct { int a : 1, b : 1; } s; s.a = 0; } //! unsupported: beside it are unset
+void partly_set(void) { struct { int a : 1, b : 1; } s; s.a = 0; if (s.b) return; } //! unsupported: beside it are unset
 void odd_length(int n) { int cells[n ? 1 : 2]; } //! unsupported: variable-length
-void weak_fence(void) { atomic_load_explicit(&atomic, memory_order_relaxed); __sync_synchronize(); } //! unsupported: a fence
+void odd_fence(int order) { atomic_load_explicit(&atomic, memory_order_relaxed); atomic_thread_fence(order); } //! unsupported: a fence
 void ragged(void) { int cell; memcpy(&cell, text, 3); } //! unsupported: only some bytes
 void address_bytes(void) { char *at = text, bytes[8]; memcpy(bytes, &at, 8); } //! unsupported: bytes of an address
 int clients_arguments(int n, ...) { va_list rest; va_start(rest, n); return va_arg(rest, int); } //! unsupported: `va_arg`

@@ -25,8 +25,20 @@ void binary(void) { //! stuck
     assert(xQueueSemaphoreTake(it, -1));
     xQueueSemaphoreTake(it, -1);
 }
-void queue(void) {
-    it = xQueueGenericCreate(1, 4, 0); //! unsupported: these arguments
+long xQueueReceive(SemaphoreHandle_t, void *, unsigned), xQueuePeekFromISR(SemaphoreHandle_t, void *);
+long uxQueueSpacesAvailable(SemaphoreHandle_t);
+void queue(void) { //! stuck
+    struct message { char kind; int *count; } sent = { 1, 0 }, got;
+    if (!(it = xQueueGenericCreate(2, sizeof sent, 0))) return;
+    assert(xQueueGenericSend(it, &sent, -1, 0) && sent.kind++ && xQueueGenericSend(it, &sent, 0, 1));
+    assert(!xQueueGenericSend(it, &sent, 5, 0) && uxQueueSpacesAvailable(it) == 0);
+    assert(xQueuePeekFromISR(it, &got) && got.kind == 2 && xQueueReceive(it, &got, 0) && got.kind == 2);
+    assert(xQueueReceive(it, &got, -1) && got.kind == 1 && !got.count && !xQueueReceive(it, &got, 0));
+    xQueueReceive(it, &got, -1);
+}
+void other_size(void) {
+    short item = 0;
+    if ((it = xQueueGenericCreate(1, 4, 0))) xQueueGenericSend(it, &item, 0, 0); //! unsupported: another size
 }
 void nested(void) {
     vPortEnterCritical();
