@@ -91,7 +91,7 @@ pub const EXIT_VALUE_SET: Control = control("exit_value_set", "1 if that value i
 pub const SHOWN: Control = control("shown", "1, or 0 for one client whose events do not show outside values");
 
 pub const ASLEEP: Control = control("asleep", "the condition variable that each thread sleeps on, or 0");
-pub const TIMED: Control = control("timed", "1 for each thread whose wait ends by itself");
+pub const TIMED: Control = control("has_timer", "1 for each thread whose wait ends by itself");
 pub const SIGNALLED: Control = control("signalled", "the condition variable of each signal that is not yet delivered");
 pub const SIGNALLER: Control = control("signaller", "the thread that sent each of those");
 pub const RIVALS: Control = control("rivals", "how many sleepers the signal must choose from");

@@ -2,14 +2,14 @@
 
 use bimap::spec::{
     Actor, Call, Move,
-    interpret::{Event, Halt, Machine, Observer, Record},
+    interpret::{Halt, Machine},
 };
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
     reader::{Language, State, Text},
-    support::Subject,
+    support::{Script, Subject, outcome_of},
 };
 
 const FUNCTIONS: usize = 120;
@@ -51,20 +51,6 @@ fn function(random: &mut Rng, number: usize) -> String {
     format!("{result} f{number}({a} a, {b} b) {{ return {}; }}", expression(random, 1 + number % 3))
 }
 
-#[derive(Default)]
-struct Returned(Option<i128>);
-
-impl<'a> Observer<'a> for Returned {
-    fn stepped(&mut self, before: &Machine<'a>, record: &Record, _after: &Machine<'a>) {
-        for (event, _) in &record.events {
-            if let Event::Returned(frame) = event {
-                let result = before.spec.functions[frame.function].result().unwrap();
-                self.0 = frame.locals[result.as_u32() as usize].values[0];
-            }
-        }
-    }
-}
-
 /// Follows a call that has started. Gives the state before its return, or that in which the run stopped.
 fn finish(text: &Text, process: &str, mut state: State) -> State {
     while let Some((_, next)) =
@@ -90,7 +76,7 @@ fn models_compute_as_the_interpreter_does() {
             let (state, other) = (finish(&csp, &process, state), finish(&cspm, &process, other));
             let arguments = label.split('.').skip(2).map(|argument| argument.parse().unwrap()).collect();
             let mut call = Some(Call { function: subject.spec.function_named(&name).unwrap(), arguments });
-            let (mut machine, mut returned) = (Machine::new(&subject.spec), Returned::default());
+            let (mut machine, mut returned) = (Machine::new(&subject.spec), Script::default());
             while machine
                 .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut returned)
                 .is_ok()
@@ -101,16 +87,13 @@ fn models_compute_as_the_interpreter_does() {
                 match &machine.halt {
                     _ if has_outcome("RUN_OUT_OF_RANGE") => out_of_range += usize::from(text.language == Language::Csp),
                     Some(Halt::Fault(fault, ..)) => {
-                        assert!(
-                            has_outcome(&format!("RUN_{}", fault.id().to_uppercase().replace('-', "_"))),
-                            "{label}: {function}"
-                        )
+                        assert!(has_outcome(&outcome_of(*fault)), "{label}: {function}")
                     }
                     _ => {
                         assert!(has_outcome("RUN_GOING"), "{label}: {function}");
                         assert_eq!(
                             Some(text.cell(state, &format!("v_{name}_result")).into()),
-                            returned.0,
+                            returned.result,
                             "{label}: {function}"
                         );
                     }

@@ -4,5 +4,6 @@ mod adapters;
 mod arithmetic;
 mod files;
 mod models;
+mod pointers;
 mod reader;
 mod support;

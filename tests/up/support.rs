@@ -1,6 +1,7 @@
 //! Specs and models from the C files beside these tests.
 
 use std::{
+    collections::VecDeque,
     fs,
     path::{Path, PathBuf},
 };
@@ -9,7 +10,10 @@ use bimap::{
     engine::{Lessons, Limits, Task},
     extract::extract,
     model::Model,
-    spec::{Origin, Question, Spec},
+    spec::{
+        BuiltIn, Choice, Origin, Question, Spec, Type,
+        interpret::{Event, Machine, Observer, Record},
+    },
     templates::NotGenerated,
     up::{self, Target},
 };
@@ -71,6 +75,33 @@ impl Subject {
         let Self { spec, model, questions, limits, lessons, .. } = self;
         Task { spec, model, questions, limits, lessons, templates: None }
     }
+}
+
+/// Gives the interpreter its choices, and keeps what the call returns.
+#[derive(Default)]
+pub struct Script {
+    pub choices: VecDeque<i128>,
+    pub result: Option<i128>,
+}
+
+impl<'a> Observer<'a> for Script {
+    fn choose(&mut self, _: &Choice, _: &Type) -> i128 {
+        self.choices.pop_front().expect("the model makes each choice that the spec does")
+    }
+
+    fn stepped(&mut self, before: &Machine<'a>, record: &Record, _after: &Machine<'a>) {
+        for (event, _) in &record.events {
+            if let Event::Returned(frame) = event {
+                let result = before.spec.functions[frame.function].result().unwrap();
+                self.result = frame.locals[result.as_u32() as usize].values[0];
+            }
+        }
+    }
+}
+
+/// The name of the outcome of a run that this fault stops.
+pub fn outcome_of(fault: BuiltIn) -> String {
+    format!("RUN_{}", fault.id().to_uppercase().replace('-', "_"))
 }
 
 pub fn twin_path(name: &str) -> PathBuf {

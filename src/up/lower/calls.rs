@@ -134,7 +134,7 @@ impl Lowering<'_> {
             self.block.stop_if(&PHASE.read().equals(STARTING), ENDED);
         }
         let guard = PC.read_of(&self.me).equals(self.position(function, position)).and(going());
-        let (event, note) = if returns { ("return", "returns") } else { ("exit", "ends its thread") };
+        let (event, note) = if returns { ("return", "returns") } else { ("end", "ends its thread") };
         let transition =
             self.transition(&[event, &code.name], Meaning::Return, format!("{} {note}.", code.name), guard);
         Ok(Some(Transition { fields, ..transition }))

@@ -49,6 +49,7 @@ impl Lowering<'_> {
     }
 
     /// The number of the block that this would free, or else -1 for NULL and -2 for an invalid pointer.
+    /// Later stores do not change it.
     pub(super) fn freed_block(&mut self, expr: &Expr, lifetime: Lifetime) -> Result<Term> {
         let (pointer, value) = (self.pointer(expr)?, self.integer(expr)?);
         let is_null = self.block.decided(value.equals(0));
@@ -56,7 +57,7 @@ impl Lowering<'_> {
         for (hit, number) in self.blocks_of(self.hits(&pointer), |_, it| it == lifetime) {
             block = self.block.select(&self.is_live(&hit).and(hit.offset().equals(0)), number, block);
         }
-        Ok(block)
+        Ok(if block.value().is_some() { block } else { self.block.saved(&block) })
     }
 
     /// The hits in pools of the kind wanted, each with its block's number.
