@@ -1,10 +1,14 @@
-//! Which objects a pointer may point to, and which allocations another thread may reach.
+//! Where in which objects a pointer may point, and which allocations another thread may reach.
 //!
-//! Andersen's analysis, blind to the order of steps and to fields.
+//! Andersen's analysis. It is blind to the order of steps and to indexes, and tells fields apart by their offsets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::spec::{Expr, ExprKind, FunctionId, GlobalId, LocalId, Operation, Place, Root, Spec, StepId};
+use super::offsets::{Offsets, Span};
+use crate::spec::{
+    BinaryOp, Exit, Expr, ExprKind, FunctionId, GlobalId, Layout, LocalId, Operation, Place, Role, Root, Spec, StepId,
+    Type, arithmetic::pointer,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Object {
@@ -18,113 +22,219 @@ pub enum Object {
 enum Holder {
     Object(Object),
     Local(FunctionId, LocalId),
-    /// What threads are started with and end with.
+    /// What threads end with.
     Threads,
 }
 
 pub type Objects = BTreeSet<Object>;
 
-#[derive(Default)]
+/// What a pointer may be, other than NULL plus an offset.
+#[derive(Clone, Default, PartialEq)]
+struct Value {
+    targets: BTreeMap<Object, Offsets>,
+    /// It may have been made from a number, or have come from outside.
+    is_foreign: bool,
+}
+
+impl Value {
+    const FOREIGN: Self = Self { targets: BTreeMap::new(), is_foreign: true };
+
+    fn join(mut self, other: &Self) -> Self {
+        for (&object, &offsets) in &other.targets {
+            self.targets.entry(object).and_modify(|known| *known = known.join(offsets)).or_insert(offsets);
+        }
+        Self { is_foreign: self.is_foreign || other.is_foreign, ..self }
+    }
+
+    fn moved(mut self, by: impl Fn(Offsets) -> Offsets) -> Self {
+        self.targets.values_mut().for_each(|offsets| *offsets = by(*offsets));
+        self
+    }
+}
+
 pub struct PointsTo {
-    contents: BTreeMap<Holder, Objects>,
+    layout: Layout,
+    /// Each object is an array of these, perhaps of one.
+    elements: BTreeMap<Object, Type>,
+    contents: BTreeMap<Holder, BTreeMap<Span, Value>>,
+    /// What threads are started with.
+    passed_to_threads: Objects,
     escaped: Objects,
     grew: bool,
 }
 
 impl PointsTo {
     pub fn new(spec: &Spec) -> Self {
-        let mut analysis = Self { grew: true, ..Self::default() };
+        let mut elements: BTreeMap<_, _> =
+            spec.globals.iter().map(|(id, global)| (Object::Global(id), innermost(&global.ty).clone())).collect();
+        for (function, code) in &spec.functions {
+            elements.extend(code.steps.iter().filter_map(|(id, step)| match &step.operation {
+                Some(Operation::Allocate { element, .. }) => Some((Object::Allocated(function, id), element.clone())),
+                _ => None,
+            }));
+        }
+        let (layout, contents) = (spec.layout.clone(), BTreeMap::new());
+        let mut analysis =
+            Self { layout, elements, contents, passed_to_threads: Objects::new(), escaped: Objects::new(), grew: true };
+        for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
+            analysis.store(FunctionId::NONE, place, &analysis.value(FunctionId::NONE, value));
+        }
+        for (id, function) in spec.functions.iter().filter(|(_, function)| function.role != Role::Internal) {
+            function.parameters().for_each(|it| analysis.store(id, &function.local_place(it), &Value::FOREIGN));
+        }
         while std::mem::take(&mut analysis.grew) {
-            for (place, value) in spec.globals.values().flat_map(|global| &global.initial) {
-                analysis.store(FunctionId::NONE, place, analysis.targets(FunctionId::NONE, value));
-            }
             for (id, function) in &spec.functions {
                 for (step_id, step) in &function.steps {
                     step.operation.iter().for_each(|operation| analysis.operate(spec, id, step_id, operation));
                     for update in step.cases.iter().flat_map(|case| &case.updates) {
-                        analysis.store(id, &update.place, analysis.targets(id, &update.value));
+                        analysis.store(id, &update.place, &analysis.value(id, &update.value));
                     }
                 }
             }
         }
-        let mut pending: Vec<_> = spec.globals.keys().map(|id| Holder::Object(Object::Global(id))).collect();
-        pending.push(Holder::Threads);
-        while let Some(holder) = pending.pop() {
-            let reached = analysis.content(holder).into_iter().filter(|&object| analysis.escaped.insert(object));
-            pending.extend(reached.map(Holder::Object));
+        let mut pending: Vec<_> = spec.globals.keys().map(Object::Global).collect();
+        pending.extend(
+            analysis.passed_to_threads.iter().chain(analysis.content(Holder::Threads, Span::ALL).targets.keys()),
+        );
+        while let Some(object) = pending.pop() {
+            if analysis.escaped.insert(object) {
+                pending.extend(analysis.content(Holder::Object(object), Span::ALL).targets.keys());
+            }
         }
         analysis
     }
 
     fn operate(&mut self, spec: &Spec, function: FunctionId, step: StepId, operation: &Operation) {
         let result = match operation {
-            Operation::Allocate { .. } => Objects::from([Object::Allocated(function, step)]),
-            Operation::Join { .. } => self.content(Holder::Threads),
+            Operation::Allocate { .. } => self.start_of(Object::Allocated(function, step)),
+            Operation::Choose { .. } => Value::FOREIGN,
+            Operation::Join { .. } => self.content(Holder::Threads, Span::ALL),
             Operation::Call { function: callee, arguments, .. }
             | Operation::Spawn { function: callee, arguments, .. } => {
                 let code = &spec.functions[*callee];
-                let passed: Vec<_> = arguments.iter().map(|argument| self.targets(function, argument)).collect();
-                for (parameter, targets) in code.parameter_cells(&spec.layout).iter().zip(&passed) {
-                    self.store(*callee, parameter, targets.clone());
+                let passed: Vec<_> = arguments.iter().map(|argument| self.value(function, argument)).collect();
+                for (parameter, value) in code.parameter_cells(&spec.layout).iter().zip(&passed) {
+                    self.store(*callee, parameter, value);
                 }
-                let result = code.result().map(|local| self.content(Holder::Local(*callee, local))).unwrap_or_default();
-                if matches!(operation, Operation::Spawn { .. }) {
-                    self.add(Holder::Threads, passed.into_iter().flatten().chain(result).collect());
-                    return;
+                let result =
+                    code.result().map(|it| self.content(Holder::Local(*callee, it), Span::ALL)).unwrap_or_default();
+                let is_spawn = matches!(operation, Operation::Spawn { .. });
+                if is_spawn || code.steps.values().flat_map(|step| &step.cases).any(|case| case.exit == Exit::EndThread)
+                {
+                    self.add(Holder::Threads, Span::ALL, &result);
+                }
+                if is_spawn {
+                    return self.passed_to_threads.extend(passed.iter().flat_map(|value| value.targets.keys()));
                 }
                 result
             }
             _ => return,
         };
-        operation.target().into_iter().for_each(|into| self.store(function, into, result.clone()));
+        operation.target().into_iter().for_each(|into| self.store(function, into, &result));
     }
 
-    fn store(&mut self, function: FunctionId, place: &Place, targets: Objects) {
-        if !targets.is_empty() {
-            self.holders(function, place).into_iter().for_each(|holder| self.add(holder, targets.clone()));
+    fn store(&mut self, function: FunctionId, place: &Place, value: &Value) {
+        if *value != Value::default() && (!place.ty().is_scalar() || can_hold_pointer(place.ty())) {
+            self.cells(function, place).into_iter().for_each(|(holder, span)| self.add(holder, span, value));
         }
     }
 
-    fn add(&mut self, holder: Holder, targets: Objects) {
-        let content = self.contents.entry(holder).or_default();
-        self.grew |= !targets.is_subset(content);
-        content.extend(targets);
+    fn add(&mut self, holder: Holder, span: Span, value: &Value) {
+        let content = self.contents.entry(holder).or_default().entry(span).or_default();
+        let joined = content.clone().join(value);
+        self.grew |= joined != *content;
+        *content = joined;
     }
 
-    fn content(&self, holder: Holder) -> Objects {
-        self.contents.get(&holder).cloned().unwrap_or_default()
+    fn content(&self, holder: Holder, span: Span) -> Value {
+        let stored = self.contents.get(&holder).into_iter().flatten().filter(|(other, _)| span.meets(**other));
+        stored.fold(Value::default(), |all, (_, value)| all.join(value))
     }
 
-    fn holders(&self, function: FunctionId, place: &Place) -> Vec<Holder> {
+    /// Where the place's cells may start.
+    fn cells(&self, function: FunctionId, place: &Place) -> Vec<(Holder, Span)> {
+        let span =
+            |object, offsets: Offsets| (Holder::Object(object), offsets.span(&self.layout, place, self.size(object)));
         match place.root {
-            Root::Local(local) => vec![Holder::Local(function, local)],
-            _ => self.objects(function, place).into_iter().map(Holder::Object).collect(),
+            Root::Local(local) => {
+                let size = self.layout.size_of(innermost(&place.root_ty)).max(1);
+                vec![(Holder::Local(function, local), Offsets::start(size).span(&self.layout, place, size))]
+            }
+            _ => self.root(function, place).targets.into_iter().map(|(object, at)| span(object, at)).collect(),
+        }
+    }
+
+    fn size(&self, object: Object) -> u64 {
+        self.elements.get(&object).map_or(1, |element| self.layout.size_of(element).max(1))
+    }
+
+    fn start_of(&self, object: Object) -> Value {
+        Value { targets: BTreeMap::from([(object, Offsets::start(self.size(object)))]), is_foreign: false }
+    }
+
+    fn root(&self, function: FunctionId, place: &Place) -> Value {
+        match &place.root {
+            Root::Global(global) => self.start_of(Object::Global(*global)),
+            Root::Local(_) => Value::default(),
+            Root::Deref(pointer) => self.value(function, pointer),
+        }
+    }
+
+    fn value(&self, function: FunctionId, expr: &Expr) -> Value {
+        let value = |operand| self.value(function, operand);
+        match expr.kind() {
+            ExprKind::Address(place) => self.root(function, place).moved(|at| at.along(&self.layout, place)),
+            _ if !can_hold_pointer(expr.ty()) => Value::default(),
+            ExprKind::Const(number, _) => Value { is_foreign: *number >= pointer::NULL_PAGE, ..Value::default() },
+            ExprKind::Read(place) => {
+                let contents = self.cells(function, place).into_iter().map(|(holder, span)| self.content(holder, span));
+                contents.fold(Value::default(), |all, content| all.join(&content))
+            }
+            ExprKind::Binary(BinaryOp::Add, base, count) if let Type::Pointer(element) = base.ty() => {
+                value(base).moved(|at| at.plus(count.as_const(), self.layout.size_of(element)))
+            }
+            ExprKind::Cast(operand) if !operand.ty().is_pointer() => value(operand).join(&Value::FOREIGN),
+            ExprKind::Cast(_) | ExprKind::Select(..) | ExprKind::Old(_) => {
+                expr.kind().operands().fold(Value::default(), |all, operand| all.join(&value(operand)))
+            }
+            _ => expr.kind().operands().fold(Value::default(), |all, it| all.join(&value(it))).moved(|_| Offsets::ANY),
         }
     }
 
     /// The objects that a place may be part of. A local is part of none.
     pub fn objects(&self, function: FunctionId, place: &Place) -> Objects {
-        match &place.root {
-            Root::Global(global) => Objects::from([Object::Global(*global)]),
-            Root::Local(_) => Objects::new(),
-            Root::Deref(pointer) => self.targets(function, pointer),
-        }
+        self.root(function, place).targets.into_keys().collect()
     }
 
     pub fn targets(&self, function: FunctionId, expr: &Expr) -> Objects {
-        match expr.kind() {
-            ExprKind::Address(place) => self.objects(function, place),
-            // A cell holds values of its own type, and only an integer this wide can hide a pointer.
-            _ if expr.ty().representation().bits < 64 => Objects::new(),
-            ExprKind::Read(place) => {
-                self.holders(function, place).into_iter().flat_map(|it| self.content(it)).collect()
-            }
-            other => other.operands().flat_map(|operand| self.targets(function, operand)).collect(),
-        }
+        self.value(function, expr).targets.into_keys().collect()
+    }
+
+    /// Whether it may be neither an address nor NULL plus an offset.
+    pub fn may_be_foreign(&self, function: FunctionId, pointer: &Expr) -> bool {
+        self.value(function, pointer).is_foreign
+    }
+
+    /// Whether, wherever it points into an object, there is what its type says.
+    pub fn is_well_typed(&self, function: FunctionId, pointer: &Expr) -> bool {
+        let fits = |(object, offsets): (Object, Offsets)| {
+            let (element, target) = (self.elements.get(&object)?, pointer.ty().element()?);
+            offsets.are_all_of(&self.layout, element, target).then_some(())
+        };
+        self.value(function, pointer).targets.into_iter().all(|target| fits(target).is_some())
     }
 
     /// Whether a thread other than the one that made it may reach it.
     pub fn is_shared(&self, object: Object) -> bool {
-        matches!(object, Object::Global(_)) || self.escaped.contains(&object)
+        self.escaped.contains(&object)
     }
+}
+
+/// A cell holds values of its own type, and only an integer this wide can hide a pointer.
+fn can_hold_pointer(ty: &Type) -> bool {
+    ty.representation().bits >= 64
+}
+
+fn innermost(ty: &Type) -> &Type {
+    if let Type::Array(element, _) = ty { innermost(element) } else { ty }
 }

@@ -52,8 +52,9 @@ pub enum Kind {
     Write,
     /// Asks whether a pointer is valid, which only a free changes.
     Probe,
-    /// Initialises, destroys or frees.
+    /// Initialises or destroys a mutex or a condition variable.
     Manage,
+    Free,
     /// Waits on or signals a condition variable.
     Signal,
     TryLock,
@@ -79,7 +80,7 @@ impl Access {
     /// Whether the two may touch one cell at once, in a way whose order matters.
     fn conflicts_with(&self, other: &Self) -> bool {
         let order_matters = match (self.kind, other.kind) {
-            (Kind::Manage, _) | (_, Kind::Manage) => true,
+            (Kind::Free, _) | (_, Kind::Free) => true,
             (Kind::Read, Kind::Read) | (Kind::Probe, _) | (_, Kind::Probe) => false,
             _ => true,
         };
@@ -172,7 +173,7 @@ impl Sharing {
                             self.insert(
                                 site,
                                 region.object,
-                                self.access(site, runner, region.shape, Kind::Manage, &held),
+                                self.access(site, runner, region.shape, Kind::Free, &held),
                             );
                         }
                     }

@@ -22,6 +22,7 @@ use crate::{
     spec::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec,
         arithmetic::pointer,
+        c_name,
         interpret::{Event, Halt, Machine, Observer, Record, message},
     },
 };
@@ -260,7 +261,7 @@ impl Faults {
             Some(Halt::Fault(kind, text, source))
                 if *kind == property || (property == BuiltIn::Deadlock && text == message::RELOCK) =>
             {
-                let function = &machine.spec.functions[last.function].name;
+                let function = c_name(&machine.spec.functions[last.function].name);
                 let held =
                     machine.held(last.actor).iter().map(|&mutex| Names::new(machine.spec).shared(machine, mutex));
                 let object = if text == message::LEFT_HELD { held.sorted().join(", ") } else { text.clone() };

@@ -8,12 +8,15 @@ use std::collections::{BTreeSet, HashMap};
 use crate::{
     analysis::{flow::Fact, region::may_alias, sharing::Sharing},
     spec::{
-        Actor, Case, EffectKind, Exit, Expr, ExprKind, FunctionId, Operation, Place, Role, Root, StepId, UnaryOp,
+        Actor, Case, Choice, EffectKind, Exit, Expr, ExprKind, FunctionId, Operation, Place, Role, Root, StepId, Type,
+        UnaryOp,
         arithmetic::pointer,
         fold,
         interpret::{Location, Machine, Phase},
     },
 };
+
+const MAX_FLAGS: usize = 4;
 
 pub struct Prospects<'m, 'a> {
     machine: &'m Machine<'a>,
@@ -60,7 +63,7 @@ impl<'m, 'a> Prospects<'m, 'a> {
                 let mut enabled =
                     spec.functions[function].requires.iter().filter(|_| spec.functions[function].priority.is_some());
                 if enabled.all(|it| prospects.value(it, &Known::default()) != Some(0)) {
-                    prospects.follow(function, StepId::ENTRY, Known::default());
+                    prospects.follow_call(function);
                 }
             }
             for actor in machine.busy().filter(|&actor| !machine.is_preempted(actor)) {
@@ -104,11 +107,25 @@ impl<'m, 'a> Prospects<'m, 'a> {
                 frame.function,
                 frame.step,
                 Known(scalars.filter_map(|it| Some((it.clone(), view.value(&it.read())?))).collect()),
+                &Known::default(),
             );
         }
     }
 
-    fn follow(&mut self, function: FunctionId, first: StepId, known: Known) {
+    /// Follows a call apart for each way of passing NULL, so that its other pointers stay known.
+    fn follow_call(&mut self, function: FunctionId) {
+        let flags = self.machine.spec.functions[function].steps.values().filter_map(|step| match &step.operation {
+            Some(Operation::Choose { into, choice: Choice::Argument(_) }) if *into.ty() == Type::Bool => Some(into),
+            _ => None,
+        });
+        let flags: Vec<_> = flags.take(MAX_FLAGS).collect();
+        for way in 0..1 << flags.len() {
+            let chosen = flags.iter().enumerate().map(|(bit, &flag)| (flag.clone(), way >> bit & 1));
+            self.follow(function, StepId::ENTRY, Known::default(), &Known(chosen.collect()));
+        }
+    }
+
+    fn follow(&mut self, function: FunctionId, first: StepId, known: Known, chosen: &Known) {
         let (steps, flow) = (&self.machine.spec.functions[function].steps, &self.sharing.flows[function]);
         flow.solve_from(first, known, |id, known| {
             let (mut known, mut edges) = (known.clone(), Vec::new());
@@ -120,7 +137,7 @@ impl<'m, 'a> Prospects<'m, 'a> {
                 _ => {}
             }
             for target in steps[id].operation.iter().filter_map(Operation::target) {
-                self.store(function, target, None, &known.clone(), &mut known);
+                self.store(function, target, chosen.0.get(target).copied(), &known.clone(), &mut known);
             }
             for case in &steps[id].cases {
                 let applies = self.value(&case.guard, &known);

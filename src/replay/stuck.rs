@@ -1,8 +1,9 @@
 //! Shows that a thread will never get on, from the state in which a run ends.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
+use petgraph::{algo::kosaraju_scc, graph::DiGraph, visit::EdgeRef};
 
 use super::{Player, Wrong, names::Names, prospects::Prospects};
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     engine::TraceLine,
     spec::{
         Actor, BuiltIn, Expr, Function, LocalKind, Move, Operation, Spec, Type, c_name,
-        interpret::{Event, Halt, Location, Machine, Observer, Record},
+        interpret::{Event, Halt, Location, Machine, Observer, Phase, Record},
     },
 };
 
@@ -38,7 +39,9 @@ pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
     }
     let (cycle, is_program) = (in_cycle(machine), machine.spec.main().is_some());
     let has_newcomers = machine.spec.has_handlers()
-        || !is_program && (!machine.spec.serial || machine.busy().all(|it| matches!(it, Actor::Thread(_))));
+        || !is_program
+            && machine.phase == Phase::Running
+            && (!machine.spec.serial || machine.busy().all(|it| matches!(it, Actor::Thread(_))));
     let fates = match (cycle.is_empty(), has_newcomers) {
         (false, _) => cycle.into_iter().map(|actor| (actor, Fate::Blocked)).collect(),
         (true, true) => whatever_others_do(player),
@@ -122,41 +125,50 @@ fn is_undisturbed(spec: &Spec, sharing: &Sharing, site: Site, lap: &Lap) -> bool
     })
 }
 
-/// Tries every schedule of the threads that exist. `None` if the run can end, or there are too many.
+/// Tries every schedule of the threads that exist. `None` if the run can end, or there are too many, or some thread
+/// has yet to come to where it stays.
 fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
-    let mut seen = HashSet::new();
-    let (mut pending, mut moved, mut progressed) = (vec![player.clone()], BTreeSet::new(), BTreeSet::new());
-    while let Some(state) = pending.pop() {
+    let key = |player: &Player| (player.machine.objects.clone(), player.machine.threads.clone());
+    // Each edge has who moves, and whether that is progress.
+    let mut graph = DiGraph::<(), (Actor, bool)>::new();
+    let first = graph.add_node(());
+    let (mut seen, mut pending) = (HashMap::from([(key(player), first)]), vec![(first, player.clone())]);
+    while let Some((from, state)) = pending.pop() {
         let machine = &state.machine;
-        if !seen.insert((machine.objects.clone(), machine.threads.clone())) {
-            continue;
-        }
         let is_awake = |actor: &Actor| !machine.threads[actor].sleeps_for_good() && !state.looping.contains(actor);
         for actor in machine.busy().filter(is_awake).filter(|&actor| !machine.is_blocked(actor)) {
             // The move's first choice is of a flag, or of the sleeper that a signal wakes.
             for choice in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(2) {
                 let (mut next, mut lap) = (state.clone(), Lap::default());
                 next.advance(&Move { actor, call: None, choices: vec![choice as i128] }, &mut lap)?;
-                let lets_others_call = matches!(actor, Actor::Client(_)) && next.machine.top(actor).is_none();
+                let has_ended = next.machine.top(actor).is_none();
+                let lets_others_call = matches!(actor, Actor::Client(_)) && has_ended;
                 if next.machine.halt.is_some() || lap.bits_chosen > 1 || lets_others_call || seen.len() > MAX_STATES {
                     return None;
                 }
-                moved.insert(actor);
-                progressed.extend((lap.progressed || next.machine.top(actor).is_none()).then_some(actor));
-                pending.push(next);
+                let to = *seen.entry(key(&next)).or_insert_with(|| {
+                    pending.push((graph.add_node(()), next));
+                    pending[pending.len() - 1].0
+                });
+                graph.add_edge(from, to, (actor, lap.progressed));
             }
         }
     }
+    let components = kosaraju_scc(&graph).into_iter().enumerate();
+    let component: HashMap<_, _> =
+        components.flat_map(|(id, nodes)| nodes.into_iter().map(move |it| (it, id))).collect();
+    let in_cycles = graph.edge_references().filter(|edge| component[&edge.source()] == component[&edge.target()]);
+    let repeated: BTreeSet<_> = in_cycles.map(|edge| *edge.weight()).collect();
     let sharing = Sharing::new(player.machine.spec);
     let fate = |actor| match actor {
         _ if player.looping.contains(&actor) => {
-            alone(player, actor, &sharing, |_| true).map_or(Fate::Diverges, |lap| lap.fate())
+            Some(alone(player, actor, &sharing, |_| true).map_or(Fate::Diverges, |lap| lap.fate()))
         }
-        _ if progressed.contains(&actor) => Fate::Diverges,
-        _ if moved.contains(&actor) => Fate::Spins,
-        _ => Fate::Blocked,
+        _ if repeated.contains(&(actor, true)) => Some(Fate::Diverges),
+        _ if repeated.contains(&(actor, false)) => Some(Fate::Spins),
+        _ => graph.edge_weights().all(|(mover, _)| *mover != actor).then_some(Fate::Blocked),
     };
-    Some(player.machine.busy().map(|actor| (actor, fate(actor))).collect())
+    player.machine.busy().map(|actor| Some((actor, fate(actor)?))).collect()
 }
 
 /// What a thread did since it was last looked at.

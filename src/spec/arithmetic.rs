@@ -91,6 +91,8 @@ pub mod pointer {
     pub const OBJECT_SHIFT: u32 = 32;
     /// The low half is the offset plus this, so that pointers before an object's start keep their order.
     pub const BIAS: i128 = 1 << 31;
+    /// Smaller numbers, as pointers, are NULL plus an offset or stand for functions.
+    pub const NULL_PAGE: i128 = 4096;
 
     #[inline]
     pub fn new(object: usize, offset: u64) -> i128 {

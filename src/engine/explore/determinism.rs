@@ -26,6 +26,8 @@ struct Node {
     state: Vec<u32>,
     parent: usize,
     moves: Vec<Move>,
+    /// What the client chose in them to pass through pointers.
+    passed: Vec<i128>,
 }
 
 /// How a call ended: the shared state, which of a whole program nobody sees, and its result.
@@ -34,7 +36,7 @@ type Ending = (u32, Vec<i128>);
 /// The program must have no ghosts, since they would count as state.
 pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budget: u64) -> Verdict {
     let mut mover = Mover::new(program, 1, None);
-    let mut nodes = vec![Node { state: mover.start(), parent: 0, moves: Vec::new() }];
+    let mut nodes = vec![Node { state: mover.start(), parent: 0, moves: Vec::new(), passed: Vec::new() }];
     let (mut between_calls, mut seen) = (VecDeque::from([0]), HashSet::new());
     while let Some(origin) = between_calls.pop_front() {
         let mut endings: HashMap<Call, (Ending, usize)> = HashMap::new();
@@ -44,7 +46,8 @@ pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budg
                 return Verdict::Same(nodes.len(), false);
             }
             for (node, result, goes_on) in successors(&mut mover, menu, &nodes[parent].state, parent) {
-                let call: Option<Call> = call.clone().or_else(|| node.moves[0].call.clone());
+                let mut call: Option<Call> = call.clone().or_else(|| node.moves[0].call.clone());
+                call.iter_mut().for_each(|call| call.arguments.extend(&node.passed));
                 let (id, ending) = (
                     nodes.len(),
                     result.map(|result| (if program.is_whole { 0 } else { mover.data(node.state[0]) }, result)),
@@ -91,18 +94,18 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
             |mover, outcome| {
                 moves.extend(
                     (outcome.stop.is_none() || outcome.returned)
-                        .then(|| (mover.script(), mover.log.result.clone(), outcome)),
+                        .then(|| (mover.script(), mover.log.result.clone(), mover.log.passed.clone(), outcome)),
                 );
             },
         );
-        for (script, result, outcome) in moves {
+        for (script, result, passed, outcome) in moves {
             let (mut picker, mut woken) = (Picker::in_turn(), Vec::new());
             loop {
                 let mut state = state.to_vec();
                 mover.apply(&mut state, index, &outcome, &mut picker, &mut woken);
                 mover.work += 8;
                 found.push((
-                    Node { state, parent, moves: script.moves(mover.actor(index), &woken) },
+                    Node { state, parent, moves: script.moves(mover.actor(index), &woken), passed: passed.clone() },
                     result.clone(),
                     outcome.stop.is_none(),
                 ));

@@ -40,6 +40,8 @@ pub enum Stop {
 #[derive(Default)]
 pub struct Log {
     pub choices: Vec<i128>,
+    /// Those of them that are the client's.
+    pub passed: Vec<i128>,
     /// Each with where it was reached.
     pub reached: Vec<(Target, Frame)>,
     pub spawned: Vec<Thread>,
@@ -74,6 +76,7 @@ pub struct Signal {
 impl Log {
     pub fn clear(&mut self) {
         self.choices.clear();
+        self.passed.clear();
         self.reached.clear();
         self.spawned.clear();
         self.signals.clear();
@@ -257,9 +260,10 @@ impl<'e, 'm> Execution<'e, 'm> {
                 }
             },
             Operation::Await(condition) => _ = condition.holds(self.world),
-            Operation::Choose(into, cells) => {
+            Operation::Choose { into, cells, is_passed } => {
                 let (first, slot) = (self.log.choices.len(), into.slot(self.world));
                 choose(self.frame(), cells, &mut self.log.choices);
+                self.log.passed.extend(self.log.choices[first..].iter().filter(|_| *is_passed));
                 for (index, &value) in self.log.choices[first..].iter().enumerate() {
                     self.world.store(slot.plus(index as u32), value);
                 }

@@ -64,19 +64,25 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let groups = clusters(&model.spec, &sharing, |id| model.footprint(&sharing, id));
     let is_single = model.spec.serial || model.spec.main().is_some();
     let clients = if is_single { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
-    let share = (groups.len() as u64).min(LEAST_SHARE);
+    let size = |functions: &Vec<FunctionId>| -> u64 {
+        let own = functions.iter().map(|&id| &model.spec.functions[id]).filter(|it| it.role != Role::Initialiser);
+        own.map(|function| function.steps.len() as u64).sum::<u64>().max(1)
+    };
+    let least_share = LEAST_SHARE.min(4 * groups.len() as u64);
+    let total: u64 = groups.iter().map(size).sum();
+    let groups =
+        groups.iter().map(|it| Group { functions: it, share: (total / size(it)).min(least_share) }).collect_vec();
     let mut explorer = Explorer {
         task,
         sharing: &sharing,
         program: &Program::new(model, &sharing),
         clients,
-        share,
         haul: Haul::new(task),
         solver: Solver::for_values(task.limits),
     };
-    let mut searched = groups.iter().map(|functions| explorer.search_group(functions)).collect_vec();
+    let mut searched = groups.iter().map(|&group| explorer.search_group(group)).collect_vec();
     if task.limits.exhaustive {
-        groups.iter().zip(&mut searched).for_each(|(functions, searched)| explorer.search_on(functions, searched));
+        groups.iter().zip(&mut searched).for_each(|(group, searched)| explorer.search_on(group.functions, searched));
     }
     let coverage = Coverage::new(task, clients, searched.iter().map(|it| (&it.reach, it.walks)));
     let mut evidence = answer::evidence(task, &explorer.haul, &coverage);
@@ -93,9 +99,15 @@ struct Explorer<'e, 't> {
     sharing: &'e Sharing,
     program: &'e Program<'t>,
     clients: usize,
-    share: u64,
     haul: Haul<'t>,
     solver: Solver<'t>,
+}
+
+#[derive(Clone, Copy)]
+struct Group<'g> {
+    functions: &'g [FunctionId],
+    /// It gets one part in this many of each budget, by its size.
+    share: u64,
 }
 
 struct Searched {
@@ -105,8 +117,8 @@ struct Searched {
 }
 
 impl Explorer<'_, '_> {
-    fn search_group(&mut self, functions: &[FunctionId]) -> Searched {
-        let (model, limits, share) = (self.task.model, self.task.limits, self.share);
+    fn search_group(&mut self, group @ Group { functions, share }: Group) -> Searched {
+        let (model, limits) = (self.task.model, self.task.limits);
         let budget = move |haul: &Haul| {
             let is_wanted = haul.examples.iter().any(|target| !matches!(target, Target::Case(_)));
             (if !haul.faults.is_empty() {
@@ -128,7 +140,7 @@ impl Explorer<'_, '_> {
             }
         });
         if reach.depth.is_some() {
-            self.search_coarsely(functions);
+            self.search_coarsely(group);
         }
         let mut walks = 0;
         for is_first in [true, false] {
@@ -141,7 +153,7 @@ impl Explorer<'_, '_> {
             }
             let before = self.haul.runs.len();
             if is_first && reach.used_samples {
-                self.pick_values(functions, &mut tips);
+                self.pick_values(group, &mut tips);
             }
             if self.haul.runs.len() == before || self.haul.is_content() {
                 break;
@@ -151,8 +163,8 @@ impl Explorer<'_, '_> {
     }
 
     /// With one client, then two, and so on, since each more makes the search much shallower.
-    fn search_coarsely(&mut self, functions: &[FunctionId]) {
-        let (limits, share) = (self.task.limits, self.share);
+    fn search_coarsely(&mut self, Group { functions, share }: Group) {
+        let limits = self.task.limits;
         let menu = Menu::new(self.task.model, functions, Breadth::Plain, &Tips::default());
         for clients in 1..=self.clients.min(DEFAULT_CLIENTS) {
             if self.haul.faults.is_empty() {
@@ -193,7 +205,7 @@ impl Explorer<'_, '_> {
     }
 
     /// From the start, and then from the runs to each case, the newest first.
-    fn pick_values(&mut self, functions: &[FunctionId], tips: &mut Tips) {
+    fn pick_values(&mut self, Group { functions, share }: Group, tips: &mut Tips) {
         const CALLS_FROM_START: usize = 5;
         const SEEDS: usize = 24;
         let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions };
@@ -216,7 +228,7 @@ impl Explorer<'_, '_> {
             seeker.seek(&Run::default(), most_calls(calls), &mut self.solver, &mut self.haul, tips);
         }
         let (own, mut tried) = (targets_of(self.task.model, functions), Vec::new());
-        while tried.len() < SEEDS / self.share.min(8) as usize && needs_more(&self.haul) && !self.solver.is_tired() {
+        while tried.len() < SEEDS / share.min(8) as usize && needs_more(&self.haul) && !self.solver.is_tired() {
             let seeds = own
                 .iter()
                 .filter_map(|target| self.haul.runs.get(target))
@@ -227,18 +239,18 @@ impl Explorer<'_, '_> {
         }
     }
 
-    fn search_determinism(&self, groups: &[Vec<FunctionId>]) -> Vec<determinism::Verdict> {
+    fn search_determinism(&self, groups: &[Group]) -> Vec<determinism::Verdict> {
         let (spec, plain) = (self.task.spec, Model::new(self.task.spec, &[]));
         let program = Program::new(&plain, &Sharing::new(&plain.spec));
         let mut tips = Tips::default();
         self.haul.runs.values().for_each(|run| tips.learn(run));
-        let search = |functions: &Vec<_>| {
+        let search = |&Group { functions, share }: &Group| {
             determinism::search(
                 spec,
                 &program,
                 &Menu::new(&plain, functions, Breadth::Benign, &tips),
                 self.task.limits,
-                FAULTS / 2 / self.share,
+                FAULTS / 2 / share,
             )
         };
         groups.iter().map(search).collect()

@@ -289,6 +289,10 @@ impl<'p, 'm> Mover<'p, 'm> {
             let locks = (*first..).zip(&shape.cells).filter(|(_, cell)| cell.ty.is_sync());
             locks.for_each(|(cell, _)| _ = self.world.store(Slot::Global(cell), 0));
         }
+        for block in self.world.rest.blocks.iter_mut().flatten() {
+            let shape = self.program.shapes.elements[block.element as usize].0.cells.iter().cycle();
+            block.cells.iter_mut().zip(shape).filter(|(_, cell)| cell.ty.is_sync()).for_each(|(value, _)| *value = 0);
+        }
         let data = self.codec.save_shared(&self.world);
         self.world.roll_back();
         self.world.rest.clone_from(&self.rest);

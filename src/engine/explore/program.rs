@@ -74,7 +74,12 @@ pub enum Operation {
         tried: Option<Cells>,
     },
     Await(Code),
-    Choose(Cells, Vec<IntType>),
+    Choose {
+        into: Cells,
+        cells: Vec<IntType>,
+        /// The client chooses it, as part of its call.
+        is_passed: bool,
+    },
     Spawn(FunctionId, Vec<Code>, Cells),
     Join(Code, Option<Cells>),
     Call(FunctionId, Vec<Code>, Option<Cells>),
@@ -280,10 +285,11 @@ impl<'m> Builder<'m, '_> {
                 tried: operation.target().map(place),
             },
             spec::Operation::Await(condition) => Operation::Await(compiler.expr(condition)),
-            spec::Operation::Choose { into, .. } => Operation::Choose(
-                place(into),
-                compiler.layout.cells(into.ty()).iter().map(|cell| cell.ty.representation()).collect(),
-            ),
+            spec::Operation::Choose { into, choice } => Operation::Choose {
+                into: place(into),
+                cells: compiler.layout.cells(into.ty()).iter().map(|cell| cell.ty.representation()).collect(),
+                is_passed: matches!(choice, spec::Choice::Argument(_)),
+            },
             spec::Operation::Spawn { function, arguments, into } => {
                 Operation::Spawn(*function, all(arguments), place(into))
             }

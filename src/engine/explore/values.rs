@@ -30,6 +30,7 @@ use crate::{
 const OPEN_MOVES: usize = 12;
 const MAX_OPEN_ROUNDS: usize = 10;
 const FUEL: usize = 30_000;
+const EFFORT_PER_GUESS: usize = 100;
 
 pub struct Seeker<'a> {
     pub model: &'a Model,
@@ -60,6 +61,17 @@ pub type Follow<'a> = Executor<'a, Follower>;
 impl Seeker<'_> {
     /// Looks along `seed` and up to `calls` calls past it.
     pub fn seek(&self, seed: &Run, calls: usize, solver: &mut Solver, haul: &mut Haul, tips: &mut Tips) {
+        let mut guesses = 0;
+        self.follow_and_call(seed, calls, |executor| {
+            harvest(executor, solver, haul, tips);
+            let total = executor.memory.guesses.get();
+            solver.spend(EFFORT_PER_GUESS * (total - std::mem::replace(&mut guesses, total)));
+            !haul.is_content() && !solver.is_tired()
+        });
+    }
+
+    /// `look` sees what the seed reaches, and then what each call does, and says whether to go on.
+    fn follow_and_call(&self, seed: &Run, calls: usize, mut look: impl FnMut(&mut Follow) -> bool) {
         let spec = &self.model.spec;
         let (mut executor, mut path) = Executor::new(self.model, self.sharing, Follower::default());
         let mut machine = Machine::new(spec);
@@ -69,13 +81,13 @@ impl Seeker<'_> {
             executor.start(frame, &mut path);
         }
         let mut followed = follow(&mut executor, &mut machine, seed, path);
-        harvest(&mut executor, solver, haul, tips);
+        let mut goes_on = look(&mut executor);
         if !self.sharing.threads.started.is_empty() && spec.main().is_none() || machine.busy().next().is_some() {
             return;
         }
         let opening = (machine.phase == Phase::Starting).then_some([Role::Initialiser, Role::Main]);
         for roles in opening.into_iter().chain(std::iter::repeat_n([Role::Api, Role::Destructor], calls)) {
-            let Some(path) = followed.filter(|_| !haul.is_content() && !solver.is_tired()) else { return };
+            let Some(path) = followed.filter(|_| goes_on) else { return };
             let (which, callable) =
                 (Term::fresh(OFFSET), self.functions.iter().filter(|&&id| roles.contains(&spec.functions[id].role)));
             let paths = (0..).zip(callable).filter_map(|(index, &function)| {
@@ -85,7 +97,7 @@ impl Seeker<'_> {
             });
             let paths = paths.collect_vec();
             followed = executor.merge(paths);
-            harvest(&mut executor, solver, haul, tips);
+            goes_on = look(&mut executor);
         }
     }
 }

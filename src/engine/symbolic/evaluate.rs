@@ -173,7 +173,13 @@ impl Scope<'_, '_> {
             let is_freed = memory.read(self.state, Key { owner, leaf: 0, aspect: Aspect::Freed }, &FALSE);
             (owner, inside.and(&is_freed.not()), offset)
         };
-        objects.map(extent).filter(|(_, inside, _)| !inside.is_false()).collect()
+        let extents: Vec<_> = objects.map(extent).filter(|(_, inside, _)| !inside.is_false()).collect();
+        self.count_guesses(address, extents.len());
+        extents
+    }
+
+    fn count_guesses(&self, address: &Term, count: usize) {
+        self.memory.guesses.update(|total| total + if address.as_const().is_some() { 0 } else { count });
     }
 
     /// At most one of the conditions holds.
@@ -203,6 +209,7 @@ impl Scope<'_, '_> {
             }
         }
         hits.retain(|hit| !hit.condition.is_false());
+        self.count_guesses(&address, hits.len());
         hits
     }
 }

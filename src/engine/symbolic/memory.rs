@@ -1,7 +1,7 @@
 //! Symbolic memory. An object is a few *columns*, one for each scalar field, however many array elements have it.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
@@ -200,12 +200,21 @@ pub struct Memory<'a> {
     /// The function of each call so far.
     pub frames: Vec<FunctionId>,
     pub ground: State,
+    /// How many places have been tried for pointers whose values are open. Each makes formulas larger.
+    pub guesses: Cell<usize>,
     leaves: RefCell<HashMap<Type, Rc<[Leaf]>>>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        Self { spec, blocks: Vec::new(), frames: Vec::new(), ground: State::new(), leaves: RefCell::default() }
+        Self {
+            spec,
+            blocks: Vec::new(),
+            frames: Vec::new(),
+            ground: State::new(),
+            guesses: Cell::new(0),
+            leaves: RefCell::default(),
+        }
     }
 
     pub fn type_of(&self, owner: Owner) -> &Type {

@@ -61,6 +61,11 @@ impl<'l> Solver<'l> {
         Self { limits, on_integers, on_bits, patience: u64::from(patience) * if limits.exhaustive { 4 } else { 1 } }
     }
 
+    /// Counts effort that went into making formulas.
+    pub fn spend(&mut self, effort: usize) {
+        self.patience = self.patience.saturating_sub(effort as u64);
+    }
+
     pub fn is_tired(&self) -> bool {
         self.patience == 0 || self.limits.expired()
     }

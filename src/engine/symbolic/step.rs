@@ -18,6 +18,8 @@ use crate::{
 };
 
 const MAX_CALL_DEPTH: usize = 6;
+/// Past this, no solver would get through the formulas.
+const MAX_GUESSES: usize = 8_000;
 
 impl<S: Strategy> Executor<'_, S> {
     pub(super) fn take_step(
@@ -29,7 +31,7 @@ impl<S: Strategy> Executor<'_, S> {
         exits: &mut Exits,
     ) {
         let (function, step) = (self.function_id(frame), &self.function(frame).steps[id]);
-        let Some(fuel) = self.fuel.checked_sub(1) else {
+        let Some(fuel) = self.fuel.checked_sub(1).filter(|_| self.memory.guesses.get() < MAX_GUESSES) else {
             return self.abandon(&step.source, "there is too much code to follow", &path);
         };
         self.fuel = fuel;

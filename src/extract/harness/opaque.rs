@@ -1,16 +1,16 @@
 //! Pointers that clients give the library only to have them back.
 
 use super::edit::pointer_of;
-use crate::spec::{BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Lifetime, Spec, UnaryOp, fold};
-
-/// Smaller numbers, as pointers, are NULL plus an offset or stand for functions.
-const LEAST_OPAQUE: i128 = 4096;
+use crate::spec::{
+    BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Lifetime, Spec, UnaryOp, arithmetic::pointer::NULL_PAGE,
+    fold,
+};
 
 /// That the pointer is to none of the program's objects.
 pub fn is_opaque(pointer: &Expr, may_be_null: bool) -> Expr {
     let compared = |op, value| Expr::binary(op, pointer.clone(), Expr::constant(value, pointer.ty().clone()));
     let is_foreign =
-        fold::and(fold::not(Expr::unary(UnaryOp::IsAddress, pointer.clone())), compared(BinaryOp::Ge, LEAST_OPAQUE));
+        fold::and(fold::not(Expr::unary(UnaryOp::IsAddress, pointer.clone())), compared(BinaryOp::Ge, NULL_PAGE));
     if may_be_null { fold::or(compared(BinaryOp::Eq, 0), is_foreign) } else { is_foreign }
 }
 

@@ -4,6 +4,8 @@
 //! Paths are followed in step order. Where they would multiply, grow large, or read a cell that they may
 //! have stored through another name, the step stays as an inner one, so the spec grows in step with the code.
 
+use std::collections::HashMap;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::{
@@ -60,9 +62,21 @@ fn merge_function(spec: &Spec, function: &Function, has_heap: bool) -> Function 
         // A check comes before the cases that rely on it, and checks keep the order in which they ran.
         let (checks, others): (Vec<_>, Vec<_>) =
             std::mem::take(&mut finished[id]).into_iter().partition(|path| path.case.exit.stops_run());
-        step.cases = checks.into_iter().chain(combine(others)).map(Path::into_case).collect();
+        step.cases = without_repeats(checks).into_iter().chain(combine(others)).map(Path::into_case).collect();
     }
     merged
+}
+
+/// Drops each check that could only fail where an earlier one has.
+fn without_repeats(checks: Vec<Path>) -> Vec<Path> {
+    let mut by_last: HashMap<Option<Expr>, Vec<Vec<Expr>>> = HashMap::new();
+    let is_new = |check: &Path| {
+        let earlier = by_last.entry(check.conditions.last().cloned()).or_default();
+        let is_repeat = earlier.iter().any(|conditions| conditions.iter().all(|it| check.conditions.contains(it)));
+        earlier.extend((!is_repeat).then(|| check.conditions.clone()));
+        !is_repeat
+    };
+    checks.into_iter().filter(is_new).collect()
 }
 
 /// A case in the making, in terms of the state at `start`.

@@ -4,6 +4,7 @@ mod mark_atomic;
 mod merge_cases;
 mod movers;
 mod propagate_values;
+mod settle_pointers;
 mod shape_entries;
 mod tidy;
 
@@ -12,6 +13,7 @@ use crate::spec::Spec;
 /// Decides where threads may switch. Each statement is still a step of its own, so a trace can show it.
 pub fn reduce(spec: &mut Spec, by_lipton: bool) {
     // First, so that a check that cannot fail forces no cut, and `locks[i]` is spelt one way throughout.
+    settle_pointers::settle_pointers(spec);
     propagate_values::propagate_values(spec);
     tidy::drop_unreachable_steps(spec);
     shape_entries::shape_entries(spec);

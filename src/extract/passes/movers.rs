@@ -109,7 +109,7 @@ impl<'a> Movers<'a> {
                 .filter_map(|operation| operation.mutex())
                 .any(|mutex| is_seen_by(mutex, &[Kind::TryLock]))
             || released.any(|mutex| {
-                self.pinned_releases.contains(&site.0) || is_seen_by(mutex, &[Kind::TryLock, Kind::Manage])
+                self.pinned_releases.contains(&site.0) || is_seen_by(mutex, &[Kind::TryLock, Kind::Manage, Kind::Free])
             })
     }
 }

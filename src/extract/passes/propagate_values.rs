@@ -15,18 +15,6 @@ use crate::{
 
 pub fn propagate_values(spec: &mut Spec) {
     let points_to = PointsTo::new(spec);
-    for (id, function) in &mut spec.functions {
-        // An integer that was passed as a pointer is never an address.
-        let is_integer = |part: &Expr| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsAddress, it) if points_to.targets(id, it).is_empty());
-        let mut settle = |expr: &Expr| {
-            if expr.any(&is_integer) {
-                fold::rewrite(expr, &mut |part| is_integer(part).then(|| Expr::bool(false)))
-            } else {
-                expr.clone()
-            }
-        };
-        function.steps.values_mut().for_each(|step| *step = step.map(&mut settle));
-    }
     // Globals are taken to be set until some store shows otherwise, as the copy of a half-filled struct does.
     let mut unset = BTreeSet::new();
     loop {
