@@ -123,6 +123,8 @@ pub const SAW_READ: Symbol = Symbol("WATCH_SAW_READ", 4);
 pub const SAW_WRITE: Symbol = Symbol("WATCH_SAW_WRITE", 5);
 pub const SAW_ATOMIC: Control = control("saw_atomic", "1 if the access that was seen was atomic");
 pub const ORDERED: Control = control("ordered", "1 for each thread that the watched access happens before");
+pub const LOADED: Control = control("loaded", "1 for each thread that an acquire fence would order after it");
+pub const FENCED: Control = control("fenced", "1 for each thread whose last release fence was ordered after it");
 pub const RACED: Control = control("raced", "1 once a conflicting access was not ordered after it");
 
 pub fn going() -> Term {

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     analysis::waits,
     engine::{Answer, Evidence, Side, Task},
+    error::Diagnostic,
     replay,
     spec::{BuiltIn, Question, Rule},
     templates::{Generated, NotGenerated},
@@ -62,7 +63,11 @@ impl<'a> Export<'a> {
     pub fn new(target: Target, task: &'a Task) -> Result<Self, String> {
         match super::export(target, task.model, task.limits, task.templates) {
             Ok((system, file)) => Ok(Self { file, system, task }),
-            Err(NotGenerated::Refused(reason) | NotGenerated::BadInput(reason)) => Err(reason.to_string()),
+            Err(NotGenerated::BadInput(problem)) => Err(problem.to_string()),
+            Err(NotGenerated::Refused(reason)) => {
+                let cause = format!("{}, so this tool has not checked the model side", reason.cause);
+                Err(Diagnostic { cause, ..reason }.to_string())
+            }
         }
     }
 

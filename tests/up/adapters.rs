@@ -222,6 +222,15 @@ fn nothing_passes_if_the_model_misses_part_of_the_code() {
 }
 
 #[test]
+fn a_refusal_names_the_line_and_the_side() {
+    let subject = Subject::from_text("int depth;\nvoid descend(int n) { depth = n; if (n > 0) descend(n - 1); }", "");
+    for language in [Language::Csp, Language::Cspm] {
+        let error = Tool::new("exit 1").check(language, &subject).unwrap_err();
+        assert!(error.contains("api.c:2: ") && error.contains("has not checked the model side"), "{error}");
+    }
+}
+
+#[test]
 fn a_rule_does_not_pass_if_its_function_always_leaves_the_bounds() {
     let subject = Subject::from_text("unsigned all_ones(void) { return -1; }", "- R1: `all_ones` shall return 0.\n");
     let evidence = faithful_tool(Language::Csp, &subject).check(Language::Csp, &subject).unwrap();

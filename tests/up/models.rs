@@ -1,6 +1,8 @@
 //! Each file in `twins/` is a correct program and, with `-DBROKEN`, a broken one. Its first comments say
 //! what the assertions must find in each, leaving out that calls return.
 
+use std::{fs, path::Path};
+
 use itertools::Itertools;
 
 use crate::{
@@ -63,6 +65,14 @@ fn both_languages_have_the_same_states_and_events() {
             assert_eq!(csp.cells(a), cspm.cells(b), "{name}");
         }
     }
+}
+
+#[test]
+fn the_queue_example_keeps_its_rules() {
+    let folder = Path::new("examples/queue");
+    let [code, document] = ["src/api.c", "req.md"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
+    let found = reached(&Subject::from_text(&format!("// calls: 1\n{code}"), &document));
+    assert!(found.iter().all(|it| it.starts_with("good")) && found.contains(&"good_R5".into()), "{found:?}");
 }
 
 #[test]

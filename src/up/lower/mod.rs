@@ -320,6 +320,8 @@ impl<'a> Lowering<'a> {
             (races, WATCH, None, named(OFF)),
             (races && self.races.has_atomics, SAW_ATOMIC, None, 0.into()),
             (races, ORDERED, threads, 0.into()),
+            (races && self.races.fence.is_some(), LOADED, threads, 0.into()),
+            (races && self.races.fence.is_some(), FENCED, threads, 0.into()),
             (true, RACED, None, 0.into()),
         ];
         let declare = |(_, control, length, initial): (bool, Control, Option<usize>, Term)| Variable {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     analysis::{points_to::Object, sharing::Sharing},
-    spec::{BinaryOp, FunctionId, Ordering, Place, Spec},
+    spec::{BinaryOp, FENCE, FunctionId, GlobalId, Ordering, Place, Spec},
     up::{
         control::*,
         system::{Input, Meaning, Transition},
@@ -34,6 +34,8 @@ pub struct Races {
     contested: BTreeSet<(FunctionId, Holder)>,
     cells: Numbering,
     pub has_atomics: bool,
+    /// The global that fences store to, if there are any.
+    pub fence: Option<GlobalId>,
     /// Of the step that is being lowered.
     pub order: Option<Ordering>,
 }
@@ -43,7 +45,8 @@ impl Races {
         let sites =
             sharing.racy().flat_map(|(object, sites)| sites.iter().map(move |it| (it.0, Holder::Object(object))));
         let has_atomics = spec.steps().any(|step| step.atomic.is_some());
-        Self { contested: sites.collect(), cells: Numbering::default(), has_atomics, order: None }
+        let fence = spec.globals.iter().find(|(_, global)| &*global.name == FENCE).map(|(id, _)| id);
+        Self { contested: sites.collect(), cells: Numbering::default(), has_atomics, fence, order: None }
     }
 
     pub fn is_possible(&self) -> bool {
@@ -55,10 +58,8 @@ impl Lowering<'_> {
     /// `reads` and `writes` are all the accesses of a case, and `listed` the reads that no lock protects.
     pub(super) fn watch_accesses(&mut self, reads: &[&Place], listed: &[&Place], writes: &[&Place]) -> Result<()> {
         let order = self.races.order.filter(|_| self.races.is_possible());
-        let acquired = reads.iter().unique().filter(|it| it.is_shared() && order.is_some_and(Ordering::acquires));
-        for place in acquired {
-            let cells = self.locate_unchecked(place)?;
-            self.on_cell(&cells, |this, at| this.order_after_release(at, Aspect::Ordered))?;
+        if let Some(order) = order {
+            self.load_atomically(order, reads, writes)?;
         }
         let accesses = listed.iter().map(|it| (*it, Access::Read)).chain(writes.iter().map(|it| (*it, Access::Write)));
         for (place, access) in accesses {
@@ -68,14 +69,42 @@ impl Lowering<'_> {
                 cells.iter().for_each(|at| self.watch(at, access));
             }
         }
-        for place in writes.iter().filter(|place| place.is_shared() && order.is_some()) {
+        order.map_or(Ok(()), |order| self.store_atomically(order, reads, writes))
+    }
+
+    /// A fence lends its order to the atomic loads before it and the atomic stores after it.
+    fn load_atomically(&mut self, order: Ordering, reads: &[&Place], writes: &[&Place]) -> Result<()> {
+        let (me, fence) = (self.me.clone(), self.races.fence);
+        let mark = if order.acquires() { Some(ORDERED) } else { fence.map(|_| LOADED) };
+        for (place, mark) in reads.iter().unique().filter(|place| place.is_shared()).cartesian_product(mark) {
+            let cells = self.locate_unchecked(place)?;
+            self.on_cell(&cells, |this, at| {
+                let is_ordered = this.load(at, Aspect::Ordered)?.equals(1);
+                this.block.set_if(&is_ordered, mark.slot_of(&me), 1);
+                Ok(())
+            })?;
+        }
+        let is_fence = fence.is_some() && writes.iter().any(|place| place.global() == fence);
+        if is_fence && order.acquires() {
+            self.block.set_if(&LOADED.read_of(&me).equals(1), ORDERED.slot_of(&me), 1);
+        }
+        if is_fence && order.releases() {
+            self.block.set(FENCED.slot_of(&me), ORDERED.read_of(&me));
+        }
+        Ok(())
+    }
+
+    /// A read-modify-write goes on a release sequence, and a plain store ends it.
+    fn store_atomically(&mut self, order: Ordering, reads: &[&Place], writes: &[&Place]) -> Result<()> {
+        let mark = if order.releases() { Some(ORDERED) } else { self.races.fence.map(|_| FENCED) };
+        let publishes = mark.map_or(Term::truth(false), |mark| mark.read_of(&self.me).equals(1));
+        for place in writes.iter().filter(|place| place.is_shared()) {
             let cells = self.locate(place)?;
             self.on_cell(&cells, |this, at| {
-                // A read-modify-write goes on a release sequence, and a plain store ends it.
                 if !reads.contains(place) {
                     this.put(at, Aspect::Ordered, 0)?;
                 }
-                if order.is_some_and(Ordering::releases) { this.publish(at, Aspect::Ordered) } else { Ok(()) }
+                this.when(&publishes, |this| this.put(at, Aspect::Ordered, 1))
             })?;
         }
         Ok(())
@@ -130,7 +159,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The acting thread is ordered after what was published through the mutex or atomic.
+    /// The acting thread is ordered after what was published through the mutex.
     pub(super) fn order_after_release(&mut self, at: &Located, aspect: Aspect) -> Result<()> {
         if self.races.is_possible() {
             let is_ordered = self.load(at, aspect)?.equals(1);
