@@ -269,6 +269,23 @@ fn guesses_about_pointers_mean_the_same_once_they_are_stated() {
 }
 
 #[test]
+fn each_guess_about_the_clients_of_the_verdict_files_can_be_pasted_back() {
+    let paths = fs::read_dir("tests/verdicts").unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.to_string_lossy().contains("client-")) {
+        let text = fs::read_to_string(&path).unwrap();
+        let code = Code::new(&text);
+        let own = text.lines().filter_map(|line| line.strip_prefix("// assume: ")).collect_vec();
+        let document =
+            |more: &[&str]| format!("# Assumptions\n{}", own.iter().chain(more).map(|it| format!("- {it}\n")).join(""));
+        let guessed = code.bind(&document(&[]));
+        let stated = code.bind(&document(&guesses(&guessed.spec)));
+        let left = (guesses(&stated.spec), &stated.spec.requirements, &stated.limits);
+        assert_eq!(left, (vec![], &vec![], &vec![]), "{}", path.display());
+        assert!(stated.spec.functions == guessed.spec.functions, "{}", path.display());
+    }
+}
+
+#[test]
 fn a_spec_with_clients_matches_the_code_that_it_came_from() {
     let origin = Origin { files: vec!["tests/requirements/pointers.c".into()], ..Origin::default() };
     let spec = extract::extract(&origin, &["tests/requirements/pointers.md".into()], true).unwrap().spec;

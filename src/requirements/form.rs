@@ -26,6 +26,10 @@ pub enum Form {
     Atomic(Vec<Term>),
     /// Whether interrupts are masked as `main` starts.
     StartsMasked(bool),
+    /// How many pointers of each type clients keep between calls.
+    Keeps(Formula),
+    /// A callback makes at most one call.
+    CallsBackOnce,
     /// All clients share the object of this name.
     Shares(Term),
     /// What clients pass as a parameter: of that function, or else of each that has it.
@@ -67,6 +71,8 @@ pub enum Assumed {
         enabled: Option<Formula>,
     },
     Masks(Masking),
+    /// They are outside functions, which may call these.
+    MayCall(Vec<Term>),
 }
 
 /// What a function does to interrupts.
@@ -85,6 +91,12 @@ pub enum Passed {
     Text(Formula),
     Opaque,
     MayBeNull,
+    Null,
+    /// It comes from an earlier call: one that was passed it if it is lent, or else one that handed it out.
+    Kept {
+        is_lent: bool,
+        is_given_back: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -125,6 +137,8 @@ impl Form {
                 | Self::Shares(_)
                 | Self::Passes { .. }
                 | Self::Atomic(_)
+                | Self::Keeps(_)
+                | Self::CallsBackOnce
                 | Self::StartsMasked(_)
         )
     }
@@ -137,7 +151,7 @@ impl Form {
                 let formulas = branches.iter().flat_map(|branch| branch.when.iter().chain([&branch.ensures]));
                 (std::slice::from_ref(function), formulas.collect())
             }
-            Self::Possible(condition) => (&[], vec![condition]),
+            Self::Possible(condition) | Self::Keeps(condition) => (&[], vec![condition]),
             Self::Assume(
                 functions,
                 Assumed::First(Some(it))
@@ -149,12 +163,13 @@ impl Form {
             Self::Assume(functions, Assumed::Handles { priority, enabled }) => {
                 (functions, priority.iter().chain(enabled).collect())
             }
+            Self::Assume(callbacks, Assumed::MayCall(functions)) => return callbacks.iter().chain(functions).collect(),
             Self::Atomic(names) => (names, Vec::new()),
             Self::Shares(name) => (std::slice::from_ref(name), Vec::new()),
             Self::Passes { function, parameter, passed } => {
                 let size = match passed {
                     Passed::Elements(size) | Passed::Bytes(size) | Passed::Text(size) => size.terms(),
-                    Passed::Opaque | Passed::MayBeNull => Vec::new(),
+                    _ => Vec::new(),
                 };
                 return function.iter().chain([parameter]).chain(size).collect();
             }
@@ -163,6 +178,7 @@ impl Form {
             | Self::Serial
             | Self::AllocationSucceeds
             | Self::StartsMasked(_)
+            | Self::CallsBackOnce
             | Self::Informal
             | Self::Unread(_) => (&[], Vec::new()),
         };

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::spec::{
-    BinaryOp, Case, Exit, Expr, ExprKind, Function, Layout, Local, LocalKind, Name, Place, Rewriter, Root, Spec, Step,
-    StepId, Type, c_name,
+    BinaryOp, Case, Exit, Expr, ExprKind, Function, Layout, Local, LocalKind, Name, Place, Projection, Rewriter, Root,
+    Spec, Step, StepId, Type, c_name,
 };
 
 /// Replaces each place, inner ones first. Nothing is simplified, so a rule still prints as it was written.
@@ -74,6 +74,10 @@ pub fn refuse(step: &mut Step, reason: &str) {
     step.cases = vec![Case::new(step.source.clone(), Exit::Unsupported(reason.into()))];
 }
 
+pub fn also(conditions: &mut Option<Expr>, more: Expr) {
+    *conditions = Some(conditions.take().map_or(more.clone(), |first| Expr::binary(BinaryOp::And, first, more)));
+}
+
 pub fn uncast(pointer: &Expr) -> &Expr {
     match pointer.kind() {
         ExprKind::Cast(inner) if inner.ty().is_pointer() => uncast(inner),
@@ -94,6 +98,15 @@ pub fn same_part(whole: Place, part: &Place) -> Place {
     Place { path: [whole.path.clone(), part.path.clone()].concat(), ..whole }
 }
 
+/// The struct and the name of the last field on the way to the place.
+pub fn last_field(place: &Place) -> Option<(&Type, &Name)> {
+    let fields = place.projections().filter_map(|(whole, projection)| match projection {
+        Projection::Field(name) => Some((whole, name)),
+        Projection::Index(_) => None,
+    });
+    fields.last()
+}
+
 pub fn null(ty: &Type) -> Expr {
     Expr::constant(0, ty.clone())
 }
@@ -104,7 +117,7 @@ pub fn non_null(pointer: Expr) -> Expr {
 }
 
 /// Whether the test holds of the type or of any part of it.
-pub fn has_part(layout: &Layout, ty: &Type, test: fn(&Type) -> bool) -> bool {
+pub fn has_part(layout: &Layout, ty: &Type, test: impl Fn(&Type) -> bool + Copy) -> bool {
     match ty {
         Type::Array(element, _) => has_part(layout, element, test),
         _ => test(ty) || layout.fields(ty).iter().any(|field| has_part(layout, &field.ty, test)),

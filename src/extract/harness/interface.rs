@@ -1,47 +1,52 @@
 //! What the API's pointers are for, as a C programmer would tell from the code.
 
 use std::{
+    cell::RefCell,
     cmp::Reverse,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
 };
 
 use itertools::Itertools;
 
 use super::{
     edit::{has_part, uncast},
+    handles::Provenance,
     usage::Usage,
 };
 use crate::{
     c,
     spec::{
-        BinaryOp, EffectKind, Expr, ExprKind, FunctionId, Lifetime, LocalId, Name, Operation, Role, Spec, Step, Type,
-        c_name,
+        BinaryOp, EffectKind, Expr, ExprKind, FunctionId, Lifetime, LocalId, Name, Operation, Place, Role, Spec, Step,
+        Type, c_name,
     },
 };
 
-const MAKERS: [&str; 6] = ["init", "create", "new", "open", "make", "setup"];
-const LENGTHS: [&str; 9] = ["len", "size", "sz", "count", "cnt", "num", "bytes", "cap", "nmemb"];
+pub(super) const MAKERS: [&str; 6] = ["init", "create", "new", "open", "make", "setup"];
+pub(super) const LENGTHS: [&str; 9] = ["len", "size", "sz", "count", "cnt", "num", "bytes", "cap", "nmemb"];
 const POSITIONS: [&str; 5] = ["index", "idx", "offset", "pos", "timeout"];
 
 pub struct Interface<'a> {
     pub(super) program: &'a c::Program,
     pointers: BTreeMap<FunctionId, Vec<Pointer>>,
     /// The types whose pointers some function hands out, moves, or frees.
-    handed_out: HashSet<Type>,
+    pub(super) handed_out: HashSet<Type>,
     indexed: HashSet<Type>,
     freed: HashSet<Type>,
+    pub(super) field_usages: RefCell<HashMap<(Type, Name), Option<Usage>>>,
 }
 
-/// A pointer parameter of an API function.
+/// A pointer parameter of an API function, or a field of what one points to.
+#[derive(Clone)]
 pub struct Pointer {
     pub local: LocalId,
+    pub(super) field: Option<Place>,
     pub name: Name,
     pub usage: Usage,
     pub(super) position: u8,
     /// `None` for a function. For a `void *`, it is what the function converts that to.
     pub(super) pointee: Option<Type>,
     pub(super) is_untyped: bool,
-    is_const: bool,
+    pub(super) is_const: bool,
 }
 
 /// How a function makes an object.
@@ -61,6 +66,9 @@ pub enum Guess {
     Bytes(String),
     Text,
     Opaque,
+    Null,
+    /// With whether the call takes it back.
+    Kept(Provenance, bool),
 }
 
 impl Pointer {
@@ -68,9 +76,12 @@ impl Pointer {
         self.pointee.is_none()
     }
 
-    /// Only such a pointer can be left opaque.
-    pub fn is_void(&self) -> bool {
-        self.is_untyped && !self.is_callback()
+    pub fn can_be_opaque(&self) -> bool {
+        (self.is_untyped || self.is_field()) && !self.is_callback()
+    }
+
+    pub fn is_field(&self) -> bool {
+        self.field.is_some()
     }
 
     pub(super) fn points_to(&self, ty: &Type) -> bool {
@@ -102,7 +113,11 @@ impl<'a> Interface<'a> {
                 }
             }
         }
-        Self { program, pointers, handed_out, indexed, freed }
+        Self { program, pointers, handed_out, indexed, freed, field_usages: RefCell::default() }
+    }
+
+    pub(super) fn api(&self) -> impl Iterator<Item = FunctionId> {
+        self.pointers.keys().copied()
     }
 
     pub fn pointers(&self, function: FunctionId) -> &[Pointer] {
@@ -148,12 +163,31 @@ impl<'a> Interface<'a> {
                 Self::is_named_init(name)
                     || self.taken(function, ty).is_some_and(|it| it.usage.initialises_lock && is_named)
             }
-            Some(_) => is_named || self.allocates(function, ty),
+            Some(_) if self.is_part_of_another(function, ty) => false,
+            Some(_) => is_named || self.allocates(function, ty) && !self.links_in(function, ty),
             None => false,
         }
     }
 
-    fn allocates(&self, function: FunctionId, ty: &Type) -> bool {
+    /// Whether it works on an object that another function makes, as one that gives a node or an iterator does.
+    fn is_part_of_another(&self, function: FunctionId, ty: &Type) -> bool {
+        let used = self.pointers(function).iter().filter(|it| it.usage.is_written || it.usage.escapes);
+        let mut others = used.filter_map(|it| it.pointee.as_ref()).filter(|other| *other != ty);
+        others.any(|other| {
+            self.api().any(|id| {
+                id != function && self.making(id, other) == Some(Making::Returns) && self.allocates(id, other)
+            })
+        })
+    }
+
+    /// Whether it keeps such a pointer in the library's own state.
+    fn links_in(&self, function: FunctionId, ty: &Type) -> bool {
+        let steps = self.reached_steps(function);
+        let mut stored = steps.iter().flat_map(|step| &step.cases).flat_map(|case| &case.updates).map(|it| &it.place);
+        stored.any(|place| place.global().is_some() && place.ty().is_pointer() && place.ty().element() == Some(ty))
+    }
+
+    pub(super) fn allocates(&self, function: FunctionId, ty: &Type) -> bool {
         self.reached_steps(function).iter().any(|step| {
             matches!(&step.operation, Some(Operation::Allocate { element, lifetime: Lifetime::Heap, .. }) if element == ty)
         })
@@ -197,13 +231,14 @@ impl<'a> Interface<'a> {
     /// Fails with why there is no safe guess. `object` is the type of the shared object.
     pub fn guess(&self, function: FunctionId, pointer: &Pointer, object: Option<&Type>) -> Result<Guess, String> {
         let (Pointer { name, usage, .. }, pointee) = (pointer, pointer.pointee.as_ref().unwrap_or(&Type::Void));
-        let is_object = |ty: &Type| {
-            Some(ty) == object || self.handed_out.contains(ty) || ty.element().is_some_and(|it| Some(it) == object)
-        };
-        if is_object(pointee) || *pointee == Type::Void && usage.is_freed {
-            return Err(format!(
-                "`{name}` is a pointer that the API hands out, and only one shared object is modelled"
-            ));
+        if let Some(place) = &pointer.field {
+            return self.guess_field(pointer, place);
+        } else if let Some((provenance, is_taken_back)) = self.provenance(function, pointer, object) {
+            return Ok(Guess::Kept(provenance, is_taken_back));
+        } else if Some(pointee) == object || (object.is_some() && pointee.element() == object) {
+            return Err(format!("`{name}` would be a second object, which no call is known to make"));
+        } else if *pointee == Type::Void && usage.is_freed {
+            return Err(format!("`{name}` is freed, and no call is known to hand out such a block"));
         }
         let guess = match self.length(function, pointer) {
             Some(length) if pointer.is_untyped => Guess::Bytes(length),
@@ -215,8 +250,7 @@ impl<'a> Interface<'a> {
                 || *pointee == Type::Void
                 || pointer.is_untyped && usage.last_index > 0 =>
             {
-                let help = format!("add the assumption \"`{name}` points to `E` bytes.\"");
-                return Err(format!("how much memory `{name}` points to is not known; {help}"));
+                return Err(unknown_extent(name));
             }
             None => Guess::Elements(usage.last_index.saturating_add(1).to_string()),
         };
@@ -228,16 +262,11 @@ impl<'a> Interface<'a> {
     pub(super) fn obstacle(&self, pointer: &Pointer, element: &Type) -> Option<String> {
         let (Pointer { name, usage, .. }, layout) = (pointer, &self.program.spec.layout);
         let is_freed_later = self.freed.contains(element) || pointer.is_untyped && self.freed.contains(&Type::Void);
-        let why = if has_part(layout, element, Type::is_sync) {
-            "has a lock in it, but no initialiser makes it"
-        } else if layout.cell_count(element) == 0
+        let why = if layout.cell_count(element) == 0
             || layout.cell_count(element) > MAX_CELLS
-            || (usage.is_read || usage.escapes) && has_part(layout, element, is_stand_in)
+            || (usage.is_read || usage.escapes) && has_part(layout, element, cannot_be_made)
         {
             "is of a type that a client cannot fill in"
-        } else if (usage.escapes || usage.is_passed_on && usage.is_read) && has_part(layout, element, Type::is_pointer)
-        {
-            "has pointers in it that the client would have to set"
         } else if usage.escapes && (usage.is_freed || is_freed_later) {
             "is kept by the library, which may or may not own it"
         } else {
@@ -247,7 +276,7 @@ impl<'a> Interface<'a> {
     }
 
     /// The parameters beside the pointer that give its length, as an expression.
-    fn length(&self, function: FunctionId, pointer: &Pointer) -> Option<String> {
+    pub(super) fn length(&self, function: FunctionId, pointer: &Pointer) -> Option<String> {
         let (spec, usage) = (&self.program.spec, &pointer.usage);
         let parameters = &self.program.signature(function)?.parameters;
         let is_array = usage.is_indexed || usage.last_index > 0 || usage.escapes && !pointer.is_untyped;
@@ -291,6 +320,7 @@ fn pointers(program: &c::Program, id: FunctionId) -> Vec<Pointer> {
         let local = parameter.local.filter(|&local| spec.functions[id].locals[local].ty.is_pointer())?;
         Some(Pointer {
             local,
+            field: None,
             name: parameter.name.clone(),
             usage: Usage::of(spec, id, local),
             position: position.try_into().ok()?,
@@ -304,16 +334,30 @@ fn pointers(program: &c::Program, id: FunctionId) -> Vec<Pointer> {
 
 /// The reader's own cells for a semaphore or a floating-point number, which cannot hold just any value.
 pub fn is_stand_in(ty: &Type) -> bool {
-    matches!(ty, Type::Struct(name) if name.starts_with("__bimap_"))
+    stands_for(ty, &[""])
 }
 
-fn result_type(spec: &Spec, function: FunctionId) -> Option<&Type> {
+pub(super) fn stands_for(ty: &Type, kinds: &[&str]) -> bool {
+    let Type::Struct(name) = ty else { return false };
+    name.strip_prefix("__bimap_").is_some_and(|rest| kinds.iter().any(|kind| rest.starts_with(kind)))
+}
+
+/// Nothing says what a semaphore or a barrier of the client's would count.
+fn cannot_be_made(ty: &Type) -> bool {
+    is_stand_in(ty) && !stands_for(ty, &["float", "mutex", "recursive_mutex", "lock", "condition"])
+}
+
+pub(super) fn unknown_extent(name: &str) -> String {
+    format!("how much memory `{name}` points to is not known; add the assumption \"`{name}` points to `E` bytes.\"")
+}
+
+pub(super) fn result_type(spec: &Spec, function: FunctionId) -> Option<&Type> {
     let function = &spec.functions[function];
     function.result().map(|result| &function.locals[result].ty)
 }
 
 /// The words of a name in snake case or camel case, in lower case.
-fn words(name: &str) -> Vec<String> {
+pub(super) fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower) = (String::new(), false);
     for letter in name.chars() {
         spaced.extend((follows_lower && letter.is_uppercase()).then_some('_').into_iter().chain(letter.to_lowercase()));

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use itertools::Itertools;
 
 use super::{
-    declare::{add_global, also},
-    edit::{Namer, add_step, leave_first, refuse},
+    declare::add_global,
+    edit::{Namer, add_step, also, last_field, leave_first, refuse},
 };
 use crate::{
     analysis::{
@@ -184,11 +184,6 @@ fn is_empty_loop(function: &Function, flow: &Flow, head: StepId) -> bool {
     flow.loop_body(head).is_some_and(|body| body.iter().all(is_empty))
 }
 
-/// The struct and the name of the last field on the way to the place.
-fn last_field(place: &Place) -> Option<(&Type, &Projection)> {
-    place.projections().filter(|(_, projection)| matches!(projection, Projection::Field(_))).last()
-}
-
 pub fn can_be_atomic(place: &Place) -> bool {
     place.global().is_some() || (place.is_shared() && last_field(place).is_some())
 }
@@ -201,7 +196,9 @@ pub fn make_atomic(spec: &mut Spec, named: &Place) {
         let is_named = |place: &Place| {
             let is_in_global = |global| points_to.objects(id, place).into_iter().eq([Object::Global(global)]);
             named.global().is_none_or(is_in_global)
-                && last_field(named).is_none_or(|field| place.projections().contains(&field))
+                && last_field(named).is_none_or(|(whole, name)| {
+                    place.projections().any(|it| it == (whole, &Projection::Field(name.clone())))
+                })
                 && (!has_index || (place.is_fixed() && place.path.len() >= named.path.len() && may_alias(place, named)))
         };
         for step in function.steps.values_mut().filter(|step| step.operation.is_none() && step.atomic.is_none()) {

@@ -4,14 +4,19 @@
 //! [`Harness::declare`] then gives the spec the variables that rules may name, and once the rules are bound,
 //! [`Harness::install`] puts the client's steps before and after each function's own. `docs/clients.md` is the manual.
 
+mod callbacks;
 mod declare;
 mod edit;
 mod extent;
+mod fields;
+mod handles;
 mod interface;
 pub mod interrupts;
 mod observe;
 mod opaque;
 pub mod outside;
+mod plan;
+mod script;
 mod steps;
 mod usage;
 
@@ -20,16 +25,21 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::{
     edit::has_part,
     extent::{compared_with, upper_bound},
+    handles::Provenance,
     interface::{Guess, Interface, Making, Pointer, is_stand_in},
     observe::Moment,
 };
-use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, LocalId, Name, Place, Type};
+use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, Name, Place, Type};
 
 /// What the assumptions, stated or guessed, say that clients do.
 #[derive(Default)]
 pub struct Habits {
-    pub targets: BTreeMap<(FunctionId, LocalId), Target>,
-    pub may_be_null: BTreeSet<(FunctionId, LocalId)>,
+    pub targets: BTreeMap<(FunctionId, Name), Target>,
+    pub may_be_null: BTreeSet<(FunctionId, Name)>,
+    /// How many pointers of each type clients keep between calls.
+    pub most_kept: u8,
+    /// Outside functions, each with an API function that it may call.
+    pub reentries: Vec<(Name, FunctionId)>,
     /// Functions, with how many calls of them may be in progress at once.
     pub crowds: Vec<(Vec<FunctionId>, u8)>,
     /// Set if handlers run only once `main` has lifted these.
@@ -44,11 +54,16 @@ pub enum Target {
     /// At most so many characters, and a terminator.
     Text(u64),
     Opaque,
+    Null,
+    /// With whether the call takes it back.
+    Kept(Provenance, bool),
 }
 
 pub struct Harness {
     object: Option<Object>,
     clients: BTreeMap<FunctionId, Client>,
+    tables: Vec<handles::Table>,
+    reentries: Vec<(Name, FunctionId)>,
     start: Option<interrupts::Start>,
 }
 
@@ -72,7 +87,10 @@ struct Client {
     counters: Vec<(GlobalId, u8)>,
 }
 
+/// Or a field of what one points to, which then comes after it.
 struct Argument {
+    /// As an identifier.
+    name: String,
     place: Place,
     may_be_null: bool,
     passed: Passed,
@@ -84,6 +102,10 @@ enum Passed {
     Blank(Type, Lifetime),
     Callback(Expr),
     Memory(Box<Memory>),
+    /// From the table at this position, and whether the call takes it back.
+    Kept(usize, bool),
+    Opaque,
+    Null,
 }
 
 /// Memory of the caller's own.
@@ -98,7 +120,11 @@ struct Memory {
     holds_object: bool,
     is_read: bool,
     is_written: bool,
-    /// The copies that rules read.
+    /// The library keeps a pointer to it.
+    escapes: bool,
+    /// The client initialises the locks in it.
+    makes_locks: bool,
+    /// The copies that rules read. One with locks in it has none, and these only stand in.
     before: Place,
     after: Place,
 }
@@ -107,7 +133,7 @@ impl Harness {
     /// Adds to a rule's condition that interrupts have been unmasked, if `main` starts with them masked.
     pub fn once_started(&self, mut condition: Option<Expr>) -> Option<Expr> {
         let late = self.start.iter().filter(|start| start.awaits.is_some());
-        late.for_each(|start| declare::also(&mut condition, start.flag.read()));
+        late.for_each(|start| edit::also(&mut condition, start.flag.read()));
         condition
     }
 

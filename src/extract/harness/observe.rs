@@ -96,6 +96,9 @@ impl Memory {
     /// A condition reads what the function is given, or else what it gives back.
     fn copy(&self, moment: Moment, offset: Option<&Expr>) -> Option<Place> {
         let is_before = !self.is_written || moment == Moment::Before || moment == Moment::Condition && self.is_read;
+        if *self.before.ty() != self.element && self.before.ty().is_scalar() {
+            return None;
+        }
         let whole = if is_before { &self.before } else { &self.after }.clone();
         let number = |value| Expr::constant(value, Type::Math);
         let index = match offset.map(Expr::kind) {

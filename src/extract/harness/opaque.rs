@@ -14,6 +14,12 @@ pub fn is_opaque(pointer: &Expr, may_be_null: bool) -> Expr {
     if may_be_null { fold::or(compared(BinaryOp::Eq, 0), is_foreign) } else { is_foreign }
 }
 
+/// The pointer if it is opaque, or else one that is.
+pub fn made_of(pointer: Expr) -> Expr {
+    let other = Expr::constant(LEAST_OPAQUE, pointer.ty().clone());
+    fold::select(is_opaque(&pointer, false), pointer, other)
+}
+
 /// Nothing is known of what such a pointer points to, so using or freeing that is not an error.
 pub fn refuse_accesses(spec: &mut Spec) {
     let refusal = |case: &Case| {

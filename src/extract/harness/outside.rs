@@ -20,8 +20,7 @@ pub struct Call {
 pub fn calls(spec: &Spec, name: &str, is_declared: bool) -> Vec<Call> {
     let call = |id, function: &Function, step, code: &Step| match &code.operation {
         Some(Operation::Choose { into, choice: Choice::Outside(outside) }) if **outside == *name => {
-            let is_result = into.local().is_some_and(|local| function.locals[local].kind == LocalKind::Temporary);
-            let result = value_from(function, into, is_declared).filter(|_| is_result && into.path.is_empty())?;
+            let result = value_from(function, into, is_declared).filter(|_| is_last_of_call(function, into))?;
             Some(Call { function: id, step, result })
         }
         _ => None,
@@ -29,6 +28,11 @@ pub fn calls(spec: &Spec, name: &str, is_declared: bool) -> Vec<Call> {
     let steps =
         spec.functions.iter().flat_map(|(id, it)| it.steps.iter().map(move |(step, code)| (id, it, step, code)));
     steps.filter_map(|(id, function, step, code)| call(id, function, step, code)).collect()
+}
+
+/// Whether a choice into this place is of a call's result, rather than of what the call overwrites before that.
+pub(super) fn is_last_of_call(function: &Function, into: &Place) -> bool {
+    into.path.is_empty() && into.local().is_some_and(|local| function.locals[local].kind == LocalKind::Temporary)
 }
 
 /// What the C gets, if it uses that. A pointer, a time or a random number is made by masking the chosen bits.

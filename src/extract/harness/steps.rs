@@ -5,15 +5,19 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{
-    Argument, Client, Harness, Making, Memory, Object, Passed,
-    edit::{Namer, add_step, has_part, non_null, null, same_part},
-    interrupts,
+    Argument, Client, Harness, Making, Memory, Object, Passed, Provenance,
+    callbacks::{self, Reentry},
+    edit::{Namer, add_step, has_part, non_null, null, pointer_of, same_part},
+    handles::Table,
+    interface::{BYTE, is_stand_in, stands_for},
+    interrupts, opaque,
+    script::{ONWARD, Script, Stores},
 };
 use crate::{
     model::Formula,
     spec::{
         BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, Function, Layout, Lifetime, LocalId, LocalKind,
-        Operation, Ordering, Place, Role, Source, Spec, Step, StepId, Type, UnaryOp, Update, c_name, fold,
+        Operation, Place, Role, Root, Spec, Step, StepId, Type, UnaryOp, fold,
     },
 };
 
@@ -27,16 +31,15 @@ impl Harness {
             exprs.flat_map(Expr::reads).filter_map(Place::local).collect()
         };
         let observed = self.clients.keys().map(read_by_rules).collect_vec();
-        for ((&id, client), observed) in self.clients.iter().zip(observed) {
-            let counters =
-                client.counters.iter().map(|&(counter, limit)| (spec.global_place(counter), limit)).collect();
-            let function = &mut spec.functions[id];
+        let layout = spec.layout.clone();
+        let install = |function: &mut Function, client, counters, observed| {
             let script = Script { source: function.source.clone(), steps: Vec::new() };
-            let (layout, object) = (&spec.layout, self.object.as_ref());
+            let (layout, namer, object, tables) = (&layout, &namer, self.object.as_ref(), &self.tables[..]);
             Installer {
                 layout,
-                namer: &namer,
+                namer,
                 object,
+                tables,
                 client,
                 counters,
                 observed,
@@ -45,57 +48,22 @@ impl Harness {
                 values: Vec::new(),
             }
             .install();
+        };
+        // A call back is made by a thread that is already counted, and no rule reads its copies.
+        let reentries = self.reentries.iter().filter_map(|(callback, id)| {
+            let mut callee = spec.functions[*id].clone();
+            install(&mut callee, self.clients.get(id)?, Vec::new(), BTreeSet::new());
+            Some(Reentry { callback: callback.clone(), callee })
+        });
+        let reentries = reentries.collect_vec();
+        for ((&id, client), observed) in self.clients.iter().zip(observed) {
+            let counters =
+                client.counters.iter().map(|&(counter, limit)| (spec.global_place(counter), limit)).collect();
+            install(&mut spec.functions[id], client, counters, observed);
         }
+        let pointer = self.object.as_ref().filter(|it| !it.is_in_place()).map(Object::pointer);
+        spec.functions.values_mut().for_each(|it| callbacks::install(it, &reentries, pointer.as_ref(), &namer));
         interrupts::install(spec, self.start.as_ref());
-    }
-}
-
-/// Steps that run one after another.
-struct Script {
-    source: Source,
-    /// The cases that go on have [`ONWARD`] as their exit.
-    steps: Vec<Step>,
-}
-
-const ONWARD: Exit = Exit::Return;
-
-type Stores = Vec<(Place, Expr)>;
-
-impl Script {
-    fn case(&self, guard: Expr, stores: Stores, exit: Exit) -> Case {
-        let updates = stores.into_iter().map(|(place, value)| Update { place, value, source: self.source.clone() });
-        Case { guard, updates: updates.collect(), ..Case::new(self.source.clone(), exit) }
-    }
-
-    /// Adds a step that makes the stores, unless `instead` applies.
-    fn add(&mut self, operation: Option<Operation>, instead: Option<Case>, stores: Stores) {
-        let instead = instead.filter(|case| !case.guard.is_false());
-        if operation.is_some() || instead.is_some() || !stores.is_empty() {
-            let cases = instead.into_iter().chain([self.case(Expr::bool(true), stores, ONWARD)]).collect();
-            self.steps.push(Step::new("client".into(), self.source.clone(), operation, cases));
-        }
-    }
-
-    fn leave_if(&mut self, condition: Expr, exit: Exit) {
-        self.add(None, Some(self.case(condition, Vec::new(), exit)), Vec::new());
-    }
-
-    /// Counts a call in or out. One caller's calls follow each other, but several callers are in no order.
-    fn count(&mut self, (counter, limit): &(Place, u8), op: BinaryOp) {
-        let number = |value: u8| Expr::constant(value.into(), counter.ty().clone());
-        let is_full = Expr::binary(BinaryOp::Ge, counter.read(), number(*limit));
-        let refused = (op == BinaryOp::Add).then(|| self.case(is_full, Vec::new(), Exit::Discard));
-        self.add(None, refused, vec![(counter.clone(), Expr::binary(op, counter.read(), number(1)))]);
-        let order = if *limit == 1 { Ordering::SeqCst } else { Ordering::Relaxed };
-        self.steps.last_mut().into_iter().for_each(|step| step.atomic = Some(order));
-    }
-
-    /// Moves the steps into the function, to end with `exit`, and gives the way into them.
-    fn finish(&mut self, function: &mut Function, exit: Exit) -> Exit {
-        self.steps.drain(..).rev().fold(exit, |next, mut step| {
-            step.cases.iter_mut().filter(|case| case.exit == ONWARD).for_each(|case| case.exit = next.clone());
-            Exit::Goto(add_step(function, step))
-        })
     }
 }
 
@@ -103,6 +71,7 @@ struct Installer<'a> {
     layout: &'a Layout,
     namer: &'a Namer,
     object: Option<&'a Object>,
+    tables: &'a [Table],
     client: &'a Client,
     counters: Vec<(Place, u8)>,
     /// The locals that rules read.
@@ -133,12 +102,16 @@ impl<'a> Installer<'a> {
         self.counters.iter().for_each(|counter| self.script.count(counter, BinaryOp::Add));
         // The length of one buffer may be in another.
         let is_sized = |it: &&Argument| it.memory().is_some_and(|it| it.count.iter().any(|it| it.as_const().is_none()));
+        let is_kept = |it: &Argument| matches!(it.passed, Passed::Kept(..));
         let mut conditions = client.conditions.iter().collect_vec();
-        for argument in client.arguments.iter().sorted_by_key(is_sized) {
+        for argument in client.arguments.iter().sorted_by_key(|it| (!is_kept(it), is_sized(it))) {
             self.work_out(argument);
             for condition in conditions.extract_if(.., |it| self.known(it).is_some()).collect_vec() {
                 let holds = self.known(condition).map_or(Expr::bool(true), |it| Formula::assumed(&it));
                 self.script.leave_if(fold::not(holds), Exit::Discard);
+            }
+            if is_kept(argument) {
+                self.script.make_section();
             }
         }
         let mut opening =
@@ -160,7 +133,10 @@ impl<'a> Installer<'a> {
     fn known(&self, expr: &Expr) -> Option<Expr> {
         let mut is_known = true;
         let known = fold::rewrite(expr, &mut |part| {
-            let place = part.as_read().filter(|&place| self.client.arguments.iter().any(|it| it.place == *place))?;
+            let place = part.as_read()?;
+            if self.client.arguments.iter().all(|it| it.place != *place) {
+                return self.in_own_memory(place).map(|place| place.read());
+            }
             let value = self.values.iter().find(|value| value.argument.place == *place);
             is_known &= value.is_some();
             value.map(|value| value.passed(value.is_null.clone()))
@@ -168,8 +144,17 @@ impl<'a> Installer<'a> {
         is_known.then_some(known)
     }
 
+    /// The field of the client's memory that the place is, whether or not NULL is passed instead.
+    fn in_own_memory(&self, place: &Place) -> Option<Place> {
+        let whole = pointer_of(place)
+            .filter(|_| !place.path.is_empty() && place.operands().skip(1).all(|it| it.as_const().is_some()))?;
+        let value =
+            self.values.iter().find(|it| it.argument.memory().is_some() && it.argument.place.read() == *whole)?;
+        Some(Place { root: Root::Deref(fold::cast(value.pointer.clone(), whole.ty())), ..place.clone() })
+    }
+
     fn work_out(&mut self, argument: &'a Argument) {
-        let name = argument.place.local().map_or("", |local| c_name(&self.function.locals[local].name)).to_string();
+        let name = argument.name.clone();
         let is_null =
             if argument.may_be_null { self.choose(&name, "is_null", Type::Bool).read() } else { Expr::bool(false) };
         let pointer = match (&argument.passed, self.object) {
@@ -184,13 +169,58 @@ impl<'a> Installer<'a> {
                 }
                 object.pointer()
             }
-            (Passed::Object, None) => null(argument.place.ty()),
+            (Passed::Object, None) | (Passed::Null, _) => null(argument.place.ty()),
+            (Passed::Opaque, _) => opaque::made_of(self.choose(&name, "value", argument.place.ty().clone()).read()),
+            (Passed::Kept(table, _), _) => {
+                let (table, which) = (&self.tables[*table], self.choose(&name, "position", BYTE));
+                let ty = table.pointee.clone().pointer_to();
+                let into = self.namer.add_local(self.function, &format!("{name}_kept"), ty, LocalKind::Temporary);
+                table.take(&mut self.script, &which, is_null.clone(), &into);
+                into.read()
+            }
         };
-        self.values.push(Value { argument, is_null, pointer });
+        let value = Value { argument, is_null, pointer };
+        if let Some(field) = self.in_own_memory(&argument.place) {
+            let whole = pointer_of(&argument.place).and_then(|it| self.client.argument(it)?.memory());
+            let copy = whole.filter(|it| self.is_observed(&it.before)).map(|it| same_part(it.before.clone(), &field));
+            let stores = copy.into_iter().chain([field]).map(|cell| (cell, value.passed(value.is_null.clone())));
+            self.script.add(None, None, stores.collect());
+        }
+        self.values.push(value);
+    }
+
+    /// Fills in memory that has locks in it, of which no local can hold a copy.
+    fn provide_with_locks(&mut self, name: &str, memory: &Memory, count: Expr) -> Expr {
+        let length = self.layout.cell_count(&memory.element);
+        let chosen = self.choose(name, "content", Type::Array(Type::I64.into(), length)).scalars(self.layout);
+        let block = self.allocate(name, &memory.element, count, false, memory.lifetime);
+        let (locks, data): (Vec<_>, Vec<_>) = Place::deref(block.clone())
+            .scalars(self.layout)
+            .into_iter()
+            .filter(|it| !is_float(it))
+            .partition(|cell| cell.ty().is_sync());
+        let stores = data.into_iter().zip(chosen).filter(|(cell, _)| !cell.ty().is_pointer()).map(|(cell, any)| {
+            let is_lock = cell.projections().any(|(whole, _)| is_stand_in(whole));
+            (cell.clone(), if is_lock { null(cell.ty()) } else { fold::cast(any.read(), cell.ty()) })
+        });
+        self.script.add(None, None, stores.collect());
+        if memory.makes_locks {
+            let source = &self.script.source;
+            let effects =
+                locks.into_iter().map(|lock| Effect { kind: EffectKind::Initialise(lock), source: source.clone() });
+            let case = Case { effects: effects.collect(), ..Case::new(source.clone(), ONWARD) };
+            self.script.steps.push(Step::new("client".into(), source.clone(), None, vec![case]));
+            // No access is merged with an effect before it, so the call is seen to start only after this.
+            self.script.leave_if(fold::not(Expr::unary(UnaryOp::IsValid, block.clone())), Exit::Discard);
+        }
+        block
     }
 
     fn provide(&mut self, name: &str, memory: &Memory) -> Expr {
         let count = self.count(name, memory);
+        if has_part(self.layout, &memory.element, Type::is_sync) {
+            return self.provide_with_locks(name, memory, count);
+        }
         let is_observed = self.is_observed(&memory.before) || self.is_observed(&memory.after);
         let has_data = has_part(self.layout, &memory.element, |ty| ty.is_scalar() && !ty.is_pointer());
         let matters = memory.is_read || is_observed;
@@ -200,7 +230,7 @@ impl<'a> Installer<'a> {
         for (position, cell, copy) in self.cells(&block, memory, &memory.before).into_iter().filter(|_| matters) {
             let value = match (&chosen, self.object) {
                 (_, Some(object)) if memory.holds_object => object.pointer(),
-                (Some(chosen), _) if !cell.ty().is_pointer() => {
+                (Some(chosen), _) if !cell.ty().is_pointer() && !is_float(&cell) => {
                     let value = same_part(chosen.clone(), &copy).read();
                     let is_end = fold::binary(BinaryOp::Le, count.clone(), Expr::constant(position + 1, Type::U64));
                     if memory.count.is_none() { fold::select(is_end, null(cell.ty()), value) } else { value }
@@ -270,7 +300,7 @@ impl<'a> Installer<'a> {
     /// A pointer that the client is handed is no leak, so the engines must see it.
     fn keeps_after(&self, memory: &Memory) -> bool {
         self.is_observed(&memory.after)
-            || memory.is_written && !memory.holds_object && has_part(self.layout, &memory.element, Type::is_pointer)
+            || memory.is_written && !memory.holds_object && has_part(self.layout, memory.after.ty(), Type::is_pointer)
     }
 
     /// Assigns the arguments, and puts all of the opening before the function's own steps.
@@ -283,7 +313,8 @@ impl<'a> Installer<'a> {
                 Some(forked) if forked.argument.place == value.argument.place => Expr::bool(is_forked_null),
                 _ => value.is_null.clone(),
             };
-            self.values.iter().map(|value| (value.argument.place.clone(), value.passed(is_null(value)))).collect()
+            let arguments = self.values.iter().filter(|value| !value.argument.place.is_shared());
+            arguments.map(|value| (value.argument.place.clone(), value.passed(is_null(value)))).collect()
         };
         // With steps of its own for NULL, the object's address is a constant in the others.
         let for_null = forked.map(|forked| {
@@ -310,6 +341,7 @@ impl<'a> Installer<'a> {
                 self.script.source = source.clone();
                 self.take_back_memory();
                 self.object.into_iter().for_each(|object| self.keep_or_drop(object));
+                self.keep_pointers();
                 self.counters.iter().for_each(|counter| self.script.count(counter, BinaryOp::Sub));
                 self.function.steps[step].cases[case].exit = self.script.finish(self.function, Exit::Return);
             }
@@ -328,6 +360,57 @@ impl<'a> Installer<'a> {
                 self.script.add(None, Some(Case { effects: vec![Effect { kind, source }], ..is_left }), Vec::new());
             }
         }
+    }
+
+    /// Puts in the tables what the client still has, and what it has come by.
+    fn keep_pointers(&mut self) {
+        let result = self.function.result().map(|it| self.function.local_place(it).read());
+        let is_accepted = result.as_ref().map_or(Expr::bool(true), |result| match result.ty() {
+            Type::Int(_) => fold::binary(BinaryOp::Ge, result.clone(), null(result.ty())),
+            _ => fold::cast(result.clone(), &Type::Bool),
+        });
+        for (position, table) in self.tables.iter().enumerate().filter(|_| self.function.role != Role::Destructor) {
+            let is_of_table = |ty: &Type| ty.is_pointer() && ty.element() == Some(&table.pointee);
+            let mut given =
+                Vec::from_iter(result.clone().filter(|it| is_of_table(it.ty()) && self.client.making.is_none()));
+            for Value { argument, is_null, pointer } in &self.values {
+                match &argument.passed {
+                    Passed::Kept(it, false) if *it == position => {
+                        table.keep(&mut self.script, pointer, fold::not(is_null.clone()))
+                    }
+                    Passed::Kept(it, true) if *it == position => table.forget(&mut self.script, pointer),
+                    Passed::Memory(it)
+                        if it.escapes && it.element == table.pointee && table.provenance == Provenance::Lent =>
+                    {
+                        table.keep(
+                            &mut self.script,
+                            pointer,
+                            fold::and(fold::not(is_null.clone()), is_accepted.clone()),
+                        )
+                    }
+                    Passed::Memory(it) if is_of_table(it.after.ty()) && self.keeps_after(it) => {
+                        given.push(it.after.read())
+                    }
+                    _ => {}
+                }
+            }
+            for pointer in given {
+                let is_other = self.is_not_the_object(&pointer);
+                match table.provenance {
+                    Provenance::HandedOut => table.keep(&mut self.script, &pointer, is_other),
+                    Provenance::Lent => table.forget(&mut self.script, &pointer),
+                }
+            }
+        }
+    }
+
+    fn is_not_the_object(&self, pointer: &Expr) -> Expr {
+        let objects = self.values.iter().filter(|value| value.argument.is_object());
+        fold::all(
+            objects.map(|it| {
+                fold::binary(BinaryOp::Ne, pointer.clone(), fold::cast(it.argument.place.read(), pointer.ty()))
+            }),
+        )
     }
 
     /// The clients keep what the initialiser made, and let go of it after the destructor, so that leaks show.
@@ -351,6 +434,11 @@ impl<'a> Installer<'a> {
             self.script.add(None, Some(self.script.case(fold::not(non_null(handle)), Vec::new(), ONWARD)), dropped);
         }
     }
+}
+
+/// The cell of a floating-point number is left unset, which stands for one that is not known.
+fn is_float(cell: &Place) -> bool {
+    cell.projections().any(|(whole, _)| stands_for(whole, &["float"]))
 }
 
 /// Adds a copy of all the steps, and gives that of `first`.

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::edit::pointer_of;
+use super::edit::{last_field, pointer_of};
 use crate::spec::{
-    BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalId, Operation,
-    Place, Spec, Step,
+    BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Lifetime, LocalId, Name,
+    Operation, Place, Spec, Step, Type,
 };
 
 #[derive(Clone, Default)]
@@ -28,9 +28,24 @@ pub struct Usage {
     pub copies: Copies,
 }
 
-/// The locals of one function that may point into the same object as its parameter.
+/// What may point into the same object as the pointer does, in one function.
 #[derive(Clone, Default)]
-pub struct Copies(HashMap<LocalId, Kinship>);
+pub struct Copies(HashMap<Holder, Kinship>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Holder {
+    Local(LocalId),
+    Global(GlobalId),
+    /// That field of any such struct.
+    Field(Type, Name),
+}
+
+impl Holder {
+    fn of(place: &Place) -> Option<Self> {
+        let field = last_field(place).map(|(whole, name)| Self::Field(whole.clone(), name.clone()));
+        field.or(variable(place).map(Self::Local)).or(place.global().map(Self::Global))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kinship {
@@ -43,10 +58,15 @@ enum Kinship {
 
 impl Copies {
     fn of(function: &Function, parameter: LocalId) -> Self {
-        let (mut copies, mut grew) = (Self(HashMap::from([(parameter, Kinship::Same)])), true);
+        Self(HashMap::from([(Holder::Local(parameter), Kinship::Same)]))
+            .spread(function, |place| variable(place).map(Holder::Local))
+    }
+
+    fn spread(self, function: &Function, holder: fn(&Place) -> Option<Holder>) -> Self {
+        let (mut copies, mut grew) = (self, true);
         while std::mem::take(&mut grew) {
             for update in function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates) {
-                let (local, kinship) = (variable(&update.place), copies.kinship(&update.value));
+                let (local, kinship) = (holder(&update.place), copies.kinship(&update.value));
                 if let Some(local) = local.filter(|local| copies.0.get(local).copied() < kinship) {
                     copies.0.extend(kinship.map(|kinship| (local, kinship)));
                     grew = true;
@@ -59,7 +79,7 @@ impl Copies {
     fn kinship(&self, pointer: &Expr) -> Option<Kinship> {
         match pointer.kind() {
             _ if !pointer.ty().is_pointer() => None,
-            ExprKind::Read(place) => self.0.get(&variable(place)?).copied(),
+            ExprKind::Read(place) => self.0.get(&Holder::of(place)?).copied(),
             ExprKind::Cast(inner) => self.kinship(inner),
             ExprKind::Binary(_, base, _) => self.kinship(base).map(|kinship| kinship.max(Kinship::Moved)),
             ExprKind::Address(place) => self.reach(place).then_some(Kinship::Inside),
@@ -111,6 +131,33 @@ impl Usage {
             }
         }
         usage
+    }
+
+    /// What the whole library does with the pointers in this field, wherever it copies them. `None` if it reads none.
+    pub fn of_field(spec: &Spec, whole: &Type, name: &Name) -> Option<Self> {
+        let field = Holder::Field(whole.clone(), name.clone());
+        let mut reads = spec.steps().flat_map(Step::expressions).flat_map(Expr::reads);
+        reads.find(|place| Holder::of(place).as_ref() == Some(&field))?;
+        let mut shared = HashMap::from([(field, Kinship::Same)]);
+        loop {
+            let (known, mut usage) = (shared.clone(), Self { escapes: true, ..Self::default() });
+            for function in spec.functions.values() {
+                let copies = Copies(shared.clone()).spread(function, Holder::of);
+                function.steps.values().for_each(|step| usage.note(function, step, &copies));
+                // Nothing is known of what a function that is not inlined does with it.
+                let mut passed = function
+                    .steps
+                    .values()
+                    .filter(|it| it.callee().is_some())
+                    .flat_map(|it| it.operation.iter().flat_map(Operation::expressions));
+                usage.is_indexed |= passed
+                    .any(|argument| copies.kinship(argument).is_some() && argument.ty().element() != Some(&Type::Void));
+                shared.extend(copies.0.into_iter().filter(|(holder, _)| !matches!(holder, Holder::Local(_))));
+            }
+            if shared == known {
+                return Some(usage);
+            }
+        }
     }
 
     pub fn is_accessed(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::{
     error::Diagnostic,
     extract::harness::{Harness, Interface, Making, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{Expr, FunctionId, Name, Role, Source, Spec},
+    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec},
 };
 
 const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
@@ -81,18 +81,29 @@ impl<'a> Assumptions<'a> {
 
     /// Takes on the assumptions among the sentences, and gives the reading of each by its position.
     pub fn state(&mut self, sentences: &[&Sentence]) -> HashMap<usize, Binding<String>> {
+        // The C reader's own guesses have no alternative, so they are known by their words.
+        let mut repeated = HashMap::new();
+        for (at, sentence) in sentences.iter().enumerate() {
+            let is_same = |guess: &mut Assumption| guess.source.is_none() && guess.text == sentence.text;
+            let guesses = self.spec.assumptions.extract_if(.., is_same);
+            repeated.extend(guesses.map(|_| (at, Ok("assume: as bimap would have guessed".into()))));
+        }
         let stated = sentences.iter().enumerate().filter(|(_, it)| it.form.is_assumption());
         // These may be said of an initialiser, or of its object, that is only guessed.
         let (late, early): (Vec<_>, Vec<_>) = stated.partition(|(_, it)| {
             matches!(
                 it.form,
-                Form::Assume(_, Assumed::Succeeds(_)) | Form::Shares(_) | Form::Passes { .. } | Form::StartsMasked(_)
+                Form::Assume(_, Assumed::Succeeds(_) | Assumed::MayCall(_))
+                    | Form::Shares(_)
+                    | Form::Passes { .. }
+                    | Form::StartsMasked(_)
             )
         });
         let mut readings: HashMap<_, _> = early.into_iter().map(|(at, sentence)| (at, self.take(sentence))).collect();
         self.placed.extend(self.interrupts.settle(&mut self.spec));
         self.guess(guess::roles(self.symbols.program, &self.clients.interface, &self.spec, &self.placed));
         readings.extend(late.into_iter().map(|(at, sentence)| (at, self.take(sentence))));
+        readings.extend(repeated);
         readings
     }
 
@@ -105,6 +116,11 @@ impl<'a> Assumptions<'a> {
         self.guess(open.flat_map(|id| guess::successes(program, &self.spec.functions[id], fills(id))).collect());
         let (guesses, mut limits) = self.clients.guess_arguments(&self.spec);
         self.guess(guesses);
+        let (guesses, more_limits) = self.clients.guess_fields(&self.spec);
+        self.guess(guesses);
+        let habits = self.clients.guess_habits();
+        limits.extend(more_limits.into_iter().chain(habits.clone()));
+        self.guess(habits);
         let stated = |id| self.conditions.get(&(id, Moment::Call)).map_or(&[][..], Vec::as_slice);
         let bounds = self.clients.guess_bounds(&stated);
         limits.extend(bounds.clone());
@@ -158,6 +174,11 @@ impl<'a> Assumptions<'a> {
             }
             Form::StartsMasked(is_masked) => {
                 return self.interrupts.start(&self.spec, *is_masked).map(|it| format!("assume: {it}"));
+            }
+            Form::Keeps(most) => return self.clients.keep(most, source).map(|it| format!("assume: {it}")),
+            Form::CallsBackOnce => {
+                self.clients.is_call_back_limited = true;
+                return Ok("assume: a callback makes one call at most".into());
             }
             Form::Shares(name) => return self.clients.share(&self.spec, name).map(|it| format!("assume: {it}")),
             Form::Passes { function, parameter, passed } if self.spec.main().is_none() || self.spec.has_handlers() => {
@@ -215,6 +236,15 @@ impl<'a> Assumptions<'a> {
                     .map(|it| format!(", and {it}"));
                 format!("{} may interrupt at priority {priority}{}", listed(" and "), conditions.format(""))
             }
+            Assumed::MayCall(functions) => match names.iter().find(|name| !self.outside.contains_key(&*name.text)) {
+                Some(name) => {
+                    return unread(format!(
+                        "`{}` is neither a callback nor an outside function that the C calls",
+                        name.text
+                    ));
+                }
+                None => self.clients.call_back(&self.spec, names, functions)?,
+            },
             Assumed::Masks(masking) => self.interrupts.mask(names, *masking)?,
             Assumed::AtMost(limit) => {
                 let limit = self.clients.crowd(names, limit, source)?;

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::{Binding, assumptions::unread, formula::Lowering, names::Symbols, reading};
 use crate::{
-    extract::harness::{Guess, Habits, Interface, Pointer, Target, compared_with, upper_bound},
+    extract::harness::{Guess, Habits, Interface, Pointer, Provenance, Target, compared_with, upper_bound},
     requirements::{Formula, Passed, Term},
-    spec::{Expr, Function, FunctionId, Place, Role, Source, Spec, Type, c_name, text::promote},
+    spec::{Expr, Function, FunctionId, Place, Role, Source, Spec, Type, c_name, fold, text::promote},
 };
 
 /// A length that nothing bounds is taken to be at most this, or just past a constant that matters to the function.
@@ -15,16 +15,23 @@ const LONGEST_GUESS: i128 = 65;
 
 const USUAL_CHARACTERS: u64 = 3;
 
+/// Enough for a list to have a middle.
+const USUALLY_KEPT: u8 = 3;
+const MOST_KEPT: i128 = 16;
+
+const ONE_CALL_BACK: &str = "A callback makes at most one call, which makes none in turn, and which no rule is about.";
+
 pub struct Clients<'a> {
     symbols: &'a Symbols<'a>,
     pub interface: Interface<'a>,
     pub habits: Habits,
     is_sharing_stated: bool,
+    pub is_call_back_limited: bool,
 }
 
 impl<'a> Clients<'a> {
     pub fn new(symbols: &'a Symbols, interface: Interface<'a>) -> Self {
-        Self { symbols, interface, habits: Habits::default(), is_sharing_stated: false }
+        Self { symbols, interface, habits: Habits::default(), is_sharing_stated: false, is_call_back_limited: false }
     }
 
     pub fn share(&mut self, spec: &Spec, name: &Term) -> Binding<String> {
@@ -60,18 +67,28 @@ impl<'a> Clients<'a> {
         passed: &Passed,
         source: &Source,
     ) -> Binding<String> {
-        let (name, only) = (&parameter.text, function.map(|it| self.symbols.api_function(it)).transpose()?);
+        let (name, only) =
+            (&parameter.text.replace(' ', ""), function.map(|it| self.symbols.api_function(it)).transpose()?);
         let object = self.interface.object_type(spec);
         let mut found = Vec::new();
         for id in only.map_or_else(|| called(spec).collect(), |only| vec![only]) {
-            let Some(pointer) = self.interface.pointers(id).iter().find(|it| *it.name == **name) else { continue };
+            let parameters = self.interface.pointers(id);
+            let whole = name.split_once("->").and_then(|(whole, _)| parameters.iter().find(|it| *it.name == *whole));
+            let whole = whole.filter(|it| !self.is_handle(spec, id, it, object.as_ref()));
+            let fields = whole.and_then(|whole| self.interface.fields(id, whole)).unwrap_or_default();
+            let Some(pointer) = parameters.iter().chain(&fields).find(|it| *it.name == **name) else { continue };
             let (target, meaning) = self.target(id, passed, source)?;
-            let key = (id, pointer.local);
+            let key = (id, pointer.name.clone());
             if let Some(target) = &target {
-                if pointer.is_callback() || self.is_handle(spec, id, pointer, object.as_ref()) {
+                if pointer.is_callback() && *target != Target::Null
+                    || self.is_handle(spec, id, pointer, object.as_ref())
+                {
                     return unread(format!("`{name}` is a callback or the shared object, not the caller's memory"));
-                } else if *target == Target::Opaque && !pointer.is_void() {
+                } else if *target == Target::Opaque && !pointer.can_be_opaque() {
                     return unread(format!("only a `void *` can be opaque, and `{name}` is not one"));
+                } else if matches!(target, Target::Kept(provenance, _) if pointer.is_field() || !self.has_source(pointer, *provenance, object.as_ref()))
+                {
+                    return unread(format!("no call leaves a client with a pointer that it could pass as `{name}`"));
                 } else if self.habits.targets.get(&key).is_some_and(|earlier| earlier != target) {
                     return unread(format!("an earlier assumption says otherwise of what `{name}` points to"));
                 }
@@ -111,50 +128,129 @@ impl<'a> Clients<'a> {
                 None => unread("the length of a string must be a constant that is not negative".into()),
             },
             Passed::Opaque => Ok((Some(Target::Opaque), "is opaque".into())),
+            Passed::Null => Ok((Some(Target::Null), "is NULL".into())),
+            Passed::Kept { is_lent, is_given_back } => {
+                let (provenance, reading) = match is_lent {
+                    true => (Provenance::Lent, "is the client's own, and was kept by an earlier call"),
+                    false => (Provenance::HandedOut, "is a live pointer that an earlier call handed out"),
+                };
+                let end = if *is_given_back { ", and is not passed again" } else { "" };
+                Ok((Some(Target::Kept(provenance, *is_given_back)), format!("{reading}{end}")))
+            }
             Passed::MayBeNull => Ok((None, "may be NULL".into())),
         }
     }
 
     fn is_handle(&self, spec: &Spec, function: FunctionId, pointer: &Pointer, object: Option<&Type>) -> bool {
         let handle = object.and_then(|ty| self.interface.handle(function, spec.functions[function].role, ty));
-        handle.is_some_and(|handle| handle.local == pointer.local)
+        handle.is_some_and(|handle| handle.name == pointer.name)
+    }
+
+    fn has_source(&self, pointer: &Pointer, provenance: Provenance, object: Option<&Type>) -> bool {
+        let pointee = self.interface.kept_type(pointer);
+        match provenance {
+            Provenance::HandedOut => self.interface.hands_out(&pointee, object),
+            Provenance::Lent => self.interface.is_lent(&pointee),
+        }
+    }
+
+    pub fn keep(&mut self, most: &Formula, source: &Source) -> Binding<String> {
+        match self.constant(most, source)?.filter(|it| (1..=MOST_KEPT).contains(it)) {
+            Some(most) => self.habits.most_kept = most as u8,
+            None => return unread(format!("the number of pointers must be a constant from 1 to {MOST_KEPT}")),
+        }
+        Ok(format!("clients keep {} pointers of each type, and never pass the others", self.habits.most_kept))
+    }
+
+    /// `callbacks` must be outside functions.
+    pub fn call_back(&mut self, spec: &Spec, callbacks: &[Term], names: &[Term]) -> Binding<String> {
+        let functions: Vec<_> = names.iter().map(|name| self.symbols.api_function(name)).try_collect()?;
+        let is_special =
+            |id: &FunctionId| spec.functions[*id].role != Role::Api || spec.functions[*id].priority.is_some();
+        if let Some(at) = functions.iter().position(is_special) {
+            return unread(format!("clients do not call `{}` at any time, so no callback may", names[at].text));
+        }
+        let pairs = callbacks.iter().map(|it| it.text.as_str().into()).cartesian_product(functions);
+        self.habits.reentries = self.habits.reentries.drain(..).chain(pairs).unique().collect();
+        let [callbacks, names] = [callbacks, names].map(|it| it.iter().map(|name| &name.text).join(" or "));
+        Ok(format!("{callbacks} may call {names}, on its own thread"))
     }
 
     /// The sentences for what nothing has said of the pointer arguments, and those of them that bound a length.
     pub fn guess_arguments(&self, spec: &Spec) -> (Vec<String>, Vec<String>) {
         let object = self.interface.object_type(spec);
         let shared = object.iter().filter(|_| !self.is_sharing_stated).flat_map(|ty| self.interface.object_names(ty));
-        let mut guesses = shared.take(1).map(|name| format!("All clients share the object `{name}`.")).collect_vec();
-        let mut limits = Vec::new();
-        for (id, pointer) in called(spec).flat_map(|id| self.interface.pointers(id).iter().map(move |it| (id, it))) {
+        let sharing = shared.take(1).map(|name| format!("All clients share the object `{name}`."));
+        let pointers = called(spec).flat_map(|id| self.interface.pointers(id).iter().map(move |it| (id, it.clone())));
+        let (guesses, limits) = self.guess_pointers(spec, pointers);
+        (sharing.chain(guesses).collect(), limits)
+    }
+
+    /// The same for the fields of the structs that clients pass, once it is settled which those are.
+    pub fn guess_fields(&self, spec: &Spec) -> (Vec<String>, Vec<String>) {
+        let is_struct = |id, it: &Pointer| {
+            let target = self.habits.targets.get(&(id, it.name.clone()));
+            matches!(target, Some(Target::Elements(count)) if fold::rewrite(count, &mut |_| None).is_true())
+        };
+        let wholes = called(spec).flat_map(|id| self.interface.pointers(id).iter().map(move |it| (id, it)));
+        let fields = wholes.filter(|(id, it)| is_struct(*id, it)).flat_map(|(id, whole)| {
+            self.interface.fields(id, whole).into_iter().flatten().map(move |field| (id, field))
+        });
+        self.guess_pointers(spec, fields)
+    }
+
+    fn guess_pointers(
+        &self,
+        spec: &Spec,
+        pointers: impl Iterator<Item = (FunctionId, Pointer)>,
+    ) -> (Vec<String>, Vec<String>) {
+        let (object, mut guesses, mut limits) = (self.interface.object_type(spec), Vec::new(), Vec::new());
+        for (id, pointer) in pointers {
             let subject = format!("In `{}`, `{}`", c_name(&spec.functions[id].name), pointer.name);
-            let key = (id, pointer.local);
+            let key = (id, pointer.name.clone());
+            let mut is_null = self.habits.targets.get(&key) == Some(&Target::Null);
             let is_settled = pointer.is_callback()
-                || self.is_handle(spec, id, pointer, object.as_ref())
+                || self.is_handle(spec, id, &pointer, object.as_ref())
                 || self.habits.targets.contains_key(&key);
             if !is_settled {
-                let Ok(guess) = self.interface.guess(id, pointer, object.as_ref()) else { continue };
+                let Ok(guess) = self.interface.guess(id, &pointer, object.as_ref()) else { continue };
                 let sentence = format!("{subject} {}.", predicate(&guess));
-                limits.extend(matches!(guess, Guess::Text).then(|| sentence.clone()));
+                is_null = matches!(guess, Guess::Null);
+                limits.extend(matches!(guess, Guess::Text | Guess::Null).then(|| sentence.clone()));
                 guesses.push(sentence);
             }
-            if pointer.usage.is_tested && !self.habits.may_be_null.contains(&key) {
+            if pointer.usage.is_tested && !is_null && !self.habits.may_be_null.contains(&key) {
                 guesses.push(format!("{subject} may be NULL."));
             }
         }
         (guesses, limits)
     }
 
+    /// The sentences that bound what clients keep, and what callbacks do.
+    pub fn guess_habits(&self) -> Vec<String> {
+        let keeps = self.habits.most_kept == 0 && self.habits.targets.values().any(|it| matches!(it, Target::Kept(..)));
+        let calls_back = !self.habits.reentries.is_empty() && !self.is_call_back_limited;
+        let keeps = keeps.then(|| format!("Clients keep at most {USUALLY_KEPT} pointers of each type."));
+        keeps.into_iter().chain(calls_back.then(|| ONE_CALL_BACK.into())).collect()
+    }
+
     /// A sentence for each length of a buffer that the conditions on its function leave unbounded.
     pub fn guess_bounds<'c>(&self, conditions: &dyn Fn(FunctionId) -> &'c [Expr]) -> Vec<String> {
         let sizes = self.habits.targets.iter().filter_map(|((id, _), target)| match target {
             Target::Elements(size) | Target::Bytes(size) => Some((*id, size)),
-            Target::Text(_) | Target::Opaque => None,
+            _ => None,
         });
         let open = sizes.filter(|(id, size)| upper_bound(size, conditions(*id)).is_none());
         let lengths = open.flat_map(|(id, size)| size.reads().into_iter().map(move |length| (id, length))).unique();
         let is_open = |(id, length): &(FunctionId, &Place)| {
-            let is_passed = !length.is_shared() || length.path.is_empty() && length.global().is_none();
+            let is_own = |it: &Pointer| {
+                let is_through =
+                    length.operands().next().and_then(Expr::as_read).and_then(Place::local) == Some(it.local);
+                is_through && matches!(self.habits.targets.get(&(*id, it.name.clone())), Some(Target::Elements(_)))
+            };
+            let is_passed = !length.is_shared()
+                || length.global().is_none()
+                    && (length.path.is_empty() || self.interface.pointers(*id).iter().any(is_own));
             is_passed && !length.ty().is_pointer() && upper_bound(&length.read(), conditions(*id)).is_none()
         };
         let sentence = |(id, length): (FunctionId, &Place)| {
@@ -186,6 +282,15 @@ fn predicate(guess: &Guess) -> String {
         Guess::Bytes(size) => format!("points to `{size}` bytes"),
         Guess::Text => format!("points to a string of at most {USUAL_CHARACTERS} characters"),
         Guess::Opaque => "is an opaque value".into(),
+        Guess::Null => "is NULL".into(),
+        Guess::Kept(provenance, is_given_back) => {
+            let source = if *provenance == Provenance::Lent {
+                "was passed to the API earlier"
+            } else {
+                "was handed out by the API"
+            };
+            format!("{source}{}", if *is_given_back { ", and is given back" } else { "" })
+        }
     }
 }
 

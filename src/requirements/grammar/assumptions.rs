@@ -4,7 +4,7 @@ use nom::{
     Parser,
     branch::alt,
     combinator::{opt, value},
-    sequence::terminated,
+    sequence::{preceded, terminated},
 };
 
 use super::{Parsed, Reader};
@@ -38,6 +38,7 @@ impl<'a> Reader<'a> {
             terminated(self.part(Self::crowd), end()),
             terminated(self.phrase(&words.shares, Self::subject), end()).map(Form::Shares),
             terminated(self.part(Self::passing), end()),
+            terminated(self.part(Self::habit), end()),
             terminated(self.part(Self::handler), end()),
             terminated(self.part(Self::masking), end()),
             terminated(self.phrase(&words.atomic, Self::subjects), end()).map(Form::Atomic),
@@ -59,16 +60,40 @@ impl<'a> Reader<'a> {
         let sized = |words, passed: fn(Formula) -> Passed| {
             self.pair(words, Self::subject, Self::term).map(move |(name, size)| (name, passed(Formula::Term(size))))
         };
+        let kept = |source, is_lent| {
+            (self.phrase(source, Self::subject), opt(self.words(&words.given_back)))
+                .map(move |(name, back)| (name, Passed::Kept { is_lent, is_given_back: back.is_some() }))
+        };
         let passed = alt((
+            kept(&words.handed_out, false),
+            kept(&words.lent, true),
             sized(&words.elements, Passed::Elements),
             sized(&words.bytes, Passed::Bytes),
             sized(&words.text, Passed::Text),
             self.phrase(&words.opaque, Self::subject).map(|name| (name, Passed::Opaque)),
             self.phrase(&words.may_be_null, Self::subject).map(|name| (name, Passed::MayBeNull)),
+            self.phrase(&words.is_null, Self::subject).map(|name| (name, Passed::Null)),
         ));
         (opt(self.phrase(&words.in_function, Self::function)), passed)
             .map(|(function, (parameter, passed))| Form::Passes { function, parameter, passed })
             .parse(text)
+    }
+
+    fn habit(&self, text: &'a str) -> Parsed<'a, Form> {
+        let words = &self.words.assumptions;
+        alt((
+            self.phrase(&words.keeps, Self::term).map(|most| Form::Keeps(Formula::Term(most))),
+            value(Form::CallsBackOnce, self.words(&words.calls_back_once)),
+            (self.pair(&words.may_call, Self::all_of, Self::any_of))
+                .map(|(outside, api)| Form::Assume(outside, Assumed::MayCall(api))),
+        ))
+        .parse(text)
+    }
+
+    /// Joined by *and*, or by *or*.
+    fn any_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
+        let last = opt(preceded(self.words(&self.words.values.or), self.part(Self::one_of)));
+        (self.part(Self::all_of), last).map(|(first, last)| [first, last.unwrap_or_default()].concat()).parse(text)
     }
 
     fn handler(&self, text: &'a str) -> Parsed<'a, Form> {

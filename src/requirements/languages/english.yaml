@@ -182,6 +182,14 @@ assumptions:
   text: "{1} (points to|is) a string of (at most|no more than) {2} (characters|character)"
   opaque: "{1} is (opaque|an opaque (value|pointer))"
   may_be_null: "{1} (may|can) [also] be null"
+  is_null: "{1} is [always] null"
+  handed_out: "{1} (was|is) [a pointer that was] handed out by <system>"
+  lent: "{1} was passed to <system> (earlier|before)"
+  given_back: "[,] and is given back"
+  keeps: "clients (keep|hold) (at most|no more than) {1} (pointers|pointer) of each type"
+  # Outside functions {1}, and API functions {2}.
+  may_call: "[the (callbacks|callback)] {1} (may|can) [also] call [back (into|to)] {2}"
+  calls_back_once: "a callback makes at most one call , which makes none in turn , and which no rule is about"
   # Functions {1}, and a priority {2}.
   handler: "{1} (is|are) [an|a|the] <handler>"
   ranked_handler: "{1} (is|are) [a] priority [-] {2} <handler>"
@@ -235,5 +243,6 @@ examples:
     - "In `f`, `p` points to `E` elements."
     - "In `f`, `p` may be NULL."
     - "`h` is an interrupt handler of priority N, enabled while `P`."
+    - "`cb` may call `f`."
     - "`ext` masks interrupts."
     - "Accesses to `x` are atomic."
