@@ -51,7 +51,9 @@ impl Claim {
         let (kind, once, given, holds) = match rule {
             Rule::Call { function, when, ensures } => (Kind::Call(*function), None, old(given(when)), ensures),
             Rule::State { scope, holds } => (Kind::State, once(scope), given(&scope.during), holds),
-            Rule::Change { scope, holds } => (Kind::Change, once(scope), old(given(&scope.during)), holds),
+            Rule::Change { scope, holds } if scope.exempt.is_empty() => {
+                (Kind::Change, once(scope), old(given(&scope.during)), holds)
+            }
             _ => return None,
         };
         Some(Self { number, rule: id, kind, once, memory: number, is_lemma: false, given, holds: total(holds) })

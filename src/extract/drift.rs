@@ -71,6 +71,7 @@ impl Carrier<'_> {
             Ok(Scope {
                 once: self.optional(None, &scope.once, source)?,
                 during: self.optional(None, &scope.during, source)?,
+                exempt: scope.exempt.iter().filter_map(|&function| self.twin(function)).collect(),
             })
         };
         Ok(match rule {

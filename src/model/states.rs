@@ -168,7 +168,12 @@ impl Tracker<'_> {
             let begin = when(self.is_quiet.clone(), self.judgement.at_begin.clone())
                 .into_iter()
                 .chain(self.count(BinaryOp::Add));
-            let before = when(fold::and(writes.clone(), fold::not(flag.read(was))), begin.chain(flag.set(true)));
+            let answerable = self.judgement.exemptions.iter().filter(|(exempt, _)| !exempt.contains(&function));
+            let answerable = answerable.map(|(_, flag)| Action::Assign(flag.clone(), Expr::bool(true)));
+            let before = when(
+                fold::and(writes.clone(), fold::not(flag.read(was))),
+                begin.chain(answerable).chain(flag.set(true)),
+            );
 
             let ends = fold::and(flag.read(raised(was, &writes)), update_ends(builder, id));
             let locks = spec.functions[function].steps[id.step].operation.is_some() || !case.effects.is_empty();
@@ -222,6 +227,8 @@ struct Judgement {
     at_begin: Vec<Action>,
     at_end: Vec<Action>,
     clean_up: Vec<Action>,
+    /// The functions that a rule exempts, and the flag that an update by any other raises.
+    exemptions: Vec<(Vec<FunctionId>, Place)>,
 }
 
 impl Judgement {
@@ -256,6 +263,7 @@ impl Judgement {
             }
             let applies = fold::all([
                 latched,
+                self.is_answerable(builder, id, scope, is_quiet),
                 fold::node(ExprKind::Old(during.holds()), Type::Bool),
                 changed(builder, rule, &claim),
             ]);
@@ -275,6 +283,18 @@ impl Judgement {
         self.at_start.extend(on_state.clone());
         self.at_end.extend(on_state);
         Ok(())
+    }
+
+    /// That a function which the rule does not exempt took part in the change.
+    fn is_answerable(&mut self, builder: &mut Builder, id: RuleId, scope: &Scope, is_quiet: &Expr) -> Expr {
+        if scope.exempt.is_empty() {
+            return Expr::bool(true);
+        }
+        let flag = builder.ghost(None, id, "answerable", Type::Bool);
+        builder.model.hints.extend([fold::not(flag.read()), fold::implies(is_quiet.clone(), fold::not(flag.read()))]);
+        self.clean_up.push(Action::Assign(flag.clone(), Expr::bool(false)));
+        self.exemptions.push((scope.exempt.clone(), flag.clone()));
+        flag.read()
     }
 
     fn add_change(&mut self, builder: &mut Builder, id: RuleId, broken: &Expr, too_large: &Expr) -> Result<(), String> {

@@ -25,6 +25,8 @@ pub struct Judge<'a> {
     /// The last write of named state.
     culprit: Option<(FunctionId, Source)>,
     last_judged: Option<Machine<'a>>,
+    /// Since then, a call that the rule does not exempt has changed named state.
+    is_answerable: bool,
     is_latched: bool,
     calls: BTreeMap<Actor, Watched<'a>>,
 }
@@ -52,6 +54,7 @@ impl<'a> Judge<'a> {
             updates,
             culprit: None,
             last_judged: None,
+            is_answerable: false,
             is_latched: false,
             calls,
         };
@@ -97,7 +100,7 @@ impl<'a> Judge<'a> {
             .map(|it| it.threads.values().flat_map(|it| it.held.clone()).collect_vec());
         let before = last.as_ref().map(|last| last.view_in(&[], &held_before));
         let now = View { old: before.as_ref(), ..machine.view_in(&[], &held) };
-        let was_latched = self.is_latched;
+        let (was_latched, is_answerable) = (self.is_latched, std::mem::take(&mut self.is_answerable));
         let applies = |scope: &Scope, is_latched, view: &View| {
             is_latched && scope.during.iter().all(|it| is_true(view, it) == Some(true))
         };
@@ -111,6 +114,7 @@ impl<'a> Judge<'a> {
                 self.is_latched |= scope.once.iter().all(|it| is_true(&now, it) == Some(true));
                 let change = last.as_ref().zip(before.as_ref()).filter(|(last, before)| {
                     applies(scope, was_latched, before)
+                        && (is_answerable || scope.exempt.is_empty())
                         && self.has_changed(last, machine)
                         && is_true(&now, holds) == Some(false)
                 });
@@ -247,9 +251,13 @@ impl<'a> Observer<'a> for Judge<'a> {
         for (event, source) in &record.events {
             match *event {
                 Event::Read { location, .. } if is_named(self, location) => self.remember(actor, before),
-                Event::Wrote { location: location @ Location::Shared { .. }, .. } => {
+                Event::Wrote { location: location @ Location::Shared { .. }, old, new } => {
                     self.updates.entry(actor).or_default().push(location);
                     if is_named(self, location) {
+                        let caller = before.threads[&actor].frames.first().map_or(record.function, |it| it.function);
+                        let is_exempt =
+                            matches!(self.rule, Rule::Change { scope, .. } if scope.exempt.contains(&caller));
+                        self.is_answerable |= old != new && !is_exempt && before.phase == Phase::Running;
                         self.culprit = Some((record.function, source.clone()));
                         if let Some(watched) = self.calls.get_mut(&actor) {
                             watched.written.get_or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();

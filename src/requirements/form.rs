@@ -15,6 +15,12 @@ pub enum Form {
         function: Term,
         branches: Vec<Branch>,
     },
+    /// The formula says that some state is unchanged, and holds of each change that other functions make.
+    OnlyChanges {
+        functions: Vec<Term>,
+        unchanged: Formula,
+    },
+    NeverBlocks(Term),
     Possible(Formula),
     BuiltIn(BuiltIn),
     /// Something that is taken for granted about each of these functions.
@@ -110,6 +116,8 @@ pub enum Formula {
     /// Each cell of it has the value that it had before.
     Unchanged(Term),
     Result,
+    /// The call waits on no condition or semaphore.
+    NeverBlocks,
     /// Reads the state before the call or the change.
     Before(Box<Formula>),
     Not(Box<Formula>),
@@ -165,7 +173,8 @@ impl Form {
             }
             Self::Assume(callbacks, Assumed::MayCall(functions)) => return callbacks.iter().chain(functions).collect(),
             Self::Atomic(names) => (names, Vec::new()),
-            Self::Shares(name) => (std::slice::from_ref(name), Vec::new()),
+            Self::OnlyChanges { functions, unchanged } => (functions, vec![unchanged]),
+            Self::Shares(name) | Self::NeverBlocks(name) => (std::slice::from_ref(name), Vec::new()),
             Self::Passes { function, parameter, passed } => {
                 let size = match passed {
                     Passed::Elements(size) | Passed::Bytes(size) | Passed::Text(size) => size.terms(),
@@ -192,7 +201,19 @@ impl Formula {
             Self::Term(term) | Self::Clause(term) | Self::Target(term) | Self::Unchanged(term) => vec![term],
             Self::Before(inner) | Self::Not(inner) => inner.terms(),
             Self::Binary(_, left, right) => [left.terms(), right.terms()].concat(),
-            Self::Result | Self::Ambiguous(_) => Vec::new(),
+            Self::Result | Self::NeverBlocks | Self::Ambiguous(_) => Vec::new(),
+        }
+    }
+
+    /// What is left of a list of responses without "never block", if anything, and whether that was in it.
+    pub fn without_blocking(self) -> (Option<Self>, bool) {
+        match self {
+            Self::NeverBlocks => (None, true),
+            Self::Binary(BinaryOp::And, left, right) => {
+                let ((left, in_left), (right, in_right)) = (left.without_blocking(), right.without_blocking());
+                (left.into_iter().chain(right).reduce(Self::and), in_left || in_right)
+            }
+            other => (Some(other), false),
         }
     }
 

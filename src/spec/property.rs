@@ -2,7 +2,7 @@
 //!
 //! Arithmetic in a rule is on [`super::Type::Math`]: each integer that it reads is cast to that.
 
-use super::{Expr, FunctionId, Source};
+use super::{Expr, FunctionId, Source, Spec};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -49,6 +49,16 @@ pub struct Scope {
     pub once: Option<Expr>,
     /// Those in which this holds.
     pub during: Option<Expr>,
+    /// A rule about changes skips those that only calls of these functions made.
+    pub exempt: Vec<FunctionId>,
+}
+
+impl Scope {
+    /// In words that go after "each change".
+    pub fn exemption(&self, spec: &Spec) -> String {
+        let names: Vec<_> = self.exempt.iter().map(|&id| &*spec.functions[id].name).collect();
+        if names.is_empty() { String::new() } else { format!(" but those by {}:", names.join(" or ")) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -38,7 +38,7 @@ pub fn install(function: &mut Function, reentries: &[Reentry], object: Option<&E
         for callee in callees {
             let calls = namer.add_local(function, "calls_back", Type::Bool, LocalKind::Temporary);
             // No function of the C has such a name, so nothing is compared with it.
-            let choice = Choice::Outside(format!("{name} -> {}", c_name(&callee.name)).into());
+            let choice = Choice::Outside(format!("__{name}_calls_{}", c_name(&callee.name)).into());
             let is_made = fold::and(calls.read(), object.map_or(Expr::bool(true), |it| non_null(it.clone())));
             let call = script.case(is_made, Vec::new(), inline(function, callee, after, namer));
             script.add(Some(Operation::Choose { into: calls, choice }), Some(call), Vec::new());

@@ -7,11 +7,13 @@ use itertools::Itertools;
 use super::{
     Habits, Harness, Interface, Making, Object, Provenance, Target,
     edit::Namer,
+    errno,
     handles::Table,
     interface::{BYTE, MAX_CELLS},
     interrupts::Start,
     opaque,
     plan::Planner,
+    waiting,
 };
 use crate::spec::{Function, FunctionId, Global, GlobalId, Lifetime, Role, Source, Spec, Type, c_name};
 
@@ -30,6 +32,7 @@ impl Harness {
             |ty: &&Type| tables.iter().any(|it| it.provenance == Provenance::HandedOut && it.pointee == **ty);
         let makers =
             ty.iter().filter(is_passed).flat_map(|ty| add_second_constructors(spec, interface, ty)).collect_vec();
+        let blocked = habits.watched.iter().map(|&id| (id, waiting::declare(spec, id))).collect();
         let start = Start::declare(spec, habits.awaited_masks.clone());
         let crowds = habits.crowds.iter().filter(|_| !spec.serial && spec.main().is_none()).collect_vec();
         let counters = crowds.iter().map(|(functions, _)| add_counter(spec, functions[0])).collect_vec();
@@ -39,6 +42,7 @@ impl Harness {
         }
         let namer = Namer::new(spec);
         spec.functions.values_mut().for_each(|function| rename_clashing_locals(function, &namer));
+        errno::declare(spec, &namer);
         let mut clients = BTreeMap::new();
         for (id, original) in entries.into_iter().map(|id| (id, id)).chain(makers) {
             let (layout, function, shared) = (&spec.layout, &mut spec.functions[id], object.as_ref().zip(ty.as_ref()));
@@ -58,7 +62,7 @@ impl Harness {
             client.counters = crowds.map(|((_, limit), counter)| (*counter, *limit)).collect();
             clients.insert(id, client);
         }
-        Self { object, clients, tables, reentries: habits.reentries.clone(), start }
+        Self { object, clients, tables, blocked, reentries: habits.reentries.clone(), start }
     }
 }
 

@@ -7,6 +7,7 @@
 mod callbacks;
 mod declare;
 mod edit;
+pub mod errno;
 mod extent;
 mod fields;
 mod handles;
@@ -19,6 +20,7 @@ mod plan;
 mod script;
 mod steps;
 mod usage;
+pub mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,6 +40,8 @@ pub struct Habits {
     pub may_be_null: BTreeSet<(FunctionId, Name)>,
     /// How many pointers of each type clients keep between calls.
     pub most_kept: u8,
+    /// The functions of which a rule says that they never block.
+    pub watched: BTreeSet<FunctionId>,
     /// Outside functions, each with an API function that it may call.
     pub reentries: Vec<(Name, FunctionId)>,
     /// Functions, with how many calls of them may be in progress at once.
@@ -63,6 +67,8 @@ pub struct Harness {
     object: Option<Object>,
     clients: BTreeMap<FunctionId, Client>,
     tables: Vec<handles::Table>,
+    /// Each is raised when a call of its function waits.
+    blocked: BTreeMap<FunctionId, Place>,
     reentries: Vec<(Name, FunctionId)>,
     start: Option<interrupts::Start>,
 }
@@ -130,6 +136,11 @@ struct Memory {
 }
 
 impl Harness {
+    /// That a call of the function has waited, if it is watched.
+    pub fn has_blocked(&self, function: FunctionId) -> Option<Expr> {
+        self.blocked.get(&function).map(Place::read)
+    }
+
     /// Adds to a rule's condition that interrupts have been unmasked, if `main` starts with them masked.
     pub fn once_started(&self, mut condition: Option<Expr>) -> Option<Expr> {
         let late = self.start.iter().filter(|start| start.awaits.is_some());

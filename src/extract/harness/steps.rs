@@ -8,10 +8,12 @@ use super::{
     Argument, Client, Harness, Making, Memory, Object, Passed, Provenance,
     callbacks::{self, Reentry},
     edit::{Namer, add_step, has_part, non_null, null, pointer_of, same_part},
+    errno,
     handles::Table,
     interface::{BYTE, is_stand_in, stands_for},
     interrupts, opaque,
     script::{ONWARD, Script, Stores},
+    waiting,
 };
 use crate::{
     model::Formula,
@@ -61,6 +63,7 @@ impl Harness {
                 client.counters.iter().map(|&(counter, limit)| (spec.global_place(counter), limit)).collect();
             install(&mut spec.functions[id], client, counters, observed);
         }
+        self.blocked.iter().for_each(|(&id, flag)| waiting::install(&mut spec.functions[id], flag));
         let pointer = self.object.as_ref().filter(|it| !it.is_in_place()).map(Object::pointer);
         spec.functions.values_mut().for_each(|it| callbacks::install(it, &reentries, pointer.as_ref(), &namer));
         interrupts::install(spec, self.start.as_ref());
@@ -119,6 +122,13 @@ impl<'a> Installer<'a> {
         self.close_each_return();
         if !opening.steps.is_empty() || !self.values.is_empty() {
             self.open(&mut opening);
+        }
+        let is_used = |place: &Place| {
+            let mut updates = self.function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+            self.is_observed(place) || updates.any(|update| update.place == *place)
+        };
+        if let Some(unused) = errno::of(self.function).filter(|it| !is_used(it)).and_then(|it| it.local()) {
+            self.function.locals[unused].kind = LocalKind::Temporary;
         }
         for memory in client.arguments.iter().filter_map(Argument::memory) {
             let unused =
@@ -343,7 +353,11 @@ impl<'a> Installer<'a> {
                 self.object.into_iter().for_each(|object| self.keep_or_drop(object));
                 self.keep_pointers();
                 self.counters.iter().for_each(|counter| self.script.count(counter, BinaryOp::Sub));
-                self.function.steps[step].cases[case].exit = self.script.finish(self.function, Exit::Return);
+                self.function.steps[step].cases[case].exit =
+                    match errno::of(self.function).filter(|it| self.is_observed(it)) {
+                        Some(place) => errno::settle(self.function, &place, &mut self.script, Exit::Return),
+                        None => self.script.finish(self.function, Exit::Return),
+                    };
             }
         }
     }

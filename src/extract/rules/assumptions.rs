@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     error::Diagnostic,
-    extract::harness::{Harness, Interface, Making, outside},
+    extract::harness::{Harness, Interface, Making, outside, waiting},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec},
+    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, c_name},
 };
 
 const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
@@ -68,10 +68,13 @@ impl<'a> Assumptions<'a> {
         }
     }
 
-    /// Fixes the role of each function that the other spec has too.
+    /// Fixes the role of each function that the other spec has too, and whether its waits are watched.
     pub fn take_roles(&mut self, other: &Spec) {
         let roles: HashMap<_, _> = other.functions.values().map(|function| (&function.name, function.role)).collect();
         for (id, function) in self.spec.functions.iter_mut().filter(|(_, function)| function.role == Role::Api) {
+            let flag = waiting::flag_name(function);
+            let is_watched = other.globals.values().any(|it| it.of_clients && c_name(&it.name) == flag);
+            self.clients.habits.watched.extend(is_watched.then_some(id));
             if let Some(&role) = roles.get(&function.name) {
                 function.role = role;
                 self.placed.insert(id);
@@ -81,6 +84,9 @@ impl<'a> Assumptions<'a> {
 
     /// Takes on the assumptions among the sentences, and gives the reading of each by its position.
     pub fn state(&mut self, sentences: &[&Sentence]) -> HashMap<usize, Binding<String>> {
+        let watched =
+            sentences.iter().filter_map(|it| if let Form::NeverBlocks(name) = &it.form { Some(name) } else { None });
+        self.clients.habits.watched.extend(watched.filter_map(|name| self.symbols.api_function(name).ok()));
         // The C reader's own guesses have no alternative, so they are known by their words.
         let mut repeated = HashMap::new();
         for (at, sentence) in sentences.iter().enumerate() {
@@ -316,8 +322,8 @@ impl<'a> Assumptions<'a> {
     }
 
     fn reads_result(&self, function: FunctionId, condition: &Expr) -> bool {
-        let result = self.spec.functions[function].result();
-        result.is_some() && condition.reads().iter().any(|place| place.local() == result)
+        let locals = &self.spec.functions[function].locals;
+        condition.reads().iter().filter_map(|place| place.local()).any(|local| !locals[local].kind.is_passed())
     }
 
     /// Takes on each function's condition, and says so.

@@ -100,11 +100,20 @@ impl<'a> Lowering<'a> {
     fn value(&self, formula: &Formula) -> Binding<Expr> {
         match formula {
             Formula::Term(term) | Formula::Clause(term) => {
-                self.elaborator().value(&self.parse(term)?).map_err(|error| self.refusal(term, error))
+                let value = self.elaborator().value(&self.parse(term)?).map_err(|error| self.refusal(term, error))?;
+                if value.any(&|part| matches!(part.kind(), ExprKind::Old(it) if self.names.reads_errno(it))) {
+                    return Err(Refusal::Unsupported(
+                        "`errno` is read only as the call returns, so it has no `old`".into(),
+                    ));
+                }
+                Ok(value)
             }
+            Formula::NeverBlocks => Err(Refusal::Unread("\"never block\" takes no condition".into())),
             Formula::Target(term) => {
                 let value = self.value(&Formula::Term(term.clone()))?;
-                self.require_state(term, &value)?;
+                if !self.names.reads_errno(&value) {
+                    self.require_state(term, &value)?;
+                }
                 Ok(self.picked_before(&value))
             }
             Formula::Unchanged(term) => self.unchanged(term),

@@ -15,12 +15,15 @@ use itertools::Itertools;
 
 use self::{assumptions::Assumptions, formula::Lowering, names::Symbols};
 pub(super) use self::{assumptions::Settled, interrupts::stated as stated_interrupts};
-use super::harness::{Harness, Moment};
+use super::harness::{Harness, Moment, waiting};
 use crate::{
+    analysis::waits,
     c,
     error::{Diagnostic, Error, Result},
     requirements::{self, Branch, Document, Form, Formula, Item, Sentence, Term},
-    spec::{Assumption, BinaryOp, BuiltIn, Expr, Requirement, Role, Rule, Scope, Source, Spec},
+    spec::{
+        Assumption, BinaryOp, BuiltIn, Expr, FunctionId, Requirement, Role, Rule, Scope, Source, Spec, Step, UnaryOp,
+    },
 };
 
 #[derive(Clone, Debug)]
@@ -196,10 +199,16 @@ fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Ru
     match &sentence.form {
         Form::Always { once, during, holds } => {
             let limit = |it: &Option<Formula>| it.as_ref().map(|it| observed(lowering.in_one_state(it)?)).transpose();
-            let scope = Scope { once: harness.once_started(limit(once)?), during: limit(during)? };
+            let scope = Scope { once: harness.once_started(limit(once)?), during: limit(during)?, exempt: Vec::new() };
             let holds = observed(lowering.condition(holds)?)?;
             Ok(if formula::reads_old(&holds) { Rule::Change { scope, holds } } else { Rule::State { scope, holds } })
         }
+        Form::OnlyChanges { functions, unchanged } => {
+            let exempt = functions.iter().map(|name| symbols.api_function(name)).try_collect()?;
+            let scope = Scope { once: harness.once_started(None), during: None, exempt };
+            Ok(Rule::Change { scope, holds: observed(lowering.condition(unchanged)?)? })
+        }
+        Form::NeverBlocks(function) => never_blocks(symbols, harness, function),
         Form::Call { function, branches } => call_rule(symbols, harness, function, branches, &sentence.source),
         Form::Possible(condition) => {
             let condition = observed(lowering.in_one_state(condition)?)?;
@@ -212,11 +221,32 @@ fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Ru
     }
 }
 
-fn call_rule(symbols: &Symbols, harness: &Harness, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
-    let (spec, function) = (symbols.spec, symbols.api_function(name)?);
-    if spec.functions[function].role == Role::Internal {
-        return Err(Refusal::Unsupported(format!("the assumptions say that no client calls `{}`", name.text)));
+fn called(symbols: &Symbols, name: &Term) -> Binding<FunctionId> {
+    let function = symbols.api_function(name)?;
+    match symbols.spec.functions[function].role {
+        Role::Internal => {
+            Err(Refusal::Unsupported(format!("the assumptions say that no client calls `{}`", name.text)))
+        }
+        _ => Ok(function),
     }
+}
+
+/// A rule about states, since one about calls would not judge a call that never returns.
+fn never_blocks(symbols: &Symbols, harness: &Harness, name: &Term) -> Binding<Rule> {
+    let (functions, id) = (&symbols.spec.functions, called(symbols, name)?);
+    let callees = waits::behind(id, |id| functions[id].steps.values().filter_map(Step::callee).collect());
+    let unseen = callees.into_iter().chain(Some(id).filter(|_| functions[id].role == Role::Destructor));
+    let wait = unseen.flat_map(|id| functions[id].steps.values()).find(|step| waiting::is_wait(step));
+    match (wait, harness.has_blocked(id)) {
+        (None, Some(has)) => Ok(Rule::State { scope: Scope::default(), holds: Expr::unary(UnaryOp::Not, has) }),
+        _ => Err(Refusal::Unsupported(
+            "a wait in a destructor, or in a recursive or large function, is not watched".into(),
+        )),
+    }
+}
+
+fn call_rule(symbols: &Symbols, harness: &Harness, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
+    let (spec, function) = (symbols.spec, called(symbols, name)?);
     let lowering = Lowering::new(symbols, Some(function), source);
     let observed = |expr: &Expr, at| harness.observed(spec, Some(function), expr, at).map_err(Refusal::Unsupported);
     let joined =

@@ -11,7 +11,7 @@ use super::{Binding, Refusal, guess};
 use crate::{
     c,
     error::{Diagnostic, Result, nearest},
-    extract::harness::Harness,
+    extract::harness::{Harness, errno},
     requirements::{Document, Sentence, Term},
     spec::{
         Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Type, c_name,
@@ -22,7 +22,7 @@ use crate::{
 const RESULT: &str = "result";
 
 /// What the language itself defines.
-const BUILT_IN: [&str; 5] = [RESULT, "NULL", "true", "false", "errno"];
+const BUILT_IN: [&str; 5] = [RESULT, "NULL", "true", "false", errno::NAME];
 
 /// Finding the nearest name takes a look at every name, so only this many unknown ones get it.
 const MAX_SUGGESTIONS: usize = 50;
@@ -185,6 +185,13 @@ impl InScope<'_> {
         result.ok_or_else(|| Refusal::Unread(format!("`{}` returns nothing", c_name(&function.name))))
     }
 
+    pub fn reads_errno(&self, expr: &Expr) -> bool {
+        let locals = expr.reads().into_iter().filter_map(|place| place.local());
+        locals
+            .into_iter()
+            .any(|id| self.function.is_some_and(|it| errno::is_errno(&self.symbols.spec.functions[it].locals[id])))
+    }
+
     pub fn resolve(&self, name: &str) -> Binding<Meaning> {
         match (self.variable(name)?, name) {
             (Some(_), RESULT) if self.result().is_ok() => {
@@ -207,8 +214,10 @@ impl InScope<'_> {
         let spec = self.symbols.spec;
         let function = self.function.map(|id| &spec.functions[id]);
         if let Some(function) = function
-            && let Some((parameter, _)) =
-                function.locals.iter().find(|(_, it)| it.kind.is_passed() && c_name(&it.name) == name)
+            && let Some((parameter, _)) = function
+                .locals
+                .iter()
+                .find(|(_, it)| (it.kind.is_passed() || errno::is_errno(it)) && c_name(&it.name) == name)
         {
             return Ok(Some(Meaning::Place(function.local_place(parameter))));
         }
@@ -242,7 +251,10 @@ impl InScope<'_> {
                     "`{name}` is not the object that clients share, so only a rule about a call can name it"
                 ));
             }
-            _ if name == "errno" => return Refusal::Unsupported("rules about `errno` are not supported yet".into()),
+            _ if name == errno::NAME && self.function.is_none() => "only a rule about a call can name `errno`".into(),
+            _ if name == errno::NAME => {
+                return Refusal::Unsupported("the C never uses `errno`, so it is not followed".into());
+            }
             Some(Declared::PointerParameter) => format!("`{name}` is a parameter of another function"),
             Some(Declared::Parameter(owner)) => {
                 format!("`{name}` is a parameter of `{owner}`, so only its rules can name it")

@@ -12,7 +12,8 @@ pub fn rule(symbols: &Symbols, rule: &Rule) -> String {
     };
     let scoped = |scope: &Scope, kind, holds| {
         let (once, during) = (clause("once", None, &scope.once), clause("while", None, &scope.during));
-        format!("{once}{during}{kind} {}", expr(symbols, None, holds))
+        let exempt = scope.exemption(symbols.spec);
+        format!("{once}{during}{kind}{exempt} {}", expr(symbols, None, holds))
     };
     match rule {
         Rule::State { scope, holds } => scoped(scope, "always", holds),

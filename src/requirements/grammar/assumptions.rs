@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Joined by *and*, or by *or*.
-    fn any_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
+    pub(super) fn any_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
         let last = opt(preceded(self.words(&self.words.values.or), self.part(Self::one_of)));
         (self.part(Self::all_of), last).map(|(first, last)| [first, last.unwrap_or_default()].concat()).parse(text)
     }

@@ -25,6 +25,7 @@ pub enum Claim {
     Call(Option<Term>, Formula),
     OnlyIf { function: Option<Term>, result: Formula, condition: Formula },
     Always(Formula),
+    OnlyChanges(Vec<Term>, Formula),
     Possible(Formula),
     BuiltIn(Vec<BuiltIn>),
 }
@@ -79,9 +80,18 @@ impl Context {
             Claim::Call(function, ensures) => {
                 functions.push(function);
                 let (function, mut branches) = self.continued(functions, is_otherwise, earlier)?;
-                branches.push(Branch { when, ensures });
+                let (ensures, never_blocks) = ensures.without_blocking();
+                if never_blocks && (when.is_some() || is_otherwise) {
+                    return Err("\"never block\" takes no condition; say it in a sentence of its own");
+                }
+                let waits = never_blocks.then(|| Form::NeverBlocks(function.clone()));
+                branches.extend(ensures.map(|ensures| Branch { when, ensures }));
                 self.last_call = Some((function.clone(), branches.clone()));
-                Ok(vec![Form::Call { function, branches }])
+                Ok((!branches.is_empty())
+                    .then_some(Form::Call { function, branches })
+                    .into_iter()
+                    .chain(waits)
+                    .collect())
             }
             _ if is_otherwise => Err("\"otherwise\" goes with a rule about a call; write this one's condition out"),
             Claim::OnlyIf { function, result, condition } => {
@@ -95,6 +105,7 @@ impl Context {
             }
             Claim::Always(holds) => Ok(vec![Form::Always { once, during: when, holds }]),
             _ if when.is_some() || once.is_some() => Err("this kind of rule takes no condition"),
+            Claim::OnlyChanges(functions, unchanged) => Ok(vec![Form::OnlyChanges { functions, unchanged }]),
             Claim::Possible(condition) => Ok(vec![Form::Possible(condition)]),
             Claim::BuiltIn(properties) => Ok(properties.into_iter().map(Form::BuiltIn).collect()),
         }

@@ -76,6 +76,7 @@ impl<'a> Reader<'a> {
         alt((
             self.phrase(&words.returns, Self::any_returned).map(|response| response.ensures.negated()),
             self.phrase(&words.change, Self::none_changed),
+            self.words(&words.block).map(|()| Formula::NeverBlocks),
             bounded(&words.increase, Le),
             bounded(&words.decrease, Ge),
         ))
@@ -100,7 +101,7 @@ impl<'a> Reader<'a> {
     }
 
     /// "`x`, `y` or `z`"
-    fn none_changed(&self, text: &'a str) -> Parsed<'a, Formula> {
+    pub(super) fn none_changed(&self, text: &'a str) -> Parsed<'a, Formula> {
         let others = opt(preceded(self.words(&self.words.values.or), self.part(Self::each_unchanged)));
         let all = |(first, others): (_, Option<_>)| Formula::chain(And, first, others);
         (self.part(Self::each_unchanged), others).map(all).parse(text)

@@ -40,8 +40,15 @@ impl<'a> Reader<'a> {
     fn statement(&self, text: &'a str) -> Parsed<'a, Statement> {
         let words = &self.words.rules;
         let (text, otherwise) = opt(self.words(&words.otherwise)).parse(text)?;
-        let claims: [Part<Claim>; 6] =
-            [Self::call, Self::change, Self::state, Self::result_only_if, Self::possibility, Self::freedom];
+        let claims: [Part<Claim>; 7] = [
+            Self::only_changes,
+            Self::call,
+            Self::change,
+            Self::state,
+            Self::result_only_if,
+            Self::possibility,
+            Self::freedom,
+        ];
         // In "While `a`, `b` and `c` shall hold", the comma ends the condition.
         for condition in [Self::condition as Part<Condition>, Self::condition_without_commas] {
             let leading = self.limit([&words.when, &words.unless, &words.once], condition);
@@ -86,6 +93,11 @@ impl<'a> Reader<'a> {
             condition: condition.formula,
         };
         self.pair(&self.words.rules.only_if, returns, Self::plain_condition).map(claim).parse(text)
+    }
+
+    fn only_changes(&self, text: &'a str) -> Parsed<'a, Claim> {
+        let rule = self.pair(&self.words.rules.only_changes, Self::any_of, Self::none_changed);
+        rule.map(|(functions, unchanged)| Claim::OnlyChanges(functions, unchanged)).parse(text)
     }
 
     fn state(&self, text: &'a str) -> Parsed<'a, Claim> {

@@ -115,6 +115,9 @@ rules:
   change: "change|be (changed|modified)"
   stay_unchanged: "(remain|stay|be) (unchanged|constant|the same)"
   change_only: "(<shall>|may|can) (change only|only change)"
+  # Functions {1}, and variables {2}.
+  only_changes: "only {1} (<shall>|may|can) [ever] (change|modify) {2}
+    |{2} (<shall>|may|can) (only be (changed|modified)|be (changed|modified) only) by {1}"
   from_to: "[,] [and|or] from {1} to {2}"
   # In only_if, {1} is may_return and {2} is a condition.
   only_if: "{1} only (if|when) {2}"
@@ -146,6 +149,7 @@ responses:
   leave_unchanged: "(leave|keep) {1} (unchanged|unmodified|untouched|as it is|as it was)"
   ensure: "(ensure|guarantee) [that] {1}"
   # Only after "not".
+  block: "block"
   change: "(change|modify|alter) {1}"
   increase: "increase {1}"
   decrease: "decrease {1}"
@@ -215,6 +219,8 @@ examples:
     - "`x` shall never decrease."
     - "`x` shall never change."
     - "`x` shall change only from `A` to `B`."
+    - "Only `f` shall change `x`."
+    - "`f` shall never block."
     - "`f` shall return `E`."
     - "`f` shall set `x` to `E`."
     - "`f` shall ensure `Q`."

@@ -7,7 +7,7 @@ pub fn describe_rule(spec: &Spec, rule: &Rule) -> String {
     let printer = Printer::new(spec, None).math();
     let scoped = |scope: &Scope, how: &str, holds: &Expr| {
         let (once, during) = (clause(&printer, "once", &scope.once), clause(&printer, "while", &scope.during));
-        format!("{once}{during}{how} {}", printer.expr(holds))
+        format!("{once}{during}{how}{} {}", scope.exemption(spec), printer.expr(holds))
     };
     match rule {
         Rule::State { scope, holds } => scoped(scope, "always", holds),

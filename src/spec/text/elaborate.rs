@@ -372,6 +372,10 @@ impl<'a> Elaborator<'a> {
             (_, Some(place)) => place,
             (_, None) => Place::deref(self.pointer(operand)?),
         };
+        // The reader keeps a mutex that has a kind, such as a recursive one, as a field of a struct of its own.
+        let is_stand_in = matches!(mutex.ty(), Type::Struct(name) if name.starts_with("__bimap_"));
+        let inner = self.names.layout().fields(mutex.ty()).iter().find(|it| is_stand_in && it.ty == Type::Mutex);
+        let mutex = inner.into_iter().fold(mutex, |whole, field| whole.field(field.name.clone(), Type::Mutex));
         Ok(Expr::new(ExprKind::Held(mutex), Type::Bool))
     }
 

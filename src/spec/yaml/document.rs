@@ -317,6 +317,8 @@ record! {
         always: Maybe<Text>,
         /// Holds of each state, with `old` reading the one before.
         each_change: Maybe<Text>,
+        /// With `each_change`: it skips the changes that only calls of these functions made.
+        unless_by: Vec<Text>,
         /// The function that `when` and `ensures` speak of.
         call: Maybe<Text>,
         when: Maybe<Text>,

@@ -112,6 +112,7 @@ fn rule(spec: &Spec, printer: &Printer, rule: &Rule) -> doc::Rule {
     let scoped = |scope: &Scope| doc::Rule {
         once: show(scope.once.as_ref()),
         r#while: show(scope.during.as_ref()),
+        unless_by: scope.exempt.iter().map(|&id| Text::new(&spec.functions[id].name)).collect(),
         ..Default::default()
     };
     let empty = doc::Rule::default();

@@ -29,7 +29,12 @@ impl Reader<'_> {
         if written.call.is_some() != written.ensures.is_some() || (written.when.is_some() && written.call.is_none()) {
             return self.log.refuse(written.line, "a rule about a call needs `call` and `ensures`", "give both");
         }
-        let scope = || Scope { once: self.property(&written.once), during: self.property(&written.r#while) };
+        if !written.unless_by.is_empty() && written.each_change.is_none() {
+            return self.log.refuse(written.line, "`unless_by` needs `each_change`", "add it");
+        }
+        let exempt = || written.unless_by.iter().filter_map(|name| self.function_named(name)).collect();
+        let scope =
+            || Scope { exempt: exempt(), once: self.property(&written.once), during: self.property(&written.r#while) };
         let kinds = [
             written
                 .always
