@@ -16,7 +16,7 @@ pub fn is_opaque(pointer: &Expr, may_be_null: bool) -> Expr {
 
 /// The pointer if it is opaque, or else one that is.
 pub fn made_of(pointer: Expr) -> Expr {
-    let other = Expr::constant(LEAST_OPAQUE, pointer.ty().clone());
+    let other = Expr::constant(NULL_PAGE, pointer.ty().clone());
     fold::select(is_opaque(&pointer, false), pointer, other)
 }
 
