@@ -367,6 +367,22 @@ fn what_goes_through_a_pipe_is_replayed() {
 }
 
 #[test]
+fn tasks_and_queues_are_replayed() {
+    let kernel = |file: &str, profile: &str| Origin {
+        files: vec![format!("tests/verdicts/{file}")],
+        profiles: vec![profile.into()],
+        ..Origin::default()
+    };
+    let spec = spec_of(&kernel("thread_is_defined_by_a_variable.c", "zephyr"), true);
+    assert_eq!(build(&spec).replay(&find_fault(&spec, "main")), Replay::Confirmed);
+    let spec = spec_of(&kernel("task_starts_with_the_scheduler.c", "freertos"), true);
+    let run = find_run(&spec, &["main"], |it| {
+        it.threads.len() == 3 && it.busy().count() == 1 && it.busy().all(|actor| it.is_blocked(actor))
+    });
+    assert_eq!(build(&spec).replay(&run), Replay::Confirmed);
+}
+
+#[test]
 fn clients_memory_atomics_and_kinds_of_lock_are_held_to_the_spec() {
     assert_caught("library/buffers.c", &[("*value = old;", "*value = old + 1;", "the C leaves `block`")]);
     assert_caught(

@@ -2,7 +2,7 @@
  * leaves undefined. */
 typedef unsigned long u64;
 void bimap_outside(u64 function, char *result, char *const *registers, char *const *frame);
-u64 bimap_stand_in(int does, char *object, char *other, long success, long failure, char *const *frame);
+u64 bimap_stand_in(const long *meaning, char *const *registers, char *const *frame);
 void __tsan_write8(void *address);
 #define REGISTERS char *a, char *b, char *c, char *d, char *e, char *f
 
@@ -43,8 +43,9 @@ void (*const bimap_callers[])(u64, char *, char *) = {
 {% endif %}
   {% if stub.stand_in %}
   {% set it = stub.stand_in %}
-  u64 answer = bimap_stand_in({{ it.does }}, {{ "abcdef"[it.object] }}, {{ "abcdef"[it.other] }}, {{ it.success }}, {{ it.failure }}, __builtin_frame_address(0));
-  {% if stub.result[:6] != "Struct" %}
+  static const long meaning[] = { {{ it.does }}, {{ it.object }}, {{ it.other }}, {{ it.value }}, {{ it.timeout }}, {{ it.manner }}, {{ it.success }}, {{ it.failure }}, {{ it.busy }} };
+  u64 answer = bimap_stand_in(meaning, (char *[]){a, b, c, d, e, f}, __builtin_frame_address(0));
+{% if stub.result[:6] != "Struct" %}
   result = answer;
   {% endif %}
   {% endif %}

@@ -30,7 +30,9 @@ static void check_access(const char *address, u64 size, int writes) {
   if (!object) return;
   for (Cell *cell = cell_from(object, address); cell < object->cells + object->item->cells; cell++) {
     if (object->base + cell->item->offset >= address + size) break;
-    if (writes) cell->set = 1, cell->destroyed = 0;
+    /* A number that gets only its first bytes stays unset. */
+    int is_cut_off = cell->item->kind == CellPlain && object->base + cell->item->offset + cell->item->size > address + size;
+    if (writes) cell->set |= !is_cut_off, cell->destroyed = 0;
     else if (!cell->set) show(FaultUninitialised);
   }
 }

@@ -140,9 +140,31 @@ static void end_thread(void *result) {
   finish_call();
 }
 
+static Thread *start_thread(u64 index);
+
+static Thread *launch(const ExpectItem *item, void *routine) {
+  Thread *thread = start_thread(item->answer);
+  thread->call = item;
+  thread->routine = routine;
+  return thread;
+}
+
+/* Does what the spec has before a function's first line, where no C stands for it. */
+static void prepare(void) {
+  while (expected && expected->slots && (expected->op == OpAwait || expected->op == OpSpawn)) {
+    Thread *thread = expected->op == OpSpawn ? launch(expected, (void *)expected->first.low) : 0;
+    for (u64 i = 0, bytes[2]; thread && i < expected->slots; i++)
+      thread->passed[i] = resolve(&expected->slot[i].value, bytes) ? (void *)bytes[0] : 0;
+    settle(), go_on();
+  }
+}
+
 static void run_thread(void) {
-  if (self->routine) end_thread(self->routine(self->argument));
+  void *(*routine)(void *, void *, void *) = self->routine;
+  self->routine = 0;
+  if (routine) prepare(), end_thread(routine(self->passed[0], self->passed[1], self->passed[2]));
   for (;;) {
+    prepare();
     const CallItem *call = self->call;
     store(call->slot, call->slots, self->arguments);
     bimap_callers[call->caller](call->function, self->arguments, self->results);

@@ -1,7 +1,10 @@
 /* What is known of the run in hand. */
 enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, MAX_KEYS = 8, BUFFER_BYTES = {{ buffer_bytes }} };
+enum { THREAD_ARGUMENTS = 3 };
 #define ARENA_BYTES (1ul << 30)
 #define STACK_BYTES (8ul << 20)
+
+typedef struct Item { struct Item *next; char bytes[]; } Item;
 
 typedef struct Cell {
   struct Object *object;
@@ -19,6 +22,8 @@ typedef struct Cell {
   u64 written_at;
   int open, unhooked;
   struct Cell *next_open;
+  /* What is in the queue that starts with it. */
+  Item *items;
 } Cell;
 
 typedef struct Object {
@@ -38,7 +43,8 @@ typedef struct Thread {
   void *top;
   /* The script's item that started the call or the thread. */
   const void *call;
-  void *(*routine)(void *), *argument, *result;
+  void *(*routine)(void *, void *, void *), *passed[THREAD_ARGUMENTS], *result;
+  long notices;
   /* No other thread can run beside it, so it needs no locks. */
   int alone;
   int signal, error_number, joined, detached;

@@ -4,11 +4,9 @@ static int spawn(u64 *handle, int detached, void *(*routine)(void *), void *argu
   void *code = (void *)self->code;
   if (fails()) return EAGAIN;
   const ExpectItem *item = arrive(OpSpawn, routine, argument);
-  Thread *thread = start_thread(item->answer);
-  thread->call = item;
+  Thread *thread = launch(item, routine);
   thread->detached = detached;
-  thread->routine = routine;
-  thread->argument = argument;
+  thread->passed[0] = argument;
   go_on();
   access(code, (char *)handle, sizeof *handle, 1);
   *handle = item->answer;

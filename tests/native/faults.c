@@ -66,3 +66,12 @@ int uses_unset_local(void) {
   int local;
   return local + 1;
 }
+
+long half_copies(void) {
+  static const long from = 1;
+  static int bytes = 3;
+  long *to = malloc(sizeof *to);
+  if (!to) abort();
+  __builtin_memcpy(to, &from, bytes);
+  return *to + 1;
+}

@@ -141,7 +141,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A product keeps its form, which shows what it is a multiple of.
-    fn freeze_size(&mut self, size: Expr) -> Lowered<Expr> {
+    pub(super) fn freeze_size(&mut self, size: Expr) -> Lowered<Expr> {
         match size.kind() {
             ExprKind::Binary(BinaryOp::Mul, a, b) => {
                 Ok(fold::binary(BinaryOp::Mul, self.freeze_scalar(a.clone())?, self.freeze_scalar(b.clone())?))

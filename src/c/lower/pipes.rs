@@ -119,6 +119,10 @@ impl Lowering<'_, '_> {
     fn read_pipe(&mut self, request: &Request, pipe: &Place, open: &Expr) -> Lowered<Expr> {
         let (queue, room, is_open) =
             (self.queue(pipe), self.transfer_size(request)?, compare(BinaryOp::Eq, open, READING));
+        let buffer = request.at(request.entry.result)?;
+        self.graph.unsupported_if(fold::not(self.truth(buffer.0.clone().scalar()?)), || {
+            "a read from a pipe into NULL".into()
+        });
         let (item, size) = (self.temporary(Type::Void.pointer_to()), self.temporary(Type::I64));
         let (has_data, has_no_writer) = (
             fold::and(is_open.clone(), fold::not(queue.is_empty())),
@@ -134,7 +138,7 @@ impl Lowering<'_, '_> {
             [queue.unlinking(), vec![(item.clone(), queue.front("item")), (size.clone(), queue.front("size"))]]
                 .concat();
         let taken = self.store_if(has_data, taking, vec![(size.clone(), fold::select(is_open, number(0), number(-1)))]);
-        self.only_if(taken, |this| this.unpack(request.at(request.entry.result)?, item.read(), &size.read()));
+        self.only_if(taken, |this| this.unpack(buffer, item.read(), &size.read()));
         Ok(size.read())
     }
 }

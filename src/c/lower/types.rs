@@ -30,6 +30,13 @@ pub struct Types<'a> {
     shapes: HashMap<String, Name>,
 }
 
+/// An array at the end of a struct, whose length is settled when a block is allocated.
+pub struct Tail {
+    pub name: Name,
+    pub offset: u64,
+    pub element: CType,
+}
+
 impl<'a> Types<'a> {
     pub fn new(tree: &'a Tree, facts: &Facts) -> Self {
         let has_handles = [Meaning::CreateMutex, Meaning::CreateSemaphore].iter().any(|it| facts.used.contains(it));
@@ -74,19 +81,16 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// A struct whose flexible array has this length.
-    pub fn with_tail(&mut self, head: &CType, length: u64) -> Lowered<Type> {
-        let (records, plain) = (&self.tree.records, self.object(head)?);
-        let (Some(tail), Type::Struct(name), 1..) = (records.flexible_member(head), &plain, length) else {
-            return Ok(plain);
-        };
-        let array = self.object(&records.array(tail.ty.element().cloned().unwrap_or(CType::UNKNOWN), Some(length)))?;
-        let mut whole = self.layout.structs[name].clone();
+    /// A struct with a tail of this length.
+    pub fn with_tail(&mut self, head: &CType, tail: &Tail, length: u64) -> Lowered<Type> {
+        let plain = self.object(head)?;
+        let (Type::Struct(name), 1..) = (&plain, length) else { return Ok(plain) };
+        let array = self.object(&self.tree.records.array(tail.element.clone(), Some(length)))?;
+        let (mut whole, shape) = (self.layout.structs[name].clone(), format!("{name} {array:?}"));
         whole.size = whole.size.max(tail.offset + self.layout.size_of(&array));
-        whole.fields.push(Field { name: tail.name.clone().unwrap_or("tail".into()), offset: tail.offset, ty: array });
+        whole.fields.push(Field { name: tail.name.clone(), offset: tail.offset, ty: array });
         let wanted = format!("{}_of_{length}", crate::spec::c_name(name));
-        let name =
-            self.shapes.entry(format!("{name} {length}")).or_insert_with(|| self.names.fresh(&wanted, None)).clone();
+        let name = self.shapes.entry(shape).or_insert_with(|| self.names.fresh(&wanted, None)).clone();
         self.layout.structs.insert(name.clone(), whole);
         Ok(Type::Struct(name))
     }

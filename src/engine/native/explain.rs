@@ -133,7 +133,7 @@ impl Explainer<'_> {
             Act::Free(object) => format!("`{}`", self.object_name(*object)),
             Act::Fail(function) | Act::Outside(function, _) => format!("`{function}`"),
             Act::Return(parts) => result(parts),
-            Act::Await { .. } | Act::TimeOut | Act::Stop(_) | Act::Fault(_) => String::new(),
+            Act::Await { .. } | Act::AwaitScheduler | Act::TimeOut | Act::Stop(_) | Act::Fault(_) => String::new(),
         };
         phrase(act.op(), &operand)
     }

@@ -65,12 +65,17 @@ struct Stub {
 struct StandIn {
     /// A [`Does`].
     does: u8,
-    /// The positions of two arguments, from 0.
+    /// The positions of some arguments, from 1. They are 0 for those that it lacks.
     object: u8,
     other: u8,
+    value: u8,
+    timeout: u8,
+    /// A queue's manner, or whether it returns a thread's handle.
+    manner: u8,
     success: i32,
     /// Of a clock, the largest fraction.
     failure: i64,
+    busy: i64,
 }
 
 impl StandIn {
@@ -79,6 +84,18 @@ impl StandIn {
             Meaning::Wait | Meaning::TimedWait => Does::Wait,
             Meaning::CreateMutex | Meaning::CreateSemaphore => Does::Create,
             Meaning::ReadClock => Does::ReadClock,
+            Meaning::Put => Does::Put,
+            Meaning::Get => Does::Get,
+            Meaning::InitialiseQueue | Meaning::Purge => Does::Purge,
+            Meaning::Count => Does::Count,
+            Meaning::Room => Does::Room,
+            Meaning::StartThread => Does::StartThread,
+            Meaning::StartScheduler => Does::StartScheduler,
+            Meaning::JoinThread => Does::JoinThread,
+            Meaning::EndThread => Does::EndThread,
+            Meaning::CurrentThread => Does::CurrentThread,
+            Meaning::GiveNotice => Does::GiveNotice,
+            Meaning::TakeNotice => Does::TakeNotice,
             Meaning::Malloc => Does::Malloc,
             Meaning::Calloc => Does::Calloc,
             Meaning::Free | Meaning::Delete => Does::Free,
@@ -87,12 +104,19 @@ impl StandIn {
             other if other.is_primitive() => Does::Synchronise,
             _ => Does::Unknown,
         };
-        // Only so many arguments come in registers.
-        let index = |position: Option<NonZeroU8>, otherwise| position.map_or(otherwise, |it| it.get().min(6) - 1);
-        let (object, other) =
-            (index(entry.object.or(entry.result).filter(|_| entry.does != Meaning::Count), 0), index(entry.mutex, 1));
+        let number = |position: Option<NonZeroU8>, otherwise| position.map_or(otherwise, NonZeroU8::get);
         let failure = entry.most.map_or(entry.failure.unwrap_or(-1).into(), |most| most as i64);
-        Self { does: does as u8, object, other, success: entry.success, failure }
+        Self {
+            does: does as u8,
+            object: number(entry.object.or(entry.result.filter(|_| does == Does::ReadClock)), 1),
+            other: number(entry.mutex.or(entry.item).or(entry.start), 2),
+            value: number(entry.value.or(entry.argument), 0),
+            timeout: number(entry.timeout, 0),
+            manner: entry.manner as u8 + u8::from(entry.returns_handle),
+            success: entry.success,
+            failure,
+            busy: entry.busy.map_or(failure, i64::from),
+        }
     }
 }
 

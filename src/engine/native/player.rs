@@ -10,7 +10,8 @@ use super::{
     transcript::{Act, Deed, Ending, Entry, Part, Transcript},
 };
 use crate::spec::{
-    Actor, BuiltIn, Call, Choice, Exit, FunctionId, Lifetime, MADE_UP, Move, Operation, Run, Source, Type,
+    Actor, BuiltIn, Call, Choice, Exit, Expr, FunctionId, Lifetime, MADE_UP, Move, Operation, Place, Run, Source, Spec,
+    Type,
     interpret::{Event, Halt, Machine, Observer, Phase, Record, message},
 };
 
@@ -223,15 +224,19 @@ impl Recorder<'_> {
                 let mutex = step.before.view(actor).locate(mutex).map(cell_id).unwrap_or_default();
                 acts(Act::Acquire { op: lock_op(operation), mutex, taken: false })
             }
+            (Some(Operation::Await(condition)), _) if is_scheduler(after.spec, condition) => acts(Act::AwaitScheduler),
             (Some(Operation::Await(_)), _) if !self.preparing.contains_key(&actor) => {
                 vec![Deed::Doubt, Deed::Operate(Act::Await { passed: true })]
             }
             (Some(Operation::Spawn { function, .. }), Some(Event::Spawned(thread @ Actor::Thread(handle)))) => {
                 let started = &after.spec.functions[*function];
-                let takes_one = started.parameters().next().is_some_and(|it| &*started.locals[it].name != "__self");
-                let parameter = after.top(*thread).and_then(|frame| frame.locals.first()).filter(|_| takes_one);
-                let argument = parameter.and_then(|it| parts(after, it).pop()).map_or(Value::Unset, |part| part.value);
-                acts(Act::Spawn { function: *function, argument, handle: *handle })
+                let passed = started.parameters().filter(|&it| &*started.locals[it].name != "__self").count();
+                let locals = after.top(*thread).into_iter().flat_map(|frame| frame.locals.iter().take(passed));
+                let arguments = locals.filter_map(|it| Some(parts(after, it).pop()?.value)).collect();
+                // A thread that a variable defines starts on that variable's line.
+                let is_static =
+                    after.spec.globals.values().any(|it| it.source == *source && matches!(it.ty, Type::Opaque(_)));
+                acts(Act::Spawn { function: *function, arguments, handle: *handle, is_static })
             }
             (_, Some(Event::Joined(Actor::Thread(handle)))) => acts(Act::Join(*handle)),
             (Some(Operation::Allocate { into, lifetime, .. }), Some(&Event::Allocated(object))) => {
@@ -278,11 +283,19 @@ impl Recorder<'_> {
         let act = match (machine.waits_for(actor), mutex.and_then(|mutex| machine.view(actor).locate(mutex))) {
             (Some(_), Some(mutex)) => Act::Acquire { op: lock_op(operation), mutex: cell_id(mutex), taken: false },
             (Some(Actor::Thread(handle)), None) => Act::Join(handle),
+            _ if matches!(operation, Operation::Await(it) if is_scheduler(machine.spec, it)) => return,
             _ if machine.is_blocked(actor) => Act::Await { passed: false },
             _ => return,
         };
         self.note(actor, false, frame.function, &step.source, Deed::Operate(act));
     }
+}
+
+fn is_scheduler(spec: &Spec, awaited: &Expr) -> bool {
+    awaited
+        .as_read()
+        .and_then(Place::global)
+        .is_some_and(|it| spec.globals[it].name.strip_prefix(MADE_UP) == Some("scheduler"))
 }
 
 fn are_ready(arguments: &[Vec<Part>]) -> bool {

@@ -101,8 +101,10 @@ shared_enum! {
         Create,
         /// Stores seconds, and a fraction of one.
         ReadClock,
-        Malloc,
-        Calloc,
+        Put, Get,
+/// Empties a queue, or initialises one.
+Purge, Count, Room, StartThread, StartScheduler, JoinThread, EndThread, CurrentThread, GiveNotice, TakeNotice,
+Malloc, Calloc,
         Free,
         Assert,
         Exit,

@@ -244,7 +244,9 @@ impl<'a> Script<'a> {
         match stand_in_at(&self.spec.layout, &object.ty, cell.offset) {
             _ if locals.is_private(id) => CellKind::Private,
             _ if cell.ty.is_sync() => CellKind::Lock,
-            Some(("semaphore" | "barrier" | "once" | "handle", field)) if field != "depth" => CellKind::Counter,
+            Some(("semaphore" | "barrier" | "once" | "handle" | "queue", field)) if field != "depth" => {
+                CellKind::Counter
+            }
             Some(_) => CellKind::Private,
             None => CellKind::Plain,
         }
@@ -368,6 +370,11 @@ impl<'a> Script<'a> {
                 answer = (*taken).into();
                 at(mutex)
             }
+            // A slot tells the runtime that no call in the C stands for the operation.
+            Act::AwaitScheduler => {
+                slots.push((Value::Unset, 0, Value::Unset));
+                Value::Unset
+            }
             Act::Await { passed } => {
                 answer = (*passed).into();
                 Value::Unset
@@ -377,8 +384,10 @@ impl<'a> Script<'a> {
                 second = at(mutex);
                 at(cond)
             }
-            Act::Spawn { function, argument, handle } => {
-                (second, answer) = (*argument, thread_slot(self.spec, Actor::Thread(*handle))?);
+            Act::Spawn { function, arguments, handle, is_static } => {
+                let argument = |index: usize| arguments.get(index).copied().unwrap_or(Value::Unset);
+                slots.extend((0..3).filter(|_| *is_static).map(|index| (Value::Unset, 0, argument(index))));
+                (second, answer) = (argument(0), thread_slot(self.spec, Actor::Thread(*handle))?);
                 Value::Address(self.program.binding.functions[function].address)
             }
             Act::Join(handle) => number((*handle).into()),

@@ -85,9 +85,13 @@ pub enum Act {
     },
     /// `Unlock`, `Signal`, `Broadcast` or `Destroy`.
     On(Op, CellId),
+    /// A task's first step.
+    AwaitScheduler,
     Spawn {
         function: FunctionId,
-        argument: Value,
+        arguments: Vec<Value>,
+        /// A variable defines it, and no call starts it.
+        is_static: bool,
         handle: u32,
     },
     Join(u32),
@@ -125,7 +129,7 @@ impl Act {
         match self {
             Self::Acquire { op, .. } | Self::On(op, _) | Self::Stop(op) => *op,
             Self::Wait { .. } => Op::Wait,
-            Self::Await { .. } => Op::Await,
+            Self::Await { .. } | Self::AwaitScheduler => Op::Await,
             Self::TimeOut => Op::TimeOut,
             Self::Fault(_) => Op::Fault,
             Self::Spawn { .. } => Op::Spawn,

@@ -52,3 +52,21 @@ void untyped(void) {
     if (block) *(int *)block = 1, *(void **)block = 0; //! unsupported: another type
     free(block);
 }
+struct vector { void *storage; size_t size, count; };
+static void *push(struct vector *vector, size_t size, const void *element) {
+    void *larger = realloc(vector->storage, size * (vector->count + 1));
+    return larger ? __builtin_memcpy((char *)(vector->storage = larger) + size * vector->count++, element, size) : 0;
+}
+void generic(void) {
+    struct vector vector = { 0 };
+    struct node first = { 0 }, second = { .next = &first };
+    if (push(&vector, sizeof first, &first) && push(&vector, sizeof second, &second))
+        first = *((struct node *)vector.storage)[1].next->next; //! memory
+    free(vector.storage);
+}
+void header(unsigned char n) {
+    struct vector *head = malloc(sizeof *head + n % 4 + 1);
+    if (head) ((char *)(head + 1))[0] = 1;
+    if (head) ((char *)(head + 1))[3] = 1; //! memory
+    free(head);
+}
