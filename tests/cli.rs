@@ -288,3 +288,32 @@ fn doctor_says_what_is_missing_and_how_to_get_it() {
     assert!(["clang", "z3", "cbmc", "frama-c"].iter().all(|name| tool(name)["found"] == true), "{tools}");
     assert!(tool("fdr")["found"] == false && tool("fdr")["detail"].as_str().unwrap().contains("BIMAP_FDR"));
 }
+
+#[test]
+fn c_for_another_machine_is_tested_as_compiled_for_this_one() {
+    let code = "int twice(int x) { return x > 0 && x < 20000 ? 2 * x : 0; }\nint half(int x) { return 100 / x; }\n";
+    let project = Project::new(&[("api.c", code)]);
+    let on_msp430 = project.report("api.c --engines builtin --target msp430");
+    let reason = property(&on_msp430, "conformance")["reason"].as_str().unwrap();
+    assert!(verdict(&on_msp430, "conformance") == "bounded" && reason.contains("not the target"), "{reason}");
+    let outcome = |id| (verdict(&on_msp430, id), property(&on_msp430, id)["replayed"] == true);
+    assert_eq!([outcome("overflow"), outcome("division-by-zero")], [("violated", false), ("violated", true)]);
+    assert_eq!(project.run("verify api.c --engines builtin --target armv7m-none-eabi --only overflow").code, 0);
+}
+
+#[test]
+fn a_race_is_found_behind_another_and_named_by_the_way_to_it() {
+    let code = "#include <stdlib.h>
+        struct totals { int sum; };
+        struct meter { int is_used; struct totals *totals; };
+        struct meter *meter_new(void) {
+            struct meter *meter = calloc(1, sizeof *meter);
+            if (meter && !(meter->totals = calloc(1, sizeof *meter->totals))) abort();
+            return meter;
+        }
+        void meter_clear(struct meter *meter) { meter->is_used = 1; meter->totals->sum = 0; }";
+    let report = Project::new(&[("api.c", code)]).report("api.c --engines builtin --only data-race");
+    let findings = property(&report, "data-race")["findings"].as_array().unwrap();
+    let objects: Vec<_> = findings.iter().map(|it| it["message"].as_str().unwrap().split('`').nth(1).unwrap()).collect();
+    assert_eq!(objects, ["meter->is_used", "meter->totals->sum"]);
+}

@@ -52,6 +52,9 @@ const UNMODELLED: [&str; 3] = ["-fpack-struct", "-mms-bitfields", "-mbig-endian"
 /// The next word belongs to them.
 const WITH_OTHER: &str = "-o -x -MF -MT -MQ -MJ -Xclang -Xpreprocessor -Xassembler -Xlinker -mllvm -include-pch";
 
+/// It cancels every other option that picks a machine.
+const HOST: &str = "--target=native";
+
 #[derive(Deserialize)]
 struct Command {
     directory: PathBuf,
@@ -82,7 +85,21 @@ pub fn file_flags(origin: &Origin, file: &str) -> Result<Vec<String>> {
         all.extend(["-Ulinux", "-Uunix", "-Ui386"].map(String::from));
     }
     all.extend(flags(origin));
+    if all.iter().any(|flag| flag == HOST) {
+        all.retain(|flag| !picks_machine(flag));
+    }
     Ok(all)
+}
+
+/// The same C for the machine that bimap runs on, if it is for another.
+pub fn on_host(origin: &Origin) -> Option<Origin> {
+    let flags = origin.files.iter().flat_map(|file| file_flags(origin, file).unwrap_or_default());
+    let is_foreign = flags.into_iter().any(|flag| picks_machine(&flag));
+    is_foreign.then(|| Origin { flags: [origin.flags.as_slice(), &[HOST.into()]].concat(), ..origin.clone() })
+}
+
+fn picks_machine(flag: &str) -> bool {
+    ["--target=", "--sysroot=", "-m"].iter().any(|start| flag.starts_with(start))
 }
 
 /// Whether signed arithmetic wraps under these options.

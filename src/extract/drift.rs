@@ -23,11 +23,13 @@ pub struct Difference {
 }
 
 /// Gives the unreduced spec of the C, with its clients declared, the assumptions and properties of the reviewed spec.
-pub fn transplant(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Difference>> {
+pub fn transplant(reviewed: &Spec, code: Spec) -> Result<Spec, Vec<Difference>> {
     let differences = differences(reviewed, &code);
-    if !differences.is_empty() {
-        return Err(differences);
-    }
+    if differences.is_empty() { carry_over(reviewed, code) } else { Err(differences) }
+}
+
+/// The same, even if the two declare other types.
+pub fn carry_over(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Difference>> {
     (code.serial, code.assumptions) = (reviewed.serial, reviewed.assumptions.clone());
     let carrier =
         Carrier { reviewed, printer: Printer::new(reviewed, None).math(), code: &code, names: SpecNames::new(&code) };

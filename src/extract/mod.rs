@@ -31,6 +31,20 @@ pub struct Extraction {
     pub limits: Vec<String>,
     /// Set if the spec is one that the user gave, and the C would now give another.
     pub drift: Option<Drift>,
+    reduce: bool,
+}
+
+impl Extraction {
+    /// Where the C is for another machine, its spec for this one, with the same assumptions and properties.
+    pub fn on_host(&self) -> Option<std::result::Result<Spec, String>> {
+        let origin = c::on_host(&self.spec.origin)?;
+        let settled = rules::assume_as(&Spec { origin, ..self.spec.clone() });
+        Some(settled.map_err(|error| error.0[0].to_string()).and_then(|rules::Settled { spec, harness, .. }| {
+            let mut spec = drift::carry_over(&self.spec, spec).map_err(|differences| differences[0].message.clone())?;
+            harness.install(&mut spec);
+            Ok(refine(spec, self.reduce).0)
+        }))
+    }
 }
 
 /// With `reduce` off, each shared access stays a step.
@@ -43,7 +57,7 @@ pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<E
     Error::unless_empty(problems.flat_map(|error| error.0).collect())?;
     let rules::Bound { spec, warnings, readings, limits } = rules::bind(&program?, &documents)?;
     let (spec, detailed) = refine(spec, reduce);
-    Ok(Extraction { spec, detailed: Some(detailed), warnings, readings, limits, drift: None })
+    Ok(Extraction { spec, detailed: Some(detailed), warnings, readings, limits, drift: None, reduce })
 }
 
 /// Takes a spec as the user reviewed it, and sees how the C that it names differs from it now.
@@ -58,7 +72,7 @@ pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
         Ok((fresh, _)) => (Some(Drift::Steps(Box::new(fresh))), None),
         Err(differences) => (Some(Drift::Declarations(differences)), None),
     };
-    Ok(Extraction { spec, detailed, warnings: Vec::new(), readings: Vec::new(), limits, drift })
+    Ok(Extraction { spec, detailed, warnings: Vec::new(), readings: Vec::new(), limits, drift, reduce })
 }
 
 fn refine(mut detailed: Spec, reduce: bool) -> (Spec, Spec) {

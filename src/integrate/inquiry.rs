@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Options, drift, merge::Testimony};
+use super::{Options, compiled::Compiled, drift, merge::Testimony};
 use crate::{
-    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, native::Native, prove},
+    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove},
     extract::{Drift, Extraction},
     model::Model,
     replay,
@@ -19,7 +19,7 @@ pub struct Inquiry {
     pub testimonies: Vec<Testimony>,
     pub engines: Vec<EngineRun>,
     pub lessons: Lessons,
-    pub native: Option<Native>,
+    pub native: Option<Compiled>,
     pub timings: Vec<(&'static str, Duration)>,
 }
 
@@ -44,10 +44,8 @@ impl Inquiry {
         };
         // Where the declarations differ, the C cannot be compiled against the spec.
         let is_comparable = !matches!(extraction.drift, Some(Drift::Declarations(_)));
-        let build = || {
-            (roster.has("native") && is_comparable)
-                .then(|| timed("native", || Native::build(spec, task.templates, task.limits)))
-        };
+        let build =
+            || (roster.has("native") && is_comparable).then(|| timed("native", || Compiled::build(extraction, &task)));
         let (mut inquiry, native) = rayon::join(|| Self::of_model(&task, options, is_comparable), build);
 
         let mut runs = inquiry.lessons.runs.clone();
@@ -58,8 +56,8 @@ impl Inquiry {
             inquiry.testimonies.extend(violation.map(|evidence| ("extract", evidence)));
         }
         if let Some((name, native, time)) = native {
-            let task = Task { lessons: &Lessons { runs, ..Lessons::default() }, ..task };
-            let (_, answer, more) = timed(name, || native.as_ref().map_err(String::clone)?.check(&task));
+            let test = |compiled: &Compiled| vec![conformance(compiled.conformance(&runs))];
+            let (_, answer, more) = timed(name, || native.as_ref().map(test).map_err(String::clone));
             inquiry.record((name, answer, time + more));
             inquiry.native = native.ok();
         }

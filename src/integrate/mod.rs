@@ -1,5 +1,6 @@
 //! Asks the engines, and merges what they say into the report.
 
+mod compiled;
 mod drift;
 mod inquiry;
 mod merge;
@@ -105,15 +106,13 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
     let mut answers: BTreeMap<_, _> =
         questions.iter().map(|&it| (it, Merged::of(&by_question.get(&it).cloned().unwrap_or_default()))).collect();
 
-    let (shown, runs): (Vec<_>, Vec<_>) = answers
+    let shown = answers
         .iter()
         .filter(|(it, _)| **it != CONFORMANCE)
         .filter_map(|(it, answer)| Some((*it, answer.findings.first()?.run.as_ref()?)))
-        .unzip();
+        .collect_vec();
     let mut contradictions = Vec::new();
-    for (question, replay) in
-        shown.into_iter().zip(inquiry.native.as_ref().map(|native| native.replay_all(&runs)).unwrap_or_default())
-    {
+    for (question, replay) in inquiry.native.as_ref().map(|native| native.replay_all(shown)).unwrap_or_default() {
         let Some(answer) = answers.get_mut(&question) else { continue };
         match replay {
             Replay::Confirmed => answer.replayed = true,
@@ -154,8 +153,8 @@ fn tests(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, Merged
         let name = names
             .find(|name| files.iter().all(|file: &Generated| file.name != format!("{name}.c")))
             .unwrap_or_default();
-        let test = answer.findings.first().zip(inquiry.native.as_ref()).and_then(|(finding, native)| {
-            native.test_case(finding.run.as_ref()?, &name, &format!("{id}: {}", finding.message), folder)
+        let test = answer.findings.first().zip(inquiry.native.as_ref()).and_then(|(finding, compiled)| {
+            compiled.native.test_case(finding.run.as_ref()?, &name, &format!("{id}: {}", finding.message), folder)
         });
         answer.test = test.is_some().then(|| format!("{name}.c"));
         files.extend(test.into_iter().flatten());

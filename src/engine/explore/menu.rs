@@ -13,6 +13,9 @@ use crate::{
     spec::{Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type, fold},
 };
 
+/// A value that is compared with constants no further apart than this takes each value between them.
+const MAX_RANGE: u128 = 16;
+
 /// Values that are known to matter, from the runs that the solver found.
 #[derive(Default)]
 pub struct Tips {
@@ -273,6 +276,9 @@ impl Uses {
         if breadth.is_wide() && !place.ty().is_pointer() {
             values.extend([-1, 3, int.max(), int.min(), int.wrap(int.max() >> 1).wrapping_add(1)]);
             values.extend(near(&compared[..compared.len().min(8)]).into_iter().chain(near(constants)));
+            // It may well be an index, of which any one can matter.
+            let ends = compared.iter().copied().minmax().into_option();
+            values.extend(ends.filter(|(least, most)| most.abs_diff(*least) <= MAX_RANGE).into_iter().flat_map(|(a, b)| a..b));
         }
         Domain::sampled(if place.ty().is_scalar() { fitting(values) } else { values.into_iter().unique().collect() })
     }

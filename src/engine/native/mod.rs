@@ -39,10 +39,10 @@ use self::{
     script::{Passage, Script},
     transcript::{Ending, Transcript},
 };
-use super::{Answer, Engine, Evidence, Finding, Limits, Side, Task};
+use super::{Answer, Finding, Limits};
 use crate::{
     process,
-    spec::{BuiltIn, Question, Run, Spec, interpret::Machine},
+    spec::{Run, Spec, interpret::Machine},
 };
 
 /// The random runs: at least this many, and more for a large API, while the budget lasts.
@@ -266,17 +266,5 @@ impl Program {
             }
             _ => Ok(Report::read_all(&finished.stdout)),
         }
-    }
-}
-
-impl Engine for Native {
-    fn name(&self) -> &'static str {
-        "native"
-    }
-
-    fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
-        let question = Question::BuiltIn(BuiltIn::Conformance);
-        let answer = task.questions.contains(&question).then(|| self.conformance(&task.lessons.runs));
-        Ok(answer.into_iter().map(|answer| Evidence { question, side: Side::Code, scope: None, answer }).collect())
     }
 }
