@@ -14,7 +14,7 @@ use bimap::{
     engine::{Answer, Engine, Evidence, Finding, Lessons, Limits, Task, cbmc::Cbmc, frama_c::FramaC},
     extract::extract,
     model::Model,
-    spec::{BinaryOp, BuiltIn, Case, Expr, Origin, Question, Spec, StepId, fold},
+    spec::{BinaryOp, BuiltIn, Case, Expr, Operation, Origin, Question, Spec, StepId, fold},
     templates::{Generated, NotGenerated},
 };
 use tempfile::TempDir;
@@ -22,6 +22,10 @@ use tempfile::TempDir;
 const TILL: &str = "tests/down/till.c";
 const RULES: &str = "tests/down/till.md";
 const WISHES: &str = "tests/down/till-wishes.md";
+const TRAY: &str = "tests/down/conforming/tray.c";
+const CHAIN: &str = "tests/down/conforming/chain.c";
+/// Words which say that a bounded check fell short for another reason than its bounds.
+const FAULTS: [&str; 5] = ["left out", "no run may reach", "CBMC exited", "out of time", "no call of"];
 const CONFORMANCE: Question = Question::BuiltIn(BuiltIn::Conformance);
 
 fn cbmc() -> Cbmc {
@@ -38,7 +42,9 @@ fn spec_of(file: impl AsRef<Path>, documents: &[&str]) -> Spec {
 }
 
 fn ask(engine: &dyn Engine, spec: &Spec, questions: &[Question], lessons: &Lessons) -> Result<Vec<Evidence>, String> {
-    let (model, limits) = (Model::new(spec, &[]), Limits { jobs: 2, ..Limits::default() });
+    // A heap gets only a few seconds by default, which a busy machine may use up.
+    let exhaustive = spec.steps().any(|step| matches!(step.operation, Some(Operation::Allocate { .. })));
+    let (model, limits) = (Model::new(spec, &[]), Limits { jobs: 2, exhaustive, ..Limits::default() });
     engine.check(&Task { spec, model: &model, questions, limits: &limits, lessons, templates: None })
 }
 
@@ -105,7 +111,8 @@ fn a_correct_extraction_conforms() {
         let text = fs::read_to_string(&file).unwrap();
         match (text.lines().next().unwrap().strip_prefix("// bounded: "), conformance(&spec_of(&file, &[]))) {
             (None, Answer::Proved) => {}
-            (Some(expected), Answer::Bounded(words)) if words.contains(expected) => {}
+            (Some(expected), Answer::Bounded(words))
+                if words.contains(expected) && FAULTS.iter().all(|it| text.contains(it) || !words.contains(it)) => {}
             (_, other) => panic!("{}: {other:?}", file.display()),
         }
     }
@@ -185,6 +192,47 @@ fn threads_and_waits_are_held_to_the_spec() {
         let message = finding(&drifted(&format!("tests/down/conforming/{file}"), old, new).0).message;
         assert!(message.contains(expected), "{new}: {message}");
     }
+}
+
+#[test]
+fn handles_and_heaps_are_held_to_the_spec() {
+    let drifts = [
+        (TRAY, "pthread_cond_signal(&tray->filled);", "", "where the spec signals `tray->filled`"),
+        (TRAY, "while (tray->held", "if (tray->held", "where the spec waits on `tray->filled`"),
+        (TRAY, "cards[--tray->held]", "cards[--tray->room]", "`tray_draw` returns with `(tray).room` at"),
+        (TRAY, "free(tray); /* half made */", "", "`tray_new` returns, where the spec frees"),
+        (CHAIN, "free(link);", "", "`chain_cut` returns, where the spec frees `link`"),
+    ];
+    for (file, old, new, expected) in drifts {
+        let message = finding(&drifted(file, old, new).0).message;
+        assert!(message.contains(expected), "{old}: {message}");
+    }
+}
+
+#[test]
+fn a_mismatch_on_a_heap_is_told_from_the_start() {
+    let finding = finding(&drifted(CHAIN, "top = link->next;", "top = NULL;").0);
+    let calls: Vec<_> = finding.trace.iter().filter_map(|line| Some(line.text.split_once('(')?.0)).collect();
+    assert_eq!(calls[..3], ["chain_add", "chain_add", "chain_cut"], "{finding:?}");
+}
+
+/// No run makes a link that leads to itself.
+#[test]
+fn a_mismatch_on_a_heap_that_no_run_reaches_is_no_violation() {
+    let (spec, _folder) = drifted(CHAIN, "top = link->next;", "top = link->next == link ? NULL : link->next;");
+    assert!(matches!(conformance(&spec), Answer::Bounded(words) if words.contains("a state that no run may reach")));
+}
+
+#[test]
+fn rules_about_a_handle_pass_only_within_bounds() {
+    let spec = spec_of(TRAY, &["tests/down/tray.md"]);
+    let rules: Vec<_> = spec.questions().into_iter().filter(|it| matches!(it, Question::Rule(_))).collect();
+    let evidence = ask(&cbmc(), &spec, &rules, &Lessons::default()).unwrap();
+    let passed = evidence.iter().filter(|it| !matches!(it.answer, Answer::Unknown(_))).map(|it| {
+        assert!(matches!(it.answer, Answer::Bounded(_)) && it.scope.is_some(), "{it:?}");
+        spec.id_of(it.question)
+    });
+    assert_eq!(passed.collect::<Vec<_>>(), ["R1", "R2", "R3", "R4"], "{evidence:?}");
 }
 
 #[test]

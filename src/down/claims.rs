@@ -76,7 +76,7 @@ fn old(expr: Expr) -> Expr {
     if expr.as_const().is_some() { expr } else { expr.old() }
 }
 
-/// The condition, but false where it reads out of bounds, divides by zero or shifts by a negative amount.
+/// The condition, but false where it reads invalid memory, divides by zero or shifts by a negative amount.
 pub fn total(condition: &Expr) -> Expr {
     fold::and(defined(condition), fold::rewrite(condition, &mut |_| None))
 }
@@ -96,12 +96,16 @@ fn defined(expr: &Expr) -> Expr {
         }
         ExprKind::Binary(Div | Rem, _, divisor) => compare(Ne, divisor, 0),
         ExprKind::Binary(Shl | Shr, _, amount) => compare(Ge, amount, 0),
-        ExprKind::Read(place) => fold::all(place.projections().filter_map(|pair| match pair {
-            (Type::Array(_, length), Projection::Index(index)) => {
-                Some(fold::and(compare(Ge, index, 0), compare(Lt, index, (*length).into())))
-            }
-            _ => None,
-        })),
+        ExprKind::Read(place) => {
+            let in_range = place.projections().filter_map(|pair| match pair {
+                (Type::Array(_, length), Projection::Index(index)) => {
+                    Some(fold::and(compare(Ge, index, 0), compare(Lt, index, (*length).into())))
+                }
+                _ => None,
+            });
+            let is_valid = matches!(place.root, Root::Deref(_)).then(|| Expr::unary(UnaryOp::IsValid, place.address()));
+            fold::all(in_range.chain(is_valid))
+        }
         _ => Expr::bool(true),
     };
     fold::all(expr.kind().operands().map(defined).chain([own]))
@@ -114,9 +118,6 @@ pub fn obstacle(condition: &Expr) -> Option<&'static str> {
         found = found.or(match expr.kind() {
             ExprKind::Held(_) | ExprKind::HoldsAnyLock => Some("speaks of the locks that are held"),
             ExprKind::Unset | ExprKind::Unary(UnaryOp::IsSet, _) => Some("speaks of values that are not set"),
-            ExprKind::Read(place) | ExprKind::Address(place) if matches!(place.root, Root::Deref(_)) => {
-                Some("reads through a pointer")
-            }
             _ if *expr.ty() == Type::Math && magnitude(expr) > 126 => Some("may need numbers of over 128 bits"),
             _ => None,
         })

@@ -6,6 +6,9 @@
 pub mod acsl;
 pub mod cbmc;
 pub mod claims;
+mod client;
+pub mod heap;
+mod needs;
 mod obstacles;
 mod order;
 mod outline;
@@ -15,6 +18,7 @@ pub(crate) mod text;
 
 use std::path::Path;
 
+pub use needs::Needs;
 pub use order::Effort;
 pub use outline::Outline;
 
@@ -44,7 +48,14 @@ pub fn render(
     match target {
         Target::Cbmc => {
             let rounds = functions.iter().map(|&function| outline.rounds(function, Effort::Usual)).max().unwrap_or(0);
-            let request = cbmc::Request { functions: &functions, start: true, claims: &claims, rounds, symbols: None };
+            let request = cbmc::Request {
+                functions: &functions,
+                start: true,
+                claims: &claims,
+                rounds,
+                symbols: None,
+                earlier: None,
+            };
             Ok(cbmc::harness(&outline, &request)?.file)
         }
         Target::Acsl => Ok(acsl::contracts(&outline, &functions, &claims)?.file),

@@ -1,33 +1,58 @@
 //! What the annotated C cannot say. A function that has any of it is left out, with its line.
 
 use super::{
-    Target, acsl, claims,
-    state::{has_c_name, is_in_stand_in},
+    Target, acsl,
+    cbmc::stubs,
+    claims, client,
+    heap::Heap,
+    needs::Needs,
+    state::{has_c_name, is_hidden, is_in_stand_in},
     text::is_identifier,
 };
 use crate::{
+    analysis::points_to::Object,
+    c::Oddity,
     error::Diagnostic,
     spec::{
-        Choice, EffectKind, Expr, ExprKind, Function, LocalKind, Operation, Origin, Place, Root, Source, Spec, Step,
-        Type, c_name,
+        Choice, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation, Origin, Place, Role, Spec,
+        Step, Type, c_name,
     },
 };
 
+/// See [`may_be_function`].
+pub const FUNCTIONS_END: i128 = 4096;
+/// A larger block would only use up CBMC's time.
+const MAX_BLOCK_CELLS: u64 = 4096;
+
 /// The first thing in these functions, which one call may run, that the target cannot express.
-pub fn find(target: Target, spec: &Spec, functions: &[&Function]) -> Option<Diagnostic> {
-    let steps = || functions.iter().flat_map(|function| function.steps.values());
-    let follows_pointer = || steps().find(|step| places(step).any(|place| matches!(place.root, Root::Deref(_))));
-    let found = (functions.iter().find_map(|function| Some((&function.source, in_signature(target, spec, function)?))))
-        .or_else(|| {
-            functions.iter().find_map(|function| {
-                function.steps.values().find_map(|step| Some((&step.source, in_step(target, spec, function, step)?)))
-            })
+pub fn find(target: Target, spec: &Spec, heap: Option<&Heap>, run: &[FunctionId]) -> Option<Diagnostic> {
+    let functions = || run.iter().map(|&id| (id, &spec.functions[id]));
+    let signatures = functions().filter_map(|(_, it)| Some((&it.source, in_signature(target, spec, it)?)));
+    let steps = functions().flat_map(|(id, function)| {
+        function.steps.values().filter_map(move |step| {
+            let in_memory = || Some(in_memory(spec, heap?, id, step)?.into());
+            Some((&step.source, in_step(target, spec, function, step).or_else(in_memory)?))
         })
-        .or_else(|| {
-            let source: &Source = &follows_pointer()?.source;
-            let is_foreign = target == Target::Acsl || functions.first().is_some_and(|it| takes_pointer(it, functions));
-            is_foreign.then(|| (source, "follows a pointer whose target is not known here".into()))
-        });
+    });
+    let allocations = heap.iter().flat_map(|heap| &heap.allocations).filter(|it| run.contains(&it.site.0));
+    let allocations = allocations.filter_map(|it| {
+        let function = &spec.functions[it.site.0];
+        let cause = match it.lifetime {
+            Lifetime::Stack if it.is_shared => "lets other threads reach a local",
+            Lifetime::Heap if function.role != Role::Initialiser && client::opening(function).contains(&it.site.1) => {
+                "may free its client's memory"
+            }
+            Lifetime::Caller if spec.layout.cells(&it.element).iter().any(|cell| cell.ty.is_sync()) => {
+                "takes a struct with locks in it from its client"
+            }
+            _ if it.length.saturating_mul(spec.layout.cell_count(&it.element)) > MAX_BLOCK_CELLS => {
+                "makes a very large block"
+            }
+            _ => return None,
+        };
+        Some((&it.source, cause.into()))
+    });
+    let found = signatures.chain(steps).chain(allocations).next();
     found.map(|(source, cause)| Diagnostic::at(source, cause))
 }
 
@@ -48,8 +73,20 @@ fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<Stri
     if let Some(cause) = in_origin(&spec.origin) {
         return Some(cause);
     }
-    if function.locals.values().any(|it| matches!(it.kind, LocalKind::Argument(_))) {
-        return Some("takes a pointer that its client provides".into());
+    if Oddity::Cleanup.is_in(spec) {
+        return Some("is part of C with the `cleanup` attribute, which the tools ignore".into());
+    }
+    if client::links_memory(function) {
+        return Some("takes a struct with pointers in it from its client".into());
+    }
+    if let Some((_, handler)) = spec.handlers().next() {
+        return Some(format!("is part of C with the interrupt handler `{}`", c_name(&handler.name)));
+    }
+    if callbacks(function).next().is_some() {
+        return Some("takes a callback".into());
+    }
+    if target == Target::Acsl && Needs::of(spec, &[function]).any() {
+        return Some("uses the heap, a client's pointer, an atomic or a semaphore".into());
     }
     let mut passed = function.locals.values().filter(|it| matches!(it.kind, LocalKind::Parameter | LocalKind::Result));
     if passed.any(|local| !local.ty.is_scalar()) {
@@ -67,11 +104,15 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
 }
 
 fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
-    if is_in_stand_in(place) {
+    if is_hidden(place) || (target == Target::Acsl && is_in_stand_in(place)) {
         return Some("uses an object that the spec holds in a form of its own");
+    }
+    if target == Target::Acsl && super::needs::is_in_memory(spec, place) {
+        return Some("follows a pointer");
     }
     let global = &spec.globals[place.global()?];
     match target {
+        _ if global.of_clients || *global.name == *FENCE => None,
         _ if !has_c_name(global) => Some("uses an object that has no name in C"),
         Target::Acsl if global.name.contains("::") => Some("uses a static local, which a contract cannot name"),
         _ => None,
@@ -80,56 +121,67 @@ fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> 
 
 fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Option<String> {
     let is_temporary = |local| function.locals[local].kind == LocalKind::Temporary;
-    let effects = || step.cases.iter().flat_map(|case| &case.effects).map(|effect| &effect.kind);
-    let asks_held = |expr: &Expr| matches!(expr.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock);
+    let asks_held = |expr: &Expr| matches!(expr.kind(), ExprKind::HoldsAnyLock);
     let cause = match (&step.operation, target) {
-        (Some(operation), _) if operation.is_shared() => "takes a read lock",
-        (Some(Operation::Await(_)), _) => "waits on a semaphore or a barrier",
-        _ if step.atomic.is_some() => "makes an atomic access",
-        _ if effects().any(|it| matches!(it, EffectKind::Sleep { timed: true, .. })) => "waits with a time limit",
-        (Some(Operation::Allocate { .. }), _) => "allocates memory or takes the address of a local",
-        (Some(Operation::Choose { choice: Choice::Failure(name), .. }), _) => {
+        (Some(Operation::Choose { choice: Choice::Failure(name), .. }), _) if stubs::failure_of(name).is_none() => {
             return Some(format!("calls `{name}`, which may fail"));
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if !is_identifier(c_name(name)) => {
             return Some(format!("takes any value for {name}"));
+        }
+        (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if is_callback(spec, name) => {
+            "calls a callback"
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), into }), _)
             if !matches!(into.ty(), Type::Int(_) | Type::Bool) || !into.local().is_some_and(is_temporary) =>
         {
             return Some(format!("lets `{name}` write to memory"));
         }
+        (Some(Operation::Allocate { element, into, .. }), _) if into.ty().element() != Some(element) => {
+            "makes a struct with a flexible array"
+        }
         (Some(Operation::Spawn { .. } | Operation::Join { .. }), Target::Acsl) => "starts or joins a thread",
-        (_, Target::Acsl) if effects().any(|it| matches!(it, EffectKind::Sleep { .. })) => "waits on a condition",
-        _ if effects().any(|effect| matches!(effect, EffectKind::Free(..))) => "frees memory",
+        (Some(operation), Target::Acsl) if operation.is_shared() => "takes a read lock",
+        (_, Target::Acsl) if places(step).any(|it| *it.ty() == Type::Cond) => "uses a condition variable",
         _ if step.expressions().any(|expr| expr.any(&asks_held)) => "asks which locks are held",
         _ => places(step).find_map(|place| in_place(target, spec, place))?,
     };
     Some(cause.into())
 }
 
-/// Whether a pointer that the call did not make itself may reach it. CBMC would take it for any address at all.
-fn takes_pointer(entry: &Function, functions: &[&Function]) -> bool {
-    let is_foreign = |expr: &Expr| match expr.kind() {
-        ExprKind::Read(place) => place.is_shared() && expr.ty().is_pointer(),
-        ExprKind::Cast(number) => expr.ty().is_pointer() && !number.ty().is_pointer(),
-        _ => false,
+/// The spec's local is not where the C's is, so an operation cannot name it.
+fn in_memory(spec: &Spec, heap: &Heap, function: FunctionId, step: &Step) -> Option<&'static str> {
+    let is_local = |object| {
+        matches!(object, Object::Allocated(id, step)
+            if matches!(spec.functions[id].steps[step].operation, Some(Operation::Allocate { lifetime: Lifetime::Stack, .. })))
     };
-    let reads_argument = |place: &Place| {
-        place.ty().is_pointer() && place.local().is_some_and(|it| entry.locals[it].kind == LocalKind::Parameter)
+    let awaits = matches!(step.operation, Some(Operation::Await(_)));
+    let mut named = places(step).filter(|place| place.ty().is_sync() || (awaits && is_in_stand_in(place)));
+    let is_private = |place: &Place| {
+        let mut objects = heap.sharing.points_to.objects(function, place).into_iter();
+        objects.any(|object| is_local(object) && !heap.sharing.points_to.is_shared(object))
     };
-    let receives = |step: &Step| match &step.operation {
-        Some(Operation::Call { .. }) | None => false,
-        Some(other) => other.target().is_some_and(|into| matches!(into.ty(), Type::Pointer(_))),
-    };
-    let mut steps = functions.iter().flat_map(|function| function.steps.values());
-    entry.steps.values().flat_map(Step::expressions).flat_map(Expr::reads).any(reads_argument)
-        || steps.any(|step| receives(step) || step.expressions().any(|expr| expr.any(&is_foreign)))
+    named.any(|place| place.local().is_some() || is_private(place)).then_some("synchronises on a local")
+}
+
+fn callbacks(function: &Function) -> impl Iterator<Item = &str> {
+    let given = client::assignments(function).filter(|(_, update)| update.value.any(&may_be_function));
+    given.filter_map(|(_, update)| Some(c_name(&function.locals[update.place.local()?].name)))
+}
+
+/// The spec names one as its parameter or its field is named, and a call back into the library `__cb_calls_f`.
+fn is_callback(spec: &Spec, name: &str) -> bool {
+    let has_parameter = |function: &&Function| function.locals.values().any(|it| c_name(&it.name) == c_name(name));
+    let mut fields = spec.layout.structs.values().flat_map(|it| &it.fields);
+    (name.starts_with("__") && name.contains("_calls_"))
+        || spec.functions.values().filter(has_parameter).flat_map(callbacks).any(|it| it == c_name(name))
+        || (fields.any(|it| *it.name == *name && it.ty.is_pointer())
+            && spec.functions.values().any(client::links_memory))
 }
 
 /// A spec gives each function a small number for an address, which looks just like a cast integer.
 pub fn may_be_function(expr: &Expr) -> bool {
-    expr.ty().is_pointer() && expr.as_const().is_some_and(|address| (1..4096).contains(&address))
+    expr.ty().is_pointer() && expr.as_const().is_some_and(|address| (1..FUNCTIONS_END).contains(&address))
 }
 
 /// Every place that the step names.

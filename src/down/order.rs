@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
+use itertools::Itertools;
+use petgraph::{
+    algo::{is_cyclic_directed, kosaraju_scc},
+    graphmap::DiGraphMap,
+};
 
 use super::obstacles;
 use crate::{
     analysis::flow::Flow,
-    spec::{Expr, ExprKind, Function, Step, StepId},
+    spec::{Case, EffectKind, Expr, ExprKind, Function, Step, StepId},
 };
 
 /// How often a loop is followed round when nothing says how long it is: at least, and if that costs little.
@@ -75,9 +79,37 @@ pub fn rounds(function: &Function, effort: Effort) -> u32 {
     if flow.loop_heads.is_empty() { 0 } else { affordable.last().unwrap_or(0).max(USUAL_ROUNDS[0]) }
 }
 
+/// Whether it has loops, and each round of each of them waits on a condition.
+pub fn only_waits(function: &Function) -> bool {
+    let edges = |keeps: &dyn Fn(&Case) -> bool| -> DiGraphMap<StepId, ()> {
+        let cases = function.steps.iter().flat_map(|(id, step)| step.cases.iter().map(move |case| (id, case)));
+        cases.filter(|(_, case)| keeps(case)).filter_map(|(id, case)| Some((id, case.next()?))).collect()
+    };
+    is_cyclic_directed(&edges(&|_| true)) && !is_cyclic_directed(&edges(&|case| !sleeps(case)))
+}
+
+pub fn waits(function: &Function) -> bool {
+    function.steps.values().flat_map(|step| &step.cases).any(sleeps)
+}
+
+fn sleeps(case: &Case) -> bool {
+    case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
+}
+
+pub fn has_nested_loops(function: &Function) -> bool {
+    let ends = arrange(function).into_iter().filter(|item| !matches!(item, Item::Step(_)));
+    ends.tuple_windows().any(|pair| matches!(pair, (Item::LoopStart(_), Item::LoopStart(_))))
+}
+
 /// How many operations one call may log, leaving aside those of the functions that it calls.
 pub fn most_operations(function: &Function, rounds: u32) -> u64 {
     unrolled(function, &arrange(function), rounds, operations).saturating_add(1)
+}
+
+/// A measure of how long CBMC takes on a heap, with the loops followed so many times.
+pub fn weight(function: &Function, rounds: u32) -> u64 {
+    let ways_on = |step: &Step| step.cases.iter().filter(|case| !case.exit.stops_run()).count() as u64;
+    unrolled(function, &arrange(function), rounds, |step| 2 * operations(step) + ways_on(step))
 }
 
 fn operations(step: &Step) -> u64 {

@@ -10,14 +10,20 @@ use serde::Serialize;
 use super::{
     Effort, Target,
     claims::{Claim, Kind},
+    client,
+    heap::Heap,
+    needs::{self, Needs},
     obstacles, order,
     sources::Sources,
-    state::State,
+    state::{State, stand_in, suffix},
     text::comment,
 };
 use crate::{
     error::Diagnostic,
-    spec::{BinaryOp, Exit, Expr, Function, FunctionId, GlobalId, Operation, Role, Source, Spec},
+    spec::{
+        BinaryOp, Case, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Operation, Place, Role, Root, Source,
+        Spec, UnaryOp, c_name, fold,
+    },
     templates::NotGenerated,
 };
 
@@ -27,6 +33,8 @@ pub struct Outline<'a> {
     pub(super) invariants: Vec<&'a Expr>,
     pub(super) sources: Sources,
     pub(super) state: State,
+    /// Unless no pointer is ever followed.
+    pub(super) heap: Option<Heap>,
     pub(super) templates: Option<&'a Path>,
     /// The functions that start as threads.
     pub(super) threads: BTreeSet<FunctionId>,
@@ -59,21 +67,33 @@ impl<'a> Outline<'a> {
         let spawns: Vec<_> = spawns.collect();
         let threads: BTreeSet<_> = spawns.iter().map(|(function, _)| *function).collect();
         let entries = spec.functions.iter().filter(|(id, it)| it.role != Role::Internal || threads.contains(id));
-        let unmodelled = spec.steps().flat_map(|step| &step.cases).find(|it| matches!(it.exit, Exit::Unsupported(_)));
+        let unmodelled = spec.functions.values().find_map(unmodelled);
         let against_rules = [
             spec.main()
                 .map(|main| Diagnostic::at(&spec.functions[main].source, "a whole program is not run call by call")),
             spawns
                 .first()
                 .map(|(_, source)| Diagnostic::at(source, "this thread may change the state during any call")),
+            spec.handlers()
+                .next()
+                .map(|(_, it)| Diagnostic::at(&it.source, "this handler may change the state during any call")),
             unmodelled.map(|case| Diagnostic::at(&case.source, "this C is not modelled, so it may change any state")),
         ];
+        let claims = Claim::all_of(spec);
+        let has_memory = spec.globals.values().any(|global| global.of_clients)
+            || spec.functions.values().any(|function| client::assignments(function).next().is_some())
+            || spec.steps().any(needs::allocates_or_frees)
+            || spec.steps().flat_map(obstacles::places).any(|place| needs::is_in_memory(spec, place))
+            || spec.functions.values().flat_map(|it| &it.requires).any(|expr| needs::reads_memory(spec, expr))
+            || claims.iter().flat_map(Claim::expressions).any(|expr| needs::reads_memory(spec, expr));
+        let heap = has_memory.then(|| Heap::new(spec));
         Ok(Self {
             spec,
-            claims: Claim::all_of(spec),
+            claims,
             invariants: invariants.iter().flat_map(|invariant| invariant.chain(BinaryOp::And)).collect(),
             sources: Sources::new(spec, folder)?,
-            state: State::new(spec),
+            state: State::new(spec, heap.as_ref().map(|heap| &heap.sharing.points_to)),
+            heap,
             templates,
             entries: entries.map(|(id, _)| id).collect(),
             threads,
@@ -102,7 +122,7 @@ impl<'a> Outline<'a> {
     }
 
     fn obstacle(&self, target: Target, function: FunctionId) -> Option<Diagnostic> {
-        let Some(found) = obstacles::find(target, self.spec, &self.run_by(function)) else {
+        let Some(found) = obstacles::find(target, self.spec, self.heap.as_ref(), &self.ids_run_by(function)) else {
             return self.found_obstacles.get(&function).cloned();
         };
         Some(Diagnostic { cause: format!("`{}` {}", self.spec.functions[function].name, found.cause), ..found })
@@ -110,13 +130,57 @@ impl<'a> Outline<'a> {
 
     /// The function, and then the others that a call of it may run.
     pub fn run_by(&self, function: FunctionId) -> Vec<&'a Function> {
+        self.ids_run_by(function).into_iter().map(|id| &self.spec.functions[id]).collect()
+    }
+
+    fn ids_run_by(&self, function: FunctionId) -> Vec<FunctionId> {
         let callees = self.state.footprints[function].functions.iter().filter(|&&other| other != function);
-        [&function].into_iter().chain(callees).map(|&id| &self.spec.functions[id]).collect()
+        [&function].into_iter().chain(callees).copied().collect()
+    }
+
+    pub fn needs(&self, function: FunctionId) -> Needs {
+        Needs::of(self.spec, &self.run_by(function))
+    }
+
+    /// Whether a check of the claim may rest on a heap of a fixed size.
+    pub fn needs_memory(&self, claim: &Claim) -> bool {
+        claim.expressions().any(|expr| needs::reads_memory(self.spec, expr))
+    }
+
+    /// The place as a message names it.
+    pub(super) fn shown(&self, function: &Function, place: &Place) -> String {
+        let path = place.path.iter().zip(place.projections()).take_while(|(_, (whole, _))| stand_in(whole).is_none());
+        let path: Vec<_> = path.map(|(step, _)| step.clone()).collect();
+        let value = |expr: &Expr| match fold::unwidened(expr).kind() {
+            ExprKind::Read(inner) => self.shown(function, inner),
+            ExprKind::Const(value, _) => value.to_string(),
+            _ => "...".into(),
+        };
+        let rest = suffix(&path, value);
+        match (&place.root, rest.strip_prefix('.')) {
+            (Root::Global(global), _) => format!("{}{rest}", c_name(&self.spec.globals[*global].name)),
+            (Root::Local(local), _) => format!("{}{rest}", c_name(&function.locals[*local].name)),
+            (Root::Deref(pointer), Some(fields)) => format!("{}->{fields}", value(pointer)),
+            (Root::Deref(pointer), None) => format!("(*{}){rest}", value(pointer)),
+        }
     }
 
     /// How often to follow the loops that a call may run: 0 if it has none.
     pub fn rounds(&self, function: FunctionId, effort: Effort) -> u32 {
-        self.run_by(function).into_iter().map(|function| order::rounds(function, effort)).max().unwrap_or(0)
+        let is_costly = self.needs(function).memory;
+        let of_one = |function| match () {
+            // A second wait shows that the test is repeated, and each one more costs much.
+            _ if is_costly && order::only_waits(function) => 1,
+            _ if order::waits(function) && order::has_nested_loops(function) => 1,
+            _ => order::rounds(function, if is_costly { Effort::Usual } else { effort }),
+        };
+        self.run_by(function).into_iter().map(of_one).max().unwrap_or(0)
+    }
+
+    /// See [`order::weight`].
+    pub fn weight(&self, function: FunctionId) -> u64 {
+        let rounds = self.rounds(function, Effort::Usual);
+        self.run_by(function).into_iter().map(|it| order::weight(it, rounds)).fold(0, u64::saturating_add)
     }
 
     /// The claims that the target can check, and for each of the others why it cannot.
@@ -186,4 +250,16 @@ impl<'a> Outline<'a> {
         let function = &self.spec.functions[function];
         self.sources.name_of(&function.name, &function.source)
     }
+}
+
+/// A case that only refuses some pointer does not count, since the tools follow the C through it. Nor does one
+/// that refuses what a client would pass.
+fn unmodelled(function: &Function) -> Option<&Case> {
+    let mut clients = client::opening(function);
+    client::assignments(function).for_each(|(step, _)| _ = clients.remove(&step));
+    let probes = |part: &Expr| {
+        matches!(part.kind(), ExprKind::Unary(UnaryOp::IsAddress | UnaryOp::IsCell | UnaryOp::IsValid, _))
+    };
+    let mut own = function.steps.iter().filter(|(id, _)| !clients.contains(id)).flat_map(|(_, step)| &step.cases);
+    own.find(|case| matches!(case.exit, Exit::Unsupported(_)) && !case.guard.any(&probes))
 }

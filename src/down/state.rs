@@ -8,10 +8,13 @@ use std::{
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::text::{identifier, is_identifier};
-use crate::spec::{
-    Expr, ExprKind, Field, Function, FunctionId, Global, GlobalId, Layout, Place, Projection, Role, Root, Spec, Type,
-    c_name,
+use crate::{
+    analysis::points_to::{Object, PointsTo},
+    spec::{Expr, Field, FunctionId, Global, GlobalId, Layout, Place, Projection, Role, Root, Spec, Type, c_name},
 };
+
+/// What the stubs know the made-up structs of.
+const PRIMITIVES: [&str; 7] = ["mutex", "lock", "condition", "attributes", "semaphore", "barrier", "once"];
 
 pub struct State {
     pub parts: Vec<Part>,
@@ -46,7 +49,7 @@ pub struct Footprint {
 }
 
 impl State {
-    pub fn new(spec: &Spec) -> Self {
+    pub fn new(spec: &Spec, points_to: Option<&PointsTo>) -> Self {
         let mut state = Self {
             parts: Vec::new(),
             footprints: PrimaryMap::new(),
@@ -54,14 +57,13 @@ impl State {
             positions: HashMap::new(),
         };
         let mut names = HashSet::new();
-        for (id, global) in spec.globals.iter().filter(|(_, global)| has_c_name(global)) {
+        for (id, _) in spec.globals.iter().filter(|(_, global)| has_c_name(global)) {
             let first = state.parts.len();
-            state.add_parts(&spec.layout, id, spec.global_place(id), identifier(&global.name), &mut names);
+            state.add_parts(spec, id, &mut names);
             state.of_global[id] = first..state.parts.len();
         }
-        let pointed_to = state.pointed_to(spec);
         let own: PrimaryMap<FunctionId, _> =
-            spec.functions.values().map(|function| state.note_accesses(spec, function, &pointed_to)).collect();
+            spec.functions.keys().map(|function| state.note_accesses(spec, function, points_to)).collect();
         for id in spec.functions.keys() {
             let (mut all, mut pending) = (Footprint::default(), vec![id]);
             while let Some(next) = pending.pop() {
@@ -76,19 +78,9 @@ impl State {
         state
     }
 
-    fn add_parts(
-        &mut self,
-        layout: &Layout,
-        global: GlobalId,
-        place: Place,
-        name: String,
-        names: &mut HashSet<String>,
-    ) {
-        for field in c_fields(layout, place.ty()) {
-            let inner = place.clone().field(field.name.clone(), field.ty.clone());
-            self.add_parts(layout, global, inner, format!("{name}_{}", identifier(&field.name)), names);
-        }
-        if !matches!(place.ty(), Type::Struct(_)) && !leaves(layout, place.ty()).is_empty() {
+    fn add_parts(&mut self, spec: &Spec, global: GlobalId, names: &mut HashSet<String>) {
+        for place in parts_within(&spec.layout, spec.global_place(global)) {
+            let name = identifier(&format!("{}{}", spec.globals[global].name, suffix(&place.path, |_| String::new())));
             let name = if names.contains(&name) { format!("{name}${}", self.parts.len()) } else { name };
             names.insert(name.clone());
             self.positions.insert(place.clone(), self.parts.len());
@@ -104,28 +96,17 @@ impl State {
         }
     }
 
-    /// The parts of each global whose address is taken.
-    fn pointed_to(&self, spec: &Spec) -> Vec<usize> {
-        let initial = spec.globals.values().flat_map(|global| &global.initial).map(|(_, value)| value);
-        let mut globals = BTreeSet::new();
-        for expr in spec.steps().flat_map(|step| step.expressions()).chain(initial) {
-            expr.walk(&mut |inner| {
-                if let ExprKind::Address(place) = inner.kind() {
-                    globals.extend(place.global());
-                }
-            });
-        }
-        globals.into_iter().flat_map(|global| self.of_global[global].clone()).collect()
-    }
-
-    fn note_accesses(&mut self, spec: &Spec, function: &Function, pointed_to: &[usize]) -> Footprint {
+    fn note_accesses(&mut self, spec: &Spec, id: FunctionId, points_to: Option<&PointsTo>) -> Footprint {
+        let function = &spec.functions[id];
         let steps = || function.steps.values();
         let cases = || steps().flat_map(|step| &step.cases);
         let targets = steps().filter_map(|step| step.operation.as_ref()?.target());
         let stores: Vec<_> = cases().flat_map(|case| &case.updates).map(|it| &it.place).chain(targets).collect();
         let reads = steps().flat_map(|step| step.expressions()).flat_map(Expr::reads);
         let reached = |place: &Place| match place.root {
-            Root::Deref(_) => pointed_to.to_vec(),
+            Root::Deref(_) => (points_to.iter().flat_map(|it| it.objects(id, place)))
+                .flat_map(|object| if let Object::Global(it) = object { self.of_global[it].clone() } else { 0..0 })
+                .collect(),
             _ => self.parts_in(place),
         };
         let written: BTreeSet<_> = stores.iter().flat_map(|place| reached(place)).collect();
@@ -174,17 +155,39 @@ pub fn stand_in(ty: &Type) -> Option<&str> {
     name.strip_prefix("__bimap_")?.split('_').next()
 }
 
-/// A run of bit-fields is one made-up field.
-fn is_made_up(whole: &Type, field: &str) -> bool {
-    stand_in(whole).is_some() || field.ends_with("__bits")
+/// Whether the harness knows nothing of the field. A run of bit-fields is one such.
+fn is_opaque(whole: &Type, field: &str) -> bool {
+    stand_in(whole).is_some_and(|kind| !PRIMITIVES.contains(&kind)) || field.ends_with("__bits")
 }
 
-fn c_fields<'a>(layout: &'a Layout, ty: &'a Type) -> impl Iterator<Item = &'a Field> {
-    layout.fields(ty).iter().filter(move |field| !is_made_up(ty, &field.name))
+fn known_fields<'a>(layout: &'a Layout, ty: &'a Type) -> impl Iterator<Item = &'a Field> {
+    layout.fields(ty).iter().filter(move |field| !is_opaque(ty, &field.name))
+}
+
+pub fn is_hidden(place: &Place) -> bool {
+    place.projections().any(|(whole, step)| matches!(step, Projection::Field(field) if is_opaque(whole, field)))
 }
 
 pub fn is_in_stand_in(place: &Place) -> bool {
-    place.projections().any(|(whole, step)| matches!(step, Projection::Field(field) if is_made_up(whole, field)))
+    place.projections().any(|(whole, _)| stand_in(whole).is_some())
+}
+
+/// Whether the spec has a lock, a semaphore or the like in it as a struct of its own.
+pub fn has_primitive(layout: &Layout, ty: &Type) -> bool {
+    match (ty, stand_in(ty)) {
+        (_, Some(kind)) => PRIMITIVES.contains(&kind),
+        (Type::Array(element, _), _) => has_primitive(layout, element),
+        _ => layout.fields(ty).iter().any(|field| has_primitive(layout, &field.ty)),
+    }
+}
+
+/// The scalars and arrays that fields alone lead to, and that hold data.
+pub fn parts_within(layout: &Layout, whole: Place) -> Vec<Place> {
+    if !matches!(whole.ty(), Type::Struct(_)) {
+        return Vec::from_iter((!leaves(layout, whole.ty()).is_empty()).then_some(whole));
+    }
+    let fields = known_fields(layout, whole.ty()).map(|it| whole.clone().field(it.name.clone(), it.ty.clone()));
+    fields.flat_map(|field| parts_within(layout, field)).collect()
 }
 
 /// Literals, the library's own state and what the clients keep have none.
@@ -197,12 +200,6 @@ pub fn has_c_name(global: &Global) -> bool {
 pub struct Leaf {
     pub path: Vec<Way>,
     pub ty: Type,
-}
-
-impl Leaf {
-    pub fn dimensions(&self) -> usize {
-        self.path.iter().filter(|way| matches!(way, Way::Element(_))).count()
-    }
 }
 
 #[derive(Clone)]
@@ -221,7 +218,7 @@ pub fn leaves(layout: &Layout, ty: &Type) -> Vec<Leaf> {
         Type::Array(_, 0) => Vec::new(),
         Type::Array(element, length) => below(Way::Element(*length), &**element).collect(),
         _ if ty.is_scalar() && !ty.is_sync() => vec![Leaf { path: Vec::new(), ty: ty.clone() }],
-        _ => c_fields(layout, ty).flat_map(|it| below(Way::Field(identifier(&it.name)), &it.ty)).collect(),
+        _ => known_fields(layout, ty).flat_map(|it| below(Way::Field(identifier(&it.name)), &it.ty)).collect(),
     }
 }
 

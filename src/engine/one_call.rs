@@ -33,6 +33,8 @@ pub struct Round {
     pub passed: BTreeSet<usize>,
     /// A doubt outweighs any number of passes.
     pub doubts: BTreeMap<usize, String>,
+    /// What some of the checks were limited to, in words.
+    pub bounds: Option<String>,
 }
 
 impl Round {
@@ -52,11 +54,13 @@ pub fn judge(
     let is_asked = |claim: &Claim| !claim.is_lemma && questions.contains(&Question::Rule(claim.rule));
     let wanted: Vec<_> = outline.claims.iter().filter(|claim| is_asked(claim) || claim.kind == Kind::State).collect();
     let (mut open, mut unknown) = outline.sort_claims(target, &wanted);
+    let mut bounds = None;
     for number in 1.. {
         if !open.iter().any(|claim| is_asked(claim)) {
             break;
         }
         let (round, settled) = (check(&open)?, unknown.len());
+        bounds.clone_from(&round.bounds);
         open.retain(|&claim| {
             let unreported = (!round.passed.contains(&claim.number)).then(|| "the tool gave no result for it".into());
             let doubt = round.doubts.get(&claim.number).cloned().or(unreported);
@@ -69,7 +73,8 @@ pub fn judge(
         unknown.extend(given_up.map(|claim| (claim, "it was shown only by assuming rules that then failed".into())));
     }
     let unknown = unknown.into_iter().map(|(claim, reason)| (claim, Answer::Unknown(reason)));
-    let mut answers: Vec<_> = open.into_iter().map(|claim| (claim, Answer::Proved)).chain(unknown).collect();
+    let passed = bounds.map_or(Answer::Proved, Answer::Bounded);
+    let mut answers: Vec<_> = open.into_iter().map(|claim| (claim, passed.clone())).chain(unknown).collect();
     answers.sort_by_key(|(claim, _)| claim.number);
     let asked = answers.into_iter().filter(|(claim, _)| is_asked(claim));
     Ok(asked.map(|(claim, answer)| evidence(Question::Rule(claim.rule), answer)).collect())

@@ -2,10 +2,12 @@
 
 use std::{cell::RefCell, collections::BTreeSet};
 
-use super::names::Names;
+use serde::Serialize;
+
+use super::{blocks::Memory, names::Names};
 use crate::{
     down::{
-        claims,
+        claims, needs,
         state::suffix,
         text::{Code, identifier, integer_type},
     },
@@ -50,13 +52,30 @@ pub fn any_value(ty: &Type) -> Code {
     }
 }
 
+/// What expressions have read as it was before the call.
+#[derive(Default)]
+pub struct Olds {
+    pub parts: BTreeSet<usize>,
+    /// A value in memory is copied before the call.
+    pub copies: Vec<Snapshot>,
+    /// How many of those have been taken.
+    pub taken: usize,
+}
+
+#[derive(Serialize)]
+pub struct Snapshot {
+    name: String,
+    ty: String,
+    value: String,
+}
+
 #[derive(Clone, Copy)]
 pub struct Printer<'a> {
     pub names: &'a Names<'a>,
     /// Whose locals are in scope.
     pub function: Option<&'a Function>,
-    /// Collects the parts that are read as they were before the call.
-    pub olds: &'a RefCell<BTreeSet<usize>>,
+    pub olds: &'a RefCell<Olds>,
+    pub memory: Option<&'a Memory<'a>>,
     pub in_old: bool,
 }
 
@@ -68,8 +87,13 @@ impl Printer<'_> {
     pub fn code(&self, expr: &Expr) -> Code {
         let ty = expr.ty();
         match expr.kind() {
+            ExprKind::Read(place) if self.in_old && needs::is_in_memory(self.names.outline.spec, place) => {
+                self.copy(expr)
+            }
+            ExprKind::Unary(UnaryOp::IsValid, _) if self.in_old => self.copy(expr),
             ExprKind::Const(value, name) => constant(*value, ty).named(name.as_deref()),
-            ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock => constant(0, ty),
+            ExprKind::Unset | ExprKind::HoldsAnyLock => constant(0, ty),
+            ExprKind::Held(mutex) => Code::atom(format!("bimap_holds({})", self.address(mutex))),
             ExprKind::Read(place) => self.place(place),
             ExprKind::Address(place) => self.address(place),
             ExprKind::Unary(op, operand) => self.unary(*op, operand),
@@ -80,6 +104,17 @@ impl Printer<'_> {
             ExprKind::Select(condition, a, b) => self.code(condition).select(self.typed(a), self.typed(b)),
             ExprKind::Old(operand) => Self { in_old: true, ..*self }.code(operand),
         }
+    }
+
+    fn copy(&self, expr: &Expr) -> Code {
+        let value = Self { in_old: false, ..*self }.text(expr);
+        let olds = &mut *self.olds.borrow_mut();
+        if let Some(known) = olds.copies.iter().find(|copy| copy.value == value) {
+            return Code::atom(&known.name);
+        }
+        let name = format!("bimap_was_{}", olds.taken + olds.copies.len());
+        olds.copies.push(Snapshot { name: name.clone(), ty: scalar_type(expr.ty()), value });
+        Code::atom(name)
     }
 
     /// With a C type that can hold all the values of its own, and that other pointers convert to.
@@ -95,10 +130,10 @@ impl Printer<'_> {
             UnaryOp::Neg => wrapped(self.typed(operand).prefix("-"), ty),
             UnaryOp::BitNot => wrapped(self.typed(operand).prefix("~"), ty),
             UnaryOp::IsSet => self.is_set(operand),
-            // Only pointers that the call made from addresses are ever followed.
-            UnaryOp::IsAddress => self.code(operand).binary(BinaryOp::Ne, Code::atom("0")),
+            UnaryOp::IsAddress => Code::atom(format!("BIMAP_IS_ADDRESS({})", self.code(operand))),
             UnaryOp::IsValid | UnaryOp::IsCell => {
-                Code::atom(format!("__CPROVER_r_ok({}, {})", self.code(operand), self.target_size(ty)))
+                let test = if self.memory.is_some() { "bimap_is_valid" } else { "__CPROVER_r_ok" };
+                Code::atom(format!("{test}({}, {})", self.code(operand), self.target_size(ty)))
             }
         }
     }
@@ -106,13 +141,18 @@ impl Printer<'_> {
     fn binary(&self, op: BinaryOp, left: &Expr, right: &Expr) -> Code {
         let ty = left.ty();
         if op.is_comparison() && ty.is_pointer() {
-            return self.code(left).cast("char *").binary(op, self.code(right).cast("char *"));
+            let is_number = [left, right].iter().any(|it| it.as_const().is_some_and(|number| number != 0));
+            let common = if is_number { "unsigned long" } else { "char *" };
+            return self.code(left).cast(common).binary(op, self.code(right).cast(common));
         } else if op.is_comparison() || op.is_logical() {
             return self.code(left).binary(op, self.code(right));
         } else if ty.is_pointer() {
-            return self.code(left).cast("char *").binary(op, self.scaled(right, self.target_size(ty)));
+            return self.pointer(left).binary(op, self.code(narrow(right)));
         }
-        let result = wrapped(self.typed(left).binary(op, self.code(right)), ty);
+        let result = match self.small_operands(op, left, right) {
+            Some([left, right]) => left.binary(op, right).cast(&scalar_type(ty)),
+            None => wrapped(self.typed(left).binary(op, self.code(right)), ty),
+        };
         let bits = i128::from(ty.representation().bits);
         let is_defined = match (op, right.as_const()) {
             (BinaryOp::Div | BinaryOp::Rem, None | Some(0)) => self.code(right).binary(BinaryOp::Ne, Code::atom("0")),
@@ -126,6 +166,13 @@ impl Printer<'_> {
         is_defined.select(result, constant(0, ty))
     }
 
+    /// On a heap, what a SAT solver finds hard is followed only for small operands.
+    fn small_operands(&self, op: BinaryOp, left: &Expr, right: &Expr) -> Option<[Code; 2]> {
+        let is_hard = matches!(op, BinaryOp::Div | BinaryOp::Rem) || (op == BinaryOp::Mul && left.as_const().is_none());
+        self.memory.filter(|_| is_hard && right.as_const().is_none())?.has_small_operands.set(true);
+        Some([left, right].map(|operand| Code::atom(format!("bimap_small({})", self.code(operand)))))
+    }
+
     fn overflows(&self, op: BinaryOp, left: &Expr, right: &Expr) -> Code {
         let test = match op {
             BinaryOp::Add => "plus",
@@ -133,7 +180,9 @@ impl Printer<'_> {
             BinaryOp::Mul => "mult",
             _ => return self.code(&claims::exact_overflow(op, left, right)),
         };
-        let [left, right] = [left, right].map(|operand| self.code(operand).cast(&scalar_type(operand.ty())));
+        let [left, right] =
+            (self.small_operands(op, left, right).unwrap_or_else(|| [left, right].map(|it| self.code(it))))
+                .map(|operand| operand.cast(&scalar_type(left.ty())));
         Code::atom(format!("__CPROVER_overflow_{test}({left}, {right})"))
     }
 
@@ -159,41 +208,47 @@ impl Printer<'_> {
     pub fn place(&self, place: &Place) -> Code {
         let state = &self.names.outline.state;
         let (start, path) = match (&place.root, state.part_of(place)) {
-            (Root::Deref(_), _) => {
-                return self.address(place).cast(&format!("{} *", scalar_type(place.ty()))).prefix("*");
+            (Root::Deref(pointer), _) => {
+                let (pointer, rest) = (self.pointer(pointer), self.suffix(&place.path));
+                return match rest.strip_prefix('.') {
+                    Some(fields) => Code::atom(format!("{}->{fields}", pointer.bracketed())),
+                    None if rest.is_empty() => pointer.prefix("*"),
+                    None => Code::atom(pointer.prefix("*").bracketed() + &rest),
+                };
             }
             (Root::Global(_), Some(part)) if self.in_old && state.parts[part].is_written => {
-                self.olds.borrow_mut().insert(part);
+                self.olds.borrow_mut().parts.insert(part);
                 let whole = &state.parts[part].place;
                 let member = if whole.ty().is_scalar() { "" } else { ".cells" };
                 (self.names.old(part) + member, &place.path[whole.path.len()..])
             }
             (Root::Global(global), _) => (self.names.global(*global), &place.path[..]),
             (Root::Local(local), _) => {
-                (self.function.map_or(String::new(), |it| self.names.local(&it.locals[*local])), &place.path[..])
+                (self.function.map_or(String::new(), |it| self.names.local(it, &it.locals[*local])), &place.path[..])
             }
         };
         Code::atom(start + &self.suffix(path))
     }
 
     pub fn address(&self, place: &Place) -> Code {
-        let Root::Deref(pointer) = &place.root else { return Self { in_old: false, ..*self }.place(place).prefix("&") };
-        let layout = &self.names.outline.spec.layout;
-        place.projections().fold(self.code(pointer).cast("char *"), |address, (ty, projection)| {
-            let offset = match projection {
-                Projection::Field(name) => Code::number(layout.field_position(ty, name).0.into(), ""),
-                Projection::Index(index) => self.scaled(index, self.target_size(ty)),
-            };
-            address.binary(BinaryOp::Add, offset)
-        })
+        match &place.root {
+            Root::Global(global) => Code::atom(self.names.global(*global) + &self.suffix(&place.path)),
+            _ => self.place(place),
+        }
+        .prefix("&")
+    }
+
+    /// With the C type that the spec's has.
+    fn pointer(&self, pointer: &Expr) -> Code {
+        let code = self.code(pointer);
+        match pointer.kind() {
+            ExprKind::Binary(..) => code,
+            _ => code.cast(&format!("{} *", self.names.types.name(pointer.ty().element().unwrap_or(&Type::Void)))),
+        }
     }
 
     fn suffix(&self, path: &[(Projection, Type)]) -> String {
         suffix(path, |index| self.text(index))
-    }
-
-    fn scaled(&self, count: &Expr, size: u64) -> Code {
-        self.code(narrow(count)).cast("long long").binary(BinaryOp::Mul, Code::number(size.into(), ""))
     }
 
     fn target_size(&self, ty: &Type) -> u64 {

@@ -7,10 +7,14 @@
 //!
 //! Each assertion's description is `KIND: NUMBER words`, which is how the engine knows it.
 
+mod blocks;
 mod expr;
 mod names;
+mod operations;
 mod parts;
 mod steps;
+pub mod stubs;
+mod types;
 
 use std::{
     cell::RefCell,
@@ -19,23 +23,26 @@ use std::{
 
 use serde::Serialize;
 
+pub use self::blocks::Bounds;
 use self::{
-    expr::{Printer, any_value, declaration, scalar_type},
+    blocks::{Memory, MemoryView},
+    expr::{Printer, Snapshot, any_value, declaration, scalar_type},
     names::Names,
     parts::PartView,
     steps::{SpecFunction, Translator},
+    types::StructView,
 };
 use super::{
     Outline, Target,
     claims::{self, Claim, Kind},
-    obstacles, order,
+    client, needs, obstacles, order,
     outline::Omission,
     sources::Sources,
     state::has_c_name,
     text::{comment, literal},
 };
 use crate::{
-    spec::{Expr, FunctionId, GlobalId, Operation, Role, Source, Type},
+    spec::{Expr, FENCE, FunctionId, GlobalId, Operation, Role, Source, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -53,6 +60,21 @@ pub struct Request<'a> {
     /// How often each loop is followed round.
     pub rounds: u32,
     pub symbols: Option<&'a Symbols>,
+    /// To check calls only from states that runs reach.
+    pub earlier: Option<&'a Earlier>,
+}
+
+/// What comes before the call, with no other thread running: one initialiser, and a few other calls.
+#[derive(Clone, Default)]
+pub struct Earlier {
+    pub functions: Vec<FunctionId>,
+    pub calls: usize,
+}
+
+impl Request<'_> {
+    fn called(&self) -> impl Iterator<Item = &FunctionId> {
+        self.functions.iter().chain(self.earlier.iter().flat_map(|earlier| &earlier.functions))
+    }
 }
 
 /// What CBMC has found in the sources. Without it, the harness takes the usual case.
@@ -68,6 +90,8 @@ pub struct Harness {
     /// What follows the file's name on CBMC's command line, for each kind of check.
     pub rule_arguments: Vec<String>,
     pub conformance_arguments: Vec<String>,
+    /// If it has a heap.
+    pub bounds: Option<Bounds>,
     /// What the numbers in `cut:` assertions and in the log stand for.
     pub sites: Vec<Site>,
 }
@@ -91,6 +115,15 @@ struct View<'a> {
     static_locals: BTreeMap<String, String>,
     /// Each global's name in C and its size in bytes, by its number.
     sizes: BTreeMap<u32, (String, u64)>,
+    structs: Vec<StructView>,
+    /// The declaration of each variable that only the spec has, and that is not compared.
+    clients: Vec<String>,
+    memory: Option<MemoryView>,
+    families: BTreeSet<String>,
+    has_atomics: bool,
+    /// See [`Request::earlier`].
+    earlier: Option<Vec<Check>>,
+    earlier_calls: usize,
     parts: Vec<PartView>,
     /// The most indexes that pick one cell.
     dimensions: usize,
@@ -109,6 +142,7 @@ struct View<'a> {
     /// The state and change rules.
     claims: Vec<ClaimView>,
     olds: Vec<Old>,
+    copies: Vec<Snapshot>,
 }
 
 #[derive(Serialize)]
@@ -122,11 +156,16 @@ struct Check {
     /// Other threads may run from the start of the call.
     concurrent: bool,
     parameters: Vec<Parameter>,
+    /// What the C function is passed.
+    passed: Vec<String>,
+    /// The spec has to run first, even for the rules.
+    needs_memory: bool,
     requires: Option<String>,
     succeeds: Option<String>,
     result: Option<Returned>,
     claims: Vec<ClaimView>,
     olds: Vec<Old>,
+    copies: Vec<Snapshot>,
     /// The parts that the spec lets it change.
     writes: BTreeSet<usize>,
     /// Those, and the parts that the spec has it read.
@@ -179,14 +218,20 @@ pub fn sources(outline: &Outline) -> Result<Generated, NotGenerated> {
 pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGenerated> {
     let (spec, state) = (outline.spec, &outline.state);
     let (names, olds) = (Names::new(outline, request.symbols), RefCell::default());
-    let printer = Printer { names: &names, function: None, olds: &olds, in_old: false };
-    let footprints = || request.functions.iter().map(|&function| &state.footprints[function]);
+    let footprints = || request.called().map(|&function| &state.footprints[function]);
     let touched: BTreeSet<_> = footprints().flat_map(|footprint| &footprint.touched).copied().collect();
     let run: BTreeSet<_> = footprints().flat_map(|footprint| &footprint.functions).copied().collect();
     let run_steps = || run.iter().flat_map(|&function| spec.functions[function].steps.values());
 
+    let needs: Vec<_> = request.called().map(|&function| outline.needs(function)).collect();
+    let uses_memory = needs.iter().any(|needs| needs.memory);
+
     // What none of these functions touches, they keep: the frame condition sees to that.
-    let concerns = |exprs: Vec<&Expr>| request.start || !state.read_by(exprs).is_disjoint(&touched);
+    let reads_memory = |expr: &Expr| needs::reads_memory(spec, expr);
+    let concerns = |exprs: Vec<&Expr>| {
+        let may_be_written = exprs.iter().any(|expr| reads_memory(expr)) && (uses_memory || !touched.is_empty());
+        request.start || may_be_written || !state.read_by(exprs).is_disjoint(&touched)
+    };
     let (claims, refused) = outline.sort_claims(Target::Cbmc, request.claims);
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
     for claim in claims {
@@ -197,30 +242,49 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         }
     }
     let claims_on = |function| by_kind.get(&function).map_or(&[][..], Vec::as_slice);
+    let checked_claims = request.functions.iter().map(|&id| Some(id)).chain([None]).flat_map(claims_on);
+    let has_memory = uses_memory || checked_claims.into_iter().any(|claim| outline.needs_memory(claim));
+    let calls = request.earlier.map(|earlier| earlier.calls + 1);
+    let memory = outline.heap.as_ref().filter(|_| has_memory).map(|heap| Memory::new(spec, heap, &run, calls));
+    let printer = Printer { names: &names, function: None, olds: &olds, memory: memory.as_ref(), in_old: false };
     let invariants = outline.invariants.iter().filter(|invariant| {
-        concerns(vec![invariant]) && obstacles::in_condition(Target::Cbmc, spec, invariant).is_none()
+        concerns(vec![invariant])
+            && (has_memory || !reads_memory(invariant))
+            && obstacles::in_condition(Target::Cbmc, spec, invariant).is_none()
     });
 
-    let mut sites = Vec::new();
-    let (claims, shared_olds) = claim_views(&printer, claims_on(None));
-    let [rule_arguments, conformance_arguments] = arguments(request.rounds);
+    let (mut sites, has_atomics) = (Vec::new(), needs.iter().any(|needs| needs.atomics));
+    let (claims, shared_olds, copies) = claim_views(&printer, claims_on(None));
+    let is_waiting = request.rounds == 1 && run_steps().all(|step| step.callee().is_none());
+    let depth = if is_waiting { request.rounds } else { request.rounds.max(MAX_DEPTH) };
+    let [rule_arguments, conformance_arguments] = arguments(depth, has_atomics, has_memory);
     let command = |arguments: &[String]| outline.sources.command_line("cbmc", FILE, arguments);
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
 
-    let leaves = state.parts.iter().flat_map(|part| super::state::leaves(&spec.layout, part.place.ty()));
+    let mut parts = parts::views(&printer, &touched);
+    parts.extend(memory.iter().flat_map(|memory| memory.parts(&printer)));
+    let clients = spec
+        .globals
+        .iter()
+        .filter(|(_, global)| (global.of_clients && !client::is_object(global)) || *global.name == *FENCE);
     let view = View {
         sources: &outline.sources,
         rule_command: command(&rule_arguments),
         conformance_command: command(&conformance_arguments),
         omissions: outline.omissions(Target::Cbmc, &refused),
         static_locals: named_globals()
-            .filter_map(|(id, _)| Some((names.global(id), names.static_local(id)?)))
+            .filter_map(|(id, _)| Some((names.variable(id), names.static_local(id)?)))
             .collect(),
         sizes: (state.parts.iter().map(|part| part.global))
-            .map(|global| (global.as_u32(), (names.global(global), spec.layout.size_of(&spec.globals[global].ty))))
+            .map(|global| (global.as_u32(), (names.variable(global), spec.layout.size_of(&spec.globals[global].ty))))
             .collect(),
-        parts: parts::views(&printer, &touched),
-        dimensions: leaves.map(|leaf| leaf.dimensions()).max().unwrap_or(0),
+        clients: clients.map(|(id, it)| declaration(&spec.layout, &it.ty, &names.global(id), scalar_type)).collect(),
+        families: stubs::families(spec),
+        has_atomics,
+        earlier: request.earlier.map(|it| it.functions.iter().map(|&id| check(printer, id, &[])).collect()),
+        earlier_calls: request.earlier.map_or(0, |earlier| earlier.calls),
+        dimensions: parts.iter().flat_map(|part| &part.leaves).map(|leaf| leaf.lengths.len()).max().unwrap_or(0),
+        parts,
         outside: steps::outside_functions(run.iter().map(|&function| &spec.functions[function])),
         uses_pthreads: request.functions.iter().any(|function| outline.threads.contains(function))
             || run_steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. })))
@@ -236,19 +300,27 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         invariants: invariants.map(|invariant| printer.text(invariant)).collect(),
         claims,
         olds: shared_olds,
+        copies,
+        memory: memory.as_ref().map(|memory| memory.view(&printer)),
+        structs: names.types.definitions(),
         locals: names.used.take(),
     };
+    let bounds = memory.as_ref().map(Memory::bounds);
     let text = templates::render("down/cbmc.c.j2", &view, outline.templates)?;
-    Ok(Harness { file: Generated { name: FILE.into(), text }, rule_arguments, conformance_arguments, sites })
+    Ok(Harness { file: Generated { name: FILE.into(), text }, rule_arguments, conformance_arguments, bounds, sites })
 }
 
 /// For rules, and for conformance. A run stops at its first run-time error, so a rule check need not look for them.
-fn arguments(rounds: u32) -> [Vec<String>; 2] {
+/// CBMC calls it an overflow when an atomic wraps.
+fn arguments(depth: u32, has_atomics: bool, has_memory: bool) -> [Vec<String>; 2] {
+    // On a heap, the solver's preprocessor can take a hundred times as long as the solver.
+    let solving = if has_memory { " --no-sat-preprocessor" } else { "" };
     let common = format!(
-        "--unwind {} --drop-unused-functions --no-standard-checks --unwinding-assertions --no-self-loops-to-assumptions",
-        rounds.max(MAX_DEPTH) + 2
+        "--unwind {} --drop-unused-functions --no-standard-checks --unwinding-assertions --no-self-loops-to-assumptions{solving}",
+        depth + 2
     );
-    let errors = "--signed-overflow-check --div-by-zero-check --bounds-check";
+    let overflow = if has_atomics { "" } else { "--signed-overflow-check " };
+    let errors = format!("{overflow}--div-by-zero-check --bounds-check");
     [format!("--function bimap_rules {common}"), format!("--function bimap_conformance {common} {errors}")]
         .map(|line| line.split(' ').map(String::from).collect())
 }
@@ -259,7 +331,7 @@ fn max_operations(outline: &Outline, request: &Request) -> u64 {
         let calls = run.iter().flat_map(|it| it.steps.values()).any(|step| step.callee().is_some());
         if calls { MAX_OPERATIONS } else { run.iter().map(|it| order::most_operations(it, request.rounds)).sum() }
     };
-    request.functions.iter().map(of_call).max().unwrap_or(1).min(MAX_OPERATIONS)
+    request.called().map(of_call).max().unwrap_or(1).min(MAX_OPERATIONS)
 }
 
 fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
@@ -268,15 +340,17 @@ fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
     let printer = Printer { function: Some(function), ..printer };
     let declared = |local| {
         let local = &function.locals[local];
-        declaration(&spec.layout, &local.ty, &names.local(local), scalar_type)
+        declaration(&spec.layout, &local.ty, &names.local(function, local), scalar_type)
     };
-    let parameters = function.parameters().map(|id| {
-        let local = &function.locals[id];
+    let parameters = function.parameters().map(|parameter| {
+        let local = &function.locals[parameter];
+        let pointer = printer.memory.filter(|_| local.ty.is_pointer());
+        let pointer = pointer.map(|memory| memory.any_argument(&printer, id, &function.local_place(parameter)));
         Parameter {
-            name: names.local(local),
+            name: names.local(function, local),
             label: literal(&local.name),
-            declaration: declared(id),
-            any: any_value(&local.ty).to_string(),
+            declaration: declared(parameter),
+            any: pointer.unwrap_or(any_value(&local.ty).to_string()),
             symbol: names.parameter(function, local).filter(|_| local.ty == Type::int(32, false)),
         }
     });
@@ -288,7 +362,7 @@ fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
         Role::Main => ("main", false),
         Role::Internal => ("thread", true),
     };
-    let (claims, olds) = claim_views(&printer, claims);
+    let (claims, olds, copies) = claim_views(&printer, claims);
     Check {
         number: id.as_u32(),
         name: steps::spec_name(names, id),
@@ -297,21 +371,24 @@ fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
         role,
         concurrent,
         parameters: parameters.collect(),
+        passed: client::passed(function).into_iter().map(|it| names.local(function, &function.locals[it])).collect(),
+        needs_memory: outline.needs(id).memory,
         requires: assumed(&function.requires),
         succeeds: assumed(&function.succeeds),
         result: function.result().map(|result| Returned {
-            name: names.local(&function.locals[result]),
+            name: names.local(function, &function.locals[result]),
             declaration: declared(result),
             is_pointer: function.locals[result].ty.is_pointer(),
         }),
         claims,
         olds,
+        copies,
         touches: outline.state.footprints[id].touched.clone(),
         writes: outline.state.footprints[id].written.clone(),
     }
 }
 
-fn claim_views(printer: &Printer, claims: &[&Claim]) -> (Vec<ClaimView>, Vec<Old>) {
+fn claim_views(printer: &Printer, claims: &[&Claim]) -> (Vec<ClaimView>, Vec<Old>, Vec<Snapshot>) {
     let (names, outline) = (printer.names, printer.names.outline);
     let views = claims.iter().map(|claim| ClaimView {
         number: claim.number,
@@ -323,5 +400,8 @@ fn claim_views(printer: &Printer, claims: &[&Claim]) -> (Vec<ClaimView>, Vec<Old
         given: (!claim.given.is_true()).then(|| printer.code(&claim.given).operand()),
         holds: printer.code(&claim.holds).operand(),
     });
-    (views.collect(), printer.olds.take().into_iter().map(|part| Old { name: names.old(part), part }).collect())
+    let views = views.collect();
+    let olds = printer.olds.take();
+    printer.olds.borrow_mut().taken = olds.taken + olds.copies.len();
+    (views, olds.parts.into_iter().map(|part| Old { name: names.old(part), part }).collect(), olds.copies)
 }

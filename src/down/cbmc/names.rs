@@ -6,15 +6,16 @@ use std::{
     collections::{BTreeSet, HashSet},
 };
 
-use super::Symbols;
+use super::{Symbols, types::Types};
 use crate::{
-    down::{Outline, text::identifier},
+    down::{Outline, state::has_primitive, text::identifier},
     spec::{Function, GlobalId, Local, LocalKind, c_name},
 };
 
 pub struct Names<'a> {
     pub outline: &'a Outline<'a>,
     pub symbols: Option<&'a Symbols>,
+    pub types: Types<'a>,
     /// Of the user's variables and functions.
     taken: HashSet<&'a str>,
     /// The locals that were named, each of which a macro of the user's might replace.
@@ -26,12 +27,22 @@ impl<'a> Names<'a> {
         let spec = outline.spec;
         let globals = spec.globals.values().map(|global| &global.name);
         let taken = globals.chain(spec.functions.values().map(|function| &function.name)).map(|name| c_name(name));
-        Self { outline, symbols, taken: taken.collect(), used: RefCell::default() }
+        Self { outline, symbols, types: Types::new(&spec.layout), taken: taken.collect(), used: RefCell::default() }
     }
 
+    /// With the fields that the spec gives it.
     pub fn global(&self, id: GlobalId) -> String {
+        let (spec, name) = (self.outline.spec, self.variable(id));
+        let global = &spec.globals[id];
+        let is_recast = !global.of_clients && has_primitive(&spec.layout, &global.ty);
+        if is_recast { format!("(*({} *)&{name})", self.types.name(&global.ty)) } else { name }
+    }
+
+    pub fn variable(&self, id: GlobalId) -> String {
         let global = &self.outline.spec.globals[id];
-        if global.name.contains("::") {
+        if global.of_clients {
+            format!("bimap_clients_{}", identifier(&global.name))
+        } else if global.name.contains("::") {
             format!("bimap_static_{}_{}", id.as_u32(), identifier(c_name(&global.name)))
         } else {
             self.outline.global_name(id)
@@ -53,10 +64,18 @@ impl<'a> Names<'a> {
         self.symbols.is_none_or(|symbols| symbols.parameters.contains(&name)).then_some(name)
     }
 
-    pub fn local(&self, local: &Local) -> String {
+    pub fn local(&self, function: &Function, local: &Local) -> String {
         let name = identifier(&local.name);
+        if Self::is_static(local) {
+            return format!("bimap_in_{}_{name}", identifier(&function.name));
+        }
         // A `$` at the end sets it apart from the copies that `old` names.
         self.free(if name.starts_with("old_") { name + "$$" } else { name })
+    }
+
+    /// The spec works it out, and the call of the C or a rule then reads it.
+    pub fn is_static(local: &Local) -> bool {
+        matches!(local.kind, LocalKind::Argument(_) | LocalKind::Output)
     }
 
     pub fn old(&self, part: usize) -> String {

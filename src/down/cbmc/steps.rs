@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::{
     Site,
-    expr::{Printer, any_value, declaration, scalar_type},
+    expr::{Printer, declaration, scalar_type},
     names::Names,
+    operations::{EffectView, OperationView, outside_call},
 };
 use crate::{
     analysis::region::may_alias,
@@ -18,8 +19,8 @@ use crate::{
         text::{Code, comment, identifier, literal},
     },
     spec::{
-        BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Name,
-        Operation, Place, Source, Step, StepId, Type,
+        Case, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Place, Role, Source, Step, StepId, UnaryOp,
+        Update, fold,
     },
 };
 
@@ -30,6 +31,8 @@ pub struct SpecFunction {
     result: Option<Target>,
     parameters: Vec<String>,
     locals: Vec<String>,
+    /// See [`Names::is_static`].
+    statics: Vec<String>,
     loops: Vec<u32>,
     /// Of the cut where calls nest too deeply, if it calls anything.
     depth_site: Option<usize>,
@@ -60,26 +63,9 @@ enum ItemView {
     },
 }
 
-#[derive(Serialize, Default)]
-struct OperationView {
-    kind: &'static str,
-    site: usize,
-    inner: bool,
-    /// A mutex, a function or a thread.
-    object: String,
-    arguments: Vec<String>,
-    /// What goes into the target, where that is any value.
-    any: String,
-    /// The bits that an outside function's result may have.
-    mask: Option<String>,
-    /// The process ends right after it. CBMC does not know which outside functions never return.
-    is_last: bool,
-    into: Option<Target>,
-}
-
 /// A cell that is stored in.
 #[derive(Serialize)]
-struct Target {
+pub struct Target {
     place: String,
     /// Where it is noted that the cell is set.
     flag: Option<String>,
@@ -87,7 +73,7 @@ struct Target {
 }
 
 #[derive(Serialize)]
-struct CaseView {
+pub struct CaseView {
     /// `None` if it always holds.
     guard: Option<String>,
     label: String,
@@ -103,17 +89,10 @@ struct CaseView {
     detail: String,
 }
 
-#[derive(Serialize)]
-struct EffectView {
-    kind: &'static str,
-    site: usize,
-    objects: Vec<String>,
-}
-
 pub struct Translator<'a> {
-    printer: Printer<'a>,
-    id: FunctionId,
-    function: &'a Function,
+    pub(super) printer: Printer<'a>,
+    pub(super) id: FunctionId,
+    pub(super) function: &'a Function,
     sites: &'a mut Vec<Site>,
     /// The heads of the loops that the step in hand is in.
     open_loops: Vec<StepId>,
@@ -137,13 +116,16 @@ impl<'a> Translator<'a> {
         let items = order::arrange(function);
         self.heads =
             items.iter().filter_map(|it| if let Item::LoopStart(head) = it { Some(*head) } else { None }).collect();
-        let (mut parameters, mut locals) = (Vec::new(), Vec::new());
+        let (mut parameters, mut locals, mut statics) = (Vec::new(), Vec::new(), Vec::new());
         for local in function.locals.values() {
-            let declared = declaration(layout, &local.ty, &names.local(local), scalar_type);
+            let declared = declaration(layout, &local.ty, &names.local(function, local), scalar_type);
             let flags = Names::set_flag(local).map(|flag| declaration(layout, &local.ty, &flag, |_| "_Bool".into()));
             let zero = if local.ty.is_scalar() { "0" } else { "{ 0 }" };
             if local.kind == LocalKind::Parameter {
                 parameters.push(declared);
+            } else if Names::is_static(local) {
+                statics.push(declared);
+                locals.extend(flags.map(|declared| format!("{declared} = {zero}")));
             } else {
                 locals.extend([declared].into_iter().chain(flags).map(|declared| format!("{declared} = {zero}")));
             }
@@ -157,6 +139,7 @@ impl<'a> Translator<'a> {
             result: result.map(|result| self.target(&result)),
             parameters,
             locals,
+            statics,
             loops: self.heads.iter().map(|head| head.as_u32()).collect(),
             depth_site: calls.then(|| self.site(&function.source, "its calls nest more deeply than was followed")),
             has_open_order: outside_calls.duplicates().next().is_some(),
@@ -165,7 +148,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn site(&mut self, source: &Source, words: impl Into<String>) -> usize {
+    pub(super) fn site(&mut self, source: &Source, words: impl Into<String>) -> usize {
         self.sites.push(Site { function: self.id, source: source.clone(), words: words.into() });
         self.sites.len() - 1
     }
@@ -184,58 +167,19 @@ impl<'a> Translator<'a> {
             }
             Item::Step(id) => {
                 let step = &self.function.steps[id];
-                let reached =
-                    step.cases.iter().position(|case| case.guard.is_true()).map_or(usize::MAX, |last| last + 1);
                 ItemView::Step {
                     number: id.as_u32(),
                     name: comment(&step.name),
                     source: comment(&step.source.to_string()),
-                    operation: step.operation.as_ref().map(|operation| Box::new(self.operation(step, operation))),
-                    cases: step.cases.iter().take(reached).zip(1..).map(|(it, n)| self.case(step, it, n)).collect(),
+                    operation: step.operation.as_ref().map(|operation| Box::new(self.operation(id, operation))),
+                    cases: live_cases(step).iter().map(|(number, case)| self.case(step, case, *number)).collect(),
                     site: self.site(&step.source, format!("step `{}`", step.name)),
                 }
             }
         }
     }
 
-    fn operation(&mut self, step: &Step, operation: &Operation) -> OperationView {
-        let (printer, outline) = (self.printer, self.printer.names.outline);
-        let mutex = operation.mutex().map_or(String::new(), |mutex| printer.address(mutex).to_string());
-        let (kind, object, words) = match operation {
-            Operation::Acquire(_) => ("lock", mutex.clone(), format!("locks `{}`", shown(&mutex))),
-            Operation::TryAcquire { .. } => ("try", mutex.clone(), format!("tries to lock `{}`", shown(&mutex))),
-            Operation::Choose { choice: Choice::Outside(name), .. } => {
-                ("outside", identifier(name), format!("calls `{name}`"))
-            }
-            Operation::Spawn { function, .. } => {
-                let name = &outline.spec.functions[*function].name;
-                ("spawn", outline.name_of(*function), format!("starts `{name}` with the spec's argument"))
-            }
-            Operation::Join { thread, .. } => {
-                ("join", printer.text(thread), format!("joins `{}`", printer.text(thread)))
-            }
-            Operation::Call { function, .. } => ("call", spec_name(printer.names, *function), String::new()),
-            // The other choices and operations keep a function out of the file.
-            _ => ("order", String::new(), String::new()),
-        };
-        let arguments = match operation {
-            Operation::Spawn { arguments, .. } | Operation::Call { arguments, .. } => arguments.as_slice(),
-            _ => &[],
-        };
-        OperationView {
-            kind,
-            site: self.site(&step.source, words),
-            inner: step.inner,
-            object,
-            arguments: arguments.iter().map(|argument| printer.text(argument)).collect(),
-            any: any_value(operation.target().map_or(&Type::Void.pointer_to(), Place::ty)).to_string(),
-            mask: operation.target().and_then(|into| range_mask(self.function, into)).map(|mask| printer.text(mask)),
-            is_last: outside_call(step).is_some() && ends_process(self.function, step),
-            into: operation.target().map(|into| self.target(into)),
-        }
-    }
-
-    fn target(&self, place: &Place) -> Target {
+    pub(super) fn target(&self, place: &Place) -> Target {
         Target {
             place: self.printer.place(place).to_string(),
             flag: self.printer.set_flag(place).map(|flag| flag.to_string()),
@@ -277,7 +221,14 @@ impl<'a> Translator<'a> {
     /// Updates are simultaneous: whatever reads a root that an earlier one stores in is read first.
     fn add_updates(&self, case: &Case, view: &mut CaseView) {
         let printer = self.printer;
-        for (position, update) in case.updates.iter().enumerate() {
+        // The clients forget what their object held, which leaves it as the C finds it.
+        let is_forgotten = |update: &Update| {
+            *update.value.kind() == ExprKind::Unset
+                && update.place.global().is_some_and(|it| printer.names.outline.spec.globals[it].of_clients)
+        };
+        let is_last = self.function.role == Role::Destructor && case.updates.iter().any(is_forgotten);
+        view.stores.extend(is_last.then(|| "bimap_has_forgotten = 1".into()));
+        for (position, update) in case.updates.iter().enumerate().filter(|(_, update)| !is_forgotten(update)) {
             let mut reads = update.place.operands().chain([&update.value]).flat_map(|expr| expr.reads());
             let earlier = &case.updates[..position];
             let is_stale = reads.any(|read| earlier.iter().any(|it| may_alias(read, &it.place)));
@@ -298,44 +249,13 @@ impl<'a> Translator<'a> {
             }
         }
     }
-
-    fn effect(&mut self, effect: &Effect, view: &mut CaseView) -> EffectView {
-        let (kind, verb) = match effect.kind {
-            EffectKind::Release(_) => ("UNLOCK", "unlocks"),
-            EffectKind::Initialise(_) => ("INIT", "initialises"),
-            EffectKind::Destroy(_) | EffectKind::Free(..) => ("DESTROY", "destroys"),
-            EffectKind::Sleep { .. } => ("WAIT", "waits on"),
-            EffectKind::Signal(_) => ("SIGNAL", "signals"),
-            EffectKind::Broadcast(_) => ("BROADCAST", "broadcasts"),
-        };
-        let addresses: Vec<_> = effect.kind.places().map(|place| (place, self.printer.address(place))).collect();
-        let first = addresses.first().map_or(String::new(), |(_, address)| address.to_string());
-        let objects = addresses.into_iter().map(|(place, address)| {
-            if place.is_fixed() { address.to_string() } else { view.temporary("void *", address).to_string() }
-        });
-        let objects = objects.collect();
-        EffectView { kind, site: self.site(&effect.source, format!("{verb} `{}`", shown(&first))), objects }
-    }
 }
 
 impl CaseView {
-    fn temporary(&mut self, ty: &str, value: Code) -> Code {
+    pub(super) fn temporary(&mut self, ty: &str, value: Code) -> Code {
         let name = format!("bimap_t{}", self.temporaries.len());
         self.temporaries.push(format!("{ty} {name} = {value}"));
         Code::atom(name)
-    }
-}
-
-fn ends_process(function: &Function, step: &Step) -> bool {
-    let after = step.successors().map(|next| &function.steps[next]).filter(|next| next.operation.is_none());
-    [step].into_iter().chain(after).any(|step| matches!(&step.cases[..], [only] if only.exit == Exit::EndProcess))
-}
-
-/// The function with no body that the step calls, and where its result goes.
-fn outside_call(step: &Step) -> Option<(&Name, &Place)> {
-    match &step.operation {
-        Some(Operation::Choose { choice: Choice::Outside(name), into }) => Some((name, into)),
-        _ => None,
     }
 }
 
@@ -355,23 +275,21 @@ fn expressions(function: &Function) -> impl Iterator<Item = &Expr> {
     function.steps.values().flat_map(Step::expressions)
 }
 
-/// A spec keeps a result such as `rand`'s in range by masking what was chosen. The C has no such mask, so its stub
-/// must give only values that the mask leaves alone.
-fn range_mask<'a>(function: &'a Function, chosen: &Place) -> Option<&'a Expr> {
-    let mut found = None;
-    let mut note = |expr: &'a Expr| {
-        if let ExprKind::Binary(BinaryOp::BitAnd, value, mask) = expr.kind()
-            && value.as_read() == Some(chosen)
-            && mask.as_const().is_some_and(|mask| mask > 0 && mask.count_ones() >= 31)
-        {
-            found = Some(mask);
+/// The cases that may be taken, each with its number. Shared cells count as set and as of the type that they
+/// are used as, which leaves many of the checks before an access with nothing to test.
+fn live_cases(step: &Step) -> Vec<(usize, Case)> {
+    let mut cases = Vec::<(usize, Case)>::new();
+    for (case, number) in step.cases.iter().zip(1..) {
+        let guard = fold::rewrite(&case.guard, &mut |part| match part.kind() {
+            ExprKind::Unary(UnaryOp::IsSet, value) if value.as_read().is_some_and(Place::is_shared) => {
+                Some(Expr::bool(true))
+            }
+            ExprKind::Unary(UnaryOp::IsCell, pointer) => Some(fold::unary(UnaryOp::IsValid, pointer.clone())),
+            _ => None,
+        });
+        if !guard.is_false() && !cases.iter().any(|(_, it)| it.guard.is_true() || it.guard == guard) {
+            cases.push((number, Case { guard, ..case.clone() }));
         }
-    };
-    expressions(function).for_each(|expr| expr.walk(&mut note));
-    found
-}
-
-/// The place whose address this is.
-fn shown(address: &str) -> &str {
-    address.trim_start_matches('&')
+    }
+    cases
 }

@@ -8,9 +8,12 @@ use super::{
     trace,
 };
 use crate::{
-    down::{Target, cbmc::Harness},
+    down::{
+        Effort, Target,
+        cbmc::{Bounds, Earlier, Harness},
+    },
     engine::{Answer, Evidence, Finding, Side},
-    spec::{BuiltIn, FunctionId, Question},
+    spec::{BuiltIn, FunctionId, Question, Role},
 };
 
 /// The kinds of assertion that hold the C to the spec. One mismatch may lead to those of later kinds.
@@ -19,6 +22,8 @@ const MISMATCHES: [&str; 7] = ["type", "initial", "state", "rest", "result", "or
 const MAX_TRACES: usize = 4;
 /// How often loops are followed when following them further took too long.
 const FEW_ROUNDS: u32 = 2;
+/// How many calls may come between the initialiser and one that is checked from the start.
+const EARLIER_CALLS: usize = 2;
 const MAX_GAPS_SHOWN: usize = 6;
 
 #[derive(Default)]
@@ -26,6 +31,7 @@ struct Outcome {
     findings: Vec<Finding>,
     /// What was not checked, in words.
     gaps: Vec<String>,
+    bounds: Vec<Bounds>,
     /// Some function was checked, if only in part.
     has_checked: bool,
 }
@@ -34,6 +40,7 @@ impl Outcome {
     fn add(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.gaps.extend(other.gaps);
+        self.bounds.extend(other.bounds);
         self.has_checked |= other.has_checked;
     }
 }
@@ -47,7 +54,8 @@ pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> 
     let left_out =
         session.outline.left_out(Target::Cbmc).into_iter().map(|(_, why)| format!("{why}, so it was left out"));
     let unknown = unknown_state.iter().map(|name| format!("the spec lacks the C's variable `{name}`"));
-    let gaps: Vec<_> = left_out.chain(unknown).chain(all.gaps).unique().collect();
+    let bounds = Bounds::of_all(all.bounds).map(|bounds| bounds.to_string());
+    let gaps: Vec<_> = bounds.into_iter().chain(left_out).chain(unknown).chain(all.gaps).unique().collect();
     let more = gaps.len().checked_sub(MAX_GAPS_SHOWN + 1).map(|more| format!("and {} more", more + 1));
     let words = gaps.iter().take(MAX_GAPS_SHOWN).chain(&more).join("; ");
     let answer = if !findings.is_empty() {
@@ -78,10 +86,18 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
     };
     let mut outcome = Outcome { has_checked: !batch.functions.is_empty(), ..Outcome::default() };
     let failed = properties.iter().filter(|property| property.status == Status::Fails);
-    let mismatches: Vec<_> =
+    let mut mismatches: Vec<_> =
         failed.filter(|it| rank(it).is_some()).sorted_by_key(|it| rank(it)).take(MAX_TRACES).collect();
     if let Some(used) = session.doubt.filter(|_| !mismatches.is_empty()) {
         return unchecked(&format!("a check failed, but that may be because the C has {used}"));
+    }
+    // Such a function is alone in its batch.
+    let needs = batch.functions.first().map(|&function| session.outline.needs(function)).unwrap_or_default();
+    if needs.any() && batch.earlier.is_none() && !mismatches.is_empty() {
+        mismatches.retain(|it| it.number("type").or(it.number("initial")).is_some());
+        if mismatches.is_empty() {
+            return confirm(session, batch, &names);
+        }
     }
     if !mismatches.is_empty() {
         for found in trace::findings(session, &harness, &mismatches)? {
@@ -94,8 +110,42 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
     }
     let gaps =
         properties.iter().filter(|it| it.status != Status::Holds).filter_map(|it| gap(session, &harness, &names, it));
-    outcome.gaps = gaps.chain(batch.functions.iter().filter_map(|&it| emptiness(session, &properties, it))).collect();
+    outcome.bounds.extend(harness.bounds);
+    let limits = [
+        (needs.memory && needs.names_function).then(|| "no call through a pointer was followed".into()),
+        needs.atomics.then(|| "atomic accesses were not interleaved with other threads'".into()),
+        needs.primitives.then(|| {
+            "semaphores, barriers and kinds of mutex were checked by their counts, and where they block".into()
+        }),
+    ];
+    let empty = batch.functions.iter().filter_map(|&it| emptiness(session, &properties, it));
+    outcome.gaps = limits.into_iter().flatten().chain(gaps).chain(empty).collect();
     Ok(outcome)
+}
+
+/// Most heaps are ones that no run reaches, so a mismatch counts only if calls from the start lead to one too.
+fn confirm(session: &Session, batch: &Batch, names: &str) -> Result<Outcome, String> {
+    let (spec, checked) = (session.outline.spec, session.outline.checked_functions(Target::Cbmc));
+    let role = |function: FunctionId| spec.functions[function].role;
+    let having = |wanted| checked.iter().copied().filter(move |&function| role(function) == wanted);
+    let can_start = having(Role::Initialiser).next().is_some() || spec.with_role(Role::Initialiser).next().is_none();
+    let (callers, most_calls) = match batch.functions.first().map(|&function| role(function)) {
+        Some(Role::Initialiser | Role::Main) => (&[][..], Some(0)),
+        Some(Role::Api | Role::Destructor) if can_start => (&[Role::Initialiser, Role::Api][..], Some(EARLIER_CALLS)),
+        _ => (&[][..], None),
+    };
+    for calls in most_calls.into_iter().flat_map(|most| 0..=most) {
+        let roles = callers.iter().filter(|&&it| calls > 0 || it == Role::Initialiser);
+        let functions = roles.flat_map(|&it| having(it)).collect_vec();
+        let rounds = functions.iter().map(|&it| session.outline.rounds(it, Effort::Usual)).fold(batch.rounds, u32::max);
+        let earlier = Some(Earlier { functions, calls });
+        let findings = check_batch(session, &Batch { earlier, start: false, rounds, ..batch.clone() })?.findings;
+        if !findings.is_empty() {
+            return Ok(Outcome { findings, ..Outcome::default() });
+        }
+    }
+    let doubt = format!("{names}: a check failed, but only from a state that no run may reach");
+    Ok(Outcome { gaps: vec![doubt], ..Outcome::default() })
 }
 
 /// CBMC refuses a whole file for one function's sake. If it refuses one with no function, nothing can be done.
@@ -147,6 +197,8 @@ fn emptiness(session: &Session, properties: &[Property], function: FunctionId) -
     let name = session.function_name(function);
     if !reaches("reach: call") {
         Some(format!("the assumptions allow no call of `{name}`"))
+    } else if !reaches("reach: spec return") && session.outline.needs(function).memory {
+        Some(format!("no call of `{name}` was followed to its return"))
     } else {
         (reaches("reach: spec return") && !reaches("reach: C return"))
             .then(|| format!("the spec's `{name}` returns, but the C's was not seen to"))

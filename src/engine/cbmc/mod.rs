@@ -20,20 +20,27 @@ use crate::{
     analysis::flow::Flow,
     down::{
         Effort, Outline, Target,
-        cbmc::{self, Harness, Request, Symbols},
+        cbmc::{self, Earlier, Harness, Request, Symbols},
         claims::Claim,
     },
+    error::Diagnostic,
     process,
-    spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Operation, Question, Role, Spec},
+    spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Operation, Question, Role, Spec, Step},
     templates::Generated,
 };
 
-const EACH_RUN: Duration = Duration::from_secs(10);
-const IN_ALL: Duration = Duration::from_secs(20);
-/// In place of that, if threads are started and something loops. CBMC is then quick, or does not finish at all.
-const WITH_THREAD_LOOPS: Duration = Duration::from_secs(5);
-const MORE_FOR_EACH_FUNCTION: Duration = Duration::from_millis(300);
+/// In milliseconds: for one run, for all of them, and more for each function.
+type Allowance = (u64, u64, u64);
+const USUAL: Allowance = (10_000, 20_000, 300);
+/// If threads are started and something loops, CBMC is quick, or does not finish at all.
+const WITH_THREAD_LOOPS: Allowance = (10_000, 5_000, 300);
+/// The answer is within bounds at best, so it is not worth a long wait.
+const WITH_HEAP: Allowance = (4_000, 5_000, 100);
+/// See [`Outline::weight`].
+const MAX_WEIGHT: u64 = 90;
 const BATCH_SIZE: usize = 12;
+/// Adds the assertions that say what was reached, and where the spec was followed no further.
+const REACH: &str = "-DBIMAP_REACH=0";
 const OUT_OF_TIME: &str = "CBMC ran out of time; `--timeout` gives it more";
 
 pub struct Cbmc {
@@ -52,9 +59,13 @@ impl Engine for Cbmc {
     }
 
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
-        let in_all = if has_thread_loops(task.spec) { WITH_THREAD_LOOPS } else { IN_ALL };
-        let in_all = in_all + MORE_FOR_EACH_FUNCTION * task.spec.functions.len() as u32;
-        let workshop = Workshop::new(task.limits, EACH_RUN, in_all)?;
+        let (each_run, in_all, for_each_function) = match () {
+            _ if task.spec.steps().any(allocates) || task.spec.globals.values().any(|it| it.of_clients) => WITH_HEAP,
+            _ if has_thread_loops(task.spec) => WITH_THREAD_LOOPS,
+            _ => USUAL,
+        };
+        let in_all = in_all + for_each_function * task.spec.functions.len() as u64;
+        let workshop = Workshop::new(task.limits, Duration::from_millis(each_run), Duration::from_millis(in_all))?;
         let mut outline = workshop.outline(task)?;
         if let Some(reason) = outline.against_all() {
             return Err(reason.to_string());
@@ -67,6 +78,9 @@ impl Engine for Cbmc {
             doubt: None,
         })?;
         outline.leave_out(survey.left_out);
+        if !task.limits.exhaustive {
+            outline.leave_out(too_large(&outline));
+        }
         let session = Session {
             tool: self,
             workshop: &workshop,
@@ -100,26 +114,45 @@ struct Batch {
     functions: Vec<FunctionId>,
     start: bool,
     rounds: u32,
+    /// See [`Request::earlier`].
+    earlier: Option<Earlier>,
 }
 
 /// A function that may be slow goes alone, so that it costs the others nothing.
 fn batches(outline: &Outline, effort: Effort) -> Vec<Batch> {
     let mut functions = outline.checked_functions(Target::Cbmc);
     let is_initialiser = |function: FunctionId| outline.spec.functions[function].role == Role::Initialiser;
-    functions.sort_by_key(|&function| !is_initialiser(function));
+    functions.sort_by_cached_key(|&function| {
+        (!is_initialiser(function), outline.needs(function).memory.then(|| outline.weight(function)))
+    });
     let (mut plain, mut slow) = (vec![Batch { start: true, ..Batch::default() }], Vec::new());
     for function in functions {
         let rounds = outline.rounds(function, effort);
         let mut steps = outline.run_by(function).into_iter().flat_map(|function| function.steps.values());
         let is_slow = steps.any(|step| step.callee().is_some() || step.expressions().any(|it| it.any(&is_hard)));
-        let alone = Batch { functions: vec![function], start: is_initialiser(function), rounds };
+        let alone = Batch { functions: vec![function], start: is_initialiser(function), rounds, earlier: None };
         match plain.last_mut() {
-            _ if is_slow || rounds > 0 => slow.push(alone),
+            _ if is_slow || rounds > 0 || outline.needs(function).any() => slow.push(alone),
             Some(batch) if batch.functions.len() < BATCH_SIZE => batch.functions.push(function),
             _ => plain.push(alone),
         }
     }
     plain.into_iter().chain(slow).collect()
+}
+
+/// These would use up the time, and not finish.
+fn too_large(outline: &Outline) -> Vec<(FunctionId, Diagnostic)> {
+    let functions = outline.checked_functions(Target::Cbmc).into_iter();
+    let large = functions.filter(|&id| outline.needs(id).memory && outline.weight(id) > MAX_WEIGHT).map(|id| {
+        let function = &outline.spec.functions[id];
+        let cause = format!("`{}` is too large to check on a heap without `--timeout`", function.name);
+        (id, Diagnostic::at(&function.source, cause))
+    });
+    large.collect()
+}
+
+fn allocates(step: &Step) -> bool {
+    matches!(step.operation, Some(Operation::Allocate { .. }))
 }
 
 fn has_thread_loops(spec: &Spec) -> bool {
@@ -135,15 +168,21 @@ fn is_hard(expr: &Expr) -> bool {
 
 impl Session<'_> {
     fn harness(&self, batch: &Batch, claims: &[&Claim]) -> Result<Harness, String> {
-        let Batch { functions, start, rounds } = batch;
-        let request = Request { functions, start: *start, claims, rounds: *rounds, symbols: Some(&self.symbols) };
-        cbmc::harness(self.outline, &request).map_err(not_generated)
+        let (Batch { functions, start, rounds, .. }, earlier) = (batch, batch.earlier.as_ref());
+        let request =
+            Request { functions, start: *start, claims, rounds: *rounds, symbols: Some(&self.symbols), earlier };
+        let mut harness = cbmc::harness(self.outline, &request).map_err(not_generated)?;
+        // From the start, only a mismatch is of interest.
+        for arguments in [&mut harness.rule_arguments, &mut harness.conformance_arguments] {
+            arguments.extend(earlier.is_none().then(|| REACH.into()));
+        }
+        Ok(harness)
     }
 
     /// The status of every property, or `None` if time ran out. It is read from plain text, because JSON
     /// comes with a trace for each of the many assertions that are meant to fail.
     fn properties(&self, file: &Generated, arguments: &[String]) -> Result<Option<Vec<Property>>, String> {
-        self.workshop.run(self.outline, file, &self.command(arguments, &["-DBIMAP_REACH=0"]), |finished, _| {
+        self.workshop.run(self.outline, file, &self.command(arguments, &["--slice-formula"]), |finished, _| {
             output::properties(&finished)
         })
     }

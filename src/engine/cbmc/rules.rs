@@ -9,7 +9,10 @@ use super::{
     output::{Kind, Property, Status},
 };
 use crate::{
-    down::claims::{self, Claim},
+    down::{
+        cbmc::Bounds,
+        claims::{self, Claim},
+    },
     engine::one_call::Round,
 };
 
@@ -25,11 +28,14 @@ pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim], unknown_st
     let batches: Vec<_> = batches.iter().filter(|batch| claims.iter().any(|claim| concerns(claim, batch))).collect();
     let results = session.workshop.each(&batches, |batch| {
         let harness = session.harness(batch, claims)?;
-        session.properties(&harness.file, &harness.rule_arguments)
+        Ok((session.properties(&harness.file, &harness.rule_arguments)?.ok_or(OUT_OF_TIME)?, harness.bounds))
     });
-    let mut reached = BTreeSet::new();
-    for (batch, properties) in batches.into_iter().zip(results) {
-        let properties = properties.and_then(|properties| properties.ok_or(OUT_OF_TIME.into()));
+    let (mut reached, mut all_bounds) = (BTreeSet::new(), Vec::new());
+    for (batch, result) in batches.into_iter().zip(results) {
+        let properties: Result<_, String> = result.map(|(properties, bounds)| {
+            all_bounds.extend(bounds);
+            properties
+        });
         let of_all = match &properties {
             Ok(properties) => properties.iter().find_map(|property| doubt(session, batch, property)),
             Err(complaint) => Some(complaint.clone()),
@@ -47,7 +53,7 @@ pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim], unknown_st
         }
     }
     claims.iter().filter(|claim| !reached.contains(&claim.number)).for_each(|it| round.doubt(it.number, NOT_REACHED));
-    round
+    Round { bounds: Bounds::of_all(all_bounds).map(|bounds| bounds.to_string()), ..round }
 }
 
 fn concerns(claim: &Claim, batch: &Batch) -> bool {
@@ -64,7 +70,9 @@ fn doubt(session: &Session, batch: &Batch, property: &Property) -> Option<String
         Kind::Labelled(kind, _, name) if kind == "frame" => {
             Some(format!("`{name}` may change more than the spec says"))
         }
-        Kind::Labelled(kind, ..) if kind == "rule" || kind == "reach: rule" => None,
+        Kind::Labelled(kind, ..) if kind == "rule" || kind.starts_with("reach") => None,
+        // The spec runs only beside a heap, where the answer is within bounds anyway.
+        Kind::Labelled(kind, ..) if kind == "cut" || kind == "long" => None,
         Kind::Error(_) | Kind::Irrelevant => None,
         Kind::Unwinding(_) => {
             let names = batch.functions.iter().map(|&function| session.function_name(function)).join("`, `");

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{OUT_OF_TIME, Session, foreign, output};
 use crate::{
+    c::Oddity,
     down::cbmc::{self, Symbols},
     engine::{library, one_call::not_generated},
     error::Diagnostic,
@@ -116,7 +117,7 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
         symbols,
         unknown_state,
         left_out: foreign::callers(outline, &library::profiles(spec)?, &table),
-        doubt: foreign::doubt(&table),
+        doubt: foreign::doubt(&table).or(Oddity::Bytes.is_in(spec).then_some("values that are taken apart into bytes")),
     })
 }
 

@@ -70,7 +70,8 @@ impl Value {
             let is_negative = data.as_ref()?.contains('-');
             Some(if is_negative { ((value << unused) as i128 >> unused).to_string() } else { value.to_string() })
         });
-        number.or(data).unwrap_or("?".into())
+        let plain = |text: String| if text.ends_with("NULL)") { "NULL".into() } else { text };
+        number.or(data.map(plain)).unwrap_or("some pointer".into())
     }
 
     fn is_negative_enum(&self) -> bool {
@@ -106,6 +107,8 @@ struct Story<'a> {
     session: &'a Session<'a>,
     harness: &'a Harness,
     function: Option<FunctionId>,
+    /// The calls that led to the state, each with its arguments.
+    earlier: Vec<(FunctionId, Vec<String>)>,
     arguments: Vec<String>,
     before: Vec<String>,
     lines: Vec<(Option<Source>, String)>,
@@ -125,6 +128,7 @@ impl<'a> Story<'a> {
             session,
             harness,
             function: None,
+            earlier: Vec::new(),
             arguments: Vec::new(),
             before: Vec::new(),
             lines: Vec::new(),
@@ -164,10 +168,10 @@ impl<'a> Story<'a> {
     fn note(&mut self, id: &str, value: String) {
         let (kind, name) = id.split_once(' ').unwrap_or((id, "result"));
         let functions = &self.session.outline.spec.functions;
+        let function = value.parse().ok().filter(|&it| it < functions.len() as u32).map(FunctionId::from_u32);
         match kind {
-            "function" => {
-                self.function = value.parse().ok().map(FunctionId::from_u32).filter(|it| functions.is_valid(*it))
-            }
+            "function" => self.function = function,
+            "earlier" => self.earlier.extend(function.map(|it| (it, std::mem::take(&mut self.arguments)))),
             "argument" => self.arguments.push(format!("{name} = {value}")),
             "before" => self.before.push(format!("{name} = {value}")),
             "others" => self.add_line(format!("other threads leave {name} = {value}")),
@@ -230,8 +234,12 @@ impl<'a> Story<'a> {
         let source = stuck.map(|site| &site.source).or(self.source.as_ref()).unwrap_or(&function.source).clone();
         let call = format!("{name}({})", self.arguments.join(", "));
         let call = if self.before.is_empty() { call } else { format!("{call}, from {}", self.before.join(", ")) };
-        let lines = [(None, call)]
-            .into_iter()
+        let earlier = self.earlier.iter().map(|(id, arguments)| {
+            let function = &self.session.outline.spec.functions[*id];
+            (Some(function.source.clone()), format!("{}({})", function.name, arguments.join(", ")))
+        });
+        let lines = earlier
+            .chain([(None, call)])
             .chain(self.lines.clone())
             .chain([(Some(source.clone()), message.replace('`', ""))]);
         let trace = lines

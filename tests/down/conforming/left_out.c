@@ -1,7 +1,7 @@
-// bounded: left_out.c:7: `grab` calls `malloc`, which may fail, so it was left out
+// bounded: left_out.c:7: `grow` calls `realloc`, which may fail, so it was left out
 #include <stdlib.h>
 
 static int ticks;
 
 void tick(void) { ticks = 1; }
-void grab(void) { int *cell = malloc(sizeof *cell); free(cell); }
+void grow(void) { int *cell = realloc(NULL, sizeof *cell); free(cell); }
