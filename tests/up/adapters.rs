@@ -107,13 +107,15 @@ fn violated(evidence: &[Evidence]) -> Vec<Question> {
     violations.filter(|it| *it != Question::BuiltIn(BuiltIn::Determinism)).sorted().collect()
 }
 
-/// The explorer must find these faults, and in the time that it needs for them, no others.
+/// The explorer must find these faults, and at a glance no others. Only what that misses gets a whole search.
 fn assert_explorer_agrees(name: &str, subject: &Subject, faults: &[Question]) {
-    let mut searches = (0..10).map(|attempt| {
-        let deadline = Some(Instant::now() + Duration::from_millis(100 << attempt));
-        violated(&explore::check(&Task { limits: &Limits { deadline, ..subject.limits.clone() }, ..subject.task() }).0)
-    });
-    assert_eq!(searches.find(|found| found.len() >= faults.len()).as_deref(), Some(faults), "{name}");
+    let limits = Limits { deadline: Some(Instant::now() + Duration::from_millis(200)), ..subject.limits.clone() };
+    let mut found = violated(&explore::check(&Task { limits: &limits, ..subject.task() }).0);
+    let missed = faults.iter().copied().filter(|fault| !found.contains(fault)).collect_vec();
+    if !missed.is_empty() {
+        found.extend(violated(&explore::check(&Task { questions: &missed, ..subject.task() }).0));
+    }
+    assert_eq!(found.into_iter().sorted().collect_vec(), faults, "{name}");
 }
 
 #[test]
