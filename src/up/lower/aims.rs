@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use num_integer::gcd;
+
 use super::{
     assignments::{Assignment, Value},
     objects::{Column, Placement, Space},
@@ -33,10 +35,6 @@ pub struct Aiming<'a> {
     layout: &'a Layout,
     pub space: Space,
     contents: BTreeMap<Column, Aims>,
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 
 impl Offsets {

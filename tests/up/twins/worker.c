@@ -1,4 +1,3 @@
-// clients: 1
 // calls: 1
 // reached:
 // reached if BROKEN: deadlock
