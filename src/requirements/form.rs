@@ -98,6 +98,8 @@ pub enum Passed {
     Opaque,
     MayBeNull,
     Null,
+    /// It is a link, and points to the struct that it is in.
+    Itself,
     /// It comes from an earlier call: one that was passed it if it is lent, or else one that handed it out.
     Kept {
         is_lent: bool,

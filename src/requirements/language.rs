@@ -165,6 +165,7 @@ pub struct Assumptions {
     pub opaque: Pattern,
     pub may_be_null: Pattern,
     pub is_null: Pattern,
+    pub itself: Pattern,
     pub handed_out: Pattern,
     pub lent: Pattern,
     pub given_back: Pattern,

@@ -13,6 +13,16 @@ use crate::spec::{FunctionId, Place, Projection, Type};
 /// A struct with more is not filled in.
 const MAX_FIELDS: usize = 24;
 
+impl Pointer {
+    /// If it is a link, the struct round it that is of the type that it points to.
+    pub fn linked_struct(&self) -> Option<Place> {
+        let field = self.field.as_ref()?;
+        let mut wholes =
+            (0..field.path.len()).rev().map(|length| Place { path: field.path[..length].to_vec(), ..field.clone() });
+        wholes.find(|whole| self.points_to(whole.ty()))
+    }
+}
+
 impl Interface<'_> {
     /// Those that the library ever reads, named as `config->buffer` is. `None` if they cannot be told.
     pub fn fields(&self, function: FunctionId, parent: &Pointer) -> Option<Vec<Pointer>> {
@@ -53,8 +63,10 @@ impl Interface<'_> {
         let length = self
             .length_beside(pointer, place)
             .filter(|_| usage.is_indexed || usage.last_index > 0 || pointer.is_untyped);
-        let is_link = last_field(place).is_some_and(|(whole, _)| whole == pointee) || *pointee == place.root_ty;
+        let is_link = pointer.linked_struct().is_some();
         Ok(match length {
+            // Only in a ring is a link followed and never tested.
+            _ if is_link && usage.is_accessed() && !usage.is_tested => Guess::Itself,
             _ if is_link => Guess::Null,
             _ if !usage.is_accessed() => Guess::Opaque,
             _ if self.handed_out.contains(pointee) || has_part(layout, pointee, Type::is_pointer) || usage.is_freed => {

@@ -67,6 +67,7 @@ pub enum Guess {
     Text,
     Opaque,
     Null,
+    Itself,
     /// With whether the call takes it back.
     Kept(Provenance, bool),
 }

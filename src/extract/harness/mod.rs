@@ -59,6 +59,8 @@ pub enum Target {
     Text(u64),
     Opaque,
     Null,
+    /// The struct that it is a field of, as in a ring of one.
+    Itself,
     /// With whether the call takes it back.
     Kept(Provenance, bool),
 }
@@ -112,6 +114,8 @@ enum Passed {
     Kept(usize, bool),
     Opaque,
     Null,
+    /// The address of the struct that is so many fields into the argument's memory.
+    Itself(usize),
 }
 
 /// Memory of the caller's own.

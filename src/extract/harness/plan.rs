@@ -139,6 +139,7 @@ impl Planner<'_> {
         let (most, count) = match target {
             Target::Opaque => return Ok(Passed::Opaque),
             Target::Null => return Ok(Passed::Null),
+            Target::Itself => return Ok(Passed::Itself(pointer.linked_struct().map_or(0, |whole| whole.path.len()))),
             Target::Kept(provenance, is_taken_back) => {
                 let pointee = self.interface.kept_type(pointer);
                 let table = self.tables.iter().position(|it| it.provenance == *provenance && it.pointee == pointee);

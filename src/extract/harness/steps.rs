@@ -180,6 +180,10 @@ impl<'a> Installer<'a> {
                 object.pointer()
             }
             (Passed::Object, None) | (Passed::Null, _) => null(argument.place.ty()),
+            (Passed::Itself(depth), _) => {
+                let field = self.in_own_memory(&argument.place).unwrap_or_else(|| argument.place.clone());
+                Place { path: field.path[..*depth].to_vec(), ..field }.address()
+            }
             (Passed::Opaque, _) => opaque::made_of(self.choose(&name, "value", argument.place.ty().clone()).read()),
             (Passed::Kept(table, _), _) => {
                 let (table, which) = (&self.tables[*table], self.choose(&name, "position", BYTE));

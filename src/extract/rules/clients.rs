@@ -84,6 +84,8 @@ impl<'a> Clients<'a> {
                     || self.is_handle(spec, id, pointer, object.as_ref())
                 {
                     return unread(format!("`{name}` is a callback or the shared object, not the caller's memory"));
+                } else if *target == Target::Itself && pointer.linked_struct().is_none() {
+                    return unread(format!("`{name}` is not a field of a struct of the type that it points to"));
                 } else if *target == Target::Opaque && !pointer.can_be_opaque() {
                     return unread(format!("only a `void *` can be opaque, and `{name}` is not one"));
                 } else if matches!(target, Target::Kept(provenance, _) if pointer.is_field() || !self.has_source(pointer, *provenance, object.as_ref()))
@@ -128,6 +130,7 @@ impl<'a> Clients<'a> {
                 None => unread("the length of a string must be a constant that is not negative".into()),
             },
             Passed::Opaque => Ok((Some(Target::Opaque), "is opaque".into())),
+            Passed::Itself => Ok((Some(Target::Itself), "points to its own struct".into())),
             Passed::Null => Ok((Some(Target::Null), "is NULL".into())),
             Passed::Kept { is_lent, is_given_back } => {
                 let (provenance, reading) = match is_lent {
@@ -216,7 +219,7 @@ impl<'a> Clients<'a> {
                 let Ok(guess) = self.interface.guess(id, &pointer, object.as_ref()) else { continue };
                 let sentence = format!("{subject} {}.", predicate(&guess));
                 is_null = matches!(guess, Guess::Null);
-                limits.extend(matches!(guess, Guess::Text | Guess::Null).then(|| sentence.clone()));
+                limits.extend(matches!(guess, Guess::Text | Guess::Null | Guess::Itself).then(|| sentence.clone()));
                 guesses.push(sentence);
             }
             if pointer.usage.is_tested && !is_null && !self.habits.may_be_null.contains(&key) {
@@ -283,6 +286,7 @@ fn predicate(guess: &Guess) -> String {
         Guess::Text => format!("points to a string of at most {USUAL_CHARACTERS} characters"),
         Guess::Opaque => "is an opaque value".into(),
         Guess::Null => "is NULL".into(),
+        Guess::Itself => "points to its own struct".into(),
         Guess::Kept(provenance, is_given_back) => {
             let source = if *provenance == Provenance::Lent {
                 "was passed to the API earlier"

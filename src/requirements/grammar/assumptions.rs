@@ -65,6 +65,7 @@ impl<'a> Reader<'a> {
                 .map(move |(name, back)| (name, Passed::Kept { is_lent, is_given_back: back.is_some() }))
         };
         let passed = alt((
+            self.phrase(&words.itself, Self::subject).map(|name| (name, Passed::Itself)),
             kept(&words.handed_out, false),
             kept(&words.lent, true),
             sized(&words.elements, Passed::Elements),

@@ -148,6 +148,7 @@ assumptions:
   opaque: "{1} 是不透明 (的值|的|值|指针)"
   may_be_null: "{1} (可以|可能|可) (为|是) (null|空)"
   is_null: "{1} [总|始终] (为|是) (null|空)"
+  itself: "{1} 指向 [其] (所在|自身) [的] 结构体"
   handed_out: "{1} 是 <system> (给出|返回|分配) 的 [指针]"
   lent: "{1} (之前|先前) [已] 传给 [过] <system>"
   given_back: "[,] (并且|并|且) [被] 归还"

@@ -187,6 +187,7 @@ assumptions:
   opaque: "{1} is (opaque|an opaque (value|pointer))"
   may_be_null: "{1} (may|can) [also] be null"
   is_null: "{1} is [always] null"
+  itself: "{1} points to its own struct"
   handed_out: "{1} (was|is) [a pointer that was] handed out by <system>"
   lent: "{1} was passed to <system> (earlier|before)"
   given_back: "[,] and is given back"
