@@ -68,24 +68,31 @@ pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
     story.finish()
 }
 
-/// The run, with the handlers that hold up a move let run to their end before it.
-pub fn with_handlers_finished(spec: &Spec, run: Run) -> Run {
+/// Mends a run that has moves which handlers hold up. If they are the last, they wait for the handlers' end, and
+/// otherwise they are made before their start.
+pub fn around_handlers(spec: &Spec, run: Run) -> Run {
     const MAX_MOVES: usize = 1_000;
-    if !spec.has_handlers() {
-        return run;
+    let (mut player, mut moves) = (Player::new(spec), run.moves);
+    let is_held_up = |turn: &Move| player.machine.is_preempted(turn.actor) || player.advance(turn, &mut ()).is_none();
+    let Some(at) = spec.has_handlers().then(|| moves.iter().position(is_held_up)).flatten() else {
+        return Run { moves };
+    };
+    let actor = moves[at].actor;
+    let held_up: Vec<_> = moves.extract_if(at.., |turn| turn.actor == actor).collect();
+    if at < moves.len() {
+        let start =
+            moves[..at].iter().rposition(|it| it.actor.priority() <= actor.priority()).map_or(0, |last| last + 1);
+        moves.splice(start..start, held_up);
+        return Run { moves };
     }
-    let (mut player, mut moves) = (Player::new(spec), Vec::new());
-    for turn in run.moves {
-        for _ in 0..MAX_MOVES {
-            let Some(level) = player.machine.level().filter(|_| player.machine.is_preempted(turn.actor)) else { break };
-            let onward = Move { actor: Actor::Interrupt(level), call: None, choices: Vec::new() };
-            let Some(()) = player.advance(&onward, &mut ()) else { break };
-            moves.push(onward);
+    while let Some(level) = player.machine.level().filter(|_| player.machine.is_preempted(actor)) {
+        let onward = Move { actor: Actor::Interrupt(level), call: None, choices: Vec::new() };
+        if moves.len() > at + MAX_MOVES || player.advance(&onward, &mut ()).is_none() {
+            break;
         }
-        player.advance(&turn, &mut ());
-        moves.push(turn);
+        moves.push(onward);
     }
-    Run { moves }
+    Run { moves: [moves, held_up].concat() }
 }
 
 /// Leaves out the calls that the violation does not need.

@@ -114,9 +114,7 @@ impl<'t> Haul<'t> {
     /// the run.
     pub fn offer_race(&mut self, is_hunch: bool, runs: impl IntoIterator<Item = Run>) {
         let target = Target::BuiltIn(BuiltIn::DataRace);
-        if !runs.into_iter().any(|run| self.accept(target, replay::with_handlers_finished(self.task.spec, run)))
-            && !is_hunch
-        {
+        if !runs.into_iter().any(|run| self.accept(target, replay::around_handlers(self.task.spec, run))) && !is_hunch {
             self.unconfirmed.insert(target);
         }
     }
