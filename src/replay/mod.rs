@@ -85,8 +85,9 @@ pub fn around_handlers(spec: &Spec, run: Run) -> Run {
         moves.splice(start..start, held_up);
         return Run { moves };
     }
-    while let Some(level) = player.machine.level().filter(|_| player.machine.is_preempted(actor)) {
-        let onward = Move { actor: Actor::Interrupt(level), call: None, choices: Vec::new() };
+    while player.machine.is_preempted(actor) {
+        let Some(running) = player.machine.busy().find(|&it| !player.machine.is_preempted(it)) else { break };
+        let onward = Move { actor: running, call: None, choices: Vec::new() };
         if moves.len() > at + MAX_MOVES || player.advance(&onward, &mut ()).is_none() {
             break;
         }

@@ -138,7 +138,7 @@ pub struct Function {
 /// `None`, which is the lowest, for all but interrupt handlers.
 pub type Priority = Option<u16>;
 
-/// Above any handler's priority: that of a thread which never leaves its atomic section.
+/// Above any handler's priority: that of a thread which rests in an atomic section.
 pub const MASKED: Priority = Some(u16::MAX);
 
 /// Whether accesses by two threads, each with its priority and whether it is atomic, race unless they are ordered.
@@ -362,8 +362,10 @@ impl Function {
     }
 
     /// Whether the step goes on an atomic section. Once reduced, an atomic access that nothing contests does too.
+    /// Where there are handlers, a section may be cut at a choice: the thread then rests there [`MASKED`].
     pub fn is_in_section(&self, step: StepId) -> bool {
-        self.steps[step].atomic.is_some() && self.steps[step].inner
+        let Step { atomic, inner, operation, .. } = &self.steps[step];
+        atomic.is_some() && (*inner || matches!(operation, Some(Operation::Choose { .. })))
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = LocalId> {

@@ -29,6 +29,7 @@ pub struct Codec {
 
 pub struct Outline {
     pub is_idle: bool,
+    pub priority: Priority,
     /// Nothing of a lower priority moves while it is like this.
     pub level: Priority,
     pub looping: Option<bool>,
@@ -122,15 +123,11 @@ impl Codec {
             locals.retain(|&value| pointer::split(value).is_some());
             locals.shrink_to_fit();
             let spec = &program.model.spec;
-            let is_masked = looping.is_some()
-                && frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step))
-                && spec.has_handlers();
+            let is_masked = frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step));
+            let priority = frames.first().and_then(|it| spec.functions[it.function].priority);
             self.outlines.push(Outline {
-                level: if is_masked {
-                    MASKED
-                } else {
-                    frames.first().and_then(|it| spec.functions[it.function].priority)
-                },
+                priority,
+                level: if is_masked && spec.has_handlers() { MASKED } else { priority },
                 is_idle: frames.is_empty(),
                 looping,
                 calls,

@@ -53,7 +53,7 @@ pub struct Mover<'p, 'm> {
 pub struct Company {
     /// No client is in a call, which a destructor and a call that is never concurrent wait for.
     pub is_calm: bool,
-    /// The priority of the handler that runs.
+    /// Nothing of a lower priority moves.
     pub level: Priority,
 }
 
@@ -143,7 +143,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     /// A handler runs in the place of any idle client, and is no call.
     pub fn company(&self, state: &[u32]) -> Company {
         let outlines = || state[1..].iter().map(|&thread| &self.codec.outlines[thread as usize]);
-        let is_calm = outlines().take(self.clients).all(|client| client.is_idle || client.level.is_some());
+        let is_calm = outlines().take(self.clients).all(|client| client.is_idle || client.priority.is_some());
         Company { is_calm, level: outlines().map(|it| it.level).max().flatten() }
     }
 
@@ -173,7 +173,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
             (true, _) => return None,
         };
-        let (mut ways, own_level) = (0, outline.level);
+        let (mut ways, own_priority, own_level) = (0, outline.priority, outline.level);
         while offers.is_none_or(|offers| !offers.is_empty()) {
             self.log.clear();
             self.world.touched.get_mut().clear();
@@ -184,9 +184,9 @@ impl<'p, 'm> Mover<'p, 'm> {
                 return Some(wait);
             }
             let called = self.call.as_ref().map(|call| self.program.model.spec.functions[call.function].priority);
-            self.priority = called.unwrap_or(own_level);
+            self.priority = called.unwrap_or(own_priority);
             if let Some(mut stop) = self.play(menu, picker) {
-                if self.priority < level || (level.is_some() && called == Some(level)) {
+                if self.priority.max(own_level) < level || (level.is_some() && called == Some(level)) {
                     self.execution().take_back(0);
                     (stop, self.log.result) = (Err(Stop::Preempted), None);
                 }
@@ -413,7 +413,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     pub fn worker(&self, state: &[u32], index: usize) -> usize {
         let outline = &self.codec.outlines[state[index] as usize];
         match self.program.is_whole && index <= self.clients {
-            true if outline.is_idle || outline.level.is_some() => self.clients,
+            true if outline.is_idle || outline.priority.is_some() => self.clients,
             true => 1,
             false => index,
         }

@@ -321,6 +321,8 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         for (&(i, mine), &(j, theirs)) in
             touching.iter().enumerate().flat_map(|(n, a)| touching[..n].iter().map(move |b| (a, b)))
         {
+            let own_level =
+                [i, j].map(|it| self.mover.codec.outlines[state[it] as usize].level).into_iter().max().flatten();
             let are_clients = i.max(j) <= self.mover.clients;
             for a in mine.iter() {
                 let same_slot =
@@ -328,7 +330,7 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                 let can_meet = |b: &Touch| match a.priority.max(b.priority) {
                     _ if are_clients && (a.is_sole || b.is_sole) => false,
                     None if are_clients && is_serial => false,
-                    higher => higher >= level,
+                    higher => higher.max(own_level) >= level,
                 };
                 for b in same_slot.filter(|b| a.races_with(b) && can_meet(b)) {
                     if self.raced.insert((a.variable, a.function.min(b.function), a.function.max(b.function))) {

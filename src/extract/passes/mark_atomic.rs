@@ -13,6 +13,7 @@ use crate::{
         flow::{Flow, Truth},
         named::watches_locks,
         sharing::{Sharing, Site},
+        waits,
     },
     spec::{Access, Case, EffectKind, Exit, Expr, Function, Operation, Role, Spec, Step, StepId},
 };
@@ -37,7 +38,9 @@ pub fn mark_atomic(spec: &mut Spec, reduce: bool) {
                 code.cases.iter_mut().filter(|case| !case.exit.stops_run()).for_each(list_reads);
             }
             conduct[step] = if function.is_in_section(step) {
-                Conduct::default()
+                let starts =
+                    spec.has_handlers() && chooses_in_loop(code, &sharing.flows[id], step) && polls(function, step);
+                Conduct { starts, ..Conduct::default() }
             } else if highest == Some(function.priority) {
                 // Nothing preempts it.
                 Conduct { starts: chooses_in_loop(code, &sharing.flows[id], step), ..Conduct::default() }
@@ -75,6 +78,12 @@ fn add_loop_entrances(function: &mut Function) {
 /// Cutting at such a step lets a search see that it has been here before.
 fn chooses_in_loop(step: &Step, flow: &Flow, id: StepId) -> bool {
     matches!(step.operation, Some(Operation::Choose { .. })) && flow.in_cycle.contains(id)
+}
+
+/// Whether the step can come round again without leaving its section.
+fn polls(function: &Function, step: StepId) -> bool {
+    let onward = |id: StepId| function.steps[id].successors().filter(|&next| function.is_in_section(next)).collect();
+    waits::behind(step, onward).contains(&step)
 }
 
 fn list_reads(case: &mut Case) {

@@ -160,7 +160,13 @@ impl<'a> Assumptions<'a> {
     }
 
     fn take(&mut self, sentence: &Sentence) -> Binding<String> {
-        self.symbols.check(sentence)?;
+        self.symbols.check(sentence).map_err(|refusal| match (refusal, &sentence.form) {
+            (Refusal::BadInput(problems), Form::Assume(_, Assumed::Masks(_))) => {
+                let help = "name a function; if this is a macro, wrap it in one";
+                Refusal::BadInput(problems.into_iter().map(|problem| problem.help(help)).collect())
+            }
+            (other, _) => other,
+        })?;
         self.apply(&sentence.form, &sentence.source).map_err(|refusal| match refusal {
             Refusal::Unsupported(reason) => Refusal::Unread(reason),
             other => other,
