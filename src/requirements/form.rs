@@ -34,6 +34,8 @@ pub enum Form {
     StartsMasked(bool),
     /// How many pointers of each type clients keep between calls.
     Keeps(Formula),
+    /// A rule with no condition applies only where no error occurs, and no other rule's condition holds.
+    ErrorsFirst,
     /// A callback makes at most one call.
     CallsBackOnce,
     /// All clients share the object of this name.
@@ -118,6 +120,8 @@ pub enum Formula {
     /// Each cell of it has the value that it had before.
     Unchanged(Term),
     Result,
+    /// An outside call has failed during the call.
+    AnyError,
     /// The call waits on no condition or semaphore.
     NeverBlocks,
     /// Reads the state before the call or the change.
@@ -149,6 +153,7 @@ impl Form {
                 | Self::Atomic(_)
                 | Self::Keeps(_)
                 | Self::CallsBackOnce
+                | Self::ErrorsFirst
                 | Self::StartsMasked(_)
         )
     }
@@ -190,6 +195,7 @@ impl Form {
             | Self::AllocationSucceeds
             | Self::StartsMasked(_)
             | Self::CallsBackOnce
+            | Self::ErrorsFirst
             | Self::Informal
             | Self::Unread(_) => (&[], Vec::new()),
         };
@@ -203,7 +209,7 @@ impl Formula {
             Self::Term(term) | Self::Clause(term) | Self::Target(term) | Self::Unchanged(term) => vec![term],
             Self::Before(inner) | Self::Not(inner) => inner.terms(),
             Self::Binary(_, left, right) => [left.terms(), right.terms()].concat(),
-            Self::Result | Self::NeverBlocks | Self::Ambiguous(_) => Vec::new(),
+            Self::Result | Self::AnyError | Self::NeverBlocks | Self::Ambiguous(_) => Vec::new(),
         }
     }
 

@@ -164,6 +164,7 @@ pub struct Assumptions {
     pub text: Pattern,
     pub opaque: Pattern,
     pub may_be_null: Pattern,
+    pub errors_first: Pattern,
     pub is_null: Pattern,
     pub itself: Pattern,
     pub handed_out: Pattern,

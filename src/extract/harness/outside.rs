@@ -1,11 +1,11 @@
 //! Assumptions about what outside functions do.
 
-use super::edit::leave_first;
+use super::edit::{Namer, leave_first, non_null};
 use crate::{
     model::Formula,
     spec::{
-        BinaryOp, Choice, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalKind, Operation, Place, Spec,
-        Step, StepId, fold,
+        BinaryOp, Choice, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalKind, Operation, Place, Role,
+        Spec, Step, StepId, Type, Update, c_name, fold,
     },
 };
 
@@ -81,4 +81,40 @@ fn leads_to_allocation(function: &Function, choice: StepId, fails: &Place) -> bo
     let mut following = std::iter::successors(next(&choice), next).take(function.steps.len());
     let operation = following.find_map(|id| function.steps[id].operation.as_ref());
     matches!(operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
+}
+
+const ANY_ERROR: &str = "any_error";
+
+/// When the step is an outside call that has failed, or has returned NULL.
+pub fn failure(function: &Function, step: &Step) -> Option<Expr> {
+    match step.operation.as_ref()? {
+        Operation::Choose { into, choice: Choice::Failure(_) } => Some(into.read()),
+        Operation::Choose { into, choice: Choice::Outside(_) } => {
+            value_from(function, into, true).filter(|it| it.ty().is_pointer()).map(|it| fold::not(non_null(it)))
+        }
+        _ => None,
+    }
+}
+
+/// Gives each function that clients call a local that says whether there has been such a failure.
+pub fn watch_errors(spec: &mut Spec) {
+    let namer = Namer::new(spec);
+    for function in spec.functions.values_mut().filter(|it| it.role != Role::Internal) {
+        for (id, fails) in
+            function.steps.iter().filter_map(|(id, it)| Some((id, failure(function, it)?))).collect::<Vec<_>>()
+        {
+            let flag = any_error(function)
+                .unwrap_or_else(|| namer.add_local(function, ANY_ERROR, Type::Bool, LocalKind::Output));
+            let value = Expr::binary(BinaryOp::Or, flag.read(), fails);
+            for case in function.steps[id].cases.iter_mut().filter(|case| !case.exit.stops_run()) {
+                case.updates.push(Update { place: flag.clone(), value: value.clone(), source: case.source.clone() });
+            }
+        }
+    }
+}
+
+/// That local, if the function has an outside call that can fail. Until one does, it may be unset.
+pub fn any_error(function: &Function) -> Option<Place> {
+    let found = function.locals.iter().find(|(_, it)| it.kind == LocalKind::Output && c_name(&it.name) == ANY_ERROR);
+    found.map(|(id, _)| function.local_place(id))
 }

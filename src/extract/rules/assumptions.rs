@@ -33,6 +33,7 @@ pub struct Assumptions<'a> {
     outside: IndexMap<Name, bool>,
     clients: Clients<'a>,
     interrupts: Interrupts<'a>,
+    watches_errors: bool,
     guesses: Vec<String>,
 }
 
@@ -64,6 +65,7 @@ impl<'a> Assumptions<'a> {
             outside: guess::outside_functions(symbols.spec).into_iter().map(|name| (name, false)).collect(),
             clients: Clients::new(symbols, Interface::new(symbols.program)),
             interrupts: Interrupts::new(symbols),
+            watches_errors: false,
             guesses: Vec::new(),
         }
     }
@@ -144,6 +146,9 @@ impl<'a> Assumptions<'a> {
                 Moment::Return => self.spec.functions[*id].succeeds = all,
             }
         }
+        if self.watches_errors {
+            outside::watch_errors(&mut self.spec);
+        }
         let Interrupts { masks, start_masked, warnings, .. } = self.interrupts;
         self.clients.habits.awaited_masks = (start_masked == Some(true)).then_some(masks);
         let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
@@ -186,6 +191,12 @@ impl<'a> Assumptions<'a> {
             }
             Form::StartsMasked(is_masked) => {
                 return self.interrupts.start(&self.spec, *is_masked).map(|it| format!("assume: {it}"));
+            }
+            Form::ErrorsFirst => {
+                self.watches_errors = true;
+                return Ok(
+                    "assume: a rule with no condition yields to errors, and to its function's other rules".into()
+                );
             }
             Form::Keeps(most) => return self.clients.keep(most, source).map(|it| format!("assume: {it}")),
             Form::CallsBackOnce => {

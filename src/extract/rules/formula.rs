@@ -108,6 +108,7 @@ impl<'a> Lowering<'a> {
                 }
                 Ok(value)
             }
+            Formula::AnyError => self.names.any_error(),
             Formula::NeverBlocks => Err(Refusal::Unread("\"never block\" takes no condition".into())),
             Formula::Target(term) => {
                 let value = self.value(&Formula::Term(term.clone()))?;

@@ -7,13 +7,14 @@ mod formula;
 mod guess;
 mod interrupts;
 mod names;
+mod precedence;
 mod reading;
 
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use self::{assumptions::Assumptions, formula::Lowering, names::Symbols};
+use self::{assumptions::Assumptions, formula::Lowering, names::Symbols, precedence::Precedence};
 pub(super) use self::{assumptions::Settled, interrupts::stated as stated_interrupts};
 use super::harness::{Harness, Moment, waiting};
 use crate::{
@@ -74,12 +75,12 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     let mut assumed = assumptions.state(&sentences);
     let Settled { spec: declared, harness, guesses, limits, warnings: doubts } = assumptions.finish();
     let (symbols, mut spec) = (Symbols::new(program, &declared, constants, documents).with(&harness), declared.clone());
-    let mut problems = Vec::new();
+    let (mut problems, precedence) = (Vec::new(), Precedence::among(&sentences));
     let mut outcomes = Vec::new();
     for (index, sentence) in sentences.iter().enumerate() {
         let outcome = match assumed.remove(&index) {
             Some(reading) => reading.map(Outcome::Assumed),
-            None => rule(&symbols, &harness, sentence).map(Outcome::Rule),
+            None => rule(&symbols, &harness, &precedence.applied_to(sentence)).map(Outcome::Rule),
         };
         match outcome {
             Ok(outcome) => outcomes.push(outcome),

@@ -9,12 +9,13 @@ use itertools::Itertools;
 
 use super::{Binding, Refusal, guess};
 use crate::{
+    analysis::waits,
     c,
     error::{Diagnostic, Result, nearest},
-    extract::harness::{Harness, errno},
+    extract::harness::{Harness, errno, outside},
     requirements::{Document, Sentence, Term},
     spec::{
-        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Type, c_name,
+        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Step, Type, c_name,
         text::{self, Meaning, Names, Printer},
     },
 };
@@ -183,6 +184,23 @@ impl InScope<'_> {
         };
         let result = function.result().map(|result| Meaning::Place(function.local_place(result)));
         result.ok_or_else(|| Refusal::Unread(format!("`{}` returns nothing", c_name(&function.name))))
+    }
+
+    /// That an outside call has failed during the call.
+    pub fn any_error(&self) -> Binding<Expr> {
+        let functions = &self.symbols.spec.functions;
+        let callees = |id: FunctionId| functions[id].steps.values().filter_map(Step::callee).collect();
+        let mut unseen = self.function.into_iter().flat_map(|id| waits::behind(id, callees)).map(|id| &functions[id]);
+        if let Some(callee) = unseen.find(|it| it.steps.values().any(|step| outside::failure(it, step).is_some())) {
+            return Err(Refusal::Unsupported(format!(
+                "errors in `{}`, which is recursive or large, are not watched",
+                callee.name
+            )));
+        }
+        Ok(self
+            .function
+            .and_then(|id| outside::any_error(&functions[id]))
+            .map_or(Expr::bool(false), |flag| flag.read()))
     }
 
     pub fn reads_errno(&self, expr: &Expr) -> bool {

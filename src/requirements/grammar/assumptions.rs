@@ -84,6 +84,7 @@ impl<'a> Reader<'a> {
         let words = &self.words.assumptions;
         alt((
             self.phrase(&words.keeps, Self::term).map(|most| Form::Keeps(Formula::Term(most))),
+            value(Form::ErrorsFirst, self.words(&words.errors_first)),
             value(Form::CallsBackOnce, self.words(&words.calls_back_once)),
             (self.pair(&words.may_call, Self::all_of, Self::any_of))
                 .map(|(outside, api)| Form::Assume(outside, Assumed::MayCall(api))),

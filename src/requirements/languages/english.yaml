@@ -186,6 +186,7 @@ assumptions:
   text: "{1} (points to|is) a string of (at most|no more than) {2} (characters|character)"
   opaque: "{1} is (opaque|an opaque (value|pointer))"
   may_be_null: "{1} (may|can) [also] be null"
+  errors_first: "error (rules|requirements|cases) (take|have) (precedence|priority)"
   is_null: "{1} is [always] null"
   itself: "{1} points to its own struct"
   handed_out: "{1} (was|is) [a pointer that was] handed out by <system>"
