@@ -314,6 +314,7 @@ fn a_race_is_found_behind_another_and_named_by_the_way_to_it() {
         void meter_clear(struct meter *meter) { meter->is_used = 1; meter->totals->sum = 0; }";
     let report = Project::new(&[("api.c", code)]).report("api.c --engines builtin --only data-race");
     let findings = property(&report, "data-race")["findings"].as_array().unwrap();
-    let objects: Vec<_> = findings.iter().map(|it| it["message"].as_str().unwrap().split('`').nth(1).unwrap()).collect();
+    let objects: Vec<_> =
+        findings.iter().map(|it| it["message"].as_str().unwrap().split('`').nth(1).unwrap()).collect();
     assert_eq!(objects, ["meter->is_used", "meter->totals->sum"]);
 }

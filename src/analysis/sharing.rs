@@ -209,7 +209,7 @@ impl Sharing {
 
     /// One name for the mutex, if it is the same for every thread. A pointer to the only object of its kind
     /// is named by a number.
-    fn identify(&self, function: FunctionId, mutex: &Place) -> Option<Place> {
+    pub fn identify(&self, function: FunctionId, mutex: &Place) -> Option<Place> {
         let Root::Deref(pointer) = &mutex.root else { return mutex.is_fixed().then(|| mutex.clone()) };
         let object = self.points_to.targets(function, pointer).into_iter().exactly_one().ok()?;
         let root = match object {

@@ -87,7 +87,10 @@ impl Inquiry {
         let ask = |engine: &dyn Engine| {
             timed(engine.name(), || {
                 if let Some((_, handler)) = task.spec.handlers().next() {
-                    Err(format!("{}: it cannot follow how this interrupt handler preempts other code", handler.source))
+                    Err(format!(
+                        "{}: this tool has not checked its side, since it cannot follow how this interrupt handler preempts other code",
+                        handler.source
+                    ))
                 } else if is_comparable {
                     engine.check(&task)
                 } else {

@@ -1,5 +1,6 @@
 // Once the destructor has been called, no other call can come to wake the worker.
 // violated: deadlock
+// options: --clients 1
 #include <pthread.h>
 #include <stdlib.h>
 

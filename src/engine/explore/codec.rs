@@ -8,7 +8,7 @@ use super::{
     store::{Packed, Reader, Store},
     world::{Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
-use crate::spec::{FunctionId, MASKED, Priority, StepId, arithmetic::pointer, interpret::Phase};
+use crate::spec::{FunctionId, MASKED, Priority, Role, StepId, arithmetic::pointer, interpret::Phase};
 
 const PAGE_CELLS: usize = 64;
 
@@ -39,6 +39,8 @@ pub struct Outline {
     /// Only a signal is sure to get it going.
     pub sleeps_for_good: bool,
     pub retests: bool,
+    /// It is in the initialiser or the destructor, so no other client can come.
+    pub is_sole: bool,
     pub pointers: Vec<i128>,
 }
 
@@ -129,6 +131,9 @@ impl Codec {
                 priority,
                 level: if is_masked && spec.has_handlers() { MASKED } else { priority },
                 is_idle: frames.is_empty(),
+                is_sole: frames.first().is_some_and(|it| {
+                    matches!(program.functions[it.function].role, Role::Initialiser | Role::Destructor)
+                }),
                 looping,
                 calls,
                 held,

@@ -278,7 +278,9 @@ impl Uses {
             values.extend(near(&compared[..compared.len().min(8)]).into_iter().chain(near(constants)));
             // It may well be an index, of which any one can matter.
             let ends = compared.iter().copied().minmax().into_option();
-            values.extend(ends.filter(|(least, most)| most.abs_diff(*least) <= MAX_RANGE).into_iter().flat_map(|(a, b)| a..b));
+            values.extend(
+                ends.filter(|(least, most)| most.abs_diff(*least) <= MAX_RANGE).into_iter().flat_map(|(a, b)| a..b),
+            );
         }
         Domain::sampled(if place.ty().is_scalar() { fitting(values) } else { values.into_iter().unique().collect() })
     }

@@ -252,11 +252,13 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             (1..=clients).filter(|index| is_busy(index) || !outlines[state[*index] as usize].held.is_empty()).count();
         self.most_busy = self.most_busy.max(busy);
         // Where every client is in a call or out of calls, one more might have helped.
-        let may_help = |&client: &u32| {
+        let leaves_none_out = |&client: &u32| {
             let outline = &outlines[client as usize];
-            outline.is_idle && self.mover.max_calls.is_none_or(|most| (outline.calls as usize) < most)
+            outline.is_sole
+                || (outline.is_idle && self.mover.max_calls.is_none_or(|most| (outline.calls as usize) < most))
         };
-        let is_judged = self.mover.program.model.spec.serial || is_whole || state[1..=clients].iter().any(may_help);
+        let is_judged =
+            self.mover.program.model.spec.serial || is_whole || state[1..=clients].iter().any(leaves_none_out);
         // A thread of a whole program may well work for ever.
         let works_on = |&index: &usize| is_whole && outlines[state[index] as usize].looping == Some(true);
         let unfinished =

@@ -219,6 +219,8 @@ pub fn run_in(solution: &Solution, follower: &Follower) -> Run {
 }
 
 impl Strategy for Follower {
+    const FOLLOWS_ANY_SIZE: bool = false;
+
     fn pause(executor: &mut Follow, frame: Frame, step: StepId, path: Path) -> Option<Path> {
         let Some(paused) = &mut executor.strategy.paused else {
             executor.strategy.events.push((path.guard.clone(), Event::GoesOn));

@@ -1,27 +1,27 @@
 //! Guesses at invariants: what the rules say, and what the code tests, each a little weakened.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::interference::Interference;
+use super::{heap::Namer, interference::Interference};
 use crate::{
     analysis::sharing::Sharing,
     engine::symbolic::memory::Memory,
-    model::Model,
-    spec::{BinaryOp, Expr, ExprKind, GlobalId, Place, Type, arithmetic::sync, fold},
+    model::{Action, Model},
+    spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Root, Step, Type, UnaryOp, arithmetic::sync, fold},
 };
 
 /// So that the work for each function stays bounded when many share a variable.
-const MAX_GUESSES_PER_GLOBAL: usize = 48;
+const MAX_GUESSES_PER_VARIABLE: usize = 48;
 
-/// A condition on globals that may hold at every cut.
+/// A condition on globals and residents that may hold at every cut.
 pub struct Candidate {
     pub condition: Expr,
     /// It is claimed only while this mutex is free.
     pub unless_locked: Option<Place>,
-    pub globals: BTreeSet<GlobalId>,
+    pub objects: BTreeSet<usize>,
 }
 
 impl Candidate {
@@ -33,61 +33,55 @@ impl Candidate {
 }
 
 pub fn candidates(model: &Model, sharing: &Sharing, memory: &Memory, interference: &Interference) -> Vec<Candidate> {
-    let spec = &model.spec;
-    let globals = |expr: &Expr| expr.reads().into_iter().map(Place::global).collect::<Option<BTreeSet<_>>>();
+    let (spec, namer) = (&model.spec, Namer { memory, sharing });
+    let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
     let is_about_state = |expr: &Expr| {
         let is_personal = expr.any(&|part| matches!(part.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock));
-        !is_personal && globals(expr).is_some_and(|globals| globals.into_iter().any(|it| interference.is_mutable(it)))
+        !is_personal && objects(expr).is_some() && expr.reads().into_iter().any(|it| interference.changes(memory, it))
     };
-    let mut conditions: IndexSet<_> = model
-        .hints
-        .iter()
-        .flat_map(|hint| hint.chain(BinaryOp::And))
-        .filter(|it| is_about_state(it))
-        .cloned()
-        .collect();
+    let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
+    let mut conditions: IndexSet<_> = hints.map(|it| namer.expr(FunctionId::NONE, it)).filter(is_about_state).collect();
 
-    let ghostly = spec
-        .functions
-        .keys()
-        .flat_map(|id| model.actions_of(id))
-        .flat_map(|action| action.flattened())
-        .map(|action| action.expr());
-    let updates = spec
-        .steps()
-        .flat_map(|step| &step.cases)
-        .flat_map(|case| &case.updates)
-        .filter(|update| update.place.is_fixed());
-    let bounds = updates.flat_map(|update| stored_bounds(&update.place, &update.value));
-    let guesses = spec.steps().flat_map(|step| step.expressions()).chain(ghostly).flat_map(guesses).chain(bounds);
-    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-    for guess in guesses.unique().filter(is_about_state) {
-        let globals =
-            globals(&guess).unwrap_or_default().into_iter().filter(|&it| interference.is_mutable(it)).collect_vec();
-        if globals.iter().all(|global| counts.get(global).is_none_or(|&count| count < MAX_GUESSES_PER_GLOBAL)) {
-            globals.into_iter().for_each(|global| *counts.entry(global).or_default() += 1);
+    let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, function) in &spec.functions {
+        let named_guesses = |expr| guesses(&namer.expr(id, expr));
+        tests.extend(function.steps.values().flat_map(Step::expressions).flat_map(named_guesses));
+        ghostly.extend(model.actions_of(id).flat_map(Action::flattened).map(Action::expr).flat_map(named_guesses));
+        let updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+        bounds.extend(updates.flat_map(|it| stored_bounds(&namer.place(id, &it.place), &namer.expr(id, &it.value))));
+    }
+    let mut counts: HashMap<Place, usize> = HashMap::new();
+    for guess in [tests, ghostly, bounds].concat().into_iter().unique().filter(is_about_state) {
+        let mutable = guess.reads().into_iter().filter(|it| interference.changes(memory, it));
+        let variables = mutable.map(variable_of).unique().collect_vec();
+        if variables.iter().all(|it| counts.get(it).is_none_or(|&count| count < MAX_GUESSES_PER_VARIABLE)) {
+            variables.into_iter().for_each(|it| *counts.entry(it).or_default() += 1);
             conditions.insert(guess);
         }
     }
 
-    let rests = spec.functions.iter().flat_map(|(id, function)| {
-        function.steps.iter().filter(|(_, step)| !step.inner).map(move |(step, _)| (id, step))
-    });
-    let held_at_cuts: IndexSet<_> =
-        rests.flat_map(|site| sharing.held_at(site).surely).filter(Place::is_fixed).collect();
+    let mut held_at_cuts = IndexSet::new();
+    for (id, function) in &spec.functions {
+        let rests = function.steps.iter().filter(|(_, step)| !step.inner);
+        let held = rests.flat_map(|(step, _)| sharing.held_at((id, step)).surely);
+        held_at_cuts.extend(held.filter_map(|mutex| Some((sharing.identify(id, &mutex)?, namer.place(id, &mutex)))));
+    }
+    held_at_cuts.retain(|(_, mutex)| memory.home(mutex).is_some());
     let with_locks = conditions.into_iter().flat_map(|condition| {
-        let locks = held_at_cuts
-            .iter()
-            .filter(|mutex| interference.protects(memory, mutex, &condition))
-            .cloned()
-            .map(Some)
-            .chain([None]);
-        let globals = globals(&condition).unwrap_or_default();
+        let protecting =
+            held_at_cuts.iter().filter(|(identity, _)| interference.protects(memory, identity, &condition));
+        let locks = protecting.map(|(_, mutex)| Some(mutex.clone())).chain([None]);
+        let objects = objects(&condition).unwrap_or_default();
         locks
-            .map(|unless_locked| Candidate { condition: condition.clone(), unless_locked, globals: globals.clone() })
+            .map(|unless_locked| Candidate { condition: condition.clone(), unless_locked, objects: objects.clone() })
             .collect_vec()
     });
     with_locks.collect()
+}
+
+/// The global, or the field of a resident.
+fn variable_of(place: &Place) -> Place {
+    Place { path: place.path.iter().take(usize::from(place.global().is_none())).cloned().collect(), ..place.clone() }
 }
 
 /// For each comparison or flag in the expression, the ways that it might always come out.
@@ -95,25 +89,51 @@ pub fn guesses(expr: &Expr) -> Vec<Expr> {
     use BinaryOp::*;
     let mut guesses = Vec::new();
     expr.walk(&mut |part| match part.kind() {
-        ExprKind::Binary(op, a, b) if op.is_comparison() && matches!(a.ty(), Type::Int(_)) => {
+        ExprKind::Binary(op, a, b)
+            if op.is_comparison() && matches!(a.ty(), Type::Int(_)) && !is_about_itself(a, b) =>
+        {
             let own = [part.clone(), fold::not(part.clone())];
             guesses.extend([Le, Ge].map(|op| fold::binary(op, a.clone(), b.clone())).into_iter().chain(own));
+            // `i + 1 == n` is the test before an index wraps.
+            if let ExprKind::Binary(Add, index, step) = a.kind()
+                && step.as_const() == Some(1)
+            {
+                guesses.push(fold::binary(Lt, index.clone(), b.clone()));
+            }
         }
+        ExprKind::Unary(UnaryOp::IsSet, _) => guesses.push(part.clone()),
         ExprKind::Read(_) if *part.ty() == Type::Bool => guesses.extend([part.clone(), fold::not(part.clone())]),
         _ => {}
     });
-    guesses.retain(|guess| guess.as_const().is_none());
+    // Where a pointer leads is costly to reason about, and seldom what an invariant says.
+    let moves_pointer = |part: &Expr| part.ty().is_pointer() && matches!(part.kind(), ExprKind::Binary(..));
+    guesses.retain(|guess| guess.as_const().is_none() && !guess.any(&moves_pointer));
     guesses
+}
+
+/// As where a monitor compares `x` with `x + 1`.
+fn is_about_itself(a: &Expr, b: &Expr) -> bool {
+    let [ours, theirs] = [a, b].map(Expr::reads);
+    ours.len() == 1 && ours == theirs
 }
 
 /// A variable is often never negative, and never past a constant that is stored in it or that it is reduced by.
 pub fn stored_bounds(place: &Place, value: &Expr) -> Vec<Expr> {
-    let Type::Int(int) = place.ty() else { return Vec::new() };
+    let is_one_cell =
+        place.operands().skip(usize::from(matches!(place.root, Root::Deref(_)))).all(|it| it.as_const().is_some());
+    let (Type::Int(int), true) = (place.ty(), is_one_cell) else { return Vec::new() };
     let compared = |op, number| fold::binary(op, place.read(), Expr::constant(number, place.ty().clone()));
     let mut bounds = vec![compared(BinaryOp::Ge, 0)];
     value.walk(&mut |part| {
-        bounds.extend(part.as_const().filter(|&it| it > 1 && int.contains(it)).map(|it| compared(BinaryOp::Le, it)))
+        bounds.extend(
+            part.as_const()
+                .filter(|&it| it > 1 && int.contains(it) && !part.ty().is_pointer())
+                .map(|it| compared(BinaryOp::Le, it)),
+        )
     });
+    if let ExprKind::Binary(BinaryOp::Rem, _, modulus) = value.kind() {
+        bounds.push(fold::binary(BinaryOp::Lt, place.read(), modulus.clone()));
+    }
     bounds.retain(|bound| bound.as_const().is_none());
     bounds
 }

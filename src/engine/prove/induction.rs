@@ -15,21 +15,19 @@ use super::{
     loops,
 };
 use crate::{
-    analysis::{points_to::Object, sharing::Sharing, threads::Runner},
+    analysis::{sharing::Sharing, threads::Runner},
     engine::{
         Target,
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
             memory::{Aspect, Key, Memory, Owner},
+            solver::Solver,
             term::{BIT, OFFSET, POINTER, TRUE, Term},
         },
     },
     model::Model,
-    spec::{
-        BuiltIn, Expr, ExprKind, FunctionId, GlobalId, IntType, Operation, Place, Role, Spec, StepId, Type,
-        arithmetic::sync,
-    },
+    spec::{BuiltIn, Expr, ExprKind, FunctionId, IntType, Operation, Role, Spec, StepId, Type, arithmetic::sync},
 };
 
 /// The most steps that one function is followed for, its unrolled loops included.
@@ -60,27 +58,28 @@ pub struct Induction {
     pub relevant: Vec<(usize, bool)>,
     pub spawned: Vec<(Frame, Path)>,
     interference: Interference,
-    globals: BTreeSet<GlobalId>,
-    by_global: BTreeMap<GlobalId, Vec<usize>>,
+    /// The globals and residents that the present unit can see.
+    objects: BTreeSet<usize>,
+    by_object: BTreeMap<usize, Vec<usize>>,
 }
 
-pub fn obligations(model: &Model, sharing: &Sharing) -> Obligations {
-    let memory = Memory::new(&model.spec);
+pub fn obligations<'a>(model: &'a Model, sharing: &'a Sharing, memory: Memory<'a>, solver: &mut Solver) -> Obligations {
     let interference = Interference::new(model, sharing, &memory);
     let candidates = candidates(model, sharing, &memory, &interference);
     let flags = candidates.iter().map(|_| Term::fresh(BIT)).collect();
     let uses =
-        candidates.iter().enumerate().flat_map(|(index, it)| it.globals.iter().map(move |&global| (global, index)));
-    let by_global = uses.filter(|(global, _)| interference.is_mutable(*global)).into_group_map().into_iter().collect();
-    let (measures, relevant, spawned, globals) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
-    let strategy = Induction { candidates, flags, measures, relevant, spawned, interference, globals, by_global };
-    let (mut executor, first) = Executor::new(model, sharing, strategy);
+        candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
+    let by_object = uses.filter(|(object, _)| interference.is_mutable(*object)).into_group_map().into_iter().collect();
+    let (measures, relevant, spawned, objects) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
+    let strategy = Induction { candidates, flags, measures, relevant, spawned, interference, objects, by_object };
+    let (mut executor, first) = Executor::with_memory(model, sharing, memory, strategy);
 
     let mut started = None;
     let mut units = vec![executor.unit(None, |executor| started = executor.start_up(first))];
     if let Some(mut started) = started {
         let early = std::mem::take(&mut executor.strategy.relevant);
         let assumed = if sharing.threads.started.is_empty() { early.len() } else { 0 }..executor.strategy.flags.len();
+        executor.settle_choices(&mut started, solver);
         executor.settle(&mut started);
         for (id, _) in model.spec.functions.iter().filter(|(_, it)| is_called_later(&model.spec, it.role)) {
             let mut unit = executor.unit(Some(id), |executor| executor.any_call(id, started.clone()));
@@ -104,6 +103,7 @@ impl Executor<'_, Induction> {
         );
         let first_flag = self.strategy.flags.len();
         self.fuel = FUEL;
+        self.memory.guesses.set(0);
         execute(self);
         self.run_threads();
         let assumes = self
@@ -121,27 +121,25 @@ impl Executor<'_, Induction> {
 
     /// Leaves out the globals and candidates that the function has nothing to do with.
     fn focus(&mut self, function: Option<FunctionId>) {
-        let strategy = &mut self.strategy;
+        let (strategy, memory) = (&mut self.strategy, &self.memory);
         let Some(footprint) = function.map(|id| self.model.footprint(self.sharing, id)) else {
-            strategy.globals = self.model.spec.globals.keys().collect();
+            strategy.objects = memory.lasting().collect();
             strategy.relevant = (0..strategy.candidates.len()).map(|index| (index, true)).collect();
             return;
         };
-        let global = |object: &Object| if let Object::Global(global) = object { Some(*global) } else { None };
-        strategy.globals = footprint.used.iter().filter_map(global).collect();
+        strategy.objects = footprint.used.iter().filter_map(|&object| memory.number_of(object)).collect();
         let relevant: BTreeSet<_> =
-            strategy.globals.iter().filter_map(|global| strategy.by_global.get(global)).flatten().copied().collect();
+            strategy.objects.iter().filter_map(|object| strategy.by_object.get(object)).flatten().copied().collect();
         let may_break = |it: &Candidate| {
             it.unless_locked.is_some()
                 || it.claim().reads().iter().any(|it| it.ty().is_sync())
-                || it.globals.iter().any(|&it| footprint.changed.contains(&Object::Global(it)))
+                || it.objects.iter().any(|&it| footprint.changed.contains(&memory.object(it)))
         };
         strategy.relevant = relevant.iter().map(|&index| (index, may_break(&strategy.candidates[index]))).collect();
-        let candidates = relevant.iter().map(|&index| &strategy.candidates[index]);
-        strategy.globals.extend(
-            candidates
-                .flat_map(|it| it.globals.iter().copied().chain(it.unless_locked.as_ref().and_then(Place::global))),
-        );
+        for candidate in relevant.iter().map(|&index| &strategy.candidates[index]) {
+            let lock = candidate.unless_locked.as_ref().and_then(|mutex| memory.home(mutex));
+            strategy.objects.extend(candidate.objects.iter().copied().chain(lock));
+        }
     }
 
     fn any_arguments(&self, function: FunctionId) -> Vec<Term> {
@@ -162,7 +160,7 @@ impl Executor<'_, Induction> {
             let paths = (0..).zip(openers).filter_map(|(index, function)| {
                 let mut path = Path { guard: which.equals(OFFSET, index), ..first.clone() };
                 let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
-                self.run(frame, StepId::ENTRY, path).and_then(|path| self.finish(frame, path))
+                self.run(frame, StepId::ENTRY, path).and_then(|path| self.hand_back(frame, path))
             });
             let paths = paths.collect_vec();
             self.merge(paths)?
@@ -185,9 +183,14 @@ impl Executor<'_, Induction> {
         let waits = looks && self.function(frame).steps[StepId::ENTRY].may_block();
         let entered = if waits { Induction::pause(self, frame, StepId::ENTRY, path) } else { Some(path) };
         let returned = entered.and_then(|path| self.run(frame, StepId::ENTRY, path));
-        if let Some(path) = returned.and_then(|path| self.finish(frame, path)) {
+        if let Some(path) = returned.and_then(|path| self.hand_back(frame, path)) {
             self.check_invariants(frame, &path);
         }
+    }
+
+    fn hand_back(&mut self, frame: Frame, path: Path) -> Option<Path> {
+        self.note_leaks(frame, &path);
+        self.finish(frame, path)
     }
 
     /// Runs each thread that has been started, from any state that it could first see.
@@ -236,7 +239,10 @@ impl Executor<'_, Induction> {
 
     /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
     fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
-        for key in self.strategy.interference.changed(&self.strategy.globals, viewer) {
+        for key in self.strategy.interference.changed(&self.strategy.objects, viewer) {
+            if self.strategy.interference.stays_set(&self.memory, &path.state, key) {
+                continue;
+            }
             if key.aspect != Aspect::Value || !self.memory.leaves(key.owner)[key.leaf].place.ty().is_sync() {
                 self.memory.forget(&mut path.state, key);
             } else if !is_alone {
@@ -260,6 +266,8 @@ impl Executor<'_, Induction> {
 }
 
 impl Strategy for Induction {
+    const FOLLOWS_ANY_SIZE: bool = true;
+
     fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, mut path: Path) -> Option<Path> {
         let site = (executor.function_id(frame), step);
         let is_join = matches!(executor.function(frame).steps[step].operation, Some(Operation::Join { .. }));
@@ -274,12 +282,9 @@ impl Strategy for Induction {
         let is_highest = runner.priority().is_some() && handlers.all(|(_, it)| it.priority <= runner.priority());
         if !runner.is_solo() && !is_highest {
             executor.check_invariants(frame, &path);
-            executor.let_others_run(
-                frame,
-                Viewer::Thread(runner, &executor.sharing.held_at(site).certain()),
-                false,
-                &mut path,
-            );
+            let held = executor.sharing.held_at(site).certain();
+            let held = held.iter().filter_map(|mutex| executor.sharing.identify(site.0, mutex)).collect_vec();
+            executor.let_others_run(frame, Viewer::Thread(runner, &held), false, &mut path);
         }
         Some(path)
     }

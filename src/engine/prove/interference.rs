@@ -1,4 +1,4 @@
-//! What other threads and earlier calls may have done to the globals.
+//! What other threads and earlier calls may have done to the globals and the residents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,14 +9,15 @@ use crate::{
         sharing::{Kind, Sharing},
         threads::Runner,
     },
-    engine::symbolic::memory::{Aspect, Key, Memory, Owner},
+    engine::symbolic::memory::{Aspect, Key, Memory, Owner, State},
     model::Model,
-    spec::{Expr, ExprKind, GlobalId, LocalKind, Place, Role, Spec, StepId, UnaryOp},
+    spec::{Expr, ExprKind, LocalKind, Place, Role, Root, Spec, StepId, UnaryOp},
 };
 
-/// For each column of each global, who writes it once clients or threads have started.
+/// For each column of each lasting object, who writes it once clients or threads have started.
 pub struct Interference {
-    writers: BTreeMap<GlobalId, Vec<(Key, Vec<Writer>)>>,
+    writers: BTreeMap<usize, Vec<(Key, Vec<Writer>)>>,
+    unsettable: BTreeSet<Object>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -36,25 +37,25 @@ pub enum Viewer<'l> {
 
 impl Interference {
     pub fn new(model: &Model, sharing: &Sharing, memory: &Memory) -> Self {
-        let (spec, ghosts, stores_unset) = (&model.spec, ghost_writers(model, sharing), stores_unset(&model.spec));
+        let (spec, ghosts, unsettable) = (&model.spec, ghost_writers(model, sharing), unsettable(&model.spec, sharing));
         let has_threads =
             !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some()) || spec.has_handlers();
-        let columns = |global: GlobalId| {
-            let (owner, mut columns) = (Owner::Object(global.as_u32() as usize), Vec::new());
+        let is_last = |runner: Runner, function| runner.is_solo() && spec.functions[function].role == Role::Destructor;
+        let writers_of = |region: &Region, kind| {
+            let accesses = sharing
+                .touching(region)
+                .filter(|(it, sites)| it.kind == kind && sites.iter().any(|site| !is_last(it.runner, site.0)));
+            let writers = accesses.map(|(it, _)| Writer { runner: it.runner, locks: it.locks.clone() });
+            let ghostly = ghosts.get(&region.object).into_iter().flatten().cloned();
+            writers.chain(ghostly).filter(|it| it.runner != Runner::First).collect::<Vec<_>>()
+        };
+        let columns = |number: usize| {
+            let (owner, object, is_block) =
+                (Owner::Object(number), memory.object(number), memory.block(number).is_some());
+            let mut columns =
+                Vec::from_iter(is_block.then(|| (Key::live(owner), writers_of(&Region::whole(object), Kind::Free))));
             for (key, leaf) in memory.keys(owner).zip(memory.leaves(owner).iter()) {
-                let region = Region { object: Object::Global(global), shape: Shape::of(&leaf.place) };
-                let is_last =
-                    |runner: Runner, function| runner.is_solo() && spec.functions[function].role == Role::Destructor;
-                let writers = |kind| {
-                    let accesses = sharing
-                        .touching(&region)
-                        .filter(|(it, sites)| it.kind == kind && sites.iter().any(|site| !is_last(it.runner, site.0)));
-                    let writers = accesses.map(|(it, _)| Writer { runner: it.runner, locks: it.locks.clone() });
-                    writers
-                        .chain(ghosts.get(&global).into_iter().flatten().cloned())
-                        .filter(|it| it.runner != Runner::First)
-                        .collect::<Vec<_>>()
-                };
+                let writers = |kind| writers_of(&Region { object, shape: shape_of(memory, key) }, kind);
                 if leaf.place.ty().is_sync() {
                     columns.push((
                         key,
@@ -63,47 +64,76 @@ impl Interference {
                     columns.push((key.with(Aspect::Set), writers(Kind::Manage)));
                 } else {
                     columns.push((key, writers(Kind::Write)));
-                    columns.extend(stores_unset.then(|| (key.with(Aspect::Set), writers(Kind::Write))));
+                    columns.extend(
+                        (is_block || unsettable.contains(&object))
+                            .then(|| (key.with(Aspect::Set), writers(Kind::Write))),
+                    );
                 }
             }
             columns.retain(|(_, writers)| !writers.is_empty());
-            (global, columns)
+            (number, columns)
         };
-        Self { writers: spec.globals.keys().map(columns).collect() }
+        Self { writers: memory.lasting().map(columns).collect(), unsettable }
     }
 
-    /// The columns of these globals that may have changed.
-    pub fn changed(&self, globals: &BTreeSet<GlobalId>, viewer: Viewer) -> Vec<Key> {
+    /// The columns of these objects that may have changed.
+    pub fn changed(&self, objects: &BTreeSet<usize>, viewer: Viewer) -> Vec<Key> {
         let may_have_run = |writer: &Writer| match viewer {
             Viewer::NewCall => true,
             Viewer::Thread(runner, held) => {
                 writer.runner.may_interrupt(runner) && !writer.locks.iter().any(|lock| held.contains(lock))
             }
         };
-        let columns = globals.iter().flat_map(|global| &self.writers[global]);
+        let columns = objects.iter().flat_map(|object| &self.writers[object]);
         columns.filter(|(_, writers)| writers.iter().any(may_have_run)).map(|(key, _)| *key).collect()
     }
 
-    pub fn is_mutable(&self, global: GlobalId) -> bool {
-        !self.writers[&global].is_empty()
+    pub fn is_mutable(&self, object: usize) -> bool {
+        !self.writers[&object].is_empty()
+    }
+
+    /// Whether the column says of each cell that it is set, and nothing could undo that.
+    pub fn stays_set(&self, memory: &Memory, state: &State, key: Key) -> bool {
+        let Key { owner: Owner::Object(number), aspect: Aspect::Set, .. } = key else { return false };
+        !self.unsettable.contains(&memory.object(number))
+            && !memory.leaves(key.owner)[key.leaf].place.ty().is_sync()
+            && memory.column(state, key).is_all_true()
+    }
+
+    /// Whether the place may change once clients or threads have started.
+    pub fn changes(&self, memory: &Memory, place: &Place) -> bool {
+        let mut columns = memory.home(place).into_iter().flat_map(|object| &self.writers[&object]);
+        columns.any(|(key, _)| key.aspect != Aspect::Live && shape_of(memory, *key).overlaps(&Shape::of(place)))
     }
 
     /// Whether no other thread changes what the expression reads while the mutex is held.
     pub fn protects(&self, memory: &Memory, mutex: &Place, expr: &Expr) -> bool {
         expr.reads().into_iter().all(|place| {
-            let Some(global) = place.global() else { return false };
-            let is_read = |key: &Key| Shape::of(&memory.leaves(key.owner)[key.leaf].place).overlaps(&Shape::of(place));
+            let Some(object) = memory.home(place) else { return false };
+            let is_read = |key: &Key| key.aspect == Aspect::Live || shape_of(memory, *key).overlaps(&Shape::of(place));
             !self
-                .changed(&BTreeSet::from([global]), Viewer::Thread(Runner::Many, std::slice::from_ref(mutex)))
+                .changed(&BTreeSet::from([object]), Viewer::Thread(Runner::Many, std::slice::from_ref(mutex)))
                 .iter()
                 .any(is_read)
         })
     }
 }
 
-fn ghost_writers(model: &Model, sharing: &Sharing) -> BTreeMap<GlobalId, Vec<Writer>> {
+/// The C reaches a block's elements through pointers to them.
+fn shape_of(memory: &Memory, key: Key) -> Shape {
+    let place = &memory.leaves(key.owner)[key.leaf].place;
+    match (key.owner, place.path.split_first()) {
+        (Owner::Object(number), Some(((_, element), path))) if memory.block(number).is_some() => {
+            Shape::of(&Place { path: path.to_vec(), ..Place::deref(Expr::unset(element.clone().pointer_to())) })
+        }
+        _ => Shape::of(place),
+    }
+}
+
+fn ghost_writers(model: &Model, sharing: &Sharing) -> BTreeMap<Object, Vec<Writer>> {
     let in_cases = model.monitors.iter().map(|(&id, monitor)| {
-        let locks = sharing.held_in(&model.spec, id).surely.into_iter().filter(Place::is_fixed).collect();
+        let locks =
+            sharing.held_in(&model.spec, id).surely.iter().filter_map(|it| sharing.identify(id.function, it)).collect();
         (
             monitor.before.iter().chain(&monitor.after).collect::<Vec<_>>(),
             Writer { runner: sharing.runner((id.function, id.step)), locks },
@@ -122,34 +152,41 @@ fn ghost_writers(model: &Model, sharing: &Sharing) -> BTreeMap<GlobalId, Vec<Wri
         for global in
             actions.into_iter().flat_map(|action| action.flattened()).filter_map(|action| action.target()?.global())
         {
-            let known = writers.entry(global).or_default();
+            let known = writers.entry(Object::Global(global)).or_default();
             known.extend((!known.contains(&writer)).then(|| writer.clone()));
         }
     }
     writers
 }
 
-/// Whether a global may come to be unset, where that would be noticed.
-fn stores_unset(spec: &Spec) -> bool {
-    let is_tested = spec
-        .steps()
-        .flat_map(|step| step.expressions())
-        .any(|it| it.any(&|part| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsSet, _))));
-    let stores = spec.functions.values().any(|function| {
-        fn may_be_unset(value: &Expr, is_argument: &impl Fn(&Place) -> bool) -> bool {
-            match value.kind() {
-                ExprKind::Unset => true,
-                ExprKind::Select(_, a, b) => may_be_unset(a, is_argument) || may_be_unset(b, is_argument),
-                ExprKind::Read(place) => place.global().is_none() && !is_argument(place),
-                _ => false,
+/// The objects in which a cell may come to be unset, where that would be noticed.
+fn unsettable(spec: &Spec, sharing: &Sharing) -> BTreeSet<Object> {
+    fn may_be_unset(value: &Expr, is_set: &impl Fn(&Place) -> bool) -> bool {
+        match value.kind() {
+            ExprKind::Unset => true,
+            ExprKind::Select(_, a, b) => may_be_unset(a, is_set) || may_be_unset(b, is_set),
+            ExprKind::Read(place) => !is_set(place),
+            _ => false,
+        }
+    }
+    let is_test = |part: &Expr| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsSet, _));
+    let mut found = BTreeSet::new();
+    let mut grew = spec.steps().flat_map(|step| step.expressions()).any(|it| it.any(&is_test));
+    while std::mem::take(&mut grew) {
+        for (id, function) in &spec.functions {
+            for update in function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates) {
+                let is_set = |place: &Place| match place.root {
+                    Root::Global(global) => !found.contains(&Object::Global(global)),
+                    Root::Local(local) => {
+                        function.role != Role::Internal && function.locals[local].kind == LocalKind::Parameter
+                    }
+                    Root::Deref(_) => false,
+                };
+                if may_be_unset(&update.value, &is_set) {
+                    sharing.points_to.objects(id, &update.place).into_iter().for_each(|it| grew |= found.insert(it));
+                }
             }
         }
-        let is_argument = |place: &Place| {
-            function.role != Role::Internal
-                && place.local().is_some_and(|it| function.locals[it].kind == LocalKind::Parameter)
-        };
-        let mut updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
-        updates.any(|update| update.place.is_shared() && may_be_unset(&update.value, &is_argument))
-    });
-    is_tested && stores
+    }
+    found
 }

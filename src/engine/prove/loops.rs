@@ -10,13 +10,14 @@ use super::{
     induction::Induction,
 };
 use crate::{
+    analysis::waits,
     engine::symbolic::{
         Concern, Executor, Exits, Loop, Path,
         evaluate::Frame,
         memory::{Aspect, Key, Owner},
         term::{BIT, FALSE, TRUE, Term},
     },
-    spec::{BinaryOp, Expr, Operation, Place, Root},
+    spec::{BinaryOp, Case, EffectKind, Expr, Operation, Place, Root},
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -117,10 +118,21 @@ fn summarise(
     {
         prover.note(Concern::Breaks(index), path, &guess.holds(prover, frame, entry, path).not());
     }
-    if let Some(back) = back {
+    if let Some(back) = back.filter(|_| !always_sleeps(prover, frame, looping)) {
         note_measures(prover, frame, changed, &head, &back);
     }
     Some(())
+}
+
+/// A loop that waits on each round does not diverge. Whether the waiting ends is a matter of deadlock.
+fn always_sleeps(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
+    let is_awake =
+        |case: &&Case| !case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { timed: false, .. }));
+    let onwards = |step| {
+        let next = prover.function(frame).steps[step].cases.iter().filter(is_awake).filter_map(Case::next);
+        next.filter(|next| looping.body.contains(next)).collect()
+    };
+    !waits::behind(looping.head, onwards).contains(&looping.head)
 }
 
 /// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever.
@@ -148,11 +160,10 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeS
     let is_changed = |place: &&Place| match place.root {
         Root::Global(global) => owners.contains(&Owner::Object(global.as_u32() as usize)),
         Root::Local(local) => owners.contains(&Owner::Local { frame: frame.number, local }),
-        Root::Deref(_) => false,
+        Root::Deref(_) => owners.iter().any(|it| matches!(it, Owner::Object(_))),
     };
     let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
-    let updates =
-        steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates).filter(|update| update.place.is_fixed());
+    let updates = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
     let own = steps()
         .flat_map(|step| step.expressions())
         .flat_map(guesses)

@@ -5,6 +5,7 @@
 
 mod absence;
 mod candidates;
+mod heap;
 mod induction;
 mod interference;
 mod loops;
@@ -23,7 +24,7 @@ use super::{
     with_own_context,
 };
 use crate::{
-    analysis::{flow::Truth, points_to::Object, sharing::Sharing},
+    analysis::{flow::Truth, sharing::Sharing},
     model::Model,
     spec::{BuiltIn, Case, Exit, Operation, Place, Question, Role, Spec},
 };
@@ -59,8 +60,11 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
 
 /// Fails, with the reason, if some run may go where the execution did not follow.
 fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons, String> {
-    check_scope(&model.spec, sharing)?;
-    let obligations = induction::obligations(model, sharing);
+    // Each call is executed by itself, so nothing but the globals and the residents may outlast one.
+    if model.spec.main().is_none() && !model.spec.handed_back_locks().is_empty() {
+        return Err("induction does not follow a mutex that clients hold between calls".into());
+    }
+    let obligations = induction::obligations(model, sharing, heap::with_residents(&model.spec, sharing)?, solver);
     let alive = houdini(&obligations, solver);
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
@@ -82,6 +86,9 @@ fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lesson
     for property in unproved_globally(&model.spec, sharing, &possible, loops_end) {
         excluded.remove(&Target::BuiltIn(property));
     }
+    if heap::may_leak_unseen(&model.spec, sharing, &possible, &excluded) {
+        excluded.remove(&Target::BuiltIn(BuiltIn::Memory));
+    }
     let is_real = |place: &Place| {
         place.global().is_some_and(|it| (it.as_u32() as usize) < model.real_globals) && !place.ty().is_sync()
     };
@@ -96,24 +103,6 @@ fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lesson
         .unique()
         .collect();
     Ok(Lessons { invariants, excluded, runs: Vec::new() })
-}
-
-/// Each call is executed by itself, so nothing but the globals may outlast one.
-fn check_scope(spec: &Spec, sharing: &Sharing) -> Result<(), String> {
-    for (id, function) in &spec.functions {
-        for (step, code) in &function.steps {
-            if matches!(code.operation, Some(Operation::Allocate { .. }))
-                && sharing.points_to.is_shared(Object::Allocated(id, step))
-            {
-                return Err(format!(
-                    "{}: induction does not follow memory that is allocated here and then shared",
-                    code.source
-                ));
-            }
-        }
-    }
-    let keeps_locks = spec.main().is_none() && !spec.handed_back_locks().is_empty();
-    if keeps_locks { Err("induction does not follow a mutex that clients hold between calls".into()) } else { Ok(()) }
 }
 
 fn obstacle(model: &Model, concern: &Concern) -> Option<String> {

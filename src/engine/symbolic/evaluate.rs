@@ -40,7 +40,7 @@ impl Scope<'_, '_> {
             ExprKind::Const(value, _) => Term::Const(*value),
             ExprKind::Unset => FALSE,
             ExprKind::Read(place) => self.load(&self.locate(place), Aspect::Value, place.ty()),
-            ExprKind::Address(place) => self.address(place).0,
+            ExprKind::Address(place) => self.address(place),
             ExprKind::Unary(op, operand) => self.unary(*op, operand),
             ExprKind::Binary(BinaryOp::And, a, b) => self.value(a).and(&self.value(b)),
             ExprKind::Binary(BinaryOp::Or, a, b) => self.value(a).or(&self.value(b)),
@@ -105,10 +105,7 @@ impl Scope<'_, '_> {
             }
             UnaryOp::IsValid => {
                 let size = self.memory.spec.layout.size_of(operand.ty().element().unwrap_or(&Type::Void));
-                Term::any(self.extents(operand, &self.value(operand)).into_iter().map(|(owner, inside, offset)| {
-                    let length = self.memory.spec.layout.size_of(self.memory.type_of(owner));
-                    inside.and(&offset.is_below(OFFSET, (length + 1).saturating_sub(size)))
-                }))
+                Term::any(self.extents(operand, &FALSE, size).into_iter().map(|(_, inside, _)| inside))
             }
         }
     }
@@ -145,41 +142,67 @@ impl Scope<'_, '_> {
         })
     }
 
-    fn address(&self, place: &Place) -> (Term, Term) {
+    fn address(&self, place: &Place) -> Term {
         let root = match &place.root {
             Root::Global(global) => Term::Const(pointer::new(global.as_u32() as usize, 0)),
             Root::Deref(pointer) => self.value(pointer),
             Root::Local(_) => FALSE,
         };
-        let (offset, within) = self.offset(place, WIDE);
-        (root.moved_by(&offset), within)
+        root.moved_by(&self.offset(place, WIDE).0)
     }
 
-    /// The objects that the pointer may be into, each with whether the address is and it is live, and the offset.
-    pub fn extents(&self, pointer: &Expr, address: &Term) -> Vec<(Owner, Term, Term)> {
-        let (memory, globals) = (self.memory, self.memory.spec.globals.len());
-        let objects = self.points_to.targets(memory.frames[self.frame.number], pointer).into_iter().flat_map(
-            |object| match object {
-                Object::Global(global) => vec![global.as_u32() as usize],
-                Object::Allocated(function, step) => (globals..)
-                    .zip(&memory.blocks)
-                    .filter(|(_, block)| block.site == (function, step))
-                    .map(|(object, _)| object)
-                    .collect(),
+    /// The object and the `WIDE` offset, where the object is known. That spares the solver the pointer's bits.
+    fn aim(&self, address: &Expr, moved: &Term) -> Option<(usize, Term)> {
+        // A pointer that has strayed far never comes back, so two long moves are not one.
+        let is_short = |bytes: &Term| bytes.as_const().is_some_and(|it| it.abs() < pointer::BIAS / 16);
+        let sum =
+            |bytes: Term| (is_short(moved) || is_short(&bytes)).then(|| moved.binary(BinaryOp::Add, WIDE, &bytes));
+        match address.kind() {
+            ExprKind::Cast(operand) if operand.ty().is_pointer() => self.aim(operand, moved),
+            ExprKind::Binary(BinaryOp::Add, base, count) => self.aim(base, &sum(self.bytes(base.ty(), count))?),
+            ExprKind::Address(place) => match (&place.root, sum(self.offset(place, WIDE).0)?) {
+                (Root::Deref(base), moved) => self.aim(base, &moved),
+                (_, moved) => Some((place.global()?.as_u32() as usize, moved)),
             },
-        );
-        let extent = |object| {
-            let (owner, (inside, offset)) = (Owner::Object(object), address.offset_in(object));
-            let is_freed = memory.read(self.state, Key { owner, leaf: 0, aspect: Aspect::Freed }, &FALSE);
-            (owner, inside.and(&is_freed.not()), offset)
-        };
-        let extents: Vec<_> = objects.map(extent).filter(|(_, inside, _)| !inside.is_false()).collect();
-        self.count_guesses(address, extents.len());
-        extents
+            _ => {
+                let (object, offset) = pointer::split(self.value(address).as_const()?)?;
+                (object < self.memory.spec.globals.len() + self.memory.blocks.len())
+                    .then_some((object, sum(Term::Const(offset.into()))?))
+            }
+        }
     }
 
-    fn count_guesses(&self, address: &Term, count: usize) {
-        self.memory.guesses.update(|total| total + if address.as_const().is_some() { 0 } else { count });
+    /// The objects that the pointer may be into once it has moved by so many bytes. Each has whether it is live and
+    /// holds `size` bytes there, and the offset.
+    pub fn extents(&self, pointer: &Expr, moved: &Term, size: u64) -> Vec<(Owner, Term, Term)> {
+        let memory = self.memory;
+        let extent = |(object, is_into, offset): (usize, Term, Term)| {
+            let (owner, end) = (Owner::Object(object), offset.binary(BinaryOp::Add, WIDE, &Term::Const(size.into())));
+            let is_live = memory.block(object).map_or(TRUE, |_| memory.read(self.state, Key::live(owner), &FALSE));
+            let fits =
+                offset.binary(BinaryOp::Ge, WIDE, &FALSE).and(&end.binary(BinaryOp::Le, WIDE, &memory.size(object)));
+            (owner, is_into.and(&is_live).and(&fits), offset.cast(WIDE, OFFSET))
+        };
+        let ways = match self.aim(pointer, moved) {
+            Some((object, offset)) => vec![(object, TRUE, offset)],
+            None => self.ways(pointer, &self.value(pointer).moved_by(moved)),
+        };
+        ways.into_iter().map(extent).filter(|(_, inside, _)| !inside.is_false()).collect()
+    }
+
+    /// Each object that the address may be into, with whether it is and the `WIDE` offset.
+    fn ways(&self, pointer: &Expr, address: &Term) -> Vec<(usize, Term, Term)> {
+        let (memory, globals) = (self.memory, self.memory.spec.globals.len());
+        let targets = self.points_to.targets(memory.frames[self.frame.number], pointer);
+        let blocks = (globals..globals + memory.blocks.len()).filter(|&it| targets.contains(&memory.object(it)));
+        let named = targets.iter().filter(|it| matches!(it, Object::Global(_))).filter_map(|&it| memory.number_of(it));
+        let way = |object| {
+            let (is_into, offset) = address.offset_in(object);
+            (object, is_into, offset.cast(OFFSET, WIDE))
+        };
+        let ways: Vec<_> = named.chain(blocks).map(way).collect();
+        memory.guesses.update(|total| total + if address.as_const().is_some() { 0 } else { ways.len() });
+        ways
     }
 
     /// At most one of the conditions holds.
@@ -199,8 +222,8 @@ impl Scope<'_, '_> {
     }
 
     fn locate_through(&self, pointer: &Expr, place: &Place) -> Vec<Hit> {
-        let ((address, within), mut hits) = (self.address(place), Vec::new());
-        for (owner, inside, offset) in self.extents(pointer, &address) {
+        let ((moved, within), mut hits) = (self.offset(place, WIDE), Vec::new());
+        for (owner, inside, offset) in self.extents(pointer, &moved, self.memory.spec.layout.size_of(place.ty())) {
             for (leaf, it) in
                 self.memory.leaves(owner).iter().enumerate().filter(|(_, leaf)| leaf.place.ty().aliases(place.ty()))
             {
@@ -209,7 +232,7 @@ impl Scope<'_, '_> {
             }
         }
         hits.retain(|hit| !hit.condition.is_false());
-        self.count_guesses(&address, hits.len());
+        self.memory.guesses.update(|total| total + hits.len().saturating_sub(1));
         hits
     }
 }

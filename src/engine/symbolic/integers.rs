@@ -125,6 +125,14 @@ impl Integers {
         is_near.ite(&value.lt(power(bits)).ite(&unsigned(value.clone(), bits), &(&value - power(bits))), &any)
     }
 
+    /// Of natural numbers. It is exact for the index of a ring, which wraps at most once.
+    fn remainder(&mut self, a: &Int, b: &Int) -> Int {
+        let (is_near, any) = (a.lt(b + b), Int::fresh_const("n"));
+        self.ranges.extend([any.ge(zero()), any.le(a), b.gt(zero()).implies(any.lt(b))]);
+        self.exact_if.push(Bool::or(&[is_near.clone(), b.eq(zero())]));
+        Bool::or(&[a.lt(b), b.eq(zero())]).ite(a, &is_near.ite(&(a - b), &any))
+    }
+
     /// The first operand has `from` bits, and the result `bits`.
     fn arithmetic(&mut self, kind: DeclKind, operands: &[Int], from: u32, bits: u32) -> Option<Dynamic> {
         let (a, b) = (&operands[0], operands.last()?);
@@ -146,6 +154,12 @@ impl Integers {
                 self.wrapped(factor * signed(other, bits), bits, is_ground)
             }
             DeclKind::Budiv => a.div(natural_divisor()?),
+            DeclKind::Burem if !is_constant(b) => self.remainder(a, b),
+            DeclKind::Bsrem if !is_constant(b) => {
+                let a = signed(a, bits);
+                let size = self.remainder(&magnitude(&a), &magnitude(&signed(b, bits)));
+                unsigned(a.lt(zero()).ite(&size.unary_minus(), &size), bits)
+            }
             DeclKind::Burem => a.modulo(natural_divisor()?),
             DeclKind::Bsdiv | DeclKind::Bsrem => {
                 let (a, b) = (signed(a, bits), divisor()?);

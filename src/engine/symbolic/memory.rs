@@ -3,14 +3,19 @@
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Range,
     rc::Rc,
 };
 
 use z3::{Sort, ast::Array};
 
-use super::term::{BIT, FALSE, OFFSET, TRUE, Term};
-use crate::spec::{
-    BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Place, Root, Spec, StepId, Type,
+use super::term::{BIT, FALSE, OFFSET, TRUE, Term, WIDE};
+use crate::{
+    analysis::points_to::Object,
+    spec::{
+        BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Place, Root, Spec, StepId, Type,
+        arithmetic::pointer,
+    },
 };
 
 /// A column with more cells than this is one of Z3's arrays, once it is stored in at an unknown index.
@@ -35,8 +40,8 @@ pub enum Aspect {
     /// For a mutex or a condition variable: initialised, and not destroyed.
     Set,
     HeldBy(usize),
-    /// Of a whole block.
-    Freed,
+    /// Of a whole block: allocated, and not freed.
+    Live,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,6 +53,10 @@ pub struct Key {
 
 impl Key {
     pub const STARTED: Self = Self { owner: Owner::Started, leaf: 0, aspect: Aspect::Value };
+
+    pub fn live(owner: Owner) -> Self {
+        Self { owner, leaf: 0, aspect: Aspect::Live }
+    }
 
     pub fn with(self, aspect: Aspect) -> Self {
         Self { aspect, ..self }
@@ -153,6 +162,16 @@ impl Column {
         (leaf.count() <= MAX_LISTED_CELLS).then(|| leaf.offsets().into_iter().map(cell).collect())
     }
 
+    /// What it holds, but for the contents of one of Z3's arrays.
+    pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
+        let filled = if let Fill::Uniform(term) = &mut self.fill { Some(term) } else { None };
+        filled.into_iter().chain(self.cells.values_mut())
+    }
+
+    pub fn is_all_true(&self) -> bool {
+        self.fill == Fill::Uniform(TRUE) && self.cells.values().all(|term| *term == TRUE)
+    }
+
     /// Whether some flag in it is set. Of one of Z3's arrays, nothing is known.
     pub fn any(&self) -> Term {
         let filled = match &self.fill {
@@ -188,15 +207,32 @@ impl Column {
 pub type State = BTreeMap<Key, Rc<Column>>;
 
 pub struct Block {
+    /// An array of as many elements as it may have.
     pub ty: Type,
+    pub count: Term,
     pub site: (FunctionId, StepId),
     pub lifetime: Lifetime,
+}
+
+impl Block {
+    pub fn new(layout: &Layout, element: &Type, count: Term, site: (FunctionId, StepId), lifetime: Lifetime) -> Self {
+        let most = Self::most_elements(layout, element);
+        let length = count.as_const().and_then(|count| u64::try_from(count).ok()).map_or(most, |count| count.min(most));
+        Self { ty: Type::Array(element.clone().into(), length), count, site, lifetime }
+    }
+
+    /// Offsets fit in 31 bits.
+    pub fn most_elements(layout: &Layout, element: &Type) -> u64 {
+        (pointer::BIAS as u64 - 1) / layout.size_of(element).max(1)
+    }
 }
 
 /// What all the paths of one symbolic execution share.
 pub struct Memory<'a> {
     pub spec: &'a Spec,
     pub blocks: Vec<Block>,
+    /// So many of the first blocks were made before any step, for the steps that allocate them once.
+    pub residents: usize,
     /// The function of each call so far.
     pub frames: Vec<FunctionId>,
     pub ground: State,
@@ -210,10 +246,54 @@ impl<'a> Memory<'a> {
         Self {
             spec,
             blocks: Vec::new(),
+            residents: 0,
             frames: Vec::new(),
             ground: State::new(),
             guesses: Cell::new(0),
             leaves: RefCell::default(),
+        }
+    }
+
+    /// The globals and the residents, by their numbers.
+    pub fn lasting(&self) -> Range<usize> {
+        0..self.spec.globals.len() + self.residents
+    }
+
+    pub fn block(&self, number: usize) -> Option<&Block> {
+        self.blocks.get(number.checked_sub(self.spec.globals.len())?)
+    }
+
+    pub fn object(&self, number: usize) -> Object {
+        self.block(number)
+            .map_or(Object::Global(GlobalId::from_u32(number as u32)), |it| Object::Allocated(it.site.0, it.site.1))
+    }
+
+    /// If it is a global or a resident.
+    pub fn number_of(&self, object: Object) -> Option<usize> {
+        match object {
+            Object::Global(global) => Some(global.as_u32() as usize),
+            _ => self.lasting().skip(self.spec.globals.len()).find(|&number| self.object(number) == object),
+        }
+    }
+
+    /// The global or the resident that the place is part of, whichever call names it.
+    pub fn home(&self, place: &Place) -> Option<usize> {
+        match &place.root {
+            Root::Deref(address) => {
+                Some(pointer::split(address.as_const()?)?.0).filter(|it| self.lasting().contains(it))
+            }
+            _ => self.number_of(Object::Global(place.global()?)),
+        }
+    }
+
+    /// In bytes, as a `WIDE` number.
+    pub fn size(&self, number: usize) -> Term {
+        let bytes = |ty| Term::Const(self.spec.layout.size_of(ty).into());
+        match self.block(number) {
+            Some(Block { ty: Type::Array(element, _), count, .. }) => {
+                count.cast(OFFSET, WIDE).binary(BinaryOp::Mul, WIDE, &bytes(element))
+            }
+            _ => bytes(self.type_of(Owner::Object(number))),
         }
     }
 
@@ -243,7 +323,7 @@ impl<'a> Memory<'a> {
 
     /// The leaves that a column's position counts in, and how its cells are represented.
     pub fn describe(&self, key: Key) -> (Rc<[Leaf]>, IntType) {
-        let leaves = if key.aspect == Aspect::Freed { self.leaves_of(&Type::Bool) } else { self.leaves(key.owner) };
+        let leaves = if key.aspect == Aspect::Live { self.leaves_of(&Type::Bool) } else { self.leaves(key.owner) };
         let int = if key.aspect == Aspect::Value { leaves[key.leaf].place.ty().representation() } else { BIT };
         (leaves, int)
     }

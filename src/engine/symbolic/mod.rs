@@ -50,6 +50,9 @@ pub enum Concern {
 }
 
 pub trait Strategy: Sized {
+    /// Whether a block may have a size that is open, or too large for the interpreter.
+    const FOLLOWS_ANY_SIZE: bool;
+
     /// Other threads may run before this step. Gives the path that goes on.
     fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, path: Path) -> Option<Path>;
 
@@ -95,7 +98,10 @@ pub struct Exits {
 impl<'a, S: Strategy> Executor<'a, S> {
     /// Also gives the first state.
     pub fn new(model: &'a Model, sharing: &'a Sharing, strategy: S) -> (Self, Path) {
-        let memory = Memory::new(&model.spec);
+        Self::with_memory(model, sharing, Memory::new(&model.spec), strategy)
+    }
+
+    pub fn with_memory(model: &'a Model, sharing: &'a Sharing, memory: Memory<'a>, strategy: S) -> (Self, Path) {
         let mut executor =
             Self { model, sharing, memory, concerns: Vec::new(), strategy, fuel: 0, threads: 0, calls: Vec::new() };
         let (frame, mut path) = (executor.new_frame(FunctionId::NONE, 0), Path { guard: TRUE, state: State::new() });

@@ -11,6 +11,8 @@ use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
 
 /// In Z3's resource units, of which it gets through a few million a second on bits, and fewer on integers.
 const INTEGER_EFFORT: u32 = 40_000;
+/// Where bits would take many gates, so that integers are the better hope.
+const LARGE_INTEGER_EFFORT: u32 = 600_000;
 const QUICK_EFFORT: u32 = 150_000;
 const FULL_EFFORT: u32 = 3_000_000;
 /// Z3 does not count the work of turning a formula into gates, so a larger one is not tried on bits.
@@ -22,6 +24,9 @@ pub struct Solver<'l> {
     on_bits: z3::Solver,
     /// How much more effort it may spend on questions that it does not settle.
     patience: u64,
+    is_for_proofs: bool,
+    /// What `on_integers` is now allowed.
+    integer_effort: u32,
 }
 
 /// Values under which some condition holds.
@@ -48,7 +53,7 @@ impl Solution<'_> {
 
 impl<'l> Solver<'l> {
     pub fn for_proofs(limits: &'l Limits) -> Self {
-        Self::new(limits, 3 * FULL_EFFORT)
+        Self { is_for_proofs: true, ..Self::new(limits, 3 * FULL_EFFORT) }
     }
 
     /// It gives up sooner, since it mostly looks for what is not there.
@@ -58,7 +63,8 @@ impl<'l> Solver<'l> {
 
     fn new(limits: &'l Limits, patience: u32) -> Self {
         let [on_integers, on_bits] = [INTEGER_EFFORT, QUICK_EFFORT].map(|effort| solver(effort, None));
-        Self { limits, on_integers, on_bits, patience: u64::from(patience) * if limits.exhaustive { 4 } else { 1 } }
+        let patience = u64::from(patience) * if limits.exhaustive { 4 } else { 1 };
+        Self { limits, on_integers, on_bits, patience, is_for_proofs: false, integer_effort: INTEGER_EFFORT }
     }
 
     /// Counts effort that went into making formulas.
@@ -91,6 +97,9 @@ impl<'l> Solver<'l> {
             self.on_integers.assert(flags[index].implies(integers.borrow_mut().bool(&conditions[index].bool())))
         });
         integers.borrow().ranges.iter().for_each(|range| self.on_integers.assert(range));
+        let is_large = self.is_for_proofs && !self.is_tired() && integers.borrow().gates > MAX_GATES / 8;
+        self.integer_effort = if is_large { LARGE_INTEGER_EFFORT } else { INTEGER_EFFORT };
+        self.on_integers.set_params(&parameters(self.integer_effort, None));
 
         let mut batches = vec![open];
         while let Some(mut batch) = batches.pop() {
@@ -126,13 +135,16 @@ impl<'l> Solver<'l> {
         if self.limits.expired() {
             return Err(Truth::Maybe);
         }
-        let is_exact = |model: &z3::Model| {
-            model.eval(&Bool::and(&integers.borrow().exact_if), true).and_then(|it| it.as_bool()) == Some(true)
-        };
+        let exactly = Bool::and(&integers.borrow().exact_if);
+        let is_exact = |model: &z3::Model| model.eval(&exactly, true).and_then(|it| it.as_bool()) == Some(true);
         match ask_within(&self.on_integers, flagged) {
             Ok(model) if is_exact(&model) => return Ok(Solution { model, integers: Some(integers) }),
+            Ok(_) if let Ok(model) = ask_within(&self.on_integers, &Bool::and(&[flagged.clone(), exactly.clone()])) => {
+                return Ok(Solution { model, integers: Some(integers) });
+            }
             Err(Truth::No) => return Err(Truth::No),
-            _ => {}
+            Err(_) => self.spend((self.integer_effort - INTEGER_EFFORT) as usize),
+            Ok(_) => {}
         }
         let gates = integers.borrow().gates;
         let mut answer = Err(Truth::Maybe);
@@ -153,7 +165,13 @@ impl<'l> Solver<'l> {
 }
 
 fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
-    let (solver, mut params) = (z3::Solver::new(), Params::new());
+    let solver = z3::Solver::new();
+    solver.set_params(&parameters(effort, deadline));
+    solver
+}
+
+fn parameters(effort: u32, deadline: Option<Instant>) -> Params {
+    let mut params = Params::new();
     params.set_u32("rlimit", effort);
     // Cuts multiply coefficients; see `integers`.
     params.set_bool("arith.enable_hnf", false);
@@ -164,8 +182,7 @@ fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
             deadline.saturating_duration_since(Instant::now()).as_millis().clamp(1, 1 << 30) as u32,
         );
     }
-    solver.set_params(&params);
-    solver
+    params
 }
 
 /// Leaves the solver as it was.

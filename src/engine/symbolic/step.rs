@@ -1,14 +1,15 @@
 //! What one step does to a symbolic path. It mirrors the plain interpreter, which it is tested against.
 
-use std::{rc::Rc, sync::Arc};
+use std::rc::Rc;
 
 use super::{
     Concern, Executor, Exits, Loop, Path, Strategy,
     evaluate::{Frame, Hit},
     memory::{Aspect, Block, Column, Key, Owner},
-    term::{BIT, FALSE, OFFSET, POINTER, TRUE, Term},
+    term::{BIT, FALSE, OFFSET, POINTER, TRUE, Term, WIDE},
 };
 use crate::{
+    analysis::points_to::Object,
     engine::Target,
     spec::{
         BinaryOp, BuiltIn, Case, CaseId, EffectKind, Exit, Expr, ExprKind, FunctionId, Layout, Lifetime, Operation,
@@ -101,15 +102,20 @@ impl<S: Strategy> Executor<'_, S> {
             }
             Operation::Call { function, arguments, .. } => self.call(frame, *function, arguments, path),
             Operation::Allocate { element, count, zeroed, lifetime, .. } => {
-                let count = self.scope(frame, path).value(count).as_const().and_then(|count| count.try_into().ok());
-                let ty = count
-                    .map(|count| Type::Array(Arc::new(element.clone()), count))
-                    .filter(|ty| layout.cell_count(ty) <= Layout::MAX_CELLS);
-                let block = Block {
-                    ty: ty.ok_or("the size of this block varies")?,
-                    site: (self.function_id(frame), step),
-                    lifetime: *lifetime,
+                let count = self.scope(frame, path).value(count).cast(count.ty().representation(), WIDE);
+                let most = Block::most_elements(layout, element);
+                let is_listed = |count| {
+                    u64::try_from(count)
+                        .is_ok_and(|it: u64| it.saturating_mul(layout.cell_count(element)) <= Layout::MAX_CELLS)
                 };
+                if !S::FOLLOWS_ANY_SIZE && !count.as_const().is_some_and(is_listed) {
+                    return Err("the size of this block varies");
+                }
+                let (fits, source) = (count.is_below(WIDE, most + 1), &self.function(frame).steps[step].source);
+                self.note(Concern::Abandons(source.clone(), "this block may be of 2 GiB or more"), path, &fits.not());
+                path.assume(&fits);
+                let site = (self.function_id(frame), step);
+                let block = Block::new(layout, element, count.cast(WIDE, OFFSET), site, *lifetime);
                 vec![(self.allocate(block, *zeroed, path), TRUE)]
             }
         };
@@ -163,10 +169,13 @@ impl<S: Strategy> Executor<'_, S> {
     }
 
     fn allocate(&mut self, block: Block, zeroed: bool, path: &mut Path) -> Term {
-        // Leaks are not looked for here, so one is never ruled out.
-        self.reach(Target::BuiltIn(BuiltIn::Memory), path, &Term::Const((block.lifetime == Lifetime::Heap).into()));
-        let object = self.model.spec.globals.len() + self.memory.blocks.len();
-        self.memory.blocks.push(block);
+        let resident = self.memory.number_of(Object::Allocated(block.site.0, block.site.1));
+        let object = resident.unwrap_or(self.model.spec.globals.len() + self.memory.blocks.len());
+        match self.memory.block(object) {
+            Some(known) => path.assume(&known.count.binary(BinaryOp::Eq, OFFSET, &block.count)),
+            None => self.memory.blocks.push(block),
+        }
+        self.memory.write(&mut path.state, Key::live(Owner::Object(object)), &TRUE, &FALSE, &TRUE);
         let leaves = self.memory.leaves(Owner::Object(object));
         for key in
             self.memory.keys(Owner::Object(object)).filter(|key| zeroed && !leaves[key.leaf].place.ty().is_sync())
@@ -296,19 +305,14 @@ impl<S: Strategy> Executor<'_, S> {
     }
 
     fn free(&mut self, frame: Frame, pointer: &Expr, lifetime: Lifetime, old: &Path, path: &mut Path) {
-        let (address, globals) = (self.scope(frame, old).value(pointer), self.model.spec.globals.len());
-        let mut is_valid = address.equals(pointer.ty().representation(), 0);
-        for (owner, inside, offset) in self.scope(frame, path).extents(pointer, &address) {
-            if matches!(owner, Owner::Object(it) if it >= globals && self.memory.blocks[it - globals].lifetime == lifetime)
-            {
-                let is_start = inside.and(&offset.binary(BinaryOp::Eq, OFFSET, &FALSE));
-                self.memory.write(
-                    &mut path.state,
-                    Key { owner, leaf: 0, aspect: Aspect::Freed },
-                    &is_start,
-                    &FALSE,
-                    &TRUE,
-                );
+        let scope = self.scope(frame, old);
+        let mut is_valid = scope.value(pointer).equals(pointer.ty().representation(), 0);
+        for (owner, inside, offset) in scope.extents(pointer, &FALSE, 0) {
+            if matches!(owner, Owner::Object(it) if self.memory.block(it).is_some_and(|it| it.lifetime == lifetime)) {
+                // An earlier effect of the same case may have freed it.
+                let is_live = self.memory.read(&path.state, Key::live(owner), &FALSE);
+                let is_start = inside.and(&is_live).and(&offset.equals(OFFSET, 0));
+                self.memory.write(&mut path.state, Key::live(owner), &is_start, &FALSE, &FALSE);
                 is_valid = is_valid.or(&is_start);
             }
         }

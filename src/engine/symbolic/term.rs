@@ -1,6 +1,9 @@
 //! Values for Z3, bit-precise, with constants worked out on the way.
 
-use z3::ast::{BV, Bool};
+use z3::{
+    DeclKind,
+    ast::{Ast, BV, Bool, Dynamic},
+};
 
 use crate::spec::{
     BinaryOp, IntType,
@@ -21,6 +24,8 @@ pub const BIT: IntType = IntType { bits: 1, signed: false };
 pub const OFFSET: IntType = IntType { bits: 32, signed: false };
 pub const POINTER: IntType = IntType { bits: 64, signed: false };
 pub const WIDE: IntType = IntType { bits: 128, signed: true };
+/// How many nested choices between pointers are taken apart.
+const MAX_DISTRIBUTED: u32 = 4;
 
 impl Term {
     pub fn fresh(int: IntType) -> Self {
@@ -29,6 +34,32 @@ impl Term {
 
     pub fn from_bits(bits: BV, int: IntType) -> Self {
         if int == BIT { Self::Bool(bits.eq(BV::from_u64(1, 1))) } else { Self::Bits(bits) }
+    }
+
+    /// Only a number of up to 64 bits comes back as a constant.
+    fn from_part(part: &Dynamic, int: IntType) -> Option<Self> {
+        Some(match (part.as_bool(), part.as_bv()) {
+            (Some(bool), _) => bool.as_bool().map_or(Self::Bool(bool), |it| Self::Const(it.into())),
+            (_, bits) => {
+                let bits = bits?;
+                let number = bits.as_u64().filter(|_| int.bits <= 64 && bits.decl().kind() == DeclKind::Bnum);
+                number.map_or(Self::Bits(bits), |it| Self::Const(int.wrap(it.into())))
+            }
+        })
+    }
+
+    fn parts(&self, kind: DeclKind) -> Option<Vec<Dynamic>> {
+        match self {
+            Self::Const(_) => None,
+            Self::Bool(bool) => (bool.decl().kind() == kind).then(|| bool.children()),
+            Self::Bits(bits) => (bits.decl().kind() == kind).then(|| bits.children()),
+        }
+    }
+
+    /// The operands, if it is `condition ? a : b`.
+    pub fn as_select(&self, int: IntType) -> Option<[Self; 3]> {
+        let parts = self.parts(DeclKind::Ite)?;
+        Some([Self::from_part(&parts[0], BIT)?, Self::from_part(&parts[1], int)?, Self::from_part(&parts[2], int)?])
     }
 
     pub fn as_const(&self) -> Option<i128> {
@@ -189,14 +220,41 @@ impl Term {
         Self::Bool(Bool::or(&[exact.bvslt(least), most.bvslt(exact)]))
     }
 
+    /// Works on each pointer that this one picks from, so that those which are constants stay simple.
+    fn distribute(&self, int: IntType, depth: u32, work: &impl Fn(&Self) -> Self) -> Self {
+        match self.as_select(POINTER).filter(|_| depth > 0) {
+            Some([condition, a, b]) => {
+                condition.select(int, &a.distribute(int, depth - 1, work), &b.distribute(int, depth - 1, work))
+            }
+            None => work(self),
+        }
+    }
+
     /// A pointer's tag and object, and its biased offset.
     fn halves(&self) -> [Self; 2] {
-        [&self.binary(BinaryOp::Shr, POINTER, &Self::Const(pointer::OBJECT_SHIFT.into())), self]
-            .map(|half| half.cast(POINTER, OFFSET))
+        let half = |pointer: &Self, index: usize| {
+            let parts =
+                pointer.parts(DeclKind::Concat).filter(|it| it[0].as_bv().is_some_and(|it| it.get_size() == 32));
+            parts.and_then(|parts| Self::from_part(&parts[index], OFFSET)).unwrap_or_else(|| {
+                let high = || pointer.binary(BinaryOp::Shr, POINTER, &Self::Const(pointer::OBJECT_SHIFT.into()));
+                if index == 0 { high() } else { pointer.clone() }.cast(POINTER, OFFSET)
+            })
+        };
+        [0, 1].map(|index| self.distribute(OFFSET, MAX_DISTRIBUTED, &|pointer| half(pointer, index)))
     }
 
     pub fn is_address(&self) -> Self {
-        self.binary(BinaryOp::Shr, POINTER, &Self::Const(pointer::TAG_SHIFT.into())).equals(POINTER, pointer::TAG)
+        self.distribute(BIT, MAX_DISTRIBUTED, &|pointer| {
+            let bound = |op, tag: i128| match pointer.parts(DeclKind::Concat) {
+                Some(_) => pointer.halves()[0].binary(
+                    op,
+                    OFFSET,
+                    &Self::Const(tag << (pointer::TAG_SHIFT - pointer::OBJECT_SHIFT)),
+                ),
+                None => pointer.binary(op, POINTER, &Self::Const(tag << pointer::TAG_SHIFT)),
+            };
+            bound(BinaryOp::Ge, pointer::TAG).and(&bound(BinaryOp::Lt, pointer::TAG + 1))
+        })
     }
 
     /// Whether the pointer is into this object, and the offset. A negative offset is a huge one.
@@ -208,17 +266,20 @@ impl Term {
 
     /// As [`pointer::add`], by a `WIDE` number of bytes.
     pub fn moved_by(&self, bytes: &Self) -> Self {
-        match (self.as_const(), bytes.as_const()) {
-            (Some(address), Some(bytes)) => return Self::Const(pointer::add(address, bytes)),
-            (_, Some(0)) => return self.clone(),
-            _ => {}
+        if bytes.is_false() {
+            return self.clone();
         }
-        let [high, low] = self.halves();
-        let moved = low.cast(OFFSET, WIDE).binary(BinaryOp::Add, WIDE, bytes);
-        let stays = low.equals(OFFSET, 0).not().and(&moved.is_below(WIDE, 1 << 32));
-        let low = stays.select(OFFSET, &moved.cast(WIDE, OFFSET), &FALSE);
-        let plain = self.binary(BinaryOp::Add, POINTER, &bytes.cast(WIDE, POINTER));
-        self.is_address().select(POINTER, &Self::Bits(high.bits(OFFSET).concat(low.bits(OFFSET))), &plain)
+        self.distribute(POINTER, MAX_DISTRIBUTED, &|start| {
+            if let Some((address, bytes)) = start.as_const().zip(bytes.as_const()) {
+                return Self::Const(pointer::add(address, bytes));
+            }
+            let [high, low] = start.halves();
+            let moved = low.cast(OFFSET, WIDE).binary(BinaryOp::Add, WIDE, bytes);
+            let stays = low.equals(OFFSET, 0).not().and(&moved.is_below(WIDE, 1 << 32));
+            let low = stays.select(OFFSET, &moved.cast(WIDE, OFFSET), &FALSE);
+            let plain = start.binary(BinaryOp::Add, POINTER, &bytes.cast(WIDE, POINTER));
+            start.is_address().select(POINTER, &Self::Bits(high.bits(OFFSET).concat(low.bits(OFFSET))), &plain)
+        })
     }
 }
 

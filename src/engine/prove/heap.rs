@@ -1,0 +1,188 @@
+//! The blocks that a proof follows: those that stay within one call, and *residents*, which start-up makes once
+//! and which then count as globals do.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use itertools::Itertools;
+
+use super::induction::Induction;
+use crate::{
+    analysis::{flow::Truth, points_to::Object, sharing::Sharing, threads::Runner, waits::sleeps},
+    engine::{
+        Target,
+        symbolic::{
+            Concern, Executor, Path,
+            evaluate::Frame,
+            memory::{Block, Key, Memory, Owner},
+            solver::Solver,
+            term::{FALSE, OFFSET, POINTER, TRUE, Term},
+        },
+    },
+    spec::{
+        BuiltIn, EffectKind, Exit, Expr, Function, FunctionId, Lifetime, Operation, Place, Role, Root, Spec, Step,
+        Type, arithmetic::pointer, fold,
+    },
+};
+
+/// A block that is more pointers than this from every variable is not shown to be reachable.
+const MAX_LINKS: usize = 4;
+
+/// A memory with the residents in it, unless other blocks are shared too.
+pub fn with_residents<'a>(spec: &'a Spec, sharing: &Sharing) -> Result<Memory<'a>, String> {
+    let mut memory = Memory::new(spec);
+    for (function, code) in &spec.functions {
+        for (id, step) in
+            code.steps.iter().filter(|(id, _)| sharing.points_to.is_shared(Object::Allocated(function, *id)))
+        {
+            let Some(Operation::Allocate { element, count, lifetime, .. }) = &step.operation else { continue };
+            if sharing.runner((function, id)) != Runner::First || sharing.flows[function].in_cycle.contains(id) {
+                let reason = "induction follows shared memory only if start-up allocates it, once";
+                return Err(format!("{}: {reason}", step.source));
+            }
+            let count = count.as_const().map_or_else(|| Term::fresh(OFFSET), Term::Const);
+            memory.blocks.push(Block::new(&spec.layout, element, count, (function, id), *lifetime));
+        }
+    }
+    memory.residents = memory.blocks.len();
+    Ok(memory)
+}
+
+/// Spells the fields of residents alike in every function, by their addresses. That only serves to make guesses.
+pub struct Namer<'n> {
+    pub memory: &'n Memory<'n>,
+    pub sharing: &'n Sharing,
+}
+
+impl Namer<'_> {
+    pub fn expr(&self, function: FunctionId, expr: &Expr) -> Expr {
+        if self.memory.residents == 0 {
+            return expr.clone();
+        }
+        fold::rewrite(expr, &mut |part| Some(self.place(function, part.as_read()?).read()))
+    }
+
+    pub fn place(&self, function: FunctionId, place: &Place) -> Place {
+        let mut named = place.map(&mut |operand| self.expr(function, operand));
+        if let Root::Deref(address) = &place.root
+            && let Ok(object) = self.sharing.points_to.targets(function, address).into_iter().exactly_one()
+            && let Some(number) = self.memory.number_of(object)
+            && *self.memory.type_of(Owner::Object(number)) == Type::Array(place.root_ty.clone().into(), 1)
+        {
+            named.root = Root::Deref(Expr::constant(pointer::new(number, 0), address.ty().clone()));
+        }
+        named
+    }
+}
+
+impl Executor<'_, Induction> {
+    /// Drops from the state the choices that go the same way on all of the path's runs. An initialiser's failures are
+    /// merged into it, and would make every later formula large.
+    pub(super) fn settle_choices(&self, path: &mut Path, solver: &mut Solver) {
+        let columns = path.state.iter_mut().filter(|_| self.memory.residents > 0);
+        let terms = columns.flat_map(|(key, column)| {
+            let int = self.memory.describe(*key).1;
+            Rc::make_mut(column).terms_mut().map(move |term| (term, int))
+        });
+        let mut open = terms.collect_vec();
+        while !open.is_empty() {
+            let conditions =
+                open.iter().filter_map(|(term, int)| Some(term.as_select(*int)?[0].bool())).unique().collect_vec();
+            let ways = conditions.iter().flat_map(|it| [Term::Bool(it.clone()), Term::Bool(it.not())]).collect_vec();
+            let answers = solver.decide(&[path.guard.bool()], &ways, |_, _| {});
+            let answers: HashMap<_, _> = conditions.into_iter().zip(answers.chunks(2)).collect();
+            open.retain_mut(|(term, int)| {
+                let Some([condition, a, b]) = term.as_select(*int) else { return false };
+                match answers[&condition.bool()] {
+                    [_, Truth::No] => **term = a,
+                    [Truth::No, _] => **term = b,
+                    _ => return false,
+                }
+                true
+            });
+        }
+    }
+
+    /// As a client's call returns. [`may_leak_unseen`] says whether that is all that there is to look at.
+    pub(super) fn note_leaks(&mut self, frame: Frame, path: &Path) {
+        let (memory, function) = (&self.memory, self.function(frame));
+        let first = memory.spec.globals.len();
+        let is_live = |object| memory.read(&path.state, Key::live(Owner::Object(object)), &FALSE);
+        let own = first + if function.role == Role::Api { memory.residents } else { 0 }..first + memory.blocks.len();
+        let blocks = own.map(|it| (it, is_live(it))).filter(|(_, is_live)| !is_live.is_false()).collect_vec();
+        let is_heap = |object: usize| memory.blocks[object - first].lifetime == Lifetime::Heap;
+        if memory.spec.allows_leaks || !blocks.iter().any(|&(object, _)| is_heap(object)) {
+            return;
+        }
+        let points_into = |owner: Owner, object: usize| {
+            let leaves = memory.leaves(owner);
+            let keys = memory.keys(owner).filter(|key| leaves[key.leaf].place.ty().is_pointer());
+            let cells = keys.filter_map(|key| memory.column(&path.state, key).listed(POINTER, &leaves[key.leaf]));
+            Term::any(cells.flatten().map(|(_, address)| address.offset_in(object).0))
+        };
+        let handed = memory.spec.handed_over(function).map(|local| Owner::Local { frame: frame.number, local });
+        let roots = handed.chain((0..first).map(Owner::Object).filter(|_| function.role != Role::Api));
+        let roots = roots.map(|root| (root, TRUE)).collect_vec();
+        let mut reached: Vec<(Owner, Term)> = Vec::new();
+        for _ in 0..blocks.len().min(MAX_LINKS) {
+            let holders = || roots.iter().chain(&reached).filter(|(_, is_reached)| !is_reached.is_false());
+            let is_held = |object| Term::any(holders().map(|(holder, it)| it.and(&points_into(*holder, object))));
+            reached = blocks.iter().map(|(it, is_live)| (Owner::Object(*it), is_live.and(&is_held(*it)))).collect();
+        }
+        let lost = blocks.iter().zip(&reached).filter(|((object, _), _)| is_heap(*object));
+        let leaks = Term::any(lost.map(|((_, is_live), (_, is_reached))| is_live.and(&is_reached.not())));
+        self.reach(Target::BuiltIn(BuiltIn::Memory), path, &leaks);
+    }
+}
+
+/// Whether a block might be lost in a call that never returns, or a resident after start-up and before the destructor.
+pub fn may_leak_unseen(
+    spec: &Spec,
+    sharing: &Sharing,
+    possible: &BTreeSet<Concern>,
+    excluded: &BTreeSet<Target>,
+) -> bool {
+    let allocates = |step: &Step| matches!(step.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }));
+    if spec.allows_leaks || !spec.steps().any(allocates) {
+        return false;
+    }
+    let is_ruled_out = |property| excluded.contains(&Target::BuiltIn(property));
+    let surely_returns = |id: FunctionId, function: &Function| {
+        let is_alone = function.role != Role::Api && sharing.threads.started.is_empty();
+        let fails = |concern: &Concern| matches!(concern, Concern::Reaches(Target::Case(case)) if case.function == id);
+        let mut cases = function.steps.values().flat_map(|step| &step.cases);
+        !matches!(function.role, Role::Main | Role::Internal)
+            && [BuiltIn::Divergence, BuiltIn::LockMisuse].into_iter().all(is_ruled_out)
+            && (is_ruled_out(BuiltIn::Deadlock) || is_alone && !function.steps.values().any(waits))
+            && !function.steps.values().any(|step| step.callee().is_some())
+            && !cases.any(|case| matches!(case.exit, Exit::EndProcess | Exit::EndThread))
+            && !possible.iter().any(fails)
+    };
+    let disturbs_residents = |id: FunctionId, function: &Function| {
+        let points_to = &sharing.points_to;
+        let is_resident = |it: &Object| matches!(it, Object::Allocated(..)) && points_to.is_shared(*it);
+        let holds_resident = |place: &Place| {
+            points_to.objects(id, place).into_iter().any(|it| points_to.is_shared(it))
+                && points_to.targets(id, &place.read()).iter().any(is_resident)
+        };
+        let frees_resident = |kind: &EffectKind| matches!(kind, EffectKind::Free(it, _) if points_to.targets(id, it).iter().any(is_resident));
+        let mut cases = function.steps.values().flat_map(|step| &step.cases);
+        function.steps.values().filter_map(|step| step.operation.as_ref()?.target()).any(holds_resident)
+            || cases.any(|case| {
+                case.updates.iter().any(|update| holds_resident(&update.place))
+                    || case.effects.iter().any(|effect| frees_resident(&effect.kind))
+            })
+    };
+    spec.functions.iter().any(|(id, function)| {
+        let is_owner = matches!(function.role, Role::Initialiser | Role::Destructor);
+        (is_owner || function.steps.values().any(allocates)) && !surely_returns(id, function)
+            || !is_owner && disturbs_residents(id, function)
+    })
+}
+
+/// Even with no other thread there.
+fn waits(step: &Step) -> bool {
+    matches!(step.operation, Some(Operation::Await(_))) || step.cases.iter().any(sleeps)
+}
