@@ -99,7 +99,8 @@ fn alone(player: &Player, actor: Actor, sharing: &Sharing, is_sealed: impl Fn(&L
         let is_over = is_back || machine.halt.is_some() || count == MAX_SOLO_MOVES;
         match machine.halt {
             _ if lap.is_open_ended && !is_trapped => return None,
-            Some(Halt::Fault(..)) => return None,
+            Some(Halt::Fault(..) | Halt::Ended | Halt::Discarded) => return None,
+            Some(Halt::Unsupported(..)) if !is_trapped && !player.looping.contains(&actor) => return None,
             _ if !is_over => {}
             _ if is_trapped || player.looping.contains(&actor) || (is_back && is_sealed(&lap)) => return Some(lap),
             _ => return None,

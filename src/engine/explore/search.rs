@@ -8,7 +8,7 @@ use std::{ops::Range, rc::Rc};
 use hashbrown::{HashMap, HashSet};
 
 use super::{
-    execute::Wait,
+    execute::{Stop, Wait},
     graph::Graph,
     haul::Haul,
     menu::{Menu, Picker},
@@ -200,8 +200,13 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
             // Progress never counts on a spurious wake-up.
             let outline = &self.mover.codec.outlines[state[index] as usize];
             let is_awake = !outline.sleeps_for_good;
-            let moves_on = is_awake
-                && self.outcomes[moves.outcomes.clone()].iter().any(|it| it.stop.is_none() || self.mover.ends_run(it));
+            let outcomes = &self.outcomes[moves.outcomes.clone()];
+            // A call that an assumption rules out part-way was never made, so it is not stuck.
+            let is_ruled_out =
+                !outline.is_idle && !outcomes.is_empty() && outcomes.iter().all(|it| it.stop == Some(Stop::Discarded));
+            self.graph.iter_mut().filter(|_| is_ruled_out).for_each(Graph::add_way_out);
+            let moves_on =
+                is_ruled_out || (is_awake && outcomes.iter().any(|it| it.stop.is_none() || self.mover.ends_run(it)));
             (can_move, call_can_move) = (can_move || moves_on, call_can_move || (moves_on && !outline.is_idle));
             for position in moves.outcomes.clone() {
                 let outcome = self.outcomes[position].clone();
