@@ -23,6 +23,7 @@ const TILL: &str = "tests/down/till.c";
 const RULES: &str = "tests/down/till.md";
 const WISHES: &str = "tests/down/till-wishes.md";
 const TRAY: &str = "tests/down/conforming/tray.c";
+const WAITING: &str = "tests/down/conforming/waiting.c";
 const CHAIN: &str = "tests/down/conforming/chain.c";
 /// Words which say that a bounded check fell short for another reason than its bounds.
 const FAULTS: [&str; 5] = ["left out", "no run may reach", "CBMC exited", "out of time", "no call of"];
@@ -61,9 +62,13 @@ fn finding(spec: &Spec) -> Finding {
     }
 }
 
+fn rules_of(spec: &Spec) -> Vec<Question> {
+    spec.questions().into_iter().filter(|question| matches!(question, Question::Rule(_))).collect()
+}
+
 /// The IDs of what was proved. All else must be unknown, and all of it must have a scope.
 fn proved(engine: &dyn Engine, spec: &Spec, lessons: &Lessons) -> Vec<String> {
-    let evidence = ask(engine, spec, &spec.questions(), lessons).unwrap();
+    let evidence = ask(engine, spec, &rules_of(spec), lessons).unwrap();
     let ids = evidence.iter().filter_map(|evidence| {
         let Question::Rule(rule) = evidence.question else { return None };
         assert_eq!(evidence.scope.as_deref(), Some("one call at a time"));
@@ -200,13 +205,19 @@ fn handles_and_heaps_are_held_to_the_spec() {
         (TRAY, "pthread_cond_signal(&tray->filled);", "", "where the spec signals `tray->filled`"),
         (TRAY, "while (tray->held", "if (tray->held", "where the spec waits on `tray->filled`"),
         (TRAY, "cards[--tray->held]", "cards[--tray->room]", "`tray_draw` returns with `(tray).room` at"),
-        (TRAY, "free(tray); /* half made */", "", "`tray_new` returns, where the spec frees"),
+        (TRAY, "free(tray->cards);", "", "where the spec frees `tray->cards`"),
         (CHAIN, "free(link);", "", "`chain_cut` returns, where the spec frees `link`"),
     ];
     for (file, old, new, expected) in drifts {
         let message = finding(&drifted(file, old, new).0).message;
         assert!(message.contains(expected), "{old}: {message}");
     }
+}
+
+#[test]
+fn a_mismatch_after_cbmcs_own_memset_is_no_violation() {
+    let (spec, _folder) = drifted(TRAY, "tray->room = room;", "");
+    assert!(matches!(conformance(&spec), Answer::Bounded(words) if words.contains("`memset`")));
 }
 
 #[test]
@@ -226,13 +237,43 @@ fn a_mismatch_on_a_heap_that_no_run_reaches_is_no_violation() {
 #[test]
 fn rules_about_a_handle_pass_only_within_bounds() {
     let spec = spec_of(TRAY, &["tests/down/tray.md"]);
-    let rules: Vec<_> = spec.questions().into_iter().filter(|it| matches!(it, Question::Rule(_))).collect();
-    let evidence = ask(&cbmc(), &spec, &rules, &Lessons::default()).unwrap();
+    let evidence = ask(&cbmc(), &spec, &rules_of(&spec), &Lessons::default()).unwrap();
     let passed = evidence.iter().filter(|it| !matches!(it.answer, Answer::Unknown(_))).map(|it| {
         assert!(matches!(it.answer, Answer::Bounded(_)) && it.scope.is_some(), "{it:?}");
         spec.id_of(it.question)
     });
     assert_eq!(passed.collect::<Vec<_>>(), ["R1", "R2", "R3", "R4"], "{evidence:?}");
+}
+
+fn by_frama_c(spec: &Spec) -> Answer {
+    ask(&frama_c(), spec, &[CONFORMANCE], &Lessons::default()).unwrap().remove(0).answer
+}
+
+#[test]
+fn contracts_count_waits_and_signals() {
+    assert_eq!(by_frama_c(&spec_of(WAITING, &[])), Answer::Proved);
+    let (dropped, _folder) = drifted(WAITING, "pthread_cond_signal(&filled);", "");
+    assert!(matches!(by_frama_c(&dropped), Answer::Unknown(words) if words.contains("every behaviour of `give`")));
+}
+
+/// With `if`, another thread may have emptied the stock again by the end of the wait.
+#[test]
+fn a_contract_lets_other_threads_run_during_a_wait() {
+    let folder = TempDir::new().unwrap();
+    let rules = write(&folder, "req.md", "- R1: `stock` shall never exceed 9.\n");
+    let text = fs::read_to_string(WAITING).unwrap();
+    for (test, expected) in [("while (stock", &["R1"][..]), ("if (stock", &[])] {
+        let spec = spec_of(write(&folder, "stock.c", &text.replace("while (stock", test)), &[&rules]);
+        assert_eq!(proved(&frama_c(), &spec, &Lessons::default()), expected, "{test}");
+    }
+}
+
+#[test]
+fn contracts_speak_of_a_handle_and_an_out_parameter() {
+    let mut spec = spec_of(TRAY, &["tests/down/tray.md"]);
+    // Each goal that WP cannot prove costs seconds, and it knows nothing of what the constructor allocates.
+    spec.requirements.retain(|it| ["R2", "R3", "W1"].contains(&it.id.as_str()));
+    assert_eq!(proved(&frama_c(), &spec, &Lessons::default()), ["R2", "R3"]);
 }
 
 #[test]

@@ -29,7 +29,9 @@ impl Needs {
         let follows_pointer = steps().flat_map(places).any(|place| matches!(place.root, Root::Deref(_)));
         let mut locals = functions.iter().flat_map(|function| function.locals.values());
         let mut assumed = functions.iter().flat_map(|function| function.requires.iter().chain(&function.succeeds));
-        let is_plain = |place: &Place| place.is_shared() && !is_counter(place) && !is_in_stand_in(place);
+        let is_plain = |place: &Place| {
+            place.is_shared() && of_clients(place).is_none_or(client::is_object) && !is_in_stand_in(place)
+        };
         Self {
             memory: steps().any(allocates_or_frees)
                 || locals.any(|local| matches!(local.kind, LocalKind::Argument(_)))
@@ -50,8 +52,11 @@ impl Needs {
 }
 
 pub fn allocates_or_frees(step: &Step) -> bool {
-    matches!(step.operation, Some(Operation::Allocate { .. }))
-        || step.cases.iter().flat_map(|case| &case.effects).any(|effect| matches!(effect.kind, EffectKind::Free(..)))
+    matches!(step.operation, Some(Operation::Allocate { .. })) || frees(step)
+}
+
+pub fn frees(step: &Step) -> bool {
+    step.cases.iter().flat_map(|case| &case.effects).any(|effect| matches!(effect.kind, EffectKind::Free(..)))
 }
 
 /// Whether a pointer leads to it, or it is the clients' object or a pointer that they keep.
@@ -67,6 +72,12 @@ pub fn is_in_memory(spec: &Spec, place: &Place) -> bool {
 
 pub fn reads_memory(spec: &Spec, expr: &Expr) -> bool {
     expr.any(&|part| matches!(part.kind(), ExprKind::Read(it) | ExprKind::Address(it) if is_in_memory(spec, it)))
+}
+
+/// Whether it names the object that clients share.
+pub fn reads_object(spec: &Spec, expr: &Expr) -> bool {
+    let is_object = |place: &Place| place.global().is_some() && is_in_memory(spec, place);
+    expr.any(&|part| matches!(part.kind(), ExprKind::Read(it) | ExprKind::Address(it) if is_object(it)))
 }
 
 /// Whether a pointer that the call did not make itself may reach it. CBMC would take it for any address at all.

@@ -1,11 +1,12 @@
 //! What the annotated C cannot say. A function that has any of it is left out, with its line.
 
 use super::{
-    Target, acsl,
+    Target,
+    acsl::{self, pointers},
     cbmc::stubs,
     claims, client,
     heap::Heap,
-    needs::Needs,
+    needs::{self, Needs},
     state::{has_c_name, is_hidden, is_in_stand_in},
     text::is_identifier,
 };
@@ -14,8 +15,8 @@ use crate::{
     c::Oddity,
     error::Diagnostic,
     spec::{
-        Choice, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation, Origin, Place, Role, Spec,
-        Step, Type, c_name,
+        Choice, EffectKind, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation, Origin, Place,
+        Role, Spec, Step, Type, c_name,
     },
 };
 
@@ -85,15 +86,18 @@ fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<Stri
     if callbacks(function).next().is_some() {
         return Some("takes a callback".into());
     }
-    if target == Target::Acsl && Needs::of(spec, &[function]).any() {
-        return Some("uses the heap, a client's pointer, an atomic or a semaphore".into());
+    if target == Target::Acsl && Needs::of(spec, &[function]).atomics {
+        return Some("makes an atomic access".into());
     }
     let mut passed = function.locals.values().filter(|it| matches!(it.kind, LocalKind::Parameter | LocalKind::Result));
     if passed.any(|local| !local.ty.is_scalar()) {
         return Some("takes or returns a value that is neither an integer nor a pointer".into());
     }
-    let mut assumed = function.requires.iter().chain(&function.succeeds);
-    assumed.find_map(|it| in_condition(target, spec, it)).map(|cause| format!("has an assumption that {cause}"))
+    // A contract that requires less is still true.
+    let mut assumed = function.requires.iter().filter(|_| target == Target::Cbmc).chain(&function.succeeds);
+    assumed
+        .find_map(|it| in_condition(target, spec, it).or(in_call(target, spec, function, it)))
+        .map(|cause| format!("has an assumption that {cause}"))
 }
 
 /// Why the target cannot state a rule's condition or an invariant, if it cannot.
@@ -103,15 +107,32 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
         .or((target == Target::Acsl && !acsl::can_print(condition)).then_some("uses an operator that ACSL lacks"))
 }
 
-fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
+/// The same, for what the condition reads of one call.
+pub fn in_call(target: Target, spec: &Spec, function: &Function, condition: &Expr) -> Option<&'static str> {
+    let is = |place: &Place, kind| place.local().is_some_and(|it| function.locals[it].kind == kind);
+    let is_later =
+        |place: &&Place| is(place, LocalKind::Result) || (target == Target::Acsl && is(place, LocalKind::Output));
+    let picks_later = |place: &&Place| {
+        needs::is_in_memory(spec, place) && place.operands().flat_map(Expr::reads).any(|it| is_later(&it))
+    };
+    if condition.any(&|part| matches!(part.kind(), ExprKind::Old(inner) if named_in(inner).iter().any(picks_later))) {
+        return Some("picks earlier memory by what the call returns");
+    }
+    let is_copy =
+        |place: &Place| ["_before", "_after"].iter().any(|it| pointers::copied(function, place, it).is_some());
+    let is_unnamed = condition.reads().into_iter().any(|place| is(place, LocalKind::Output) && !is_copy(place))
+        || (needs::reads_object(spec, condition) && pointers::object(spec, function).is_none());
+    (target == Target::Acsl && is_unnamed).then_some("reads memory that no parameter leads to")
+}
+
+pub fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> {
     if is_hidden(place) || (target == Target::Acsl && is_in_stand_in(place)) {
         return Some("uses an object that the spec holds in a form of its own");
     }
-    if target == Target::Acsl && super::needs::is_in_memory(spec, place) {
-        return Some("follows a pointer");
-    }
     let global = &spec.globals[place.global()?];
     match target {
+        Target::Acsl if client::is_table(global) => Some("uses a pointer that a client keeps between calls"),
+        Target::Acsl if *global.name == *FENCE => Some("has a fence"),
         _ if global.of_clients || *global.name == *FENCE => None,
         _ if !has_c_name(global) => Some("uses an object that has no name in C"),
         Target::Acsl if global.name.contains("::") => Some("uses a static local, which a contract cannot name"),
@@ -121,6 +142,7 @@ fn in_place(target: Target, spec: &Spec, place: &Place) -> Option<&'static str> 
 
 fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Option<String> {
     let is_temporary = |local| function.locals[local].kind == LocalKind::Temporary;
+    let effects = || step.cases.iter().flat_map(|case| &case.effects).map(|effect| &effect.kind);
     let asks_held = |expr: &Expr| matches!(expr.kind(), ExprKind::HoldsAnyLock);
     let cause = match (&step.operation, target) {
         (Some(Operation::Choose { choice: Choice::Failure(name), .. }), _) if stubs::failure_of(name).is_none() => {
@@ -141,8 +163,9 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
             "makes a struct with a flexible array"
         }
         (Some(Operation::Spawn { .. } | Operation::Join { .. }), Target::Acsl) => "starts or joins a thread",
-        (Some(operation), Target::Acsl) if operation.is_shared() => "takes a read lock",
-        (_, Target::Acsl) if places(step).any(|it| *it.ty() == Type::Cond) => "uses a condition variable",
+        (_, Target::Acsl) if effects().any(|it| matches!(it, EffectKind::Sleep { timed: true, .. })) => {
+            "waits with a time limit"
+        }
         _ if step.expressions().any(|expr| expr.any(&asks_held)) => "asks which locks are held",
         _ => places(step).find_map(|place| in_place(target, spec, place))?,
     };

@@ -11,7 +11,7 @@ use petgraph::{
 use super::obstacles;
 use crate::{
     analysis::flow::Flow,
-    spec::{Case, EffectKind, Expr, ExprKind, Function, Step, StepId},
+    spec::{Case, EffectKind, Expr, ExprKind, Function, Place, Step, StepId, UnaryOp, fold},
 };
 
 /// How often a loop is followed round when nothing says how long it is: at least, and if that costs little.
@@ -131,4 +131,23 @@ fn unrolled(function: &Function, items: &[Item], rounds: u32, weight: impl Fn(&S
         }
     }
     total
+}
+
+/// The cases that may be taken, each with its number. Shared cells count as set and as of the type that they
+/// are used as, which leaves many of the checks before an access with nothing to test.
+pub fn live_cases(step: &Step) -> Vec<(usize, Case)> {
+    let mut cases = Vec::<(usize, Case)>::new();
+    for (case, number) in step.cases.iter().zip(1..) {
+        let guard = fold::rewrite(&case.guard, &mut |part| match part.kind() {
+            ExprKind::Unary(UnaryOp::IsSet, value) if value.as_read().is_some_and(Place::is_shared) => {
+                Some(Expr::bool(true))
+            }
+            ExprKind::Unary(UnaryOp::IsCell, pointer) => Some(fold::unary(UnaryOp::IsValid, pointer.clone())),
+            _ => None,
+        });
+        if !guard.is_false() && !cases.iter().any(|(_, it)| it.guard.is_true() || it.guard == guard) {
+            cases.push((number, Case { guard, ..case.clone() }));
+        }
+    }
+    cases
 }

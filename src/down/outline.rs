@@ -122,7 +122,12 @@ impl<'a> Outline<'a> {
     }
 
     fn obstacle(&self, target: Target, function: FunctionId) -> Option<Diagnostic> {
-        let Some(found) = obstacles::find(target, self.spec, self.heap.as_ref(), &self.ids_run_by(function)) else {
+        let is_copy = || self.entries.iter().any(|&it| it < function && self.name_of(it) == self.name_of(function));
+        let code = &self.spec.functions[function];
+        let copy = (target == Target::Acsl && *code.name != *c_name(&code.name) && is_copy())
+            .then(|| Diagnostic::at(&code.source, "is a second use of a function that has a contract"));
+        let Some(found) = obstacles::find(target, self.spec, self.heap.as_ref(), &self.ids_run_by(function)).or(copy)
+        else {
             return self.found_obstacles.get(&function).cloned();
         };
         Some(Diagnostic { cause: format!("`{}` {}", self.spec.functions[function].name, found.cause), ..found })
@@ -189,6 +194,7 @@ impl<'a> Outline<'a> {
         let obstacle = |claim: &Claim| {
             let needed = left_out.iter().find(|(id, _)| claim.is_about_all() || claim.kind == Kind::Call(*id));
             let own = claim.expressions().find_map(|expr| obstacles::in_condition(target, self.spec, expr));
+            let own = own.or_else(|| self.in_calls(target, claim));
             let general = self.against_rules.as_ref().or(needed.map(|(_, obstacle)| obstacle));
             general.map(Diagnostic::to_string).or(own.map(|cause| format!("the rule {cause}")))
         };
@@ -200,6 +206,24 @@ impl<'a> Outline<'a> {
             }
         }
         (checked, refused)
+    }
+
+    /// Why the claim cannot be put in terms of the calls that it is about, if it cannot.
+    fn in_calls(&self, target: Target, claim: &Claim) -> Option<&'static str> {
+        let spec = self.spec;
+        let about = |function| claim.expressions().find_map(|it| obstacles::in_call(target, spec, function, it));
+        let is_in_memory = target == Target::Acsl && self.needs_memory(claim);
+        let others =
+            || self.entries.iter().map(|&id| (id, &spec.functions[id])).filter(|(_, it)| it.role != Role::Destructor);
+        let frees = |id| self.run_by(id).iter().flat_map(|it| it.steps.values()).any(needs::frees);
+        let is_about = |id| claim.is_about_all() || claim.kind == Kind::Call(id);
+        if is_in_memory && others().any(|(id, it)| is_about(id) && it.role != Role::Initialiser && frees(id)) {
+            return Some("reads memory that may be freed, which WP does not follow");
+        }
+        match claim.kind {
+            Kind::Call(id) => about(&spec.functions[id]),
+            _ => others().filter(|_| is_in_memory).find_map(|(_, function)| about(function)),
+        }
     }
 
     /// Whether a call can be looked at alone, from a state between calls.

@@ -133,7 +133,8 @@ impl Session<'_> {
             let rows = rows.map(|rows| rows.into_iter().into_group_map_by(|row| row.function.clone()));
             for (function, stated) in &contracts.claims {
                 let rows = rows.as_ref().map(|rows| rows.get(function).map_or(&[][..], Vec::as_slice));
-                gaps.extend(weigh(function, stated, rows, claims, &mut round));
+                let framed = if contracts.unframed.contains(function) { &[] } else { claims };
+                gaps.extend(weigh(function, stated, rows, framed, &mut round));
             }
         }
         Ok((round, gaps.into_iter().next().map_or(Answer::Proved, Answer::Unknown)))
@@ -162,7 +163,7 @@ impl Session<'_> {
     }
 }
 
-/// Adds one function's results to the round. Gives the reason if its behaviours were not all proved.
+/// Adds one function's results to the round, where the `claims` rest on its frame. Gives the reason if its behaviours were not all proved.
 fn weigh(
     function: &str,
     stated: &BTreeSet<usize>,

@@ -1,8 +1,9 @@
 //! The spec's expressions as ACSL, whose integers are unbounded and whose conditions are predicates.
 
+use super::pointers;
 use crate::{
     down::{
-        Outline, claims,
+        Outline, claims, needs,
         state::suffix,
         text::{Code, identifier, integer_type},
     },
@@ -14,7 +15,11 @@ pub struct Printer<'a> {
     pub outline: &'a Outline<'a>,
     /// Whose parameters and result are in scope.
     pub function: Option<&'a Function>,
+    /// A pointer to the object that clients share.
+    pub object: &'a str,
     pub in_old: bool,
+    /// It may say more than the expression does.
+    pub is_goal: bool,
 }
 
 impl Printer<'_> {
@@ -34,10 +39,20 @@ impl Printer<'_> {
             ExprKind::Read(place) if *ty == Type::Bool => self.place(place).binary(BinaryOp::Ne, Code::atom("0")),
             ExprKind::Read(place) if ty.is_pointer() => self.place(place).cast("void *"),
             ExprKind::Read(place) => self.place(place),
-            ExprKind::Address(place) => Self { in_old: false, ..*self }.place(place).prefix("&").cast("void *"),
+            ExprKind::Address(_) => self.pointer(expr).cast("void *"),
             ExprKind::Unary(UnaryOp::Not, operand) => self.code(operand).prefix("!"),
             ExprKind::Unary(UnaryOp::Neg, operand) => wrapped(self.code(operand).prefix("-"), ty),
             ExprKind::Unary(UnaryOp::BitNot, operand) => wrapped(self.code(operand).prefix("~"), ty),
+            // WP forgets what is valid at a return. What was valid still is, since no claim is made if it may be freed.
+            ExprKind::Unary(UnaryOp::IsValid, pointer) => {
+                let label = if self.is_goal || self.in_old { "{Pre}" } else { "" };
+                Code::atom(format!(r"\valid{label}({})", self.pointer(pointer)))
+            }
+            // WP knows less of a pointer that was cast.
+            ExprKind::Binary(op, left, right) if op.is_comparison() && are_alike(left, right) => {
+                self.pointer(left).binary(*op, self.pointer(right))
+            }
+            ExprKind::Binary(..) if ty.is_pointer() => self.pointer(expr).cast("void *"),
             ExprKind::Binary(op, left, right) if op.is_logical() => self.code(left).binary(*op, self.code(right)),
             ExprKind::Binary(op, left, right) => {
                 let result = self.number(left).binary(*op, self.number(right));
@@ -54,7 +69,7 @@ impl Printer<'_> {
             }
             ExprKind::Select(condition, a, b) => self.code(condition).select(self.code(a), self.code(b)),
             ExprKind::Old(operand) => Self { in_old: true, ..*self }.code(operand),
-            // What is left asks whether a value is set or a pointer valid. `can_print` keeps it out of claims.
+            // What is left asks whether a value is set or what a pointer is. `can_print` keeps it out of claims.
             _ => Code::atom(r"\true"),
         }
     }
@@ -68,12 +83,61 @@ impl Printer<'_> {
         }
     }
 
+    /// With the type that the C gives it.
+    pub fn pointer(&self, expr: &Expr) -> Code {
+        match expr.kind() {
+            ExprKind::Read(place) => self.place(place),
+            ExprKind::Address(place) if !self.in_old => self.place(place).prefix("&"),
+            ExprKind::Address(_) => Code::atom(self.at_moment(|now| now.pointer(expr).to_string())),
+            ExprKind::Binary(op, start, count) => self.pointer(start).binary(*op, self.offset(count)),
+            ExprKind::Old(operand) => Self { in_old: true, ..*self }.pointer(operand),
+            _ => self.code(expr),
+        }
+    }
+
+    /// The spec makes it signed, where the C adds it as it is.
+    fn offset(&self, count: &Expr) -> Code {
+        match count.kind() {
+            ExprKind::Cast(inner) if matches!(inner.ty(), &Type::U64 | Type::Math) => self.number(inner),
+            ExprKind::Old(inner) => Self { in_old: true, ..*self }.offset(inner),
+            _ => self.number(count),
+        }
+    }
+
+    fn at_moment(&self, text: impl FnOnce(Self) -> String) -> String {
+        let text = text(Self { in_old: false, ..*self });
+        if self.in_old { format!(r"\old({text})") } else { text }
+    }
+
+    /// A place that a pointer leads to, or that the clients keep.
+    fn in_memory(&self, place: &Place) -> String {
+        let rest = suffix(&place.path, |index| self.number(index).to_string());
+        let pointer = match &place.root {
+            Root::Deref(pointer) if let ExprKind::Binary(_, start, index) = pointer.kind() => {
+                return format!("{}[{}]{rest}", self.pointer(start).bracketed(), self.offset(index));
+            }
+            Root::Deref(pointer) => self.pointer(pointer).bracketed(),
+            _ if place.root_ty.is_pointer() => return self.object.into(),
+            _ => self.object.into(),
+        };
+        rest.strip_prefix('.').map_or(format!("(*{pointer}){rest}"), |fields| format!("{pointer}->{fields}"))
+    }
+
     /// `\old` goes round a whole part, since an index may use `\result`.
     pub fn place(&self, place: &Place) -> Code {
+        if needs::is_in_memory(self.outline.spec, place) {
+            return Code::atom(self.at_moment(|now| now.in_memory(place)));
+        }
+        for (ending, in_old) in [("_before", true), ("_after", false)] {
+            let is_output = |it: &&Function| place.local().is_some_and(|id| it.locals[id].kind == LocalKind::Output);
+            if let Some(cell) = self.function.filter(is_output).and_then(|it| pointers::copied(it, place, ending)) {
+                return Self { in_old, ..*self }.place(&cell);
+            }
+        }
         let state = &self.outline.state;
         let root = match (&place.root, self.function) {
             (Root::Global(global), _) => self.outline.global_name(*global),
-            (Root::Local(local), Some(function)) if function.locals[*local].kind == LocalKind::Parameter => {
+            (Root::Local(local), Some(function)) if function.locals[*local].kind.is_passed() => {
                 identifier(c_name(&function.locals[*local].name))
             }
             _ => r"\result".into(),
@@ -89,6 +153,12 @@ impl Printer<'_> {
     }
 }
 
+/// Whether the two are pointers that ACSL compares with no cast.
+fn are_alike(a: &Expr, b: &Expr) -> bool {
+    let is_to_struct = matches!(a.ty().element(), Some(Type::Struct(_))) && !is_untyped(a) && !is_untyped(b);
+    a.ty().is_pointer() && ((is_to_struct && a.ty() == b.ty()) || a.as_const() == Some(0) || b.as_const() == Some(0))
+}
+
 /// Unsigned arithmetic wraps. Signed arithmetic that would is a behaviour of its own.
 fn wrapped(result: Code, ty: &Type) -> Code {
     match ty {
@@ -101,10 +171,24 @@ fn wrapped(result: Code, ty: &Type) -> Code {
 pub fn can_print(expr: &Expr) -> bool {
     !expr.any(&|inner| match (inner.kind(), inner.ty()) {
         (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock, _) => true,
+        (ExprKind::Unary(UnaryOp::IsValid, pointer), _) => is_untyped(pointer),
+        (ExprKind::Read(place) | ExprKind::Address(place), _) if !can_name(place) => true,
+        (ExprKind::Binary(op, a, _), Type::Bool) if a.ty().is_pointer() => !matches!(op, BinaryOp::Eq | BinaryOp::Ne),
+        (ExprKind::Binary(_, start, _), Type::Pointer(_)) => is_untyped(start),
         (ExprKind::Unary(op, _), _) if !matches!(op, UnaryOp::Not | UnaryOp::Neg | UnaryOp::BitNot) => true,
-        (ExprKind::Binary(..) | ExprKind::Cast(_), Type::Pointer(_)) => true,
+        (ExprKind::Cast(_), Type::Pointer(_)) => true,
         (ExprKind::Cast(operand), _) if operand.ty().is_pointer() => true,
         (_, Type::Int(int)) => integer_type(*int).is_none(),
         _ => false,
     })
+}
+
+pub fn can_name(place: &Place) -> bool {
+    !matches!(&place.root, Root::Deref(pointer) if is_untyped(pointer) || pointer.ty().element() != Some(&place.root_ty))
+}
+
+/// In ACSL, that is also a choice that may be NULL.
+fn is_untyped(pointer: &Expr) -> bool {
+    let is_choice = |part: &Expr| part.ty().is_pointer() && matches!(part.kind(), ExprKind::Select(..));
+    pointer.ty().element() == Some(&Type::Void) || pointer.as_const().is_some() || pointer.any(&is_choice)
 }

@@ -3,8 +3,10 @@
 //! A contract speaks of a call that runs alone. Its behaviours are the spec's cases, and each rule is a
 //! postcondition named `rule_NUMBER`, which is how the engine knows it.
 
+mod contract;
 mod expr;
 mod paths;
+pub(super) mod pointers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,18 +15,20 @@ use petgraph::unionfind::UnionFind;
 use serde::Serialize;
 
 pub(super) use self::expr::can_print;
-use self::{expr::Printer, paths::Path};
+use self::{
+    contract::{Contract, contract, every_cell},
+    expr::Printer,
+};
 use super::{
     Effort, Outline, Target,
-    claims::{self, Claim, Kind},
-    obstacles,
+    cbmc::stubs,
+    claims::{Claim, Kind},
+    needs, obstacles,
     outline::Omission,
     sources::Sources,
-    state::suffix,
-    text::{comment, identifier},
 };
 use crate::{
-    spec::{BinaryOp, Exit, Expr, Function, FunctionId, Place, Projection, Role, Type, fold},
+    spec::{Expr, FunctionId, Place, Role, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -40,6 +44,8 @@ pub struct Contracts {
     pub arguments: Vec<String>,
     /// For each function's name, the numbers of the claims in its contract.
     pub claims: BTreeMap<String, BTreeSet<usize>>,
+    /// The functions whose contracts have every rule about all functions, and so need no frame.
+    pub unframed: BTreeSet<String>,
     /// The functions whose contracts do not say all that the spec does.
     pub without_behaviours: Vec<FunctionId>,
 }
@@ -51,12 +57,19 @@ struct View<'a> {
     omissions: Vec<Omission>,
     groups: BTreeMap<usize, Group>,
     has_initialiser: bool,
+    has_conditions: bool,
+    has_frees: bool,
+    /// The variables that other threads may change during a wait.
+    shared: Vec<String>,
     contracts: Vec<Contract>,
 }
 
 /// The invariants and the rules about all functions that share state with each other, and with no others.
 #[derive(Serialize, Default)]
 struct Group {
+    /// They read through pointers, and may name the clients' object.
+    needs_memory: bool,
+    needs_object: bool,
     invariants: Vec<String>,
     claims: Vec<ClaimView>,
 }
@@ -73,50 +86,38 @@ struct ClaimView {
     holds: String,
 }
 
-#[derive(Serialize)]
-struct Contract {
-    name: String,
-    source: String,
-    role: &'static str,
-    requires: Vec<String>,
-    succeeds: Option<String>,
-    /// The groups whose state it touches.
-    groups: BTreeSet<usize>,
-    assigns: Vec<String>,
-    claims: Vec<ClaimView>,
-    behaviours: Option<Vec<Behaviour>>,
-}
-
-#[derive(Serialize)]
-struct Behaviour {
-    name: String,
-    assumes: String,
-    /// `None` if the run stops.
-    assigns: Option<Vec<String>>,
-    ensures: Vec<String>,
-}
-
 pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim]) -> Result<Contracts, NotGenerated> {
     let (spec, state) = (outline.spec, &outline.state);
-    let printer = Printer { outline, function: None, in_old: false };
+    let printer = Printer { outline, function: None, object: "bimap_object", in_old: false, is_goal: false };
     let (claims, refused) = outline.sort_claims(Target::Acsl, claims);
     let about_all: Vec<_> = claims.iter().copied().filter(|claim| claim.is_about_all()).collect();
     let own = claims.iter().filter_map(|&it| if let Kind::Call(id) = it.kind { Some((id, it)) } else { None });
     let own = own.into_group_map();
-    let is_usable = |it: &&Expr| outline.has_lone_calls() && obstacles::in_condition(Target::Acsl, spec, it).is_none();
+    let is_usable = |it: &&Expr| {
+        outline.has_lone_calls()
+            && !needs::reads_memory(spec, it)
+            && obstacles::in_condition(Target::Acsl, spec, it).is_none()
+    };
     let invariants: Vec<_> = outline.invariants.iter().copied().filter(is_usable).collect();
 
-    // The position after the last part stands for what reads no state.
+    // The position after the last part stands for what reads no state. Each rule that reads through a pointer is a
+    // group of its own.
     let mut joined = UnionFind::<usize>::new(state.parts.len() + 1);
-    let reads = about_all.iter().map(|claim| state.read_by(claim.expressions()));
+    let reads =
+        about_all.iter().filter(|claim| !outline.needs_memory(claim)).map(|claim| state.read_by(claim.expressions()));
     for parts in reads.chain(invariants.iter().map(|&invariant| state.read_by([invariant]))) {
         parts.into_iter().tuple_windows().for_each(|(a, b)| _ = joined.union(a, b));
     }
     let group_of = |parts: BTreeSet<usize>| joined.find(parts.first().copied().unwrap_or(state.parts.len()));
     let (mut groups, mut members) = (BTreeMap::<_, Group>::new(), BTreeMap::<_, Vec<&Claim>>::new());
     for &claim in &about_all {
-        let group = group_of(state.read_by(claim.expressions()));
-        groups.entry(group).or_default().claims.push(claim_view(&printer, claim));
+        let needs_memory = outline.needs_memory(claim);
+        let group =
+            if needs_memory { state.parts.len() + claim.memory } else { group_of(state.read_by(claim.expressions())) };
+        let entry = groups.entry(group).or_default();
+        entry.needs_memory |= needs_memory;
+        entry.needs_object |= claim.expressions().any(|expr| needs::reads_object(spec, expr));
+        entry.claims.push(claim_view(&printer, claim));
         members.entry(group).or_default().push(claim);
     }
     for invariant in invariants {
@@ -129,19 +130,24 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
 
     let has_initialiser = spec.with_role(Role::Initialiser).next().is_some();
     let is_initial = |claim: &&Claim| claim.kind == Kind::State;
-    let at_start = about_all.iter().filter(|claim| !has_initialiser || !is_initial(claim)).map(|claim| claim.number);
+    let at_start = about_all.iter().filter(|claim| !has_initialiser || !is_initial(claim));
+    let at_start =
+        at_start.filter(|it| !it.expressions().any(|expr| needs::reads_object(spec, expr))).map(|it| it.number);
     let mut stated = BTreeMap::from([(START.to_string(), at_start.collect())]);
     let mut contracts = Vec::new();
     for &id in functions {
         let (function, own) = (&spec.functions[id], own.get(&id).map_or(&[][..], Vec::as_slice));
-        let mut contract = contract(Printer { function: Some(function), ..printer }, id, own);
+        let mut contract = contract(outline, id, own);
         let read = state.read_by(own.iter().flat_map(|claim| claim.expressions()));
         let touched = state.footprints[id].touched.iter().chain(&read).map(|&part| joined.find(part));
-        contract.groups = match function.role {
-            Role::Initialiser => members.keys().copied().collect(),
-            Role::Api | Role::Destructor => touched.filter(|group| groups.contains_key(group)).collect(),
-            Role::Main | Role::Internal => BTreeSet::new(),
+        let touched: BTreeSet<_> = touched.collect();
+        let applies = |(number, group): &(&usize, &Group)| match function.role {
+            Role::Main | Role::Internal => false,
+            _ if group.needs_object && contract.object.is_none() => false,
+            Role::Initialiser => members.contains_key(number),
+            _ => group.needs_memory || contract.assigns.is_none() || touched.contains(number),
         };
+        contract.groups = groups.iter().filter(applies).map(|(&number, _)| number).collect();
         let shared = contract.groups.iter().filter_map(|group| members.get(group)).flatten();
         let shared =
             shared.filter(|it| function.role == Role::Api || (function.role == Role::Initialiser && is_initial(it)));
@@ -152,16 +158,24 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
     let arguments = arguments(outline, functions);
     let without_behaviours = functions.iter().zip(&contracts).filter(|(_, contract)| contract.behaviours.is_none());
     let without_behaviours = without_behaviours.map(|(&id, _)| id).collect();
+    let unframed = contracts.iter().filter(|it| it.assigns.is_none()).map(|it| it.name.clone()).collect();
+    let can_name = |place: &&Place| obstacles::in_place(Target::Acsl, spec, place).is_none();
+    let shared =
+        state.parts.iter().filter(|part| part.is_written_concurrently).map(|part| &part.place).filter(can_name);
+    let steps = || functions.iter().flat_map(|&id| outline.run_by(id)).flat_map(|it| it.steps.values());
     let view = View {
         sources: &outline.sources,
         command: outline.sources.command_line("frama-c", FILE, &arguments),
         omissions: outline.omissions(Target::Acsl, &refused),
         groups,
         has_initialiser,
+        has_conditions: steps().flat_map(obstacles::places).any(|place| *place.ty() == Type::Cond),
+        has_frees: stubs::families(spec).contains("heap"),
+        shared: shared.map(|place| every_cell(&printer, place)).collect(),
         contracts,
     };
     let file = Generated { name: FILE.into(), text: templates::render("down/acsl.c.j2", &view, outline.templates)? };
-    Ok(Contracts { file, arguments, claims: stated, without_behaviours })
+    Ok(Contracts { file, arguments, claims: stated, unframed, without_behaviours })
 }
 
 fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
@@ -171,7 +185,8 @@ fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
         .map(|&function| outline.rounds(function, Effort::Usual))
         .filter(|&it| it <= MAX_UNROLLING)
         .max();
-    let unrolling = rounds.filter(|&rounds| rounds > 0).map_or(String::new(), |rounds| format!(" -ulevel {rounds}"));
+    let unrolling =
+        rounds.filter(|&rounds| rounds > 0).map_or(String::new(), |rounds| format!(" -ulevel {}", rounds.max(2)));
     let line = format!("-machdep gcc_x86_64 -main {START} -inline-calls @all{unrolling} -wp -wp-fct {names}");
     line.split(' ').map(String::from).collect()
 }
@@ -185,76 +200,6 @@ fn claim_view(printer: &Printer, claim: &Claim) -> ClaimView {
         once: claim.once.as_ref().map(|once| printer.code(once).operand()),
         old_once: claim.once.as_ref().map(|once| printer.code(&once.clone().old()).operand()),
         given: (!claim.given.is_true()).then(|| printer.code(&claim.given).operand()),
-        holds: printer.code(&claim.holds).operand(),
-    }
-}
-
-fn contract(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Contract {
-    let (outline, function) = (printer.outline, &printer.outline.spec.functions[id]);
-    let steps = || outline.run_by(id).into_iter().flat_map(|function| function.steps.values());
-    let locks: Vec<_> = steps().flat_map(obstacles::places).filter(|place| place.ty().is_sync()).collect();
-    let locks: Vec<_> = locks.into_iter().map(|lock| every_cell(&printer, lock)).unique().collect();
-    let written = outline.state.footprints[id].written.iter().map(|&part| &outline.state.parts[part].place);
-    let starts = matches!(function.role, Role::Initialiser | Role::Main);
-    let assumed = function.requires.iter().map(claims::total).chain(initial_values(outline).filter(|_| starts));
-    let behaviours = paths::paths(function).filter(|paths| !paths.is_empty()).map(|paths| {
-        paths.iter().zip(1..).map(|(path, number)| behaviour(&printer, function, path, number, &locks)).collect()
-    });
-    Contract {
-        name: outline.name_of(id),
-        source: comment(&function.source.to_string()),
-        role: match function.role {
-            Role::Api => "api",
-            Role::Initialiser => "initialiser",
-            _ => "other",
-        },
-        requires: assumed.map(|condition| printer.code(&condition).to_string()).collect(),
-        succeeds: function.succeeds.as_ref().map(|condition| printer.code(&claims::total(condition)).operand()),
-        groups: BTreeSet::new(),
-        assigns: written.map(|place| every_cell(&printer, place)).chain(locks.iter().cloned()).collect(),
-        claims: claims.iter().map(|claim| claim_view(&printer, claim)).collect(),
-        behaviours,
-    }
-}
-
-/// Of the scalars that a contract can name.
-fn initial_values<'a>(outline: &'a Outline) -> impl Iterator<Item = Expr> + 'a {
-    let integers = outline.state.parts.iter().filter(|part| matches!(part.place.ty(), Type::Int(_) | Type::Bool));
-    let equalities = integers.map(|part| {
-        let given = outline.spec.globals[part.global].initial.iter().find(|(place, _)| *place == part.place);
-        let value = given.map_or(Expr::constant(0, part.place.ty().clone()), |(_, value)| value.clone());
-        fold::binary(BinaryOp::Eq, part.place.read(), value)
-    });
-    equalities.filter(|it| can_print(it) && obstacles::in_condition(Target::Acsl, outline.spec, it).is_none())
-}
-
-/// The place for an `assigns` clause, with every index that varies, and every array, as a whole range.
-fn every_cell(printer: &Printer, place: &Place) -> String {
-    let root = printer.place(&Place::new(place.root.clone(), place.root_ty.clone())).to_string();
-    let is_array = |ty: &&Type| matches!(ty, Type::Array(..));
-    let dimensions = std::iter::successors(Some(place.ty()).filter(is_array), |ty| ty.element().filter(is_array));
-    let path: &[(Projection, Type)] = &place.path;
-    let index = |index: &Expr| index.as_const().map_or(" .. ".into(), |index| index.to_string());
-    root + &suffix(path, index) + &"[ .. ]".repeat(dimensions.count())
-}
-
-fn behaviour(printer: &Printer, function: &Function, path: &Path, number: usize, locks: &[String]) -> Behaviour {
-    let outcome = match &path.exit {
-        Exit::Return => "returns",
-        Exit::Fail(property, _) => property.id(),
-        Exit::Unsupported(_) => "not_modelled",
-        _ => "stops",
-    };
-    let stores = || path.stores.iter().filter(|_| path.exit == Exit::Return);
-    let ensures = stores().filter(|_| function.role != Role::Main).map(|(place, value)| {
-        let old = |expr: &Expr| if expr.as_const().is_some() { expr.clone() } else { expr.clone().old() };
-        printer.code(&Expr::binary(BinaryOp::Eq, place.map(&mut |index| old(index)).read(), old(value))).to_string()
-    });
-    let assigns = stores().filter(|(place, _)| place.is_shared()).map(|(place, _)| printer.place(place).to_string());
-    Behaviour {
-        name: format!("case_{number}_{}_at_line_{}", identifier(outcome), path.source.line),
-        assumes: printer.code(&path.condition).to_string(),
-        assigns: (path.exit == Exit::Return).then(|| assigns.chain(locks.iter().cloned()).collect()),
-        ensures: ensures.collect(),
+        holds: Printer { is_goal: true, ..*printer }.code(&claim.holds).operand(),
     }
 }

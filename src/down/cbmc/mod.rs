@@ -255,9 +255,11 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
 
     let (mut sites, has_atomics) = (Vec::new(), needs.iter().any(|needs| needs.atomics));
     let (claims, shared_olds, copies) = claim_views(&printer, claims_on(None));
+    let spec_functions = run.iter().map(|&id| Translator::new(printer, id, &mut sites).translate()).collect();
+    let is_plain_heap = memory.as_ref().is_some_and(|memory| !memory.has_small_operands.get());
     let is_waiting = request.rounds == 1 && run_steps().all(|step| step.callee().is_none());
     let depth = if is_waiting { request.rounds } else { request.rounds.max(MAX_DEPTH) };
-    let [rule_arguments, conformance_arguments] = arguments(depth, has_atomics, has_memory);
+    let [rule_arguments, conformance_arguments] = arguments(depth, has_atomics, is_plain_heap);
     let command = |arguments: &[String]| outline.sources.command_line("cbmc", FILE, arguments);
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
 
@@ -292,7 +294,7 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         rounds: request.rounds,
         max_depth: MAX_DEPTH,
         max_operations: max_operations(outline, request),
-        spec_functions: run.iter().map(|&id| Translator::new(printer, id, &mut sites).translate()).collect(),
+        spec_functions,
         checks: request.functions.iter().map(|&id| check(printer, id, claims_on(Some(id)))).collect(),
         start: request.start,
         has_initialiser: spec.with_role(Role::Initialiser).next().is_some(),
@@ -312,9 +314,10 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
 
 /// For rules, and for conformance. A run stops at its first run-time error, so a rule check need not look for them.
 /// CBMC calls it an overflow when an atomic wraps.
-fn arguments(depth: u32, has_atomics: bool, has_memory: bool) -> [Vec<String>; 2] {
-    // On a heap, the solver's preprocessor can take a hundred times as long as the solver.
-    let solving = if has_memory { " --no-sat-preprocessor" } else { "" };
+fn arguments(depth: u32, has_atomics: bool, is_plain_heap: bool) -> [Vec<String>; 2] {
+    // On a heap, the solver's preprocessor can take a hundred times as long as the solver. It pays only if
+    // variables multiply or divide.
+    let solving = if is_plain_heap { " --no-sat-preprocessor" } else { "" };
     let common = format!(
         "--unwind {} --drop-unused-functions --no-standard-checks --unwinding-assertions --no-self-loops-to-assumptions{solving}",
         depth + 2

@@ -18,10 +18,7 @@ use crate::{
         order::{self, Item},
         text::{Code, comment, identifier, literal},
     },
-    spec::{
-        Case, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Place, Role, Source, Step, StepId, UnaryOp,
-        Update, fold,
-    },
+    spec::{Case, Exit, Expr, ExprKind, Function, FunctionId, LocalKind, Place, Role, Source, Step, StepId, Update},
 };
 
 #[derive(Serialize)]
@@ -172,7 +169,10 @@ impl<'a> Translator<'a> {
                     name: comment(&step.name),
                     source: comment(&step.source.to_string()),
                     operation: step.operation.as_ref().map(|operation| Box::new(self.operation(id, operation))),
-                    cases: live_cases(step).iter().map(|(number, case)| self.case(step, case, *number)).collect(),
+                    cases: order::live_cases(step)
+                        .iter()
+                        .map(|(number, case)| self.case(step, case, *number))
+                        .collect(),
                     site: self.site(&step.source, format!("step `{}`", step.name)),
                 }
             }
@@ -273,23 +273,4 @@ pub fn outside_functions<'a>(functions: impl Iterator<Item = &'a Function>) -> B
 
 fn expressions(function: &Function) -> impl Iterator<Item = &Expr> {
     function.steps.values().flat_map(Step::expressions)
-}
-
-/// The cases that may be taken, each with its number. Shared cells count as set and as of the type that they
-/// are used as, which leaves many of the checks before an access with nothing to test.
-fn live_cases(step: &Step) -> Vec<(usize, Case)> {
-    let mut cases = Vec::<(usize, Case)>::new();
-    for (case, number) in step.cases.iter().zip(1..) {
-        let guard = fold::rewrite(&case.guard, &mut |part| match part.kind() {
-            ExprKind::Unary(UnaryOp::IsSet, value) if value.as_read().is_some_and(Place::is_shared) => {
-                Some(Expr::bool(true))
-            }
-            ExprKind::Unary(UnaryOp::IsCell, pointer) => Some(fold::unary(UnaryOp::IsValid, pointer.clone())),
-            _ => None,
-        });
-        if !guard.is_false() && !cases.iter().any(|(_, it)| it.guard.is_true() || it.guard == guard) {
-            cases.push((number, Case { guard, ..case.clone() }));
-        }
-    }
-    cases
 }

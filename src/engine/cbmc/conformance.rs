@@ -34,6 +34,8 @@ struct Outcome {
     bounds: Vec<Bounds>,
     /// Some function was checked, if only in part.
     has_checked: bool,
+    /// CBMC found one, whether or not it counts.
+    has_mismatch: bool,
 }
 
 impl Outcome {
@@ -100,6 +102,7 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
         }
     }
     if !mismatches.is_empty() {
+        outcome.has_mismatch = true;
         for found in trace::findings(session, &harness, &mismatches)? {
             match found {
                 Ok(finding) => outcome.findings.push(finding),
@@ -139,9 +142,9 @@ fn confirm(session: &Session, batch: &Batch, names: &str) -> Result<Outcome, Str
         let functions = roles.flat_map(|&it| having(it)).collect_vec();
         let rounds = functions.iter().map(|&it| session.outline.rounds(it, Effort::Usual)).fold(batch.rounds, u32::max);
         let earlier = Some(Earlier { functions, calls });
-        let findings = check_batch(session, &Batch { earlier, start: false, rounds, ..batch.clone() })?.findings;
-        if !findings.is_empty() {
-            return Ok(Outcome { findings, ..Outcome::default() });
+        let outcome = check_batch(session, &Batch { earlier, start: false, rounds, ..batch.clone() })?;
+        if outcome.has_mismatch {
+            return Ok(Outcome { has_checked: false, ..outcome });
         }
     }
     let doubt = format!("{names}: a check failed, but only from a state that no run may reach");

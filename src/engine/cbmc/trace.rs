@@ -145,6 +145,10 @@ impl<'a> Story<'a> {
         if source.is_some() && step.value.as_ref().is_some_and(Value::is_negative_enum) {
             self.doubt = Some("CBMC takes an enum to be signed".into());
         }
+        let file = step.source_location.as_ref().and_then(|location| location.file.as_deref());
+        if self.harness.bounds.is_some() && file.is_some_and(|file| file.starts_with("<builtin-library-mem")) {
+            self.doubt = Some("CBMC's `memset` and `memcpy` may miss a pointer that has several targets".into());
+        }
         match (&step.input_id, &step.function) {
             (Some(id), _) => self.note(id, step.values.first().map_or("?".into(), Value::text)),
             (_, Some(callee)) if step.step_type == "function-call" && source.is_some() => {

@@ -2,6 +2,7 @@
 /* A handle from the heap, with a lock, a condition, an array of opaque values and an out-parameter. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct tray {
     pthread_mutex_t lock;
@@ -14,13 +15,13 @@ struct tray *tray_new(unsigned char room)
 {
     struct tray *tray = malloc(sizeof *tray);
     if (!tray) return NULL;
+    memset(tray, 0, sizeof *tray);
     tray->cards = calloc(room, sizeof *tray->cards);
     if (!tray->cards) {
-        free(tray); /* half made */
+        free(tray);
         return NULL;
     }
     tray->room = room;
-    tray->held = 0;
     pthread_mutex_init(&tray->lock, NULL);
     pthread_cond_init(&tray->filled, NULL);
     return tray;

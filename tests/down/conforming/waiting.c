@@ -18,7 +18,7 @@ void take(void)
 void give(void)
 {
     pthread_mutex_lock(&lock);
-    stock++;
+    if (stock < 9) stock++;
     pthread_cond_signal(&filled);
     pthread_mutex_unlock(&lock);
 }

@@ -1,0 +1,112 @@
+//! The client's memory as a contract can name it: through the function's parameters.
+
+use itertools::Itertools;
+
+use crate::{
+    down::client,
+    spec::{
+        BinaryOp, Choice, Expr, ExprKind, Function, LocalId, LocalKind, Operation, Place, Role, Root, Spec, Type,
+        UnaryOp, c_name, fold,
+    },
+};
+
+/// The parameter, or else the result, that points to the object that clients share.
+pub fn object(spec: &Spec, function: &Function) -> Option<Place> {
+    let is_clients = |part: &Expr| match part.kind() {
+        ExprKind::Read(place) => place.global().is_some_and(|it| client::is_handle(&spec.globals[it])),
+        ExprKind::Address(place) => place.global().is_some_and(|it| client::is_object(&spec.globals[it])),
+        _ => false,
+    };
+    let passed = client::assignments(function).filter(|(_, update)| update.value.any(&is_clients));
+    let (_, global) = spec.globals.iter().find(|(_, it)| client::is_handle(it) || client::is_object(it))?;
+    let made = function.locals.iter().filter(|(_, local)| {
+        function.role == Role::Initialiser
+            && client::is_handle(global)
+            && matches!(local.kind, LocalKind::Argument(_) | LocalKind::Result)
+    });
+    let candidates = passed.map(|(_, update)| update.place.clone()).chain(made.map(|(id, _)| function.local_place(id)));
+    let ty = if global.ty.is_pointer() { global.ty.clone() } else { global.ty.clone().pointer_to() };
+    candidates.filter(|place| *place.ty() == ty).unique().exactly_one().ok()
+}
+
+/// The pointer argument of this name.
+fn argument(function: &Function, name: &str) -> Option<Place> {
+    let mut locals = function.locals.iter();
+    let found = locals.find(|(_, it)| matches!(it.kind, LocalKind::Argument(_)) && c_name(&it.name) == name);
+    found.map(|(id, _)| function.local_place(id))
+}
+
+/// The argument that is this block of the client's, unless it has another type.
+pub fn argument_for(function: &Function, block: &Place) -> Option<Place> {
+    let mut assigned = client::assignments(function).map(|(_, update)| update);
+    assigned.find(|it| it.value.reads().contains(&block) && it.place.ty() == block.ty()).map(|it| it.place.clone())
+}
+
+/// The cell of the client's memory that a cell of a copy stands for: `p[1].x` for `p_after[1].x`.
+pub fn copied(function: &Function, cell: &Place, ending: &str) -> Option<Place> {
+    let name = c_name(&function.locals[cell.local()?].name).strip_suffix(ending)?;
+    let pointer = argument(function, name)?;
+    let (start, path) = match cell.operands().next() {
+        _ if pointer.ty().element() == Some(&cell.root_ty) => (pointer.read(), &cell.path[..]),
+        Some(index) if matches!(cell.root_ty, Type::Array(..)) && pointer.ty().element() == cell.root_ty.element() => {
+            (fold::binary(BinaryOp::Add, pointer.read(), fold::cast(index.clone(), &Type::I64)), &cell.path[1..])
+        }
+        _ => return None,
+    };
+    Some(Place { path: path.to_vec(), ..Place::deref(start) })
+}
+
+/// What each cell that one of the client's own operations sets stands for.
+pub fn provided(spec: &Spec, function: &Function, operation: &Operation) -> Option<Vec<(Place, Expr)>> {
+    match operation {
+        Operation::Allocate { into, .. } => Some(vec![(into.clone(), argument_for(function, into)?.read())]),
+        Operation::Choose { into, choice: Choice::Argument(name) } if is_null_flag(function, into) => {
+            Some(vec![(into.clone(), is_null(&argument(function, name)?))])
+        }
+        Operation::Choose { into, choice: Choice::Argument(_) } => {
+            let cells = into.scalars(&spec.layout).into_iter();
+            cells.map(|cell| copied(function, &cell, "_content").map(|it| (cell, it.read()))).collect()
+        }
+        _ => None,
+    }
+}
+
+fn is_null_flag(function: &Function, chosen: &Place) -> bool {
+    chosen.local().is_some_and(|it| c_name(&function.locals[it].name).ends_with("_is_null"))
+}
+
+fn is_null(pointer: &Place) -> Expr {
+    Expr::binary(BinaryOp::Eq, pointer.read(), Expr::constant(0, pointer.ty().clone()))
+}
+
+/// That the shared object, and each block that has an element for sure, is valid unless it may be NULL.
+pub fn preconditions(spec: &Spec, function: &Function) -> Vec<Expr> {
+    let operations = || client::opening(function).into_iter().filter_map(|it| function.steps[it].operation.as_ref());
+    let blocks = operations().filter_map(|operation| match operation {
+        Operation::Allocate { into, count, .. } if count.as_const().is_some_and(|it| it > 0) => {
+            argument_for(function, into)
+        }
+        _ => None,
+    });
+    let is_argument = |local: LocalId| function.locals[local].kind != LocalKind::Result;
+    let pointers = object(spec, function).filter(|it| it.local().is_some_and(is_argument)).into_iter().chain(blocks);
+    let valid = pointers.unique().filter(|it| it.ty().element() != Some(&Type::Void)).map(|pointer| {
+        let may_be_null = operations().any(|it| {
+            matches!(it, Operation::Choose { into, choice: Choice::Argument(name) }
+                if is_null_flag(function, into) && argument(function, name).as_ref() == Some(&pointer))
+        });
+        let is_valid = Expr::unary(UnaryOp::IsValid, pointer.read());
+        if may_be_null { Expr::binary(BinaryOp::Or, is_null(&pointer), is_valid) } else { is_valid }
+    });
+    valid.collect()
+}
+
+/// The pointer that a place is reached by, without its arithmetic.
+pub fn base(place: &Place) -> Option<&Expr> {
+    let Root::Deref(pointer) = &place.root else { return None };
+    let mut pointer = pointer;
+    while let ExprKind::Binary(BinaryOp::Add, start, _) = pointer.kind() {
+        pointer = start;
+    }
+    Some(pointer)
+}
