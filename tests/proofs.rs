@@ -60,3 +60,43 @@ fn no_fault_in_it_is_proved_away() {
         assert!(evidence.iter().all(|it| it["verdict"] != "proved"), "{wrong}");
     }
 }
+
+const QUEUE: &str = include_str!("proofs/queue.c");
+
+/// Whether induction proves `deadlock` and `lost-wakeup` of the queue with these replacements.
+fn proves_of_queue(changes: &[(&str, &str)]) -> [bool; 2] {
+    let code = changes.iter().fold(QUEUE.to_string(), |code, (right, wrong)| {
+        assert!(code.contains(right), "{right}");
+        code.replace(right, wrong)
+    });
+    let report = Project::new(&[("queue.c", &code)]).report("queue.c --engines prove");
+    ["deadlock", "lost-wakeup"].map(|id| verdict(&report, id) == "proved")
+}
+
+#[test]
+fn waits_are_proved_for_any_number_of_clients() {
+    assert_eq!(proves_of_queue(&[]), [true, true]);
+    assert_eq!(proves_of_queue(&[("_signal", "_broadcast"), ("&not_full", "&not_empty")]), [true, true]);
+}
+
+#[test]
+fn no_faulty_wait_is_proved() {
+    let signal = "pthread_cond_signal(&not_empty);";
+    assert_eq!(proves_of_queue(&[(signal, "")]), [false, false]);
+    // A second sleeper is not woken for the second item.
+    assert!(!proves_of_queue(&[(signal, "if (count == 1) pthread_cond_signal(&not_empty);")])[1]);
+    assert!(!proves_of_queue(&[("count++;", "count += count + 2 <= SLOTS ? 2 : 1;")])[1]);
+    // A taker may get the signal that was meant for a putter.
+    assert!(!proves_of_queue(&[("&not_full", "&not_empty"), ("1000", "1")])[1]);
+    // It is signalled, but what it waits for never comes.
+    assert_eq!(proves_of_queue(&[("count++;", "")]), [false, true]);
+    assert_eq!(proves_of_queue(&[("1000", "0")]), [false, true]);
+    // The sleeper keeps a mutex that its waker needs.
+    let outer = "static unsigned count; static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER;";
+    let nested = [
+        ("static unsigned count;", outer),
+        ("pthread_mutex_lock(&lock);", "pthread_mutex_lock(&outer); pthread_mutex_lock(&lock);"),
+        ("pthread_mutex_unlock(&lock);", "pthread_mutex_unlock(&lock); pthread_mutex_unlock(&outer);"),
+    ];
+    assert!(!proves_of_queue(&nested)[0]);
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{heap::Namer, interference::Interference};
+use super::{balances, heap::Namer, interference::Interference, sleepers::Wait};
 use crate::{
     analysis::sharing::Sharing,
     engine::symbolic::memory::Memory,
@@ -32,7 +32,14 @@ impl Candidate {
     }
 }
 
-pub fn candidates(model: &Model, sharing: &Sharing, memory: &Memory, interference: &Interference) -> Vec<Candidate> {
+/// `model` has no counts of sleepers, about which the `waits` make their own guesses.
+pub fn candidates(
+    model: &Model,
+    waits: &[Wait],
+    sharing: &Sharing,
+    memory: &Memory,
+    interference: &Interference,
+) -> Vec<Candidate> {
     let (spec, namer) = (&model.spec, Namer { memory, sharing });
     let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
     let is_about_state = |expr: &Expr| {
@@ -40,7 +47,9 @@ pub fn candidates(model: &Model, sharing: &Sharing, memory: &Memory, interferenc
         !is_personal && objects(expr).is_some() && expr.reads().into_iter().any(|it| interference.changes(memory, it))
     };
     let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
-    let mut conditions: IndexSet<_> = hints.map(|it| namer.expr(FunctionId::NONE, it)).filter(is_about_state).collect();
+    let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
+    let leads = hints.map(|it| namer.expr(FunctionId::NONE, it)).chain(of_waits).chain(balances::guesses(spec, &namer));
+    let mut conditions: IndexSet<_> = leads.filter(is_about_state).collect();
 
     let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
     for (id, function) in &spec.functions {

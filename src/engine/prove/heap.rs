@@ -50,7 +50,8 @@ pub fn with_residents<'a>(spec: &'a Spec, sharing: &Sharing) -> Result<Memory<'a
     Ok(memory)
 }
 
-/// Spells the fields of residents alike in every function, by their addresses. That only serves to make guesses.
+/// Spells the fields of residents alike in every function, by their addresses. An access that does not fail is the
+/// same access so spelt.
 pub struct Namer<'n> {
     pub memory: &'n Memory<'n>,
     pub sharing: &'n Sharing,
@@ -69,6 +70,7 @@ impl Namer<'_> {
         if let Root::Deref(address) = &place.root
             && let Ok(object) = self.sharing.points_to.targets(function, address).into_iter().exactly_one()
             && let Some(number) = self.memory.number_of(object)
+            && self.sharing.points_to.is_well_typed(function, address)
             && *self.memory.type_of(Owner::Object(number)) == Type::Array(place.root_ty.clone().into(), 1)
         {
             named.root = Root::Deref(Expr::constant(pointer::new(number, 0), address.ty().clone()));

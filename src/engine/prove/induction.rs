@@ -11,8 +11,10 @@ use itertools::Itertools;
 
 use super::{
     candidates::{Candidate, candidates},
+    heap,
     interference::{Interference, Viewer},
-    loops,
+    loops, rescue,
+    sleepers::Wait,
 };
 use crate::{
     analysis::{sharing::Sharing, threads::Runner},
@@ -21,7 +23,7 @@ use crate::{
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
-            memory::{Aspect, Key, Memory, Owner},
+            memory::{Aspect, Key, Owner},
             solver::Solver,
             term::{BIT, OFFSET, POINTER, TRUE, Term},
         },
@@ -57,22 +59,42 @@ pub struct Induction {
     /// The candidates that the present unit assumes, each with whether it might break it.
     pub relevant: Vec<(usize, bool)>,
     pub spawned: Vec<(Frame, Path)>,
+    /// It follows one particular call, made alone, rather than all that a function may do.
+    pub is_trying: bool,
     interference: Interference,
     /// The globals and residents that the present unit can see.
     objects: BTreeSet<usize>,
     by_object: BTreeMap<usize, Vec<usize>>,
 }
 
-pub fn obligations<'a>(model: &'a Model, sharing: &'a Sharing, memory: Memory<'a>, solver: &mut Solver) -> Obligations {
-    let interference = Interference::new(model, sharing, &memory);
-    let candidates = candidates(model, sharing, &memory, &interference);
+/// `counted` is the model with the counts of sleepers in it, if there are `waits`.
+pub fn obligations(
+    model: &Model,
+    counted: &Model,
+    waits: &[Wait],
+    sharing: &Sharing,
+    solver: &mut Solver,
+) -> Result<Obligations, String> {
+    let memory = heap::with_residents(&counted.spec, sharing)?;
+    let interference = Interference::new(counted, sharing, &memory);
+    let candidates = candidates(model, waits, sharing, &memory, &interference);
     let flags = candidates.iter().map(|_| Term::fresh(BIT)).collect();
     let uses =
         candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
     let by_object = uses.filter(|(object, _)| interference.is_mutable(*object)).into_group_map().into_iter().collect();
     let (measures, relevant, spawned, objects) = (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
-    let strategy = Induction { candidates, flags, measures, relevant, spawned, interference, objects, by_object };
-    let (mut executor, first) = Executor::with_memory(model, sharing, memory, strategy);
+    let strategy = Induction {
+        candidates,
+        flags,
+        measures,
+        relevant,
+        spawned,
+        interference,
+        objects,
+        by_object,
+        is_trying: false,
+    };
+    let (mut executor, first) = Executor::with_memory(counted, sharing, memory, strategy);
 
     let mut started = None;
     let mut units = vec![executor.unit(None, |executor| started = executor.start_up(first))];
@@ -86,9 +108,14 @@ pub fn obligations<'a>(model: &'a Model, sharing: &'a Sharing, memory: Memory<'a
             unit.assumes.extend(assumed.clone());
             units.push(unit);
         }
+        for wait in waits.iter().filter(|_| rescue::applies(&model.spec, sharing, waits)) {
+            let mut unit = executor.unit(None, |executor| executor.try_rescues(wait, started.clone()));
+            unit.assumes.extend(assumed.clone());
+            units.push(unit);
+        }
     }
     let Induction { candidates, flags, measures, .. } = executor.strategy;
-    Obligations { candidates, flags, units, measures }
+    Ok(Obligations { candidates, flags, units, measures })
 }
 
 /// Handlers may run from the moment that `main` is called, so it is then one call among others.
@@ -238,7 +265,7 @@ impl Executor<'_, Induction> {
     }
 
     /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
-    fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
+    pub(super) fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
         for key in self.strategy.interference.changed(&self.strategy.objects, viewer) {
             if self.strategy.interference.stays_set(&self.memory, &path.state, key) {
                 continue;
@@ -269,6 +296,9 @@ impl Strategy for Induction {
     const FOLLOWS_ANY_SIZE: bool = true;
 
     fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, mut path: Path) -> Option<Path> {
+        if executor.strategy.is_trying {
+            return executor.go_on_alone(frame, step, path);
+        }
         let site = (executor.function_id(frame), step);
         let is_join = matches!(executor.function(frame).steps[step].operation, Some(Operation::Join { .. }));
         let runner = match executor.sharing.runner(site) {
@@ -290,7 +320,10 @@ impl Strategy for Induction {
     }
 
     fn repeat(executor: &mut Executor<Self>, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {
-        loops::repeat(executor, frame, looping, path, exits);
+        match executor.strategy.is_trying {
+            true => executor.repeat_alone(frame, looping, path, exits),
+            false => loops::repeat(executor, frame, looping, path, exits),
+        }
     }
 
     fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &Path) -> Term {
@@ -304,7 +337,8 @@ impl Strategy for Induction {
         Term::fresh(POINTER)
     }
 
-    fn choose(_: &mut Executor<Self>, cells: &[IntType], _: &Path) -> Vec<Term> {
-        cells.iter().map(|&int| Term::fresh(int)).collect()
+    fn choose(executor: &mut Executor<Self>, cells: &[IntType], _: &Path) -> Vec<Term> {
+        // In a call that is tried, nothing fails and nothing is NULL.
+        cells.iter().map(|&int| if executor.strategy.is_trying { Term::Const(0) } else { Term::fresh(int) }).collect()
     }
 }

@@ -4,11 +4,14 @@
 //! support each other, as in Houdini. A target that no run can reach under them is ruled out.
 
 mod absence;
+mod balances;
 mod candidates;
 mod heap;
 mod induction;
 mod interference;
 mod loops;
+mod rescue;
+mod sleepers;
 mod tautology;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +19,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
 
-use self::induction::{Obligations, Unit};
+use self::{
+    induction::{Obligations, Unit},
+    sleepers::Wait,
+};
 use super::{
     Answer, Evidence, Lessons, Side, Target, Task,
     symbolic::{Concern, solver::Solver, term::Term},
@@ -37,7 +43,7 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
-    let (lessons, obstacle) = match prove(model, &sharing, &mut solver) {
+    let (lessons, obstacle) = match prove(task, &sharing, &mut solver) {
         Ok(lessons) => (lessons, "no proof by induction was found".into()),
         Err(obstacle) => (
             Lessons { excluded: absence::excluded(&model.spec, &sharing, &mut solver), ..Lessons::default() },
@@ -59,12 +65,17 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
 }
 
 /// Fails, with the reason, if some run may go where the execution did not follow.
-fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons, String> {
+fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons, String> {
+    let model = task.model;
     // Each call is executed by itself, so nothing but the globals and the residents may outlast one.
     if model.spec.main().is_none() && !model.spec.handed_back_locks().is_empty() {
         return Err("induction does not follow a mutex that clients hold between calls".into());
     }
-    let obligations = induction::obligations(model, sharing, heap::with_residents(&model.spec, sharing)?, solver);
+    let minds_waits =
+        [BuiltIn::Deadlock, BuiltIn::LostWakeup].iter().any(|&it| task.questions.contains(&Question::BuiltIn(it)));
+    let sleepers = (minds_waits && model.spec.has_waits()).then(|| sleepers::count(model, sharing)).flatten();
+    let (counted, waits) = sleepers.as_ref().map_or((model, &[][..]), |(counted, waits)| (counted, waits));
+    let obligations = induction::obligations(model, counted, waits, sharing, solver)?;
     let alive = houdini(&obligations, solver);
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
@@ -83,7 +94,17 @@ fn prove(model: &Model, sharing: &Sharing, solver: &mut Solver) -> Result<Lesson
     let mut excluded: BTreeSet<_> =
         Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
     let loops_end = obligations.measures.iter().all(|measures| measures.iter().any(|&index| alive[index]));
-    for property in unproved_globally(&model.spec, sharing, &possible, loops_end) {
+    let is_invariant = |wait: &Wait| {
+        let mut survivors = obligations.candidates.iter().zip(&alive).filter(|(_, is_alive)| **is_alive);
+        survivors
+            .any(|(it, _)| it.condition == wait.goal() && it.unless_locked.iter().all(|mutex| *mutex == wait.mutex))
+    };
+    let shown = Shown {
+        loops_end,
+        wakeups_arrive: sleepers.is_some() && waits.iter().all(is_invariant),
+        rescues_were_tried: sleepers.is_some() && rescue::applies(&model.spec, sharing, waits),
+    };
+    for property in unproved_globally(&model.spec, sharing, &possible, shown) {
         excluded.remove(&Target::BuiltIn(property));
     }
     if heap::may_leak_unseen(&model.spec, sharing, &possible, &excluded) {
@@ -167,8 +188,15 @@ fn may_happen(
         .collect()
 }
 
+struct Shown {
+    /// Or else wait on each round.
+    loops_end: bool,
+    wakeups_arrive: bool,
+    rescues_were_tried: bool,
+}
+
 /// The built-in properties that no single step breaks, and that the shape of the whole does not settle.
-fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, loops_end: bool) -> Vec<BuiltIn> {
+fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, shown: Shown) -> Vec<BuiltIn> {
     let nestings = possible
         .iter()
         .filter_map(|concern| if let Concern::Nests(outer, inner) = concern { Some((*outer, *inner)) } else { None });
@@ -181,8 +209,12 @@ fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern
         .flat_map(|it| it.steps.values())
         .any(|it| matches!(it.operation, Some(Operation::Join { .. })));
     let is_unproved = |property: &BuiltIn| match property {
-        BuiltIn::Deadlock => has_lock_cycle || !loops_end || threads_join || spec.has_waits() || spec.has_awaits(),
-        BuiltIn::Divergence => !loops_end && spec.main().is_none(),
+        BuiltIn::Deadlock => {
+            let may_wait_for_ever = (spec.has_waits() && !shown.rescues_were_tried) || spec.has_awaits();
+            has_lock_cycle || !shown.loops_end || threads_join || may_wait_for_ever
+        }
+        BuiltIn::LostWakeup if shown.wakeups_arrive => false,
+        BuiltIn::Divergence => !shown.loops_end && spec.main().is_none(),
         _ => absence::is_doubtful(spec, sharing, *property),
     };
     BuiltIn::ALL.into_iter().filter(is_unproved).collect()
