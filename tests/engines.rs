@@ -5,7 +5,8 @@
 use std::{collections::HashSet, env, fs, ops::Range};
 
 use bimap::{
-    engine::{Answer, Evidence, Lessons, Limits, Task, explore, prove},
+    c,
+    engine::{Answer, Evidence, Lessons, Limits, Target, Task, explore, prove},
     extract::{Extraction, extract},
     model::Model,
     replay,
@@ -303,4 +304,127 @@ fn the_engines_compute_as_the_interpreter_does() {
             assert_eq!(said, (!is_broken, is_broken), "seed {seed}, {question:?}\n{code}\n{assumptions}\n{rules}");
         }
     }
+}
+
+/// A monitor behind a handle, whose two counters stay between 0 and 2.
+fn monitor(random: &mut Rng) -> String {
+    let mut code = "#include <pthread.h>\n#include <stdlib.h>\n\
+        struct box { pthread_mutex_t lock; pthread_cond_t up, down; unsigned char n, m; };\n\
+        struct box *box_new(void) { struct box *b = calloc(1, sizeof *b); if (!b) return 0;\n\
+        pthread_mutex_init(&b->lock, 0); pthread_cond_init(&b->up, 0); pthread_cond_init(&b->down, 0); return b; }\n"
+        .to_string();
+    let bodies = [("put", "b->n == 2", "b->n++;", "down", "up"), ("take", "b->n == 0", "b->n--;", "up", "down")];
+    for (name, test, change, awaited, signalled) in bodies {
+        let mut mostly = |usual, others: &[&'static str]| if random.u8(..4) > 0 { usual } else { pick(random, others) };
+        let extra = mostly("", &["&& !b->m", "|| b->m == 2", "|| b->m"]);
+        let (awaited, signalled) = (mostly(awaited, &["up"]), mostly(signalled, &["up", "down"]));
+        let (when, how) = (mostly("1", &["b->n == 1", "b->n != 1", "b->m", "0"]), mostly("signal", &["broadcast"]));
+        let (change, more) = (mostly(change, &["b->n = 1;", "b->n = 2 - b->n;", ""]), mostly("", &["b->m = b->n;"]));
+        code += &format!(
+            "void {name}(struct box *b) {{ pthread_mutex_lock(&b->lock);\n\
+            while ({test} {extra}) pthread_cond_wait(&b->{awaited}, &b->lock);\n\
+            if (!({test})) {{ {change} }} {more} if ({when}) pthread_cond_{how}(&b->{signalled});\n\
+            pthread_mutex_unlock(&b->lock); }}\n"
+        );
+    }
+    code
+}
+
+#[test]
+fn no_wait_is_proved_that_a_search_doubts() {
+    let (limits, mut kinds) = (Limits { clients: Some(4), ..Limits::default() }, HashSet::new());
+    for seed in seeds(0..8) {
+        let code = monitor(&mut Rng::with_seed(seed));
+        let [proved, explored] = answers(&extracted(&code, "", true).spec, &limits);
+        for question in [BuiltIn::Deadlock, BuiltIn::LostWakeup].map(Question::BuiltIn) {
+            let is_proved = answer(&proved, question) == Some(&Answer::Proved);
+            let is_doubted = matches!(answer(&explored, question), Some(Answer::Violated(_) | Answer::Unknown(_)));
+            assert!(!(is_proved && is_doubted), "seed {seed}, {question:?}\n{code}");
+            kinds.insert((is_proved, is_doubted));
+        }
+    }
+    assert!(kinds.contains(&(true, false)) && kinds.contains(&(false, true)));
+}
+
+/// Pointers that wander through structs, arrays and blocks, at times as another type. `K` is 0, 1 or 2.
+fn pointer_program(random: &mut Rng) -> String {
+    let statement = |random: &mut Rng| {
+        let node = |random: &mut Rng| pick(random, &["p", "p", "q", "&nodes[K]", "p->next", "(block + K)", "*link"]);
+        let (a, b) = (format!("({})", node(random)), node(random));
+        match random.u8(..14) {
+            0 => format!("p = {b};"),
+            1 => format!("q = {b};"),
+            2 => format!("{a}->next = {b};"),
+            3 => format!("link = &{a}->next;"),
+            4 => format!("*link = {b};"),
+            5 => format!("n = &{a}->cells[K];"),
+            6 => format!("n += {};", pick(random, &["1", "K", "-1", "2"])),
+            7 => format!("{a}->any = {};", pick(random, &["n", "q", "link", "(void *)(long)(K * 8000)"])),
+            8 => format!("{} = {a}->any;", pick(random, &["n", "q", "link"])),
+            9 => "q = (struct node *)((char *)link - offsetof(struct node, next));".into(),
+            10 => "link = (struct node **)n;".into(),
+            11 => "*n = K;".into(),
+            12 => format!("sum += {a}->cells[K & 1];"),
+            _ => "sum += *n & 1;".into(),
+        }
+    };
+    format!(
+        "#include <stddef.h>\n#include <stdlib.h>\n\
+        struct node {{ int cells[2]; struct node *next; void *any; }};\n\
+        static struct node nodes[3] = {{{{{{0}}, nodes + 1, nodes}}, {{{{0}}, nodes, nodes}}, {{{{0}}, nodes, nodes}}}};\n\
+        static struct node *block;\n\
+        int run(unsigned char K) {{ if (K > 2 || block || !(block = calloc(2, sizeof *block))) return 0;\n\
+        struct node *p = nodes, *q = block, **link = &p->next; int *n = p->cells, sum = 0;\n{}return sum; }}\n",
+        (0..8).map(|_| statement(random) + "\n").collect::<String>()
+    )
+}
+
+#[test]
+fn settling_pointer_checks_changes_no_outcome() {
+    let outcome = |spec: &Spec, argument| {
+        let (mut machine, mut results) = (Machine::new(spec), Results::default());
+        let mut call = Some(Call { function: spec.function_named("run").unwrap(), arguments: vec![argument] });
+        while call.is_some() || (machine.halt.is_none() && machine.busy().count() > 0) {
+            machine
+                .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut results)
+                .unwrap();
+        }
+        match machine.halt {
+            Some(Halt::Fault(property, _, source)) => Err((Some(property), source.line)),
+            Some(Halt::Unsupported(_, source)) => Err((None, source.line)),
+            _ => Ok(results.0),
+        }
+    };
+    let mut kinds = HashSet::new();
+    for seed in seeds(0..30) {
+        let (code, folder) = (pointer_program(&mut Rng::with_seed(seed)), tempfile::tempdir().unwrap());
+        let source = folder.path().join("api.c");
+        fs::write(&source, &code).unwrap();
+        let read = c::read(&Origin { files: vec![source.display().to_string()], ..Origin::default() }).unwrap().spec;
+        let settled = extracted(&code, "", true).spec;
+        for argument in 0..3 {
+            assert_eq!(outcome(&read, argument), outcome(&settled, argument), "seed {seed}, K = {argument}\n{code}");
+            kinds.insert(outcome(&read, argument).err().map(|(property, _)| property));
+        }
+        // With the block kept to one call, induction follows it.
+        let code = code
+            .replace("static struct node *block;", "")
+            .replace("{ if (K > 2 || block ||", "{ struct node *block; if (K > 2 ||");
+        let spec = extracted(&code, "# Assumptions\n\n- Calls are never concurrent.\n", true).spec;
+        let (questions, lessons, limits) = (spec.questions(), Lessons::default(), Limits::default());
+        let model = Model::new(&spec, &questions);
+        let task = Task {
+            spec: &spec,
+            model: &model,
+            questions: &questions,
+            limits: &limits,
+            lessons: &lessons,
+            templates: None,
+        };
+        let excluded = prove::check(&task).1.excluded;
+        for (property, _) in (0..3).filter_map(|argument| outcome(&spec, argument).err()) {
+            assert!(!excluded.contains(&property.map_or(Target::Unsupported, Target::BuiltIn)), "seed {seed}\n{code}");
+        }
+    }
+    assert!([None, Some(None), Some(Some(BuiltIn::Memory))].iter().all(|it| kinds.contains(it)), "{kinds:?}");
 }
