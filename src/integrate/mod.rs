@@ -5,15 +5,13 @@ mod drift;
 mod inquiry;
 mod merge;
 pub mod roster;
+mod test_files;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use itertools::Itertools;
 
+pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
 use crate::{
     engine::{Answer, Evidence, Limits, Side, native::Replay},
@@ -45,7 +43,6 @@ pub struct Verification {
     pub timings: Vec<(&'static str, Duration)>,
 }
 
-pub const TEST_PREFIX: &str = "replay-";
 const CONFORMANCE: Question = Question::BuiltIn(BuiltIn::Conformance);
 
 /// Engines run side by side on rayon's current pool.
@@ -70,7 +67,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
             answer.hold_within(&limits, asks_for_a_run);
         }
     }
-    let tests = tests(spec, &inquiry, &mut answers, &options.out);
+    let tests = test_files::write(spec, &inquiry, &mut answers, &options.out);
     let properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
@@ -140,26 +137,6 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
         );
     }
     answers
-}
-
-fn tests(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, Merged>, folder: &Path) -> Vec<Generated> {
-    let mut files = Vec::new();
-    for (question, answer) in answers.iter_mut().filter(|(_, answer)| answer.replayed) {
-        let id = spec.id_of(*question);
-        let plain: String = id.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).take(64).collect();
-        let mut names = (1..).map(|number| {
-            if number == 1 { format!("{TEST_PREFIX}{plain}") } else { format!("{TEST_PREFIX}{plain}-{number}") }
-        });
-        let name = names
-            .find(|name| files.iter().all(|file: &Generated| file.name != format!("{name}.c")))
-            .unwrap_or_default();
-        let test = answer.findings.first().zip(inquiry.native.as_ref()).and_then(|(finding, compiled)| {
-            compiled.native.test_case(finding.run.as_ref()?, &name, &format!("{id}: {}", finding.message), folder)
-        });
-        answer.test = test.is_some().then(|| format!("{name}.c"));
-        files.extend(test.into_iter().flatten());
-    }
-    files.into_iter().unique_by(|file| file.name.clone()).collect()
 }
 
 fn properties<'a>(

@@ -3,13 +3,13 @@
 use super::{
     compile::{Cells, Code},
     program::{Action, Case, Effect, Operation, Program, Step},
-    world::{Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
+    world::{BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
 use crate::{
     engine::Target,
     spec::{
-        BuiltIn, Exit, FunctionId, IntType, Layout, Lifetime, Role, StepId,
-        arithmetic::{pointer, sync},
+        BuiltIn, Exit, FunctionId, IntType, Role, StepId,
+        arithmetic::sync,
         interpret::{MAX_CALL_DEPTH, Phase},
     },
 };
@@ -305,33 +305,6 @@ impl<'e, 'm> Execution<'e, 'm> {
         Ok(false)
     }
 
-    fn allocate(&mut self, element: u32, count: i128, zeroed: bool) -> Option<i128> {
-        let (shape, blocks) = (&self.program.shapes.elements[element as usize].0, &mut self.world.rest.blocks);
-        let count = u32::try_from(count)
-            .ok()
-            .filter(|&count| u64::from(count) * shape.cells.len() as u64 <= Layout::MAX_CELLS)?;
-        let cells =
-            std::iter::repeat_n(shape.fresh_cells(zeroed), if shape.cells.is_empty() { 0 } else { count as usize });
-        let index = blocks.iter().position(Option::is_none).unwrap_or(blocks.len());
-        blocks.resize(blocks.len().max(index + 1), None);
-        blocks[index] = Some(Block { element, count, state: BlockState::Live, cells: cells.flatten().collect() });
-        Some(pointer::new(self.program.shapes.globals.len() + index, 0))
-    }
-
-    fn try_acquire(&mut self, mutex: &Cells, shared: bool) -> Result<bool, Stop> {
-        let mutex = self.usable(mutex.slot(self.world))?;
-        let Some(state) = sync::taken(self.world.load(mutex), shared) else { return Ok(false) };
-        self.world.store(mutex, state);
-        let thread = &mut self.world.thread;
-        thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
-        (thread.asleep_on, thread.has_timer) = (None, false);
-        if self.log.acquired.is_none() {
-            (self.log.acquired, self.log.locked) =
-                (Some((mutex, shared)), self.world.touched.get_mut().len()..usize::MAX);
-        }
-        Ok(true)
-    }
-
     /// Says whether it returned to a caller.
     fn take_case(&mut self, step: &Step) -> Result<bool, Stop> {
         let touched = self.world.touched.get_mut().len();
@@ -390,60 +363,6 @@ impl<'e, 'm> Execution<'e, 'm> {
             operand += 1 + usize::from(matches!(effect, Effect::Sleep(..)));
         }
         Ok(())
-    }
-
-    fn perform(&mut self, effect: &Effect, operand: usize) -> Result<(), Stop> {
-        let (slot, address) = self.stores[operand];
-        match effect {
-            Effect::Release(_) => self.release(slot)?,
-            Effect::Initialise(_) if slot == Slot::Nowhere => return Err(self.fault(BuiltIn::Memory)),
-            Effect::Initialise(_) | Effect::Destroy(_) if sync::is_held(self.world.load(slot)) => {
-                return Err(self.fault(BuiltIn::LockMisuse));
-            }
-            Effect::Initialise(_) => _ = self.world.store(slot, sync::READY),
-            Effect::Destroy(_) => {
-                let slot = self.usable(slot)?;
-                self.world.store(slot, sync::DESTROYED);
-            }
-            Effect::Sleep(_, _, timed) => {
-                (self.world.thread.asleep_on, self.world.thread.has_timer) = (Some(self.usable(slot)?), *timed);
-                self.release(self.stores[operand + 1].0)?;
-            }
-            Effect::Wake { all, .. } => {
-                let cond = self.usable(slot)?;
-                self.log.signals.push(Signal { cond, all: *all, position: self.log.choices.len() });
-            }
-            Effect::Free(..) if address == 0 => {}
-            Effect::Free(_, lifetime) => self.free(address, *lifetime).ok_or_else(|| self.fault(BuiltIn::Memory))?,
-        }
-        Ok(())
-    }
-
-    fn free(&mut self, address: i128, lifetime: Lifetime) -> Option<()> {
-        let index = self.world.block_of(address).filter(|_| matches!(pointer::split(address), Some((_, 0))))?;
-        let block = self.world.rest.blocks[index].as_mut()?;
-        let is_freeable =
-            block.state != BlockState::Freed && self.program.shapes.elements[block.element as usize].1 == lifetime;
-        is_freeable.then(|| *block = Block { element: 0, count: 0, state: BlockState::Freed, cells: Vec::new() })
-    }
-
-    fn release(&mut self, mutex: Slot) -> Result<(), Stop> {
-        self.usable(mutex)?;
-        let Ok(position) = self.world.thread.held.binary_search(&mutex) else {
-            return Err(self.fault(BuiltIn::LockMisuse));
-        };
-        self.world.thread.held.remove(position);
-        self.log.locked.end = self.log.locked.end.min(self.world.touched.get_mut().len());
-        self.world.store(mutex, sync::released(self.world.load(mutex)));
-        Ok(())
-    }
-
-    fn usable(&mut self, slot: Slot) -> Result<Slot, Stop> {
-        match self.world.load(slot) {
-            _ if slot == Slot::Nowhere => Err(self.fault(BuiltIn::Memory)),
-            UNSET | sync::DESTROYED => Err(self.fault(BuiltIn::LockMisuse)),
-            _ => Ok(slot),
-        }
     }
 
     fn finish_call(&mut self, ends_thread: bool) -> Result<bool, Stop> {
@@ -529,7 +448,7 @@ impl<'e, 'm> Execution<'e, 'm> {
         }
     }
 
-    fn fault(&mut self, property: BuiltIn) -> Stop {
+    pub(super) fn fault(&mut self, property: BuiltIn) -> Stop {
         self.reach(Target::BuiltIn(property));
         Stop::Halted
     }

@@ -9,6 +9,7 @@ mod codec;
 mod compile;
 mod determinism;
 mod differ;
+mod effects;
 mod execute;
 mod graph;
 mod haul;

@@ -5,7 +5,10 @@
 //! candidates that survive holds for all of them. State that is written only at the start keeps the very
 //! terms that the initialiser gave it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use itertools::Itertools;
 
@@ -41,8 +44,15 @@ pub struct Obligations {
     /// For each candidate, and then each guess about a loop, the flag that makes it assumed.
     pub flags: Vec<Term>,
     pub units: Vec<Unit>,
-    /// For each loop that was not unrolled, the guesses of which any one shows that it ends.
-    pub measures: Vec<Vec<usize>>,
+    /// For each loop that was not unrolled.
+    pub measures: Vec<Measures>,
+}
+
+/// The guesses of which any one shows that a loop can always end.
+pub struct Measures {
+    pub flags: Range<usize>,
+    /// It is in a client's call, and not in a thread that the C started.
+    pub is_clients: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +65,7 @@ pub struct Unit {
 pub struct Induction {
     pub candidates: Vec<Candidate>,
     pub flags: Vec<Term>,
-    pub measures: Vec<Vec<usize>>,
+    pub measures: Vec<Measures>,
     /// The candidates that the present unit assumes, each with whether it might break it.
     pub relevant: Vec<(usize, bool)>,
     pub spawned: Vec<(Frame, Path)>,

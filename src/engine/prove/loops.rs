@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{
     candidates::{guesses, stored_bounds},
-    induction::Induction,
+    induction::{Induction, Measures},
 };
 use crate::{
     analysis::waits,
@@ -119,7 +119,8 @@ fn summarise(
         prover.note(Concern::Breaks(index), path, &guess.holds(prover, frame, entry, path).not());
     }
     if let Some(back) = back.filter(|_| !always_sleeps(prover, frame, looping)) {
-        note_measures(prover, frame, changed, &head, &back);
+        let leaves = leaves_alone(prover, frame, looping, &head);
+        note_measures(prover, frame, changed, [&head, &back], &leaves);
     }
     Some(())
 }
@@ -135,19 +136,38 @@ fn always_sleeps(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
     !waits::behind(looping.head, onwards).contains(&looping.head)
 }
 
-/// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever.
-fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, head: &Path, back: &Path) {
+/// When a loop that retries would soon be left if no other thread moved and nothing failed.
+fn leaves_alone(prover: &mut Prover, frame: Frame, looping: &Loop, head: &Path) -> Term {
+    let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
+    let retries = steps().any(|step| step.atomic.is_some() || matches!(step.operation, Some(Operation::Choose { .. })));
+    let is_plain = steps().all(|step| {
+        !matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. } | Operation::Call { .. }))
+    });
+    let mut left = Exits::default();
+    if retries && is_plain {
+        prover.trying(|prover| prover.repeat_alone(frame, looping, head.clone(), &mut left));
+    }
+    Term::any(left.jumps.into_iter().map(|(_, path)| path).chain(left.returns).map(|path| path.guard))
+}
+
+/// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever. Nor is a thread
+/// stuck if it always `leaves` when it is left alone.
+fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, [head, back]: [&Path; 2], leaves: &Term) {
     let scalars = changed.iter().filter(|key| key.aspect == Aspect::Value && is_scalar(prover, **key));
     let moves = scalars
         .cartesian_product([BinaryOp::Gt, BinaryOp::Lt])
         .map(|(&key, op)| Guess::Stays(key, op).holds(prover, frame, head, back));
-    let mut measures = Vec::new();
-    for progresses in moves.chain([FALSE]).collect_vec() {
-        measures.push(prover.strategy.flags.len());
-        prover.note(Concern::Breaks(prover.strategy.flags.len()), back, &progresses.not());
+    let claims =
+        moves.chain([FALSE]).map(|claim| (back, claim)).chain((!leaves.is_false()).then(|| (head, leaves.clone())));
+    let first = prover.strategy.flags.len();
+    for (path, claim) in claims.collect_vec() {
+        prover.note(Concern::Breaks(prover.strategy.flags.len()), path, &claim.not());
         prover.strategy.flags.push(TRUE);
     }
-    prover.strategy.measures.push(measures);
+    prover
+        .strategy
+        .measures
+        .push(Measures { flags: first..prover.strategy.flags.len(), is_clients: frame.thread == 0 });
 }
 
 fn is_scalar(prover: &Prover, key: Key) -> bool {

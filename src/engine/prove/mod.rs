@@ -93,14 +93,15 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     let is_checked = |target: &Target| !matches!(target, Target::Case(id) if !matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)));
     let mut excluded: BTreeSet<_> =
         Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
-    let loops_end = obligations.measures.iter().all(|measures| measures.iter().any(|&index| alive[index]));
+    let mut endless = obligations.measures.iter().filter(|measures| !alive[measures.flags.clone()].contains(&true));
     let is_invariant = |wait: &Wait| {
         let mut survivors = obligations.candidates.iter().zip(&alive).filter(|(_, is_alive)| **is_alive);
         survivors
             .any(|(it, _)| it.condition == wait.goal() && it.unless_locked.iter().all(|mutex| *mutex == wait.mutex))
     };
     let shown = Shown {
-        loops_end,
+        loops_end: endless.clone().next().is_none(),
+        calls_loops_end: !endless.any(|it| it.is_clients),
         wakeups_arrive: sleepers.is_some() && waits.iter().all(is_invariant),
         rescues_were_tried: sleepers.is_some() && rescue::applies(&model.spec, sharing, waits),
     };
@@ -191,6 +192,7 @@ fn may_happen(
 struct Shown {
     /// Or else wait on each round.
     loops_end: bool,
+    calls_loops_end: bool,
     wakeups_arrive: bool,
     rescues_were_tried: bool,
 }
@@ -214,7 +216,7 @@ fn unproved_globally(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern
             has_lock_cycle || !shown.loops_end || threads_join || may_wait_for_ever
         }
         BuiltIn::LostWakeup if shown.wakeups_arrive => false,
-        BuiltIn::Divergence => !shown.loops_end && spec.main().is_none(),
+        BuiltIn::Divergence => !shown.calls_loops_end && spec.main().is_none(),
         _ => absence::is_doubtful(spec, sharing, *property),
     };
     BuiltIn::ALL.into_iter().filter(is_unproved).collect()

@@ -34,29 +34,37 @@ impl Executor<'_, Induction> {
         let frame = self.new_frame(FunctionId::NONE, 0);
         self.let_others_run(frame, Viewer::NewCall, true, &mut path);
         path.assume(&self.scope(frame, &path).value(&is_zero(&wait.asleep)).not());
-        let (asleep, concerns) = (self.scope(frame, &path).value(&wait.asleep.read()), self.concerns.len());
-
-        self.strategy.is_trying = true;
+        let asleep = self.scope(frame, &path).value(&wait.asleep.read());
         let touches_test = |&id: &FunctionId| {
             let changed = self.model.footprint(self.sharing, id).changed;
             let mut homes = wait.may_sleep_again.reads().into_iter().filter_map(|it| self.memory.home(it));
             homes.any(|home| changed.contains(&self.memory.object(home)))
         };
         let first: Vec<_> = self.model.spec.with_role(Role::Api).filter(touches_test).take(MAX_FIRST_CALLS).collect();
-        let after_one: Vec<_> = first.iter().filter_map(|&id| self.try_call(id, path.clone())).collect();
-        let pairs = itertools::iproduct!(&after_one, &wait.wakers);
-        let after_two: Vec<_> = pairs.filter_map(|(path, &id)| self.try_call(id, path.clone())).collect();
-        self.strategy.is_trying = false;
-        self.concerns.truncate(concerns);
-
+        let ends = self.trying(|prover| {
+            let after_one: Vec<_> = first.iter().filter_map(|&id| prover.try_call(id, path.clone())).collect();
+            let pairs = itertools::iproduct!(&after_one, &wait.wakers);
+            let after_two = pairs.filter_map(|(path, &id)| prover.try_call(id, path.clone())).collect();
+            [after_one, after_two].concat()
+        });
         let frees = |end: &Path| {
             let scope = self.scope(frame, end);
             let is_woken =
                 scope.value(&wait.asleep.read()).binary(BinaryOp::Lt, wait.asleep.ty().representation(), &asleep);
             end.guard.and(&is_woken).and(&scope.value(&wait.may_sleep_again).not())
         };
-        let is_freed = Term::any(after_one.iter().chain(&after_two).map(frees));
+        let is_freed = Term::any(ends.iter().map(frees));
         self.reach(Target::BuiltIn(BuiltIn::Deadlock), &path, &is_freed.not());
+    }
+
+    /// Follows a thread that runs alone, with nothing failing. The runs that it loses on the way are not noted.
+    pub(super) fn trying<T>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> T {
+        let concerns = self.concerns.len();
+        self.strategy.is_trying = true;
+        let followed = follow(self);
+        self.strategy.is_trying = false;
+        self.concerns.truncate(concerns);
+        followed
     }
 
     /// Gives the runs on which one particular call returns without waiting.
