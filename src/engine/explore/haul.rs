@@ -68,6 +68,12 @@ impl<'t> Haul<'t> {
         self.faults.contains(&target) || self.examples.contains(&target)
     }
 
+    /// Whether it looks for a violation of some property that has none yet.
+    pub fn is_undecided(&self) -> bool {
+        let mut questions = self.faults.iter().filter_map(|target| target.question(self.task.model));
+        questions.any(|question| !self.findings.contains_key(&question))
+    }
+
     pub fn is_content(&self) -> bool {
         self.faults.is_empty() && self.examples.is_empty()
     }

@@ -181,12 +181,10 @@ impl Explorer<'_, '_> {
     fn search_on(&mut self, functions: &[FunctionId], searched: &mut Searched) {
         self.haul.aim_at(targets_of(self.task.model, functions));
         let has_deadline = self.task.limits.deadline.is_some();
-        if searched.reach.depth.is_some()
-            && !self.haul.faults.is_empty()
-            && (has_deadline || !searched.reach.used_samples)
+        if searched.reach.depth.is_some() && self.haul.is_undecided() && (has_deadline || !searched.reach.used_samples)
         {
             let budget = |haul: &Haul, is_exact| {
-                if !haul.faults.is_empty() && (is_exact || has_deadline) { u64::MAX } else { 0 }
+                if haul.is_undecided() && (is_exact || has_deadline) { u64::MAX } else { 0 }
             };
             let further = self.search(functions, Breadth::Wide, &searched.tips, budget);
             searched.reach = std::cmp::max_by_key(searched.reach.clone(), further, |reach| reach.states);
