@@ -26,6 +26,11 @@ functions:
   strcmp strncmp: {does: strcmp}
   strcat strncat: {does: strcat}
   strchr: {does: strchr}
+  strrchr: {does: strrchr}
+  strspn: {does: strspn}
+  strcspn: {does: strcspn}
+  strpbrk: {does: strpbrk}
+  strstr: {does: strstr}
   memchr: {does: memchr}
   strdup strndup: {does: strdup, errno: 12}
   htons htonl ntohs ntohl: {does: network-order}
@@ -39,7 +44,11 @@ functions:
   gettimeofday: {does: read-clock, result: 1, most: 999999}
   timespec_get: {does: read-clock, result: 1, most: 999999999, success: 1}
 
-  printf fprintf dprintf vprintf vfprintf puts fputs putchar putc fputc fwrite perror fflush: {does: quiet}
+  printf: {does: quiet, format: 1}
+  fprintf dprintf: {does: quiet, format: 2}
+  puts fputs perror: {does: quiet, item: 1}
+  fwrite: {does: quiet, item: 1, size: 2, limit: 3}
+  vprintf vfprintf putchar putc fputc fflush: {does: quiet}
   srand srandom srand48 sleep usleep nanosleep clock_nanosleep: {does: quiet}
   # It returns 0 the first time, and only a jump makes a second.
   setjmp _setjmp sigsetjmp __sigsetjmp: {does: nothing}
@@ -47,7 +56,9 @@ functions:
 
   # These are ordinary words, which a function of the user's own may be named.
   err errx: {does: end-process, system_only: true}
-  syslog openlog closelog warn warnx setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
+  syslog: {does: quiet, format: 2, system_only: true}
+  warn warnx: {does: quiet, format: 1, system_only: true}
+  openlog closelog setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
   localtime gmtime getpid getenv sched_setaffinity: {does: quiet, system_only: true}
   difftime: {does: difference, system_only: true}
   sqrt sqrtf pow powf exp expf log logf log2 log10 fmod fabs fabsf fmin fmax: {does: quiet, system_only: true}
@@ -60,7 +71,8 @@ functions:
   pipe: {does: pipe, failure: -1, system_only: true}
   write send: {does: send, item: 2, limit: 3, failure: -1, system_only: true}
   read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}
-  snprintf vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
-  sprintf: {does: format, result: 1, system_only: true}
+  snprintf: {does: format, result: 1, limit: 2, format: 3, system_only: true}
+  vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
+  sprintf: {does: format, result: 1, format: 2, system_only: true}
   strftime: {does: format, result: 1, limit: 2, failure: 0, system_only: true}
   scanf fscanf: {does: outside, system_only: true}

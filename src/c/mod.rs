@@ -33,6 +33,7 @@ pub use errno::ErrorNumbers;
 pub use interface::{Parameter, Signature};
 pub use interrupts::Interrupts;
 use itertools::Itertools;
+pub use lower::NO_FUNCTIONS;
 pub use options::{file_flags, on_host};
 pub use profile::{Convention, Entry, Meaning, Profiles};
 

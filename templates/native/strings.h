@@ -74,3 +74,25 @@ static const char *search(const char *text, int wanted, int stops_at_first) {
 
 STUB const char *strchr(const char *text, int wanted) { return ENTER(), DOUBT(), search(text, wanted, 1); }
 STUB const char *strrchr(const char *text, int wanted) { return ENTER(), DOUBT(), search(text, wanted, 0); }
+
+static u64 span(const char *text, const char *set, int is_inside) {
+  u64 count = 0;
+  for (int byte; (byte = get(text + count)) && !!search(set, byte, 1) == is_inside;) count++;
+  return count;
+}
+
+STUB u64 strspn(const char *text, const char *set) { return ENTER(), DOUBT(), span(text, set, 1); }
+STUB u64 strcspn(const char *text, const char *set) { return ENTER(), DOUBT(), span(text, set, 0); }
+
+STUB const char *strpbrk(const char *text, const char *set) {
+  ENTER(), DOUBT();
+  text += span(text, set, 0);
+  return get(text) ? text : 0;
+}
+
+STUB const char *strstr(const char *text, const char *wanted) {
+  ENTER(), DOUBT();
+  for (u64 size = length(wanted, ANY); compare(text, wanted, size, 1); text++)
+    if (!get(text)) return 0;
+  return text;
+}

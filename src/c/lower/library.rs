@@ -24,6 +24,9 @@ impl Lowering<'_, '_> {
         use Meaning::*;
         let (tree, &Request { name, entry, site, .. }) = (self.tree, request);
         let scalar = |(value, _): &Argument| value.clone().scalar();
+        if matches!(entry.does, Quiet | Format) || matches!(entry.does, Send | Receive) && !self.reads_pipes() {
+            self.check_buffers(request)?;
+        }
         let value = match (entry.does, request.arguments.as_slice()) {
             _ if entry.unknown_result && site.is_used => {
                 return Err(Unsupported::because(format!("the result of `{name}`")));
@@ -98,7 +101,7 @@ impl Lowering<'_, '_> {
                 scalar(size)?,
                 if entry.does == Memmove { Overlap::Allowed } else { Overlap::Forbidden },
             )?,
-            (Memcmp | Strlen | Strcpy | Strcat | Strchr | Memchr | Strcmp | Strdup, _) => self.string_call(request)?,
+            (does, _) if (Memcmp..=Strdup).contains(&does) => self.string_call(request)?,
             (StartArguments | CopyArguments, [list, ..]) => self.start_arguments(list, entry.does == CopyArguments)?,
             (Identity, [first, ..]) => scalar(first)?,
             (Equal, [a, b]) => {

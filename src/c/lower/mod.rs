@@ -26,6 +26,7 @@ mod outside;
 mod pipes;
 mod pointer;
 mod primitives;
+mod printing;
 mod queues;
 mod request;
 mod scope;
@@ -43,6 +44,7 @@ mod value;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cranelift_entity::PrimaryMap;
+pub use outside::NO_FUNCTIONS;
 
 pub use self::pointer::to_routine;
 use self::{graph::Graph, scope::Frame, statics::Statics, threads::Own, types::Types};

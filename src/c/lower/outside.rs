@@ -22,6 +22,8 @@ use crate::{
 const UNSET: &str = "__unset";
 const REGISTER: &str = "__register";
 const STREAM: &str = "__stream";
+/// Choices of which no sentence speaks.
+pub const NO_FUNCTIONS: [&str; 2] = [UNSET, STREAM];
 /// Some 270 years.
 const MOST_SECONDS: i128 = (1 << 33) - 1;
 
@@ -66,9 +68,14 @@ impl Lowering<'_, '_> {
         ["stdin", "stdout", "stderr"].iter().position(|name| variable.name.as_deref() == Some(name))
     }
 
-    /// A pointer from outside. The step tells a native run that the C has another number for it.
-    pub(super) fn stream_pointer(&mut self, stream: usize, ty: &CType) -> Expr {
+    /// Adds a step that tells a native run that the C may differ from here on.
+    pub(super) fn part_from_compiled_c(&mut self) {
         self.choose(Type::Bool, Choice::Outside(STREAM.into()));
+    }
+
+    /// A pointer from outside, for which the C has another number.
+    pub(super) fn stream_pointer(&mut self, stream: usize, ty: &CType) -> Expr {
+        self.part_from_compiled_c();
         Expr::constant((stream as i128 + 1) * pointer::NULL_PAGE, self.module.types.lower(ty))
     }
 
@@ -161,6 +168,7 @@ impl Lowering<'_, '_> {
     fn format(&mut self, request: &Request, ty: &Type) -> Lowered<Expr> {
         let (tree, &Request { name, entry, .. }) = (self.tree, request);
         let buffer = request.at(entry.result)?;
+        let needed = request.at(entry.format).ok().and_then(|(_, format)| format.text()).and_then(longest_output);
         let size = match entry.limit {
             Some(_) => fold::cast(request.scalar(entry.limit)?, &Type::U64),
             None => {
@@ -170,7 +178,6 @@ impl Lowering<'_, '_> {
                     .operands()
                     .first()
                     .and_then(|array| array.ty.extent.filter(|_| array.ty.is_array()));
-                let needed = request.site.arguments.iter().find_map(Term::text).and_then(longest_output);
                 let size = room.zip(needed).filter(|(room, needed)| room.size > *needed).map(|(room, _)| room.size);
                 let what = || {
                     Unsupported::because(format!(
@@ -190,7 +197,11 @@ impl Lowering<'_, '_> {
             this.store(&pointer::target(end), Value::Scalar(number(0)), &|| tree.quote(buffer.1))
         });
         let fitting = fold::select(has_room, last, Expr::constant(0, Type::U64));
-        self.any_up_to(if entry.failure.is_some() { fitting } else { Expr::constant(-1, Type::U64) }, name, ty)
+        self.any_up_to(
+            if entry.failure.is_some() { fitting } else { Expr::constant(needed.map_or(-1, i128::from), Type::U64) },
+            name,
+            ty,
+        )
     }
 
     fn overwrite(&mut self, name: &Name, (value, term): &(Value, &Term)) -> Lowered<()> {

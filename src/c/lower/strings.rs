@@ -38,7 +38,7 @@ impl Lowering<'_, '_> {
     /// One more argument than the plain function has is the limit of its `n` form.
     pub(super) fn string_call(&mut self, request: &Request) -> Lowered<Expr> {
         let (does, first) = (request.entry.does, request.object()?);
-        if matches!(does, Meaning::Strchr | Meaning::Memchr) {
+        if matches!(does, Meaning::Strchr | Meaning::Strrchr | Meaning::Memchr) {
             return self.search(request);
         }
         let strings = if matches!(does, Meaning::Strlen | Meaning::Strdup) { 1 } else { 2 };
@@ -57,6 +57,13 @@ impl Lowering<'_, '_> {
                     Ok(())
                 })
             }
+            Meaning::Strspn | Meaning::Strcspn => Ok(self.span([&a, &b], does == Meaning::Strspn, [first, second])),
+            Meaning::Strpbrk => {
+                let index = self.span([&a, &b], false, [first, second]);
+                let is_found = compare(BinaryOp::Ne, &self.byte(&a, &index, first)?, 0);
+                Ok(fold::select(is_found, pointer::address(nth(&a, &index)), Expr::constant(0, a.ty().clone())))
+            }
+            Meaning::Strstr => Ok(self.find([&a, &b], [first, second])),
             Meaning::Strcpy | Meaning::Strcat => {
                 let appends = does == Meaning::Strcat;
                 let to = if appends { pointer::offset(a.clone(), self.length(&a, None, first)) } else { a.clone() };
@@ -81,7 +88,43 @@ impl Lowering<'_, '_> {
         });
     }
 
-    /// `strchr`, or `memchr`, which has a limit and does not stop at a zero.
+    /// How many bytes at the start of the text are in the set, or else are not.
+    fn span(&mut self, [text, set]: [&Expr; 2], is_inside: bool, arguments: [&Argument; 2]) -> Expr {
+        self.count_up(None, |this, index, done| {
+            let byte = this.byte(text, index, arguments[0])?;
+            this.graph.leave_if(compare(BinaryOp::Eq, &byte, 0), Exit::Goto(done));
+            this.count_up(None, |this, index, next| {
+                let member = this.byte(set, index, arguments[1])?;
+                let (if_found, if_not) = if is_inside { (next, done) } else { (done, next) };
+                this.graph.leave_if(compare(BinaryOp::Eq, &member, 0), Exit::Goto(if_not));
+                this.graph.leave_if(fold::binary(BinaryOp::Eq, member, byte), Exit::Goto(if_found));
+                Ok(())
+            });
+            Ok(())
+        })
+    }
+
+    /// `strstr`.
+    fn find(&mut self, [text, wanted]: [&Expr; 2], arguments: [&Argument; 2]) -> Expr {
+        let found = self.temporary(text.ty().clone());
+        self.graph.store([(found.clone(), number(0))]);
+        self.count_up(None, |this, start, done| {
+            let here = pointer::address(nth(text, start));
+            this.count_up(None, |this, index, next| {
+                let expected = this.byte(wanted, index, arguments[1])?;
+                let is_whole = compare(BinaryOp::Eq, &expected, 0);
+                this.graph.store_and_leave_if(is_whole, vec![(found.clone(), here)], Exit::Goto(done));
+                let byte = this.byte(text, &fold::binary(BinaryOp::Add, start.clone(), index.clone()), arguments[0])?;
+                this.graph.leave_if(compare(BinaryOp::Eq, &byte, 0), Exit::Goto(done));
+                this.graph.leave_if(fold::binary(BinaryOp::Ne, byte, expected), Exit::Goto(next));
+                Ok(())
+            });
+            Ok(())
+        });
+        found.read()
+    }
+
+    /// `strchr`, `strrchr`, or `memchr`, which has a limit and does not stop at a zero.
     fn search(&mut self, request: &Request) -> Lowered<Expr> {
         let [text, wanted, limit @ ..] = request.arguments.as_slice() else {
             return Err(Unsupported::because(format!("`{}` with these arguments", request.name)));
@@ -92,11 +135,12 @@ impl Lowering<'_, '_> {
         self.graph.store([(found.clone(), number(0))]);
         self.count_up(limit.as_ref(), |this, index, done| {
             let (byte, here) = (this.byte(&start, index, text)?, pointer::address(nth(&start, index)));
-            this.graph.store_and_leave_if(
-                fold::binary(BinaryOp::Eq, byte.clone(), wanted),
-                vec![(found.clone(), here)],
-                Exit::Goto(done),
-            );
+            let is_wanted = fold::binary(BinaryOp::Eq, byte.clone(), wanted);
+            if request.entry.does == Meaning::Strrchr {
+                this.graph.store([(found.clone(), fold::select(is_wanted, here, found.read()))]);
+            } else {
+                this.graph.store_and_leave_if(is_wanted, vec![(found.clone(), here)], Exit::Goto(done));
+            }
             this.graph
                 .leave_if(fold::and(Expr::bool(limit.is_none()), compare(BinaryOp::Eq, &byte, 0)), Exit::Goto(done));
             Ok(())

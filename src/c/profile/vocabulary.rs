@@ -30,8 +30,10 @@ pub struct Entry {
     pub more_arguments: u8,
     /// It returns the thread's handle, and does not store it.
     pub returns_handle: bool,
-    /// A pointer to what goes into or comes out of a queue.
+    /// A pointer to what goes into or comes out of a queue, or is output.
     pub item: Option<Position>,
+    /// As `printf` has, with its arguments after it.
+    pub format: Option<Position>,
     /// Of each item, in bytes.
     pub size: Option<Position>,
     pub manner: Manner,
@@ -153,6 +155,11 @@ pub enum Meaning {
     Strcpy,
     Strcat,
     Strchr,
+    Strrchr,
+    Strspn,
+    Strcspn,
+    Strpbrk,
+    Strstr,
     Memchr,
     Strcmp,
     Strdup,

@@ -108,11 +108,7 @@ impl<'a> Interface<'a> {
                     }
                 })
             });
-            for effect in step.cases.iter().flat_map(|case| &case.effects) {
-                if let EffectKind::Free(block, Lifetime::Heap) = &effect.kind {
-                    freed.extend(target(uncast(block)));
-                }
-            }
+            freed.extend(freed_types(step).cloned());
         }
         Self { program, pointers, handed_out, indexed, freed, field_usages: RefCell::default() }
     }
@@ -152,8 +148,20 @@ impl<'a> Interface<'a> {
         making.filter(|_| self.pointers.keys().any(|&other| other != function && self.taken(other, ty).is_some()))
     }
 
-    pub fn is_named_init(name: &str) -> bool {
-        name.rsplit('_').next().is_some_and(|last| last.eq_ignore_ascii_case("init"))
+    /// A name like `initStack` or `lib_setup` counts only if there is no plainer candidate, and nothing calls it.
+    pub fn is_named_init(&self, function: FunctionId) -> bool {
+        let name = |id: FunctionId| c_name(&self.program.spec.functions[id].name);
+        let is_plain = |id| name(id).rsplit('_').next().is_some_and(|last| last.eq_ignore_ascii_case("init"));
+        let is_init = |word: &str| {
+            ["init", "initialize", "initialise"].contains(&word) || word == "setup" && self.starts_anew(function)
+        };
+        let is_alike = match words(name(function)).iter().map(String::as_str).collect_vec()[..] {
+            [.., "de" | "re" | "un" | "is", _] => false,
+            ref words => words.first().into_iter().chain(words.last()).any(|word| is_init(word)),
+        };
+        let calls_it = |id| id != function && self.program.callees(name(id)).iter().any(|it| **it == *name(function));
+        let makes_one = |id| self.handed_out.iter().any(|ty| self.making(id, ty).is_some_and(|it| it != Making::Fills));
+        is_plain(function) || is_alike && !self.api().any(|id| is_plain(id) || calls_it(id) || makes_one(id))
     }
 
     pub fn is_constructor(&self, function: FunctionId, ty: &Type) -> bool {
@@ -161,7 +169,7 @@ impl<'a> Interface<'a> {
         let is_named = words(name).iter().any(|word| MAKERS.contains(&word.as_str()));
         match self.making(function, ty) {
             Some(Making::Fills) => {
-                Self::is_named_init(name)
+                self.is_named_init(function)
                     || self.taken(function, ty).is_some_and(|it| it.usage.initialises_lock && is_named)
             }
             Some(_) if self.is_part_of_another(function, ty) => false,
@@ -192,6 +200,22 @@ impl<'a> Interface<'a> {
         self.reached_steps(function).iter().any(|step| {
             matches!(&step.operation, Some(Operation::Allocate { element, lifetime: Lifetime::Heap, .. }) if element == ty)
         })
+    }
+
+    pub fn has_effect(&self, function: FunctionId, test: impl Fn(&EffectKind) -> bool) -> bool {
+        let steps = self.reached_steps(function);
+        steps.iter().flat_map(|step| &step.cases).flat_map(|case| &case.effects).any(|effect| test(&effect.kind))
+    }
+
+    /// Whether it makes a lock or a block, as one that resets or resizes the object does.
+    pub fn starts_anew(&self, function: FunctionId) -> bool {
+        let allocates = |it: &&Step| matches!(it.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }));
+        self.has_effect(function, |kind| matches!(kind, EffectKind::Initialise(_)))
+            || self.reached_steps(function).iter().any(allocates)
+    }
+
+    pub fn frees(&self, function: FunctionId, ty: &Type) -> bool {
+        self.reached_steps(function).into_iter().flat_map(freed_types).any(|it| it == ty)
     }
 
     /// Its own, and those of the functions that it calls.
@@ -315,6 +339,13 @@ pub(super) const BYTE: Type = Type::int(8, false);
 /// No buffer of a client's has more cells than this.
 pub(super) const MAX_CELLS: u64 = 4096;
 
+fn freed_types(step: &Step) -> impl Iterator<Item = &Type> {
+    step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| match &effect.kind {
+        EffectKind::Free(block, Lifetime::Heap) => uncast(block).ty().element(),
+        _ => None,
+    })
+}
+
 fn pointers(program: &c::Program, id: FunctionId) -> Vec<Pointer> {
     let (spec, parameters) = (&program.spec, program.signature(id).into_iter().flat_map(|it| &it.parameters));
     let pointer = |(position, parameter): (usize, &c::Parameter)| {
@@ -358,7 +389,7 @@ pub(super) fn result_type(spec: &Spec, function: FunctionId) -> Option<&Type> {
 }
 
 /// The words of a name in snake case or camel case, in lower case.
-pub(super) fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower) = (String::new(), false);
     for letter in name.chars() {
         spaced.extend((follows_lower && letter.is_uppercase()).then_some('_').into_iter().chain(letter.to_lowercase()));

@@ -17,6 +17,7 @@ mod observe;
 mod opaque;
 pub mod outside;
 mod plan;
+mod references;
 mod script;
 mod steps;
 mod usage;
@@ -28,7 +29,7 @@ pub use self::{
     edit::has_part,
     extent::{compared_with, upper_bound},
     handles::Provenance,
-    interface::{Guess, Interface, Making, Pointer, is_stand_in},
+    interface::{Guess, Interface, Making, Pointer, is_stand_in, words},
     observe::Moment,
 };
 use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, Name, Place, Type};

@@ -117,6 +117,10 @@ impl Planner<'_> {
                     Passed::Memory(Box::new(Memory { holds_object: true, ..variable }))
                 }
                 Role::Initialiser if !object.is_in_place() => Passed::Blank(ty.clone(), self.lifetime),
+                Role::Api if let Some(retainer) = self.interface.retainer(self.id, pointer) => {
+                    refuse_release(self.function, &self.interface.program.spec.functions[retainer]);
+                    Passed::Object
+                }
                 Role::Api => {
                     refuse_frees(self.function, pointer);
                     Passed::Object
@@ -233,6 +237,16 @@ fn refuse_reads(function: &mut Function, is_refused: &dyn Fn(&Place) -> bool, re
             refuse(step, reason);
         }
     }
+}
+
+/// All of it, since the others would see the count at zero, and the parts freed, before the object itself is.
+fn refuse_release(function: &mut Function, retainer: &Function) {
+    let (release, retain) = (c_name(&function.name), c_name(&retainer.name));
+    let reason = format!(
+        "which references each client holds is not modelled; check the counting from a `main` that starts threads, or \
+         assume \"`{release}` is called once after all other calls have returned.\" and \"`{retain}` is never called.\""
+    );
+    refuse(&mut function.steps[StepId::ENTRY], &reason);
 }
 
 /// Clients would go on using the object, which no real one does.

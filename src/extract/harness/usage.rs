@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::edit::{last_field, pointer_of};
+use super::edit::{last_field, pointer_of, uncast};
 use crate::spec::{
     BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Lifetime, LocalId, Name,
-    Operation, Place, Spec, Step, Type,
+    Operation, Place, Spec, Step, StepId, Type,
 };
 
 #[derive(Clone, Default)]
@@ -106,13 +106,68 @@ fn variable(place: &Place) -> Option<LocalId> {
     place.local().filter(|_| place.path.is_empty())
 }
 
+/// The pointers that the step compares with NULL, other than to assert or to check something.
+fn tested<'a>(function: &Function, step: &'a Step) -> Vec<&'a Expr> {
+    let asserts = step.successors().any(|next| {
+        let first = function.steps[next].cases.first();
+        first.is_some_and(|case| case.guard.is_true() && matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _)))
+    });
+    let cases =
+        step.cases.iter().filter(|case| !asserts && !matches!(case.exit, Exit::Fail(..) | Exit::Unsupported(_)));
+    let mut pointers = Vec::new();
+    for expr in step.operation.iter().flat_map(Operation::expressions).chain(cases.flat_map(Case::expressions)) {
+        expr.walk(&mut |part| match part.kind() {
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, pointer, other) if other.is_false() => pointers.push(pointer),
+            _ => {}
+        });
+    }
+    pointers
+}
+
+/// Whether the local is the pointer, or one of the two that it is picked from.
+fn is_copy_of(pointer: &Expr, local: LocalId) -> bool {
+    match uncast(pointer).kind() {
+        ExprKind::Read(place) => variable(place) == Some(local),
+        ExprKind::Select(_, a, b) => is_copy_of(a, local) || is_copy_of(b, local),
+        _ => false,
+    }
+}
+
+/// Whether the parameter is compared with NULL as it was passed. A test of what `strchr` found in it is no such test.
+fn is_tested(spec: &Spec, function: FunctionId, parameter: LocalId) -> bool {
+    let (mut pending, mut seen) = (vec![(function, StepId::ENTRY, parameter)], HashSet::new());
+    while let Some((id, at, holder)) = pending.pop() {
+        let (function, step) = (&spec.functions[id], &spec.functions[id].steps[at]);
+        if !seen.insert((id, at, holder)) {
+            continue;
+        } else if tested(function, step).into_iter().any(|pointer| is_copy_of(pointer, holder)) {
+            return true;
+        }
+        if let Some(Operation::Call { function, arguments, .. } | Operation::Spawn { function, arguments, .. }) =
+            &step.operation
+        {
+            let passed = arguments.iter().zip(spec.functions[*function].parameter_cells(&spec.layout));
+            let copies = passed.filter(|(it, _)| is_copy_of(it, holder)).filter_map(|(_, cell)| variable(&cell));
+            pending.extend(copies.map(|local| (*function, StepId::ENTRY, local)));
+        }
+        for (case, next) in step.cases.iter().filter_map(|case| Some((case, case.next()?))) {
+            let copies = case.updates.iter().filter(|it| is_copy_of(&it.value, holder));
+            let is_kept = case.updates.iter().all(|it| variable(&it.place) != Some(holder));
+            let holders = copies.filter_map(|it| variable(&it.place)).chain(is_kept.then_some(holder));
+            pending.extend(holders.map(|local| (id, next, local)));
+        }
+    }
+    false
+}
+
 impl Usage {
     pub fn of(spec: &Spec, function: FunctionId, parameter: LocalId) -> Self {
-        let mut usage = Self { copies: Copies::of(&spec.functions[function], parameter), ..Self::default() };
+        let copies = Copies::of(&spec.functions[function], parameter);
+        let mut usage = Self { copies, is_tested: is_tested(spec, function, parameter), ..Self::default() };
         let (mut pending, mut seen) = (vec![(function, usage.copies.clone())], HashSet::new());
         while let Some((id, copies)) = pending.pop() {
             for step in spec.functions[id].steps.values() {
-                usage.note(&spec.functions[id], step, &copies);
+                usage.note(step, &copies);
                 let Some(Operation::Call { function, arguments, .. } | Operation::Spawn { function, arguments, .. }) =
                     &step.operation
                 else {
@@ -143,7 +198,9 @@ impl Usage {
             let (known, mut usage) = (shared.clone(), Self { escapes: true, ..Self::default() });
             for function in spec.functions.values() {
                 let copies = Copies(shared.clone()).spread(function, Holder::of);
-                function.steps.values().for_each(|step| usage.note(function, step, &copies));
+                function.steps.values().for_each(|step| usage.note(step, &copies));
+                let mut tests = function.steps.values().flat_map(|step| tested(function, step));
+                usage.is_tested |= tests.any(|pointer| copies.kinship(pointer) == Some(Kinship::Same));
                 // Nothing is known of what a function that is not inlined does with it.
                 let mut passed = function
                     .steps
@@ -164,18 +221,13 @@ impl Usage {
         self.is_read || self.is_written || self.is_freed || self.is_indexed
     }
 
-    fn note(&mut self, function: &Function, step: &Step, copies: &Copies) {
-        let asserts = step.successors().any(|next| {
-            let first = function.steps[next].cases.first();
-            first.is_some_and(|case| case.guard.is_true() && matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _)))
-        });
+    fn note(&mut self, step: &Step, copies: &Copies) {
         if let Some(operation) = &step.operation {
             self.is_written |= operation.target().into_iter().chain(operation.mutex()).any(|it| copies.reach(it));
-            operation.expressions().for_each(|expr| self.note_expression(expr, true, copies));
+            operation.expressions().for_each(|expr| self.note_expression(expr, copies));
         }
         for case in &step.cases {
-            let is_check = asserts || matches!(case.exit, Exit::Fail(..) | Exit::Unsupported(_));
-            case.expressions().for_each(|expr| self.note_expression(expr, !is_check, copies));
+            case.expressions().for_each(|expr| self.note_expression(expr, copies));
             for update in &case.updates {
                 self.is_written |= copies.reach(&update.place);
                 self.escapes |= variable(&update.place).is_none() && copies.kinship(&update.value).is_some();
@@ -189,12 +241,9 @@ impl Usage {
         }
     }
 
-    fn note_expression(&mut self, expr: &Expr, may_test: bool, copies: &Copies) {
+    fn note_expression(&mut self, expr: &Expr, copies: &Copies) {
         expr.walk(&mut |part| match part.kind() {
             ExprKind::Read(place) => self.is_read |= copies.reach(place),
-            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, pointer, other) => {
-                self.is_tested |= may_test && other.is_false() && copies.include(pointer);
-            }
             ExprKind::Binary(BinaryOp::Add, base, offset) if copies.include(base) => {
                 let index = offset.as_const().and_then(|index| u64::try_from(index).ok());
                 match index.filter(|_| copies.kinship(base) == Some(Kinship::Same)) {

@@ -6,11 +6,14 @@ use itertools::Itertools;
 
 use crate::{
     c,
-    extract::harness::Interface,
+    extract::harness::{Interface, words},
     spec::{Choice, EffectKind, Function, FunctionId, Lifetime, Name, Operation, Role, Spec, StepId, Type, c_name},
 };
 
-const DESTRUCTORS: [&str; 4] = ["_destroy", "_free", "_dispose", "_deinit"];
+const DESTRUCTORS: [&str; 7] = ["_destroy", "_free", "_dispose", "_deinit", "_uninit", "_fini", "_teardown"];
+/// In the name of one that may well be called at any time.
+const ENDINGS: [&str; 9] =
+    ["destroy", "free", "dispose", "deinit", "cleanup", "close", "shutdown", "terminate", "exit"];
 
 /// Which function is called first, and which last. `placed` are those whose role is stated.
 pub fn roles(program: &c::Program, interface: &Interface, spec: &Spec, placed: &HashSet<FunctionId>) -> Vec<String> {
@@ -25,7 +28,11 @@ pub fn roles(program: &c::Program, interface: &Interface, spec: &Spec, placed: &
     let (first, inner_first) = guesser.outermost(guesser.initialisers(&open(Role::Initialiser)));
     let object = interface.object_type(spec).or_else(|| interface.made_by(&first));
     let ends = |id: &FunctionId| !first.contains(id) && guesser.is_destructor(*id, object.as_ref());
-    let (last, inner_last) = guesser.outermost(open(Role::Destructor).into_iter().filter(ends).collect());
+    let mut enders = open(Role::Destructor).into_iter().filter(ends).collect_vec();
+    if enders.is_empty() && (!first.is_empty() || spec.with_role(Role::Initialiser).next().is_some()) {
+        enders.extend(open(Role::Destructor).into_iter().filter(|&id| guesser.only_frees(id, object.as_ref())));
+    }
+    let (last, inner_last) = guesser.outermost(enders);
     let first = guesser.sentences(&first, &inner_first, "before any other function");
     [first, guesser.sentences(&last, &inner_last, "after all other calls have returned")].concat()
 }
@@ -60,7 +67,7 @@ impl Guesser<'_> {
 
     /// The constructors of the commonest object, unless the library has an initialiser of its own state besides.
     fn initialisers(&self, open: &[FunctionId]) -> Vec<FunctionId> {
-        let named = open.iter().copied().filter(|&id| Interface::is_named_init(self.name(id))).collect_vec();
+        let named = open.iter().copied().filter(|&id| self.interface.is_named_init(id)).collect_vec();
         let constructors = |ty| open.iter().copied().filter(|&id| self.interface.is_constructor(id, ty)).collect_vec();
         let types = self.interface.taken_types();
         let Some(makers) = types.iter().map(constructors).find(|makers| !makers.is_empty()) else { return named };
@@ -75,24 +82,50 @@ impl Guesser<'_> {
     fn is_destructor(&self, id: FunctionId, object: Option<&Type>) -> bool {
         let (name, function) = (self.name(id).to_lowercase(), &self.spec.functions[id]);
         let is_named = DESTRUCTORS.iter().any(|suffix| name.ends_with(suffix));
-        let Some(handle) = object.and_then(|ty| self.interface.handle(id, Role::Destructor, ty)) else {
-            return is_named && function.parameters().next().is_none() && self.ends_state(id);
+        let Some((ty, handle)) = object.and_then(|ty| Some((ty, self.interface.handle(id, Role::Destructor, ty)?)))
+        else {
+            let destroys_lock = |kind: &EffectKind| matches!(kind, EffectKind::Destroy(it) if it.global().is_some());
+            let ends = is_named && self.ends_state(id)
+                || self.interface.has_effect(id, destroys_lock) && !self.interface.starts_anew(id);
+            return function.parameters().next().is_none() && ends;
         };
         // One that counts references, or gives another object back, need not be the last call.
+        if self.interface.retainer(id, handle).is_some() {
+            return false;
+        }
         let gives_pointer = function.result().is_some_and(|result| function.locals[result].ty.is_pointer());
-        handle.usage.is_freed && !gives_pointer && !name.contains("ref")
-            || is_named && (handle.usage.destroys_lock || function.parameters().count() == 1 && self.ends_state(id))
+        let is_indirect = self.interface.taken(id, ty).is_none();
+        let is_freed =
+            handle.usage.is_freed || is_indirect && self.interface.frees(id, ty) && !self.interface.starts_anew(id);
+        let is_alone = function.parameters().count() == 1;
+        (is_freed || is_alone && handle.usage.destroys_lock && !self.interface.starts_anew(id))
+            && !gives_pointer
+            && !name.contains("ref")
+            || is_named && (handle.usage.destroys_lock || is_alone && self.ends_state(id))
+    }
+
+    /// Whether it is named for an ending and frees state, with no lock taken to keep other calls out.
+    fn only_frees(&self, id: FunctionId, object: Option<&Type>) -> bool {
+        let handle = object.and_then(|ty| self.interface.taken(id, ty));
+        let steps = self.interface.reached_steps(id);
+        words(self.name(id)).iter().any(|word| ENDINGS.contains(&word.as_str()))
+            && self.spec.functions[id].parameters().count() == usize::from(object.is_some())
+            && handle.is_some() == object.is_some()
+            && handle.is_none_or(|it| !it.usage.is_freed)
+            && self.interface.has_effect(id, |kind| matches!(kind, EffectKind::Free(_, Lifetime::Heap)))
+            && !steps.iter().any(|step| step.operation.as_ref().is_some_and(|it| it.mutex().is_some()))
+            && !self.interface.starts_anew(id)
     }
 
     /// Whether the function tears something down, or does nothing to the state but reset it. `slots_free`
     /// may well count the free slots, or give one back.
     fn ends_state(&self, function: FunctionId) -> bool {
         let steps = self.interface.reached_steps(function);
-        let cases = || steps.iter().flat_map(|step| &step.cases);
+        let cases = steps.iter().flat_map(|step| &step.cases);
         let is_teardown =
             |kind: &EffectKind| matches!(kind, EffectKind::Destroy(_) | EffectKind::Free(_, Lifetime::Heap));
-        let stores = cases().flat_map(|case| &case.updates).filter(|update| update.place.is_shared()).collect_vec();
-        cases().flat_map(|case| &case.effects).any(|effect| is_teardown(&effect.kind))
+        let stores = cases.flat_map(|case| &case.updates).filter(|update| update.place.is_shared()).collect_vec();
+        self.interface.has_effect(function, is_teardown)
             || steps.iter().any(|step| matches!(step.operation, Some(Operation::Join { .. })))
             || (!stores.is_empty() && stores.iter().all(|update| update.value.as_const().is_some()))
     }
@@ -147,5 +180,5 @@ pub fn outside_functions(spec: &Spec) -> Vec<Name> {
         Some(Operation::Choose { choice: Choice::Outside(name), .. }) => Some(name.clone()),
         _ => None,
     });
-    names.unique().collect()
+    names.filter(|name| !c::NO_FUNCTIONS.contains(&&**name)).unique().collect()
 }
