@@ -63,7 +63,7 @@ functions:
   difftime: {does: difference, system_only: true}
   sqrt sqrtf pow powf exp expf log logf log2 log10 fmod fabs fabsf fmin fmax: {does: quiet, system_only: true}
   sin sinf cos cosf tan atan atan2 floor floorf ceil ceilf round roundf drand48: {does: quiet, system_only: true}
-  sigaction: {does: nothing, zero: 3, system_only: true}
+  sigaction: {does: nothing, zero: 3, catches_signals: true, system_only: true}
   sigemptyset sigfillset sigaddset sigdelset sigprocmask: {does: nothing, system_only: true}
   close: {does: close, failure: -1, system_only: true}
   fsync setvbuf: {does: quiet, failure: -1, system_only: true}

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::points_to::Object,
-    c::Oddity,
+    c::{NO_FUNCTIONS, Oddity},
     error::Diagnostic,
     spec::{
         Choice, EffectKind, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation, Origin, Place,
@@ -150,6 +150,9 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if !is_identifier(c_name(name)) => {
             return Some(format!("takes any value for {name}"));
+        }
+        (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if NO_FUNCTIONS.contains(&&**name) => {
+            "uses a standard stream, prints shared memory or reads an unset value"
         }
         (Some(Operation::Choose { choice: Choice::Outside(name), .. }), _) if is_callback(spec, name) => {
             "calls a callback"

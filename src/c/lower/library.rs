@@ -31,6 +31,9 @@ impl Lowering<'_, '_> {
             _ if entry.unknown_result && site.is_used => {
                 return Err(Unsupported::because(format!("the result of `{name}`")));
             }
+            _ if entry.catches_signals && !self.module.is_library && self.may_have_signal_handler() => {
+                return Err(Unsupported::because(format!("the signal handler that `{name}` installs")));
+            }
             (CurrentThread, _) => return self.current_thread(request),
             (does, _) if does.is_primitive() => self.primitive_call(request)?,
             (AtomicBuiltIn, _) => self.atomic_built_in(request)?,
@@ -129,6 +132,14 @@ impl Lowering<'_, '_> {
             _ => return Err(Unsupported::because(format!("`{name}`"))),
         };
         self.returned(value, site)
+    }
+
+    /// Whether the address is taken of a function that takes a number first and returns nothing.
+    fn may_have_signal_handler(&self) -> bool {
+        self.facts.pointed_to.iter().map(|&id| &self.tree.routines[id]).any(|routine| {
+            let first = routine.body.as_ref().and_then(|body| body.parameters.first());
+            routine.result.is_void() && first.is_some_and(|&it| self.tree.variables[it].ty.is_integer())
+        })
     }
 
     /// A struct, such as the key of a lock, comes back zeroed.

@@ -57,6 +57,8 @@ pub struct Entry {
     pub error_checking: Vec<i32>,
     /// Using what it returns is not modelled.
     pub unknown_result: bool,
+    /// It installs a signal handler, which a whole program may count on.
+    pub catches_signals: bool,
     /// Its section keeps out other tasks, but not interrupts.
     pub tasks_only: bool,
     /// It applies only if a system header declares the function.
