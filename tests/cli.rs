@@ -318,3 +318,13 @@ fn a_race_is_found_behind_another_and_named_by_the_way_to_it() {
         findings.iter().map(|it| it["message"].as_str().unwrap().split('`').nth(1).unwrap()).collect();
     assert_eq!(objects, ["meter->is_used", "meter->totals->sum"]);
 }
+
+#[test]
+fn a_shared_local_keeps_its_name() {
+    let code = "#include <pthread.h>
+        static void *peek(void *at) { return (void *)(long)*(int *)at; }
+        int main(void) { pthread_t thread; int turn = 0; pthread_create(&thread, 0, peek, &turn); turn = 1; pthread_join(thread, 0); }";
+    let report = Project::new(&[("main.c", code)]).report("main.c --engines builtin --only data-race");
+    let message = property(&report, "data-race")["findings"][0]["message"].as_str().unwrap();
+    assert!(message.starts_with("data race on `turn`"), "{message}");
+}

@@ -58,6 +58,9 @@ impl Inquiry {
         if let Some((name, native, time)) = native {
             let test = |compiled: &Compiled| vec![conformance(compiled.conformance(&runs))];
             let (_, answer, more) = timed(name, || native.as_ref().map(test).map_err(String::clone));
+            let doubt =
+                answer.as_ref().err().map(|why| conformance(Answer::Unknown(format!("the C was not run: {why}"))));
+            inquiry.testimonies.extend(doubt.map(|evidence| (name, evidence)));
             inquiry.record((name, answer, time + more));
             inquiry.native = native.ok();
         }

@@ -8,7 +8,8 @@ use std::{
 use itertools::Itertools;
 
 use crate::spec::{
-    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, LocalKind, Name, Spec, Type,
+    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalKind, Name, Operation, Spec,
+    Type,
     arithmetic::pointer,
     c_name,
     interpret::{Frame, Location, Machine, Value},
@@ -28,7 +29,28 @@ impl<'a> Names<'a> {
     /// A cell of a global or of a block.
     pub fn shared(&self, machine: &Machine, location: Location) -> String {
         let Location::Shared { object, cell } = location else { return String::new() };
-        self.cell(machine, object, cell, self.pointer_to(machine, object))
+        self.cell(
+            machine,
+            object,
+            cell,
+            self.variable(machine, object).is_none().then(|| self.pointer_to(machine, object)).flatten(),
+        )
+    }
+
+    /// The local that this block is, because its address is taken.
+    fn variable(&self, machine: &Machine, block: usize) -> Option<&'a str> {
+        machine.objects.get(block).filter(|it| it.lifetime == Some(Lifetime::Stack))?;
+        machine.threads.values().flat_map(|thread| &thread.frames).find_map(|frame| {
+            let function = &self.spec.functions[frame.function];
+            let mut boxes = function.steps.values().filter_map(|step| match &step.operation {
+                Some(Operation::Allocate { lifetime: Lifetime::Stack, into, .. }) => into.local(),
+                _ => None,
+            });
+            let address = Some(pointer::new(block, 0));
+            boxes
+                .find(|it| frame.locals[it.as_u32() as usize].values == [address])
+                .map(|it| c_name(&function.locals[it].name))
+        })
     }
 
     fn cell(&self, machine: &Machine, object: usize, cell: usize, pointer: Option<String>) -> String {
@@ -89,12 +111,13 @@ impl<'a> Names<'a> {
 
     fn part(&self, machine: &Machine, object: usize, offset: Option<u64>) -> String {
         let globals = self.spec.globals.len();
+        let block = || self.variable(machine, object).map_or(format!("block{}", object - globals + 1), String::from);
         let (name, ty) = match machine.objects.get(object).map(|it| &it.ty) {
             Some(ty) if object < globals => {
                 (c_name(&self.spec.globals[GlobalId::from_u32(object as u32)].name).into(), ty)
             }
-            Some(Type::Array(element, 1)) => (format!("block{}", object - globals + 1), &**element),
-            Some(ty) => (format!("block{}", object - globals + 1), ty),
+            Some(Type::Array(element, 1)) => (block(), &**element),
+            Some(ty) => (block(), ty),
             None => return "nothing".into(),
         };
         name + &offset.map(|offset| path(&self.spec.layout, ty, offset)).unwrap_or_default()

@@ -4,7 +4,7 @@ use super::names::Names;
 use crate::{
     engine::TraceLine,
     spec::{
-        Actor, Call, Choice, LocalKind, Operation, Source, Spec, c_name,
+        Actor, Call, Choice, Lifetime, LocalKind, Operation, Source, Spec, Type, c_name,
         interpret::{Event, Location, Machine, Observer, Record},
     },
 };
@@ -101,6 +101,13 @@ impl<'a> Story<'a> {
                         names.values(after, into.ty(), values.iter().map(|&it| Some(it)))
                     )
                 }
+                // A client's one flag for a pointer is whether it is NULL.
+                Operation::Choose { choice: Choice::Argument(name), into }
+                    if *into.ty() == Type::Bool
+                        && into.local().is_some_and(|it| c_name(&function.locals[it].name).ends_with("_is_null")) =>
+                {
+                    (values[0] != 0).then(|| format!("passes NULL for {}", c_name(name)))?
+                }
                 Operation::Choose { choice: Choice::Argument(name), into } => {
                     format!(
                         "passes {} for {}",
@@ -116,6 +123,11 @@ impl<'a> Story<'a> {
                 format!("starts {thread} in {}", c_name(&after.spec.functions[after.top(thread)?.function].name))
             }
             Event::Joined(thread) => format!("joins {thread}"),
+            Event::Allocated(object) | Event::Freed(object)
+                if after.objects[object].lifetime == Some(Lifetime::Stack) =>
+            {
+                return None;
+            }
             Event::Allocated(object) => format!("allocates block{}", object + 1 - after.spec.globals.len()),
             Event::Freed(object) => format!("frees block{}", object + 1 - after.spec.globals.len()),
             Event::Returned(ref frame) => {

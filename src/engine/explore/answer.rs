@@ -124,7 +124,10 @@ const UNCONFIRMED: &str = "the search found a violation that could not be played
 
 fn obstacle(haul: &Haul) -> Option<String> {
     let (reason, source) = haul.obstacle.as_ref()?;
-    Some(format!("{source}: {reason}; to check the rest, put that code in a function that is only declared here"))
+    let has_advice = reason.contains("; ");
+    let advice =
+        if has_advice { "" } else { "; to check the rest, put that code in a function that is only declared here" };
+    Some(format!("{source}: {reason}{advice}"))
 }
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {

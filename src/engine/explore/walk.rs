@@ -9,13 +9,14 @@ use super::{
 };
 use crate::{
     engine::{Limits, Target},
-    spec::{BuiltIn, Run},
+    spec::{BuiltIn, Question, Run},
 };
 
 /// The lengths of runs, in turn. The longest are enough to fill a large buffer or to wrap 16 bits.
 const LENGTHS: [usize; 12] = [24, 24, 64, 24, 300, 24, 64, 1_200, 24, 64, 300, 5_000];
 const LONGEST: usize = 70_000;
 const MOST_MOVES_CLOCKED: usize = 300;
+const MOST_RACES_CLOCKED: usize = 3;
 const MOST_MOVES_SETTLING: usize = 40;
 const MOST_CLIENTS: usize = 8;
 
@@ -143,7 +144,8 @@ impl Walker {
         // With weak atomics, two accesses may race though they are never both next.
         let may_race =
             mover.program.model.weak_atomic.is_some() && !haul.is_excluded(Target::BuiltIn(BuiltIn::DataRace));
-        if may_race && run.moves.len() <= MOST_MOVES_CLOCKED {
+        let known = haul.findings.get(&Question::BuiltIn(BuiltIn::DataRace)).map_or(0, Vec::len);
+        if may_race && run.moves.len() <= MOST_MOVES_CLOCKED && known < MOST_RACES_CLOCKED {
             mover.work += 32 * run.moves.len() as u64;
             haul.offer_race(true, [run]);
         }
