@@ -49,7 +49,9 @@ functions:
   puts fputs perror: {does: quiet, item: 1}
   fwrite: {does: quiet, item: 1, size: 2, limit: 3}
   vprintf vfprintf putchar putc fputc fflush: {does: quiet}
-  srand srandom srand48 sleep usleep nanosleep clock_nanosleep: {does: quiet}
+  srand srandom srand48 sleep usleep: {does: quiet}
+  nanosleep: {does: quiet, item: 1}
+  clock_nanosleep: {does: quiet, item: 3}
   # It returns 0 the first time, and only a jump makes a second.
   setjmp _setjmp sigsetjmp __sigsetjmp: {does: nothing}
   longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}
@@ -75,4 +77,5 @@ functions:
   vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
   sprintf: {does: format, result: 1, format: 2, system_only: true}
   strftime: {does: format, result: 1, limit: 2, failure: 0, system_only: true}
-  scanf fscanf: {does: outside, system_only: true}
+  scanf: {does: outside, format: 1, system_only: true}
+  fscanf: {does: outside, format: 2, system_only: true}

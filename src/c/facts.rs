@@ -63,6 +63,8 @@ pub struct Facts {
     pub has_destructor: bool,
     /// A pointer may be made that is neither NULL nor the address of one of the program's objects.
     pub has_foreign_pointers: bool,
+    /// A function with no body, which might fill in a string, is passed memory that it may write.
+    pub has_outside_text: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,6 +91,7 @@ impl Facts {
         for (callback, _) in tree.routines.iter().filter(|(_, routine)| routine.is_callback) {
             facts.pointed_to.insert(callback);
             facts.stored[callback] += 1;
+            facts.has_outside_text = true;
             facts.note_outside(tree, callback);
         }
         tree.walk(&mut |part| facts.note(tree, part));
@@ -170,6 +173,11 @@ impl Facts {
             _ if let Some(callee) = term.called() => {
                 self.results_used[callee] += 1;
                 self.note_outside(tree, callee);
+                let is_writable =
+                    |it: &&Term| it.ty.element().is_some_and(|target| !target.is_const && target.result().is_none());
+                self.has_outside_text |=
+                    matches!(tree.routines[callee].meaning(), Some(Meaning::Outside | Meaning::Receive))
+                        && term.operands().iter().any(is_writable);
                 if let Some(started) = started_by(tree, term) {
                     self.stored[started] -= 1;
                     self.key_destructors

@@ -52,7 +52,10 @@ impl Lowering<'_, '_> {
                 self.graph.mark(if restores { Mark::End } else { Mark::EndAll });
                 return result;
             }
-            (Outside, _) => return self.outside_call(&tree.routines[id], request),
+            (Outside, _) => {
+                self.check_scanned(request)?;
+                return self.outside_call(&tree.routines[id], request);
+            }
             (Quiet, _) if entry.failure.is_none() => {
                 // Either every call chooses or none does, so that a native run can pair calls with choices.
                 if !site.is_used && self.facts.is_result_used(id) {

@@ -1,9 +1,10 @@
 //! The strings and buffers that input and output use. What they hold has no effect, but they must be there.
 
 use super::{
-    Lowered, Lowering,
-    arithmetic::{compare, plus},
-    blocks::first_element,
+    Lowered, Lowering, Unsupported,
+    arithmetic::{compare, outside, plus},
+    blocks::{first_element, nth},
+    memory::Quote,
     pointer,
     primitives::BYTE,
     request::{Argument, Request},
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     c::profile::Meaning,
-    spec::{BinaryOp, Expr, Type, UnaryOp, fold},
+    spec::{BinaryOp, Exit, Expr, Type, UnaryOp, fold},
 };
 
 impl Lowering<'_, '_> {
@@ -32,10 +33,28 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// With no size it is a string. Only the first byte is read: one that came from outside may have any others.
+    /// What `scanf` stores must fit, however long the input.
+    pub(super) fn check_scanned(&mut self, request: &Request) -> Lowered<()> {
+        let Some(position) = request.entry.format else { return Ok(()) };
+        let unbounded = || Unsupported::because(format!("`{}` of text with no stated width", request.name));
+        let format = request.at(Some(position))?.1.text().ok_or_else(unbounded)?;
+        let stored = conversions(format).into_iter().filter(|(options, _)| !options.contains(&b'*'));
+        for ((options, kind), argument) in stored.zip(request.arguments.iter().skip(position.get().into())) {
+            let width = str::from_utf8(options).ok().and_then(|it| it.parse::<u32>().ok()).map(i128::from);
+            let size = match kind {
+                b's' | b'[' => width.ok_or_else(unbounded)? + 1,
+                b'c' => width.unwrap_or(1),
+                _ => continue,
+            };
+            self.check_buffer(argument, Some(&Expr::constant(size, Type::U64)), false);
+        }
+        Ok(())
+    }
+
+    /// With no size it is a string.
     fn check_buffer(&mut self, (value, term): &Argument, size: Option<&Expr>, is_read: bool) {
         let (tree, Value::Scalar(address)) = (self.tree, value) else { return };
-        if !address.ty().is_pointer() || address.as_const().is_some() {
+        if !address.ty().is_pointer() || address.as_const().is_some() || (term.text().is_some() && size.is_none()) {
             return;
         }
         let (start, quote) = (first_element(pointer::uncast(address)), || tree.quote(term));
@@ -53,27 +72,58 @@ impl Lowering<'_, '_> {
                 if first.is_shared() {
                     this.part_from_compiled_c();
                 }
-                this.load(&first, size.is_none(), &quote)?;
+                this.read_bytes(&start, size, &quote);
             }
+            Ok(())
+        });
+    }
+
+    /// An outside function may seem to leave a string with no end, though no real one would.
+    fn read_bytes(&mut self, start: &Expr, size: Option<&Expr>, quote: Quote) {
+        self.count_up(size, |this, index, done| {
+            let byte = nth(start, index);
+            if size.is_some() {
+                return this.load(&byte, false, quote).map(drop);
+            }
+            let is_inside = match &pointer::element(&pointer::address(byte.clone())) {
+                Some((array, index)) if let Type::Array(_, length) = array.ty() => fold::not(outside(index, *length)),
+                _ => fold::unary(UnaryOp::IsValid, pointer::address(byte.clone())),
+            };
+            let is_freed = fold::not(fold::unary(UnaryOp::IsValid, start.clone()));
+            let runs_over = fold::and(fold::not(is_inside), fold::not(is_freed));
+            if this.facts.has_outside_text {
+                this.module.assume("Each string that is printed has a terminator.".into());
+                this.graph.leave_if(runs_over, Exit::Discard);
+            }
+            let is_end = compare(BinaryOp::Eq, &this.load(&byte, true, quote)?.scalar()?, 0);
+            this.graph.leave_if(is_end, Exit::Goto(done));
             Ok(())
         });
     }
 }
 
-/// Of each argument that the format takes, whether it is a string. One with a precision need have no bytes.
-fn are_strings(format: &[u8]) -> Vec<bool> {
-    let (mut strings, mut rest) = (Vec::new(), format);
+/// Each conversion in a format: what stands between its `%` and its letter, and the letter.
+fn conversions(format: &[u8]) -> Vec<(&[u8], u8)> {
+    let (mut found, mut rest) = (Vec::new(), format);
     while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
         rest = &rest[start + 1..];
         let (options, tail) =
             rest.split_at(rest.iter().take_while(|it| b"-+ #'0123456789.*hlLjzt".contains(it)).count());
-        strings.extend(options.iter().filter(|&&it| it == b'*').map(|_| false));
         match tail.first() {
             None | Some(b'$') => break,
             Some(b'%' | b'm') => {}
-            Some(&kind) => strings.push(kind == b's' && !options.contains(&b'.')),
+            Some(&kind) => found.push((options, kind)),
         }
         rest = &tail[1..];
     }
-    strings
+    found
+}
+
+/// Of each argument that `printf` takes, whether it is a string. One with a precision need have no bytes.
+fn are_strings(format: &[u8]) -> Vec<bool> {
+    let arguments = |(options, kind): (&[u8], u8)| {
+        let widths = options.iter().filter(|&&it| it == b'*').map(|_| false);
+        widths.chain([kind == b's' && !options.contains(&b'.')]).collect::<Vec<_>>()
+    };
+    conversions(format).into_iter().flat_map(arguments).collect()
 }

@@ -1,0 +1,7 @@
+// violated: memory
+#include <stdio.h>
+
+int main(void) {
+    char word[2] = {'h', 'i'};
+    return puts(word) < 0;
+}
