@@ -17,6 +17,8 @@ const LENGTHS: [usize; 12] = [24, 24, 64, 24, 300, 24, 64, 1_200, 24, 64, 300, 5
 const LONGEST: usize = 70_000;
 const MOST_MOVES_CLOCKED: usize = 300;
 const MOST_RACES_CLOCKED: usize = 3;
+/// A run ends once so many calls in a row have changed nothing.
+const MOST_IDLE_CALLS: usize = 32;
 const MOST_MOVES_SETTLING: usize = 40;
 const MOST_CLIENTS: usize = 8;
 
@@ -35,12 +37,28 @@ pub fn walk(
     let (first, mut runs) = (mover.start(), 0);
     while mover.work < budget(haul) && !limits.expired() {
         let mut random = fastrand::Rng::with_seed(runs as u64);
-        let length = if runs % 97 == 96 || program.is_whole { LONGEST } else { LENGTHS[runs % LENGTHS.len()] };
-        let most_habits = if length > 300 { random.usize(1..=2) } else { random.usize(0..=3) };
+        let length = if runs % 41 == 40 || program.is_whole { LONGEST } else { LENGTHS[runs % LENGTHS.len()] };
+        // To get far, one client makes one call again and again.
+        let is_marathon = length == LONGEST && !program.is_whole;
+        let most_habits = if is_marathon {
+            1 + runs / 41 % 3 / 2
+        } else if length > 300 {
+            random.usize(1..=2)
+        } else {
+            random.usize(0..=3)
+        };
         // Short plain runs are cheap, so there are many of them.
         let is_plain = !program.is_whole && length < LONGEST && random.u8(..4) > 0;
         let walker = Walker {
-            clients: random.usize(1..=if is_plain { clients.min(4) } else { clients }) + nested,
+            clients: random.usize(
+                1..=if is_marathon {
+                    1
+                } else if is_plain {
+                    clients.min(4)
+                } else {
+                    clients
+                },
+            ) + nested,
             persistence: [0, 128, 224, 250][random.usize(..4)],
             length: if is_plain { length / 2 } else { length },
             burst: random.usize(2..=if is_plain { 6 } else { 40 }),
@@ -78,7 +96,8 @@ impl Walker {
     ) {
         let (mut run, mut woken, mut index, mut idle_turns) = (Run::default(), Vec::new(), 1, 0);
         let (mut waits, mut calls, mut moves, mut last_call) = (Vec::new(), 0, 0, 0);
-        while moves < self.length + MOST_MOVES_SETTLING && mover.work < most_work {
+        let (mut shared_at_call, mut idle_calls) = (state[0], 0);
+        while moves < self.length + MOST_MOVES_SETTLING && mover.work < most_work && idle_calls < MOST_IDLE_CALLS {
             let is_still = idle_turns > 8 * (self.clients + state.len() - mover.clients);
             let is_settling = calls >= self.burst;
             if is_settling && (is_still || moves > last_call + MOST_MOVES_SETTLING || mover.is_idle(&state)) {
@@ -134,6 +153,8 @@ impl Walker {
                 (state, idle_turns, moves) = (next, 0, moves + 1);
                 if mover.call.is_some() && !mover.program.is_whole {
                     (calls, last_call) = (calls + 1, moves);
+                    let is_same = std::mem::replace(&mut shared_at_call, state[0]) == state[0];
+                    idle_calls = if is_same { idle_calls + 1 } else { 0 };
                 }
                 waits.clear();
             }

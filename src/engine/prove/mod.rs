@@ -76,7 +76,7 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     let sleepers = (minds_waits && model.spec.has_waits()).then(|| sleepers::count(model, sharing)).flatten();
     let (counted, waits) = sleepers.as_ref().map_or((model, &[][..]), |(counted, waits)| (counted, waits));
     let obligations = induction::obligations(model, counted, waits, sharing, solver)?;
-    let alive = houdini(&obligations, solver);
+    let alive = houdini(model, &obligations, solver)?;
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
         let is_open = |concern: &Concern| match concern {
@@ -139,8 +139,9 @@ fn obstacle(model: &Model, concern: &Concern) -> Option<String> {
     }
 }
 
-/// For each flag, whether what it stands for is an invariant.
-fn houdini(obligations: &Obligations, solver: &mut Solver) -> Vec<bool> {
+/// For each flag, whether what it stands for is an invariant. It gives up as soon as the candidates that are left
+/// allow a run to go where it was not followed, since fewer would too.
+fn houdini(model: &Model, obligations: &Obligations, solver: &mut Solver) -> Result<Vec<bool>, String> {
     let mut alive = vec![true; obligations.flags.len()];
     let users =
         obligations.units.iter().enumerate().flat_map(|(unit, it)| it.assumes.iter().map(move |&flag| (flag, unit)));
@@ -150,6 +151,9 @@ fn houdini(obligations: &Obligations, solver: &mut Solver) -> Vec<bool> {
     let mut last = 0;
     while let Some(unit) = pending.range(last..).next().or(pending.first()).copied() {
         pending.remove(&unit);
+        let is_obstacle = |it: &Concern| *it != Concern::Reaches(Target::Unsupported) && obstacle(model, it).is_some();
+        let met = may_happen(&obligations.units[unit], obligations, &alive, solver, is_obstacle);
+        met.first().and_then(|concern| obstacle(model, concern)).map_or(Ok(()), Err)?;
         let is_open = |concern: &Concern| matches!(concern, Concern::Breaks(flag) if alive[*flag]);
         for concern in may_happen(&obligations.units[unit], obligations, &alive, solver, is_open) {
             if let Concern::Breaks(flag) = concern {
@@ -159,7 +163,7 @@ fn houdini(obligations: &Obligations, solver: &mut Solver) -> Vec<bool> {
         }
         last = unit + 1;
     }
-    alive
+    Ok(alive)
 }
 
 fn may_happen(
