@@ -93,6 +93,8 @@ pub mod pointer {
     pub const BIAS: i128 = 1 << 31;
     /// Smaller numbers, as pointers, are NULL plus an offset or stand for functions.
     pub const NULL_PAGE: i128 = 4096;
+    /// What the engines pass where a client's pointer is an opaque value.
+    pub const OPAQUE_SAMPLES: [i128; 2] = [0x10000, 0x20000];
 
     #[inline]
     pub fn new(object: usize, offset: u64) -> i128 {

@@ -6,13 +6,11 @@
 use cranelift_entity::EntityRef;
 
 use super::{Lowered, Lowering, Unsupported, arithmetic::compare, numbered::AS_INTEGER};
+pub use crate::spec::arithmetic::pointer::NULL_PAGE;
 use crate::{
     c::{ctype::CType, tree::RoutineId},
     spec::{BinaryOp, Expr, ExprKind, Place, Projection, Root, Type, UnaryOp, arithmetic::pointer::OBJECT_SHIFT, fold},
 };
-
-/// Addresses below this are NULL plus an offset.
-pub const NULL_PAGE: i128 = 4096;
 
 pub fn address(place: Place) -> Expr {
     match &place.root {

@@ -10,7 +10,10 @@ use itertools::Itertools;
 use super::world::{Frame, UNSET, World};
 use crate::{
     model::Model,
-    spec::{Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type, fold},
+    spec::{
+        Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type,
+        arithmetic::pointer::OPAQUE_SAMPLES, fold,
+    },
 };
 
 /// A value that is compared with constants no further apart than this takes each value between them.
@@ -263,7 +266,7 @@ impl Uses {
             values.into_iter().filter(|&it| int.wrap(it) == it && it != UNSET).unique().collect_vec()
         };
         if place.ty().is_pointer() && breadth == Breadth::Plain {
-            return Domain::sampled(vec![0x10000]);
+            return Domain::sampled(vec![OPAQUE_SAMPLES[0]]);
         }
         if place.ty().is_scalar() && int.bits <= 2 {
             return Domain::exactly((int.min()..=int.max()).collect());
@@ -271,7 +274,7 @@ impl Uses {
         if place.ty().is_scalar() && *reads == compared.len() {
             return Domain::exactly(fitting([vec![0], near(compared)].concat()));
         }
-        let mut values = if place.ty().is_pointer() { vec![0x10000, 0x20000, 0] } else { vec![1, 0, 2] };
+        let mut values = if place.ty().is_pointer() { [&OPAQUE_SAMPLES[..], &[0]].concat() } else { vec![1, 0, 2] };
         values.extend(tips.take(8));
         if breadth.is_wide() && !place.ty().is_pointer() {
             values.extend([-1, 3, int.max(), int.min(), int.wrap(int.max() >> 1).wrapping_add(1)]);

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::{outside, player::Player};
 use crate::spec::{
     Actor, Call, Choice, FunctionId, Move, Role, Spec, Type,
+    arithmetic::pointer::OPAQUE_SAMPLES,
     interpret::{Machine, Phase},
 };
 
@@ -63,7 +64,7 @@ impl Dice {
             return self.below(2) as i128;
         }
         if ty.is_pointer() {
-            return self.pick(&[0, 0x10000, 0x20000]).unwrap_or(0);
+            return self.pick(&[0, OPAQUE_SAMPLES[0], OPAQUE_SAMPLES[1]]).unwrap_or(0);
         }
         let int = ty.representation();
         let constant = || self.pick(&self.constants).unwrap_or(0);

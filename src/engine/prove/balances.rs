@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::heap::Namer;
+use super::{candidates::WIDE, heap::Namer};
 use crate::spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Role, Spec, Type, Update, fold};
 
 /// A function that moves more counters than this gives no guess.
 const MAX_COUNTERS: usize = 6;
 const MAX_GUESSES: usize = 200;
-const WIDE: Type = Type::int(67, true);
 
 /// For each function and amount, whether a counter goes up or down by it.
 type Moves = HashMap<(FunctionId, Expr), i128>;

@@ -15,6 +15,8 @@ use crate::{
 
 /// So that the work for each function stays bounded when many share a variable.
 const MAX_GUESSES_PER_VARIABLE: usize = 48;
+/// A sum of three 64-bit integers does not wrap in it.
+pub const WIDE: Type = Type::int(67, true);
 
 /// A condition on globals and residents that may hold at every cut.
 pub struct Candidate {

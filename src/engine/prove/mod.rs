@@ -95,9 +95,9 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
         Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
     let mut endless = obligations.measures.iter().filter(|measures| !alive[measures.flags.clone()].contains(&true));
     let is_invariant = |wait: &Wait| {
+        let goal = wait.goal();
         let mut survivors = obligations.candidates.iter().zip(&alive).filter(|(_, is_alive)| **is_alive);
-        survivors
-            .any(|(it, _)| it.condition == wait.goal() && it.unless_locked.iter().all(|mutex| *mutex == wait.mutex))
+        survivors.any(|(it, _)| it.condition == goal && it.unless_locked.iter().all(|mutex| *mutex == wait.mutex))
     };
     let shown = Shown {
         loops_end: endless.clone().next().is_none(),

@@ -14,13 +14,11 @@ use crate::{
         Target,
         symbolic::{Executor, Exits, Loop, Path, evaluate::Frame, term::Term},
     },
-    spec::{BinaryOp, BuiltIn, FunctionId, Role, Spec, StepId},
+    spec::{BinaryOp, BuiltIn, FunctionId, Role, Spec, StepId, arithmetic::pointer::OPAQUE_SAMPLES},
 };
 
 const MAX_FIRST_CALLS: usize = 12;
 const MAX_ROUNDS: usize = 4;
-/// An opaque value.
-const POINTER_ARGUMENT: i128 = 0x10000;
 
 /// Whether any number of new clients can come, and nothing but these waits and mutexes can hold them up.
 pub fn applies(spec: &Spec, sharing: &Sharing, waits: &[Wait]) -> bool {
@@ -72,7 +70,7 @@ impl Executor<'_, Induction> {
         let spec = &self.model.spec;
         let cells = spec.functions[function].parameter_cells(&spec.layout).into_iter();
         let arguments: Vec<_> =
-            cells.map(|it| Term::Const(if it.ty().is_pointer() { POINTER_ARGUMENT } else { 1 })).collect();
+            cells.map(|it| Term::Const(if it.ty().is_pointer() { OPAQUE_SAMPLES[0] } else { 1 })).collect();
         let frame = self.begin(function, 0, &arguments, &mut path);
         self.run(frame, StepId::ENTRY, path).and_then(|path| self.finish(frame, path))
     }

@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::heap::{self, Namer};
+use super::{
+    candidates::WIDE,
+    heap::{self, Namer},
+};
 use crate::{
     analysis::{
         flow::Truth,
@@ -27,7 +30,6 @@ use crate::{
 /// How many steps a wait's test is followed for.
 const MAX_TEST_STEPS: usize = 8;
 const COUNT: Type = Type::U64;
-const WIDE: Type = Type::int(67, true);
 
 /// The waits on one condition variable that have one test. Residents are spelt by their addresses.
 pub struct Wait {
