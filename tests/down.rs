@@ -11,6 +11,7 @@ use std::{
 
 use bimap::{
     down::{self, Target},
+    engine::proof::{Invariant, Site},
     engine::{Answer, Engine, Evidence, Finding, Lessons, Limits, Task, cbmc::Cbmc, frama_c::FramaC},
     extract::extract,
     model::Model,
@@ -306,7 +307,9 @@ fn invariants_are_assumed_and_a_rule_that_never_applies_is_not_proved() {
     let spec = spec_of(TILL, &[&write(&folder, "req.md", rules)]);
     let read = |name| spec.globals.iter().find(|(_, it)| &*it.name == name).map(|(id, _)| spec.global_place(id).read());
     let (cash, limit) = (read("cash").unwrap(), read("limit").unwrap());
-    let lessons = Lessons { invariants: vec![fold::binary(BinaryOp::Le, cash, limit)], ..Lessons::default() };
+    let invariant =
+        Invariant { site: Site::Shared { unless_locked: None }, claim: fold::binary(BinaryOp::Le, cash, limit) };
+    let lessons = Lessons { invariants: vec![invariant], ..Lessons::default() };
     assert!(proved(&cbmc(), &spec, &Lessons::default()).is_empty());
     assert_eq!(proved(&cbmc(), &spec, &lessons), ["R1"]);
 }

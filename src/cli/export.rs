@@ -8,9 +8,10 @@ use serde_json::json;
 use super::{Options, inputs::read_spec, out};
 use crate::{
     down,
+    engine::proof::Invariant,
     error::{Diagnostic, Result},
     model,
-    spec::{Expr, Spec},
+    spec::Spec,
     templates::{Generated, NotGenerated},
     up,
 };
@@ -80,7 +81,7 @@ pub struct Exports {
 
 impl Exports {
     /// Every model and every annotated form.
-    pub fn of(spec: &Spec, invariants: &[Expr], options: &Options) -> Result<Self> {
+    pub fn of(spec: &Spec, invariants: &[Invariant], options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
         options.timed("up", || {
             let model = model::Model::new(spec, &spec.questions());

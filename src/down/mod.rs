@@ -23,7 +23,8 @@ pub use order::Effort;
 pub use outline::Outline;
 
 use crate::{
-    spec::{Expr, Spec},
+    engine::proof::Invariant,
+    spec::Spec,
     templates::{Generated, NotGenerated},
 };
 
@@ -34,11 +35,11 @@ pub enum Target {
 }
 
 /// The annotated C for every function and rule, to be written in `folder`. The checks of rules assume
-/// the `invariants`, which must hold whenever no call is in progress.
+/// the `invariants`.
 pub fn render(
     target: Target,
     spec: &Spec,
-    invariants: &[Expr],
+    invariants: &[Invariant],
     folder: &Path,
     templates: Option<&Path>,
 ) -> Result<Generated, NotGenerated> {

@@ -7,6 +7,8 @@ use std::{
 
 use serde::Serialize;
 
+use itertools::Itertools;
+
 use super::{
     Effort, Target,
     claims::{Claim, Kind},
@@ -19,6 +21,7 @@ use super::{
     text::comment,
 };
 use crate::{
+    engine::proof::Invariant,
     error::Diagnostic,
     spec::{
         BinaryOp, Case, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Operation, Place, Role, Root, Source,
@@ -56,7 +59,7 @@ pub(super) struct Omission {
 impl<'a> Outline<'a> {
     pub fn new(
         spec: &'a Spec,
-        invariants: &'a [Expr],
+        invariants: &'a [Invariant],
         folder: &Path,
         templates: Option<&'a Path>,
     ) -> Result<Self, NotGenerated> {
@@ -90,7 +93,11 @@ impl<'a> Outline<'a> {
         Ok(Self {
             spec,
             claims,
-            invariants: invariants.iter().flat_map(|invariant| invariant.chain(BinaryOp::And)).collect(),
+            invariants: (invariants.iter().filter_map(Invariant::between_calls))
+                .filter(|claim| claim.reads().into_iter().all(|place| place.global().is_some()))
+                .flat_map(|claim| claim.chain(BinaryOp::And))
+                .unique()
+                .collect(),
             sources: Sources::new(spec, folder)?,
             state: State::new(spec, heap.as_ref().map(|heap| &heap.sharing.points_to)),
             heap,

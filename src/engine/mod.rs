@@ -11,16 +11,18 @@ mod library;
 pub mod native;
 mod one_call;
 pub mod pat;
+pub mod proof;
 pub mod prove;
 mod symbolic;
 mod target;
 
 use std::{collections::BTreeSet, path::Path, time::Instant};
 
+use self::proof::Invariant;
 pub use self::target::Target;
 use crate::{
     model::Model,
-    spec::{Actor, Expr, Name, Question, Run, Source, Spec},
+    spec::{Actor, Name, Question, Run, Source, Spec},
 };
 
 pub trait Engine: Sync {
@@ -72,9 +74,8 @@ impl Limits {
 
 #[derive(Clone, Debug, Default)]
 pub struct Lessons {
-    /// Proved of the spec's globals whenever no call is in progress, from the initialiser's end. They
-    /// are on machine integers, and name no ghost.
-    pub invariants: Vec<Expr>,
+    /// Those that were proved and name no ghost.
+    pub invariants: Vec<Invariant>,
     /// Runs of the spec that between them take every case that any engine reached.
     pub runs: Vec<Run>,
     /// What no run of the model reaches.

@@ -14,12 +14,12 @@ use itertools::Itertools;
 pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
 use crate::{
-    engine::{Answer, Evidence, Limits, Side, native::Replay},
+    engine::{Answer, Evidence, Limits, Side, native::Replay, proof::Invariant},
     error::{Diagnostic, Error, Result, nearest},
     extract::Extraction,
     model::Model,
     report::{self, Outcome, Report, Verdict},
-    spec::{BuiltIn, Expr, Question, Role, Rule, Spec},
+    spec::{BuiltIn, Question, Role, Rule, Spec},
     templates::Generated,
 };
 
@@ -37,7 +37,7 @@ pub struct Options {
 pub struct Verification {
     pub report: Report,
     /// For the annotated C.
-    pub invariants: Vec<Expr>,
+    pub invariants: Vec<Invariant>,
     /// A stand-alone test for each counterexample that the compiled C showed, and their runtime.
     pub tests: Vec<Generated>,
     pub timings: Vec<(&'static str, Duration)>,

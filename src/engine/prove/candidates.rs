@@ -8,7 +8,10 @@ use itertools::Itertools;
 use super::{balances, heap::Namer, interference::Interference, sleepers::Wait};
 use crate::{
     analysis::sharing::Sharing,
-    engine::symbolic::memory::Memory,
+    engine::{
+        proof::{Invariant, Site},
+        symbolic::memory::Memory,
+    },
     model::{Action, Model},
     spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Root, Step, Type, UnaryOp, arithmetic::sync, fold},
 };
@@ -27,6 +30,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    pub fn invariant(&self) -> Invariant {
+        Invariant { site: Site::Shared { unless_locked: self.unless_locked.clone() }, claim: self.condition.clone() }
+    }
+
     pub fn claim(&self) -> Expr {
         let is_locked =
             |mutex: &Place| Expr::binary(BinaryOp::Eq, mutex.read(), Expr::constant(sync::LOCKED, Type::Mutex));

@@ -23,6 +23,7 @@ use crate::{
     analysis::{sharing::Sharing, threads::Runner},
     engine::{
         Target,
+        proof::Invariant,
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
@@ -41,11 +42,18 @@ pub const FUEL: usize = 20_000;
 /// All that must be shown, in units that are checked one at a time.
 pub struct Obligations {
     pub candidates: Vec<Candidate>,
-    /// For each candidate, and then each guess about a loop, the flag that makes it assumed.
-    pub flags: Vec<Term>,
+    /// One for each candidate, and then one for each other guess.
+    pub flags: Vec<Flag>,
     pub units: Vec<Unit>,
     /// For each loop that was not unrolled.
     pub measures: Vec<Measures>,
+}
+
+pub struct Flag {
+    /// It makes the guess assumed.
+    pub term: Term,
+    /// Unless no expression says it, as none does that a loop leaves the same mutexes held.
+    pub meaning: Option<Invariant>,
 }
 
 /// The guesses of which any one shows that a loop can always end.
@@ -64,7 +72,7 @@ pub struct Unit {
 
 pub struct Induction {
     pub candidates: Vec<Candidate>,
-    pub flags: Vec<Term>,
+    pub flags: Vec<Flag>,
     pub measures: Vec<Measures>,
     /// The candidates that the present unit assumes, each with whether it might break it.
     pub relevant: Vec<(usize, bool)>,
@@ -88,7 +96,7 @@ pub fn obligations(
     let memory = heap::with_residents(&counted.spec, sharing)?;
     let interference = Interference::new(counted, sharing, &memory);
     let candidates = candidates(model, waits, sharing, &memory, &interference);
-    let flags = candidates.iter().map(|_| Term::fresh(BIT)).collect();
+    let flags = candidates.iter().map(|it| Flag { term: Term::fresh(BIT), meaning: Some(it.invariant()) }).collect();
     let uses =
         candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
     let by_object = uses.filter(|(object, _)| interference.is_mutable(*object)).into_group_map().into_iter().collect();
@@ -288,7 +296,7 @@ impl Executor<'_, Induction> {
         }
         for &(index, _) in &self.strategy.relevant {
             let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
-            path.assume(&self.strategy.flags[index].not().or(&holds));
+            path.assume(&self.strategy.flags[index].term.not().or(&holds));
         }
     }
 

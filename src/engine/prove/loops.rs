@@ -7,14 +7,15 @@ use itertools::Itertools;
 
 use super::{
     candidates::{guesses, stored_bounds},
-    induction::{Induction, Measures},
+    induction::{Flag, Induction, Measures},
 };
 use crate::{
     analysis::waits,
+    engine::proof::{Invariant, Site},
     engine::symbolic::{
         Concern, Executor, Exits, Loop, Path,
-        evaluate::Frame,
-        memory::{Aspect, Key, Owner},
+        evaluate::{Frame, Scope},
+        memory::{Key, Owner},
         term::{BIT, FALSE, TRUE, Term},
     },
     spec::{BinaryOp, Case, EffectKind, Expr, Operation, Place, Root},
@@ -84,9 +85,10 @@ fn unroll(prover: &mut Prover, frame: Frame, looping: &Loop, mut path: Path, exi
 
 /// A guess about the state at a loop's head.
 enum Guess {
+    /// `old` reads the state in which the loop was entered.
     Holds(Expr),
-    /// The column compares so with itself as the loop was entered.
-    Stays(Key, BinaryOp),
+    /// The column is as it was then.
+    Stays(Key),
 }
 
 fn summarise(
@@ -102,9 +104,10 @@ fn summarise(
     let guesses = guesses_about(prover, frame, looping, changed);
     let first = prover.strategy.flags.len();
     for guess in &guesses {
-        let flag = Term::fresh(BIT);
-        head.assume(&flag.not().or(&guess.holds(prover, frame, entry, &head)));
-        prover.strategy.flags.push(flag);
+        let term = Term::fresh(BIT);
+        head.assume(&term.not().or(&guess.holds(prover, frame, entry, &head)));
+        let site = Site::Loop { function: prover.function_id(frame), head: looping.head };
+        prover.strategy.flags.push(Flag { term, meaning: guess.claim().map(|claim| Invariant { site, claim }) });
     }
     let back = prover.run_round(frame, looping, head.clone(), exits);
     let differences = back.iter().flat_map(|back| prover.memory.differences(&head.state, &back.state)).collect_vec();
@@ -120,7 +123,7 @@ fn summarise(
     }
     if let Some(back) = back.filter(|_| !always_sleeps(prover, frame, looping)) {
         let leaves = leaves_alone(prover, frame, looping, &head);
-        note_measures(prover, frame, changed, [&head, &back], &leaves);
+        note_measures(prover, frame, looping, changed, [&head, &back], &leaves);
     }
     Some(())
 }
@@ -152,17 +155,24 @@ fn leaves_alone(prover: &mut Prover, frame: Frame, looping: &Loop, head: &Path) 
 
 /// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever. Nor is a thread
 /// stuck if it always `leaves` when it is left alone.
-fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, [head, back]: [&Path; 2], leaves: &Term) {
-    let scalars = changed.iter().filter(|key| key.aspect == Aspect::Value && is_scalar(prover, **key));
-    let moves = scalars
-        .cartesian_product([BinaryOp::Gt, BinaryOp::Lt])
-        .map(|(&key, op)| Guess::Stays(key, op).holds(prover, frame, head, back));
-    let claims =
-        moves.chain([FALSE]).map(|claim| (back, claim)).chain((!leaves.is_false()).then(|| (head, leaves.clone())));
+fn note_measures(
+    prover: &mut Prover,
+    frame: Frame,
+    looping: &Loop,
+    changed: &BTreeSet<Key>,
+    [head, back]: [&Path; 2],
+    leaves: &Term,
+) {
+    let site = Site::Round { function: prover.function_id(frame), head: looping.head };
+    let moves = trends(prover, changed, [BinaryOp::Gt, BinaryOp::Lt]).map(|claim| {
+        let holds = Guess::Holds(claim.clone()).holds(prover, frame, head, back);
+        (back, holds, Some(Invariant { site: site.clone(), claim }))
+    });
+    let claims = moves.chain([(back, FALSE, None)]).chain((!leaves.is_false()).then(|| (head, leaves.clone(), None)));
     let first = prover.strategy.flags.len();
-    for (path, claim) in claims.collect_vec() {
+    for (path, claim, meaning) in claims.collect_vec() {
         prover.note(Concern::Breaks(prover.strategy.flags.len()), path, &claim.not());
-        prover.strategy.flags.push(TRUE);
+        prover.strategy.flags.push(Flag { term: TRUE, meaning });
     }
     prover
         .strategy
@@ -170,9 +180,14 @@ fn note_measures(prover: &mut Prover, frame: Frame, changed: &BTreeSet<Key>, [he
         .push(Measures { flags: first..prover.strategy.flags.len(), is_clients: frame.thread == 0 });
 }
 
-fn is_scalar(prover: &Prover, key: Key) -> bool {
-    let (leaves, int) = prover.memory.describe(key);
-    leaves[key.leaf].count() == 1 && int.bits > 1 && !leaves[key.leaf].place.ty().is_sync()
+/// Compares each number or pointer that changes with its old value.
+fn trends(prover: &Prover, changed: &BTreeSet<Key>, ways: [BinaryOp; 2]) -> impl Iterator<Item = Expr> {
+    let scalars = changed.iter().filter_map(|&key| scalar(prover, key));
+    scalars.cartesian_product(ways).map(|(place, op)| Expr::binary(op, place.read(), place.read().old()))
+}
+
+fn scalar(prover: &Prover, key: Key) -> Option<Place> {
+    prover.memory.place_of(key).filter(|place| !place.ty().is_sync() && place.ty().representation().bits > 1)
 }
 
 fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeSet<Key>) -> Vec<Guess> {
@@ -195,20 +210,24 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeS
         .unique()
         .filter(|it| it.reads().iter().any(is_changed))
         .map(Guess::Holds);
-    let ordered = changed.iter().filter(|&&key| is_scalar(prover, key)).cartesian_product([BinaryOp::Ge, BinaryOp::Le]);
-    let kept = changed.iter().filter(|&&key| !is_scalar(prover, key)).map(|key| (key, BinaryOp::Eq));
-    conditions.chain(ordered.chain(kept).map(|(&key, op)| Guess::Stays(key, op))).collect()
+    let ordered = trends(prover, changed, [BinaryOp::Ge, BinaryOp::Le]).map(Guess::Holds);
+    let kept = changed.iter().copied().filter(|&key| scalar(prover, key).is_none()).map(Guess::Stays);
+    conditions.chain(ordered).chain(kept).collect()
 }
 
 impl Guess {
+    fn claim(&self) -> Option<Expr> {
+        if let Self::Holds(condition) = self { Some(condition.clone()) } else { None }
+    }
+
     fn holds(&self, prover: &Prover, frame: Frame, entry: &Path, path: &Path) -> Term {
-        let (key, op) = match self {
-            Self::Holds(condition) => return prover.scope(frame, path).value(condition),
-            Self::Stays(key, op) => (*key, *op),
+        let key = match self {
+            Self::Holds(condition) => return Scope { old: &entry.state, ..prover.scope(frame, path) }.value(condition),
+            Self::Stays(key) => *key,
         };
         let (leaves, int) = prover.memory.describe(key);
         let [now, then] = [path, entry]
             .map(|path| prover.memory.column(&path.state, key).listed(int, &leaves[key.leaf]).unwrap_or_default());
-        now.iter().zip(&then).fold(TRUE, |all, ((_, now), (_, then))| all.and(&now.binary(op, int, then)))
+        now.iter().zip(&then).fold(TRUE, |all, ((_, now), (_, then))| all.and(&now.binary(BinaryOp::Eq, int, then)))
     }
 }

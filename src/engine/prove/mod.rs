@@ -14,7 +14,7 @@ mod rescue;
 mod sleepers;
 mod tautology;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
 use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
@@ -25,6 +25,7 @@ use self::{
 };
 use super::{
     Answer, Evidence, Lessons, Side, Target, Task,
+    proof::Invariant,
     symbolic::{Concern, solver::Solver, term::Term},
     target::conclude,
     with_own_context,
@@ -32,7 +33,7 @@ use super::{
 use crate::{
     analysis::{flow::Truth, sharing::Sharing},
     model::Model,
-    spec::{BuiltIn, Case, Exit, Operation, Place, Question, Role, Spec},
+    spec::{BuiltIn, Case, Exit, Operation, Place, Question, Role, Root, Spec},
 };
 
 pub const NAME: &str = "prove";
@@ -111,20 +112,26 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     if heap::may_leak_unseen(&model.spec, sharing, &possible, &excluded) {
         excluded.remove(&Target::BuiltIn(BuiltIn::Memory));
     }
-    let is_real = |place: &Place| {
-        place.global().is_some_and(|it| (it.as_u32() as usize) < model.real_globals) && !place.ty().is_sync()
+    Ok(Lessons { invariants: real_invariants(task, sharing, &obligations, &alive), excluded, runs: Vec::new() })
+}
+
+/// Those about the C's own state that survived everywhere they were guessed, as they are in each call of a function.
+fn real_invariants(task: &Task, sharing: &Sharing, obligations: &Obligations, alive: &[bool]) -> Vec<Invariant> {
+    let guessed =
+        || obligations.flags.iter().zip(alive).filter_map(|(flag, &alive)| Some((flag.meaning.as_ref()?, alive)));
+    let refuted: HashSet<_> = guessed().filter(|(_, alive)| !alive).map(|(it, _)| it).collect();
+    let has_only_clients = sharing.threads.started.is_empty() && !task.spec.has_handlers();
+    let is_real = |invariant: &&Invariant| {
+        let function = invariant.site.function().map(|id| &task.spec.functions[id]);
+        let is_declared = |place: &Place| match place.root {
+            Root::Global(global) => task.spec.globals.is_valid(global),
+            Root::Local(local) => function.is_some_and(|it| it.locals.is_valid(local)),
+            Root::Deref(_) => true,
+        };
+        (function.is_some() || has_only_clients)
+            && invariant.claim.reads().into_iter().all(|place| is_declared(place) && !place.ty().is_sync())
     };
-    let invariants = obligations
-        .candidates
-        .iter()
-        .zip(alive)
-        .filter(|(it, alive)| *alive && it.condition.reads().into_iter().all(is_real));
-    let invariants = invariants
-        .filter(|_| sharing.threads.started.is_empty() && !model.spec.has_handlers())
-        .map(|(it, _)| it.condition.clone())
-        .unique()
-        .collect();
-    Ok(Lessons { invariants, excluded, runs: Vec::new() })
+    guessed().map(|(it, _)| it).filter(|it| !refuted.contains(it)).filter(is_real).unique().cloned().collect()
 }
 
 fn obstacle(model: &Model, concern: &Concern) -> Option<String> {
@@ -173,10 +180,9 @@ fn may_happen(
     solver: &mut Solver,
     is_open: impl Fn(&Concern) -> bool,
 ) -> Vec<Concern> {
-    let facts = unit
-        .assumes
-        .iter()
-        .map(|&flag| if alive[flag] { obligations.flags[flag].clone() } else { obligations.flags[flag].not() });
+    let facts = unit.assumes.iter().map(|&flag| {
+        if alive[flag] { obligations.flags[flag].term.clone() } else { obligations.flags[flag].term.not() }
+    });
     let facts = facts.filter(|fact| fact.as_const().is_none()).map(|fact| fact.bool()).collect_vec();
     let (concerns, conditions): (Vec<_>, Vec<_>) = unit
         .concerns

@@ -328,6 +328,24 @@ impl<'a> Memory<'a> {
         (leaves, int)
     }
 
+    /// The cell, if the column is the value of just one. A block is spelt by its address.
+    pub fn place_of(&self, key: Key) -> Option<Place> {
+        let leaves = Some(key).filter(|key| key.aspect == Aspect::Value).map(|key| self.leaves(key.owner))?;
+        let leaf = Some(&leaves[key.leaf]).filter(|leaf| leaf.count() == 1)?;
+        let place = leaf.place.map(&mut |_| Expr::constant(0, Type::I32));
+        let root = match key.owner {
+            Owner::Object(number) if self.block(number).is_some() => {
+                let ((_, element), path) = place.path.split_first()?;
+                let address = Expr::constant(pointer::new(number, 0), element.clone().pointer_to());
+                return Some(Place { path: path.to_vec(), ..Place::deref(address) });
+            }
+            Owner::Object(number) => Root::Global(GlobalId::from_u32(number as u32)),
+            Owner::Local { local, .. } => Root::Local(local),
+            Owner::Started => return None,
+        };
+        Some(Place { root, ..place })
+    }
+
     /// The value columns of an object.
     pub fn keys(&self, owner: Owner) -> impl Iterator<Item = Key> + use<> {
         (0..self.leaves(owner).len()).map(move |leaf| Key { owner, leaf, aspect: Aspect::Value })
