@@ -81,19 +81,21 @@ impl Namer<'_> {
 
 impl Executor<'_, Induction> {
     /// Drops from the state the choices that go the same way on all of the path's runs. An initialiser's failures are
-    /// merged into it, and would make every later formula large.
-    pub(super) fn settle_choices(&self, path: &mut Path, solver: &mut Solver) {
+    /// merged into it, and would make every later formula large. Gives the ways that it has ruled out.
+    pub(super) fn settle_choices(&self, path: &mut Path, solver: &mut Solver) -> Vec<Term> {
         let columns = path.state.iter_mut().filter(|_| self.memory.residents > 0);
         let terms = columns.flat_map(|(key, column)| {
             let int = self.memory.describe(*key).1;
             Rc::make_mut(column).terms_mut().map(move |term| (term, int))
         });
-        let mut open = terms.collect_vec();
+        let (mut open, mut ruled_out) = (terms.collect_vec(), Vec::new());
         while !open.is_empty() {
             let conditions =
                 open.iter().filter_map(|(term, int)| Some(term.as_select(*int)?[0].bool())).unique().collect_vec();
             let ways = conditions.iter().flat_map(|it| [Term::Bool(it.clone()), Term::Bool(it.not())]).collect_vec();
             let answers = solver.decide(&[path.guard.bool()], &ways, |_, _| {});
+            let never = ways.iter().zip(&answers).filter(|(_, answer)| **answer == Truth::No);
+            ruled_out.extend(never.map(|(way, _)| path.guard.and(way)));
             let answers: HashMap<_, _> = conditions.into_iter().zip(answers.chunks(2)).collect();
             open.retain_mut(|(term, int)| {
                 let Some([condition, a, b]) = term.as_select(*int) else { return false };
@@ -105,6 +107,7 @@ impl Executor<'_, Induction> {
                 true
             });
         }
+        ruled_out
     }
 
     /// As a client's call returns. [`may_leak_unseen`] says whether that is all that there is to look at.

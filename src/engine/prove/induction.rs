@@ -27,6 +27,7 @@ use crate::{
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
+            legend::Legend,
             memory::{Aspect, Key, Owner},
             solver::Solver,
             term::{BIT, OFFSET, POINTER, TRUE, Term},
@@ -47,6 +48,9 @@ pub struct Obligations {
     pub units: Vec<Unit>,
     /// For each loop that was not unrolled.
     pub measures: Vec<Measures>,
+    pub legend: Legend,
+    /// The ways that choices were found never to go at start-up, and that later units leave out.
+    pub settled: Vec<Term>,
 }
 
 pub struct Flag {
@@ -65,6 +69,8 @@ pub struct Measures {
 
 #[derive(Default)]
 pub struct Unit {
+    /// Whose call it follows. The first unit is start-up.
+    pub function: Option<FunctionId>,
     pub concerns: BTreeMap<Concern, Vec<Term>>,
     /// The flags that its terms mention.
     pub assumes: BTreeSet<usize>,
@@ -114,12 +120,12 @@ pub fn obligations(
     };
     let (mut executor, first) = Executor::with_memory(counted, sharing, memory, strategy);
 
-    let mut started = None;
+    let (mut started, mut settled) = (None, Vec::new());
     let mut units = vec![executor.unit(None, |executor| started = executor.start_up(first))];
     if let Some(mut started) = started {
         let early = std::mem::take(&mut executor.strategy.relevant);
         let assumed = if sharing.threads.started.is_empty() { early.len() } else { 0 }..executor.strategy.flags.len();
-        executor.settle_choices(&mut started, solver);
+        settled = executor.settle_choices(&mut started, solver);
         executor.settle(&mut started);
         for (id, _) in model.spec.functions.iter().filter(|(_, it)| is_called_later(&model.spec, it.role)) {
             let mut unit = executor.unit(Some(id), |executor| executor.any_call(id, started.clone()));
@@ -133,7 +139,8 @@ pub fn obligations(
         }
     }
     let Induction { candidates, flags, measures, .. } = executor.strategy;
-    Ok(Obligations { candidates, flags, units, measures })
+    let legend = executor.memory.into_legend(&sharing.points_to);
+    Ok(Obligations { candidates, flags, units, measures, legend, settled })
 }
 
 /// Handlers may run from the moment that `main` is called, so it is then one call among others.
@@ -159,6 +166,7 @@ impl Executor<'_, Induction> {
             .chain(first_flag..self.strategy.flags.len())
             .collect();
         Unit {
+            function,
             concerns: std::mem::take(&mut self.concerns).into_iter().into_group_map().into_iter().collect(),
             assumes,
         }

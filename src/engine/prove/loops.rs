@@ -99,13 +99,17 @@ fn summarise(
     changed: &mut BTreeSet<Key>,
     exits: &mut Exits,
 ) -> Option<()> {
-    let mut head = entry.clone();
+    let (mut head, line) = (entry.clone(), &prover.function(frame).steps[looping.head].source);
+    prover.memory.move_to(line);
     changed.iter().for_each(|&key| prover.memory.forget(&mut head.state, key));
     let guesses = guesses_about(prover, frame, looping, changed);
     let first = prover.strategy.flags.len();
     for guess in &guesses {
         let term = Term::fresh(BIT);
         head.assume(&term.not().or(&guess.holds(prover, frame, entry, &head)));
+        if let Guess::Stays(key) = guess {
+            prover.memory.label(*key, None, term.as_open());
+        }
         let site = Site::Loop { function: prover.function_id(frame), head: looping.head };
         prover.strategy.flags.push(Flag { term, meaning: guess.claim().map(|claim| Invariant { site, claim }) });
     }
@@ -116,6 +120,7 @@ fn summarise(
     if differences.into_iter().filter(is_outer).filter(|&key| changed.insert(key)).count() > 0 {
         return None;
     }
+    prover.memory.move_to(line);
     for ((index, guess), path) in
         (first..).zip(&guesses).cartesian_product([Some(entry), back.as_ref()].into_iter().flatten().collect_vec())
     {
@@ -123,6 +128,7 @@ fn summarise(
     }
     if let Some(back) = back.filter(|_| !always_sleeps(prover, frame, looping)) {
         let leaves = leaves_alone(prover, frame, looping, &head);
+        prover.memory.move_to(line);
         note_measures(prover, frame, looping, changed, [&head, &back], &leaves);
     }
     Some(())

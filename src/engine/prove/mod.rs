@@ -7,6 +7,7 @@ mod absence;
 mod balances;
 mod candidates;
 mod heap;
+#[allow(dead_code)]
 mod induction;
 mod interference;
 mod loops;

@@ -60,7 +60,8 @@ pub fn count(model: &Model, sharing: &Sharing) -> Option<(Model, Vec<Wait>)> {
     // The counts come first, since the residents' addresses follow the globals'.
     let mut counted = model.clone();
     let lasting = effects().filter(|(.., effect)| matches!(effect, EffectKind::Sleep { timed: false, .. }));
-    let counts: Vec<_> = lasting.map(|(_, case, _)| [(); 2].map(|()| declare(&mut counted.spec, case))).collect();
+    let counts: Vec<_> =
+        lasting.map(|(_, case, _)| ["asleep", "woken"].map(|role| declare(&mut counted.spec, role, case))).collect();
     let memory = heap::with_residents(&counted.spec, sharing).ok()?;
     let namer = Namer { memory: &memory, sharing };
 
@@ -119,8 +120,8 @@ pub fn count(model: &Model, sharing: &Sharing) -> Option<(Model, Vec<Wait>)> {
     Some((counted, found))
 }
 
-fn declare(spec: &mut Spec, wait: &Case) -> Place {
-    let (name, source) = (format!("sleepers${}", spec.globals.len()).into(), wait.source.clone());
+fn declare(spec: &mut Spec, role: &str, wait: &Case) -> Place {
+    let (name, source) = (format!("{role}_{}${}", wait.source.line, spec.globals.len()).into(), wait.source.clone());
     let id = spec.globals.push(Global {
         name,
         ty: COUNT,

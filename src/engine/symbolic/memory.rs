@@ -9,7 +9,10 @@ use std::{
 
 use z3::{Sort, ast::Array};
 
-use super::term::{BIT, FALSE, OFFSET, TRUE, Term, WIDE};
+use super::{
+    legend::Legend,
+    term::{BIT, FALSE, OFFSET, TRUE, Term, WIDE},
+};
 use crate::{
     analysis::points_to::Object,
     spec::{
@@ -238,6 +241,7 @@ pub struct Memory<'a> {
     pub ground: State,
     /// How many places have been tried for pointers whose values are open. Each makes formulas larger.
     pub guesses: Cell<usize>,
+    pub legend: RefCell<Legend>,
     leaves: RefCell<HashMap<Type, Rc<[Leaf]>>>,
 }
 
@@ -250,6 +254,7 @@ impl<'a> Memory<'a> {
             frames: Vec::new(),
             ground: State::new(),
             guesses: Cell::new(0),
+            legend: RefCell::default(),
             leaves: RefCell::default(),
         }
     }
@@ -331,19 +336,7 @@ impl<'a> Memory<'a> {
     /// The cell, if the column is the value of just one. A block is spelt by its address.
     pub fn place_of(&self, key: Key) -> Option<Place> {
         let leaves = Some(key).filter(|key| key.aspect == Aspect::Value).map(|key| self.leaves(key.owner))?;
-        let leaf = Some(&leaves[key.leaf]).filter(|leaf| leaf.count() == 1)?;
-        let place = leaf.place.map(&mut |_| Expr::constant(0, Type::I32));
-        let root = match key.owner {
-            Owner::Object(number) if self.block(number).is_some() => {
-                let ((_, element), path) = place.path.split_first()?;
-                let address = Expr::constant(pointer::new(number, 0), element.clone().pointer_to());
-                return Some(Place { path: path.to_vec(), ..Place::deref(address) });
-            }
-            Owner::Object(number) => Root::Global(GlobalId::from_u32(number as u32)),
-            Owner::Local { local, .. } => Root::Local(local),
-            Owner::Started => return None,
-        };
-        Some(Place { root, ..place })
+        self.cell_of(key, Some(Some(&leaves[key.leaf]).filter(|leaf| leaf.count() == 1)?.first))
     }
 
     /// The value columns of an object.
@@ -395,6 +388,10 @@ impl<'a> Memory<'a> {
                 column.fill =
                     Fill::Array(Array::fresh_const("a", &Sort::bitvector(32), &Sort::bitvector(int.bits.into())))
             }
+        }
+        column.cells.iter().for_each(|(&offset, term)| self.label(key, Some(offset), term.as_open()));
+        if let Fill::Array(array) = &column.fill {
+            self.label(key, None, Some(array.into()));
         }
         state.insert(key, Rc::new(column));
     }

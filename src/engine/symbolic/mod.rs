@@ -5,6 +5,8 @@
 
 pub mod evaluate;
 mod integers;
+#[allow(dead_code)]
+pub mod legend;
 pub mod memory;
 pub mod solver;
 mod step;
@@ -122,6 +124,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     }
 
     pub fn new_frame(&mut self, function: FunctionId, thread: usize) -> Frame {
+        self.memory.legend.get_mut().line = self.model.spec.functions.get(function).map(|it| it.source.clone());
         self.memory.frames.push(function);
         Frame { number: self.memory.frames.len() - 1, thread }
     }
@@ -146,6 +149,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     pub fn note(&mut self, concern: Concern, path: &Path, condition: &Term) {
         let happens = path.guard.and(condition);
         if !happens.is_false() {
+            self.memory.legend.get_mut().place(&concern, &happens);
             self.concerns.push((concern, happens));
         }
     }
@@ -177,6 +181,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     ) {
         for (place, content) in places.iter().zip(contents) {
             let hits = self.scope(frame, path).locate(place);
+            self.memory.legend.borrow_mut().name(content.0.as_open(), self.function_id(frame), place, Aspect::Value);
             self.store(path, &hits, place, content);
         }
     }
@@ -261,6 +266,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     }
 
     fn arrive(&mut self, frame: Frame, step: StepId, path: Path) -> Option<Path> {
+        self.memory.move_to(&self.function(frame).steps[step].source);
         if self.function(frame).steps[step].inner { Some(path) } else { S::pause(self, frame, step, path) }
     }
 

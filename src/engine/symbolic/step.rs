@@ -256,6 +256,7 @@ impl<S: Strategy> Executor<'_, S> {
 
     fn take_case(&mut self, frame: Frame, id: CaseId, case: &Case, mut path: Path, exits: &mut Exits) {
         let monitor = self.model.monitor(id);
+        self.memory.move_to(&case.source);
         self.reach(Target::Case(id), &path, &TRUE);
         self.haunt(frame, &monitor.before, &mut path, &TRUE);
         let old = path.clone();
