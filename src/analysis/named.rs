@@ -20,7 +20,7 @@ pub fn named_state(spec: &Spec, rule: &Rule) -> Vec<Place> {
 fn picked_part(place: &Place, function: Option<&Function>) -> Place {
     let is_argument = |read: &Place| read.local().zip(function).is_some_and(|(it, f)| f.locals[it].kind.is_passed());
     let picked = place.path.iter().take_while(|(projection, _)| match projection {
-        Projection::Index(index) => index.reads().into_iter().all(is_argument),
+        Projection::Index(index) => index.is_closed() && index.reads().into_iter().all(is_argument),
         Projection::Field(_) => true,
     });
     Place { path: picked.cloned().collect(), ..place.clone() }

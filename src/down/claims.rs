@@ -1,7 +1,7 @@
 //! The rules as claims about one call that runs alone, in a form that both targets can print.
 
 use crate::spec::{
-    BinaryOp, Expr, ExprKind, FunctionId, Projection, Root, Rule, RuleId, Scope, Spec, Type, UnaryOp, fold,
+    BinaryOp, Expr, ExprKind, FunctionId, Projection, Quantifier, Root, Rule, RuleId, Scope, Spec, Type, UnaryOp, fold,
 };
 
 /// After a call, `holds` is true if `given` is. Both may use `old`, and neither is ever undefined.
@@ -78,7 +78,7 @@ fn old(expr: Expr) -> Expr {
 
 /// The condition, but false where it reads invalid memory, divides by zero or shifts by a negative amount.
 pub fn total(condition: &Expr) -> Expr {
-    fold::and(defined(condition), fold::rewrite(condition, &mut |_| None))
+    fold::and(fold::unfold(&defined(condition)), fold::unfold(condition))
 }
 
 fn defined(expr: &Expr) -> Expr {
@@ -93,6 +93,10 @@ fn defined(expr: &Expr) -> Expr {
         ExprKind::Binary(Or, a, b) => return fold::and(defined(a), only_if(&fold::not(a.clone()), b)),
         ExprKind::Select(test, a, b) => {
             return fold::all([defined(test), only_if(test, a), only_if(&fold::not(test.clone()), b)]);
+        }
+        ExprKind::Quantified(it) => {
+            let each = fold::quantified(it.with(Quantifier::Forall, defined(&it.body)));
+            return fold::all([defined(&it.from), defined(&it.to), each]);
         }
         ExprKind::Binary(Div | Rem, _, divisor) => compare(Ne, divisor, 0),
         ExprKind::Binary(Shl | Shr, _, amount) => compare(Ge, amount, 0),
@@ -117,6 +121,7 @@ pub fn obstacle(condition: &Expr) -> Option<&'static str> {
     condition.walk(&mut |expr| {
         found = found.or(match expr.kind() {
             ExprKind::Held(_) | ExprKind::HoldsAnyLock => Some("speaks of the locks that are held"),
+            ExprKind::Quantified(_) => Some("has a quantifier over a long or varying range"),
             ExprKind::Unset | ExprKind::Unary(UnaryOp::IsSet, _) => Some("speaks of values that are not set"),
             _ if *expr.ty() == Type::Math && magnitude(expr) > 126 => Some("may need numbers of over 128 bits"),
             _ => None,

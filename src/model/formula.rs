@@ -1,6 +1,8 @@
 //! A rule's expression on machine integers, each wide enough that it never wraps.
 
-use crate::spec::{BinaryOp, Expr, ExprKind, IntType, Place, Projection, Root, Type, UnaryOp, arithmetic, fold};
+use crate::spec::{
+    BinaryOp, Expr, ExprKind, IntType, Place, Projection, Quantified, Quantifier, Root, Type, UnaryOp, arithmetic, fold,
+};
 
 /// All three may still hold `old`.
 #[derive(Clone, Debug)]
@@ -69,6 +71,10 @@ fn lower(expr: &Expr) -> (Formula, Range) {
             let [value, defined, too_large] = [formula.value, formula.defined, formula.too_large].map(before);
             return (Formula { value, defined, too_large }, range);
         }
+        ExprKind::Quantified(it) => {
+            let (from, to) = (part(&always, &it.from), part(&always, &it.to));
+            quantify(it, from, to, &mut whole)
+        }
         ExprKind::Cast(inner) if is_math => {
             let (value, range) = part(&always, inner);
             if *value.ty() != Type::Int(IntType::U128) {
@@ -114,6 +120,44 @@ fn lower(expr: &Expr) -> (Formula, Range) {
     let int = value.ty().representation();
     let range = range.or(value.as_const().map(|value| (value, value))).unwrap_or((int.min(), int.max()));
     (Formula { value, ..whole }, range)
+}
+
+/// A short range is written out, and so is one that must lie within a short array.
+fn quantify(
+    it: &Quantified,
+    (from, x): (Expr, Range),
+    (to, y): (Expr, Range),
+    whole: &mut Formula,
+) -> (Expr, Option<Range>) {
+    let fits = |ty: &&Type| [x.0, x.1, y.0, y.1].iter().all(|&end| ty.representation().contains(end));
+    let ty = Some(to.ty()).filter(fits).cloned().unwrap_or_else(|| type_for(&[x, y]));
+    let variable = fold::cast(Expr::bound(it.variable.clone(), ty.clone()), it.from.ty());
+    let (body, each) = lower(&it.instance(&variable));
+    let range = Quantified { from: fold::cast(from, &ty), to: fold::cast(to, &ty), ..it.clone() };
+    let length = it.array_length().map(i128::from);
+    let over = |quantifier, body| {
+        let all = range.with(quantifier, body);
+        let short = all.unfolded().or_else(|| all.unfolded_within(0, length?));
+        short.unwrap_or_else(|| fold::quantified(all))
+    };
+    if let Some(length) = length {
+        let is_inside = fold::and(compare(BinaryOp::Ge, &range.from, 0), compare(BinaryOp::Le, &range.to, length));
+        whole.require(fold::or(fold::binary(BinaryOp::Le, range.to.clone(), range.from.clone()), is_inside));
+    }
+    whole.require(over(Quantifier::Forall, body.defined));
+    whole.too_large = fold::or(whole.too_large.clone(), over(Quantifier::Exists, body.too_large));
+    if *it.body.ty() != Type::Math {
+        return (over(it.quantifier, body.value), None);
+    }
+    let most = y.1.saturating_sub(x.0).clamp(0, length.unwrap_or(i128::MAX));
+    let total = range_of(BinaryOp::Mul, (0, most), each);
+    if total.is_none() {
+        let safe = i128::MAX / each.0.saturating_abs().max(each.1) / 2;
+        let is_long = fold::or(compare(BinaryOp::Lt, &range.from, -safe), compare(BinaryOp::Gt, &range.to, safe));
+        whole.too_large = fold::or(whole.too_large.clone(), is_long);
+    }
+    let ty = total.map_or(WIDEST, |total| type_for(&[total, each]));
+    (over(Quantifier::Sum, fold::cast(body.value, &ty)), total)
 }
 
 fn before(expr: Expr) -> Expr {

@@ -45,7 +45,8 @@ impl<'f> Snapshots<'f> {
             snapshots.rebuild(formula, Moment::After, &mut |moment, part| {
                 is_complete &= match &part {
                     Part::Array(place) => {
-                        place.is_fixed() && builder.spec.layout.cell_count(place.ty()) <= MAX_COPIED_CELLS
+                        place.operands().all(|it| snapshots.is_known(it, moment))
+                            && builder.spec.layout.cell_count(place.ty()) <= MAX_COPIED_CELLS
                     }
                     Part::Value(_) => true,
                 };
@@ -87,9 +88,11 @@ impl<'f> Snapshots<'f> {
         let saved = self.parts.iter().zip(&slots.0).filter_map(|((_, part), slot)| Some((part, slot.as_ref()?)));
         let copies = saved.flat_map(|(part, slot)| match part {
             Part::Value(value) => vec![(slot.clone(), value.clone())],
-            Part::Array(place) => {
-                slot.scalars(layout).into_iter().zip(place.scalars(layout).iter().map(Place::read)).collect()
-            }
+            Part::Array(place) => slot
+                .scalars(layout)
+                .into_iter()
+                .zip(place.map(&mut now).scalars(layout).iter().map(Place::read))
+                .collect(),
         });
         copies.map(|(slot, value)| Action::Assign(slot, value)).collect()
     }
@@ -107,16 +110,24 @@ impl<'f> Snapshots<'f> {
         match (expr.kind(), self.moments(expr, moment).as_slice()) {
             (ExprKind::Old(inner), _) => self.rebuild(inner, Moment::Before, slot),
             (_, [] | [Moment::End]) => now(expr),
-            (_, &[only]) => slot(only, Part::Value(now(expr))).map_or_else(|| now(expr), |saved| saved.read()),
+            (_, &[only]) if expr.is_closed() => {
+                slot(only, Part::Value(now(expr))).map_or_else(|| now(expr), |saved| saved.read())
+            }
             (ExprKind::Read(place), _) if place.is_shared() => {
+                let is_fixed = |(it, _): &&(Projection, Type)| !matches!(it, Projection::Index(index) if !self.is_known(index, moment));
+                let fixed = place.path.iter().take_while(is_fixed).count();
+                let whole = Place { path: place.path[..fixed].to_vec(), ..place.clone() };
                 let place = place.map(&mut inside);
-                let is_fixed = |(it, _): &&(Projection, Type)| !matches!(it, Projection::Index(index) if index.as_const().is_none());
-                let (fixed, picked) = place.path.split_at(place.path.iter().take_while(is_fixed).count());
-                let saved = slot(moment, Part::Array(Place { path: fixed.to_vec(), ..place.clone() }));
-                saved.map_or(place.clone(), |saved| Place { path: picked.to_vec(), ..saved }).read()
+                let saved = slot(moment, Part::Array(whole));
+                saved.map_or(place.clone(), |saved| Place { path: place.path[fixed..].to_vec(), ..saved }).read()
             }
             (other, _) => fold::node(other.map(&mut inside), expr.ty().clone()),
         }
+    }
+
+    /// Whether its value can be worked out at that moment.
+    fn is_known(&self, expr: &Expr, moment: Moment) -> bool {
+        expr.is_closed() && self.moments(expr, moment).iter().all(|it| *it == moment)
     }
 
     /// The moments that the expression's value depends on, when it is read at `moment`.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{GlobalId, Layout, LocalId, Name, Type};
+use super::{GlobalId, Layout, LocalId, Name, Quantified, Type};
 
 /// A scalar value. Cloning is cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +43,9 @@ pub enum ExprKind {
     HoldsAnyLock,
     /// The value before the call or the change. Only properties have it.
     Old(Expr),
+    Quantified(Quantified),
+    /// The variable of the nearest quantifier round it that has this name.
+    Bound(Name),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +61,9 @@ pub enum UnaryOp {
     IsValid,
     /// A cell that may be accessed as the pointer's scalar target starts there.
     IsCell,
+    /// True, but searches keep to the runs on which the operand holds. No engine sees it: each is given the spec
+    /// with that operand, or with `true`, in its place.
+    SearchBound,
 }
 
 /// `And`, `Or` and `Implies` take `Bool`s and short-circuit.
@@ -266,7 +272,8 @@ impl ExprKind {
     /// The expressions directly inside, those in a place included.
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         let (place, direct) = match self {
-            Self::Const(..) | Self::Unset | Self::HoldsAnyLock => (None, [None, None, None]),
+            Self::Const(..) | Self::Unset | Self::HoldsAnyLock | Self::Bound(_) => (None, [None, None, None]),
+            Self::Quantified(it) => (None, [Some(&it.from), Some(&it.to), Some(&it.body)]),
             Self::Read(place) | Self::Address(place) | Self::Held(place) => (Some(place), [None, None, None]),
             Self::Unary(_, a) | Self::Cast(a) | Self::Old(a) => (None, [Some(a), None, None]),
             Self::Binary(_, a, b) | Self::Overflows(_, a, b) => (None, [Some(a), Some(b), None]),
@@ -278,7 +285,10 @@ impl ExprKind {
     /// The same node over other operands.
     pub fn map(&self, f: &mut impl FnMut(&Expr) -> Expr) -> Self {
         match self {
-            Self::Const(..) | Self::Unset | Self::HoldsAnyLock => self.clone(),
+            Self::Const(..) | Self::Unset | Self::HoldsAnyLock | Self::Bound(_) => self.clone(),
+            Self::Quantified(it) => {
+                Self::Quantified(Quantified { from: f(&it.from), to: f(&it.to), body: f(&it.body), ..it.clone() })
+            }
             Self::Read(place) => Self::Read(place.map(f)),
             Self::Address(place) => Self::Address(place.map(f)),
             Self::Held(place) => Self::Held(place.map(f)),

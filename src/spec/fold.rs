@@ -1,6 +1,8 @@
 //! Constructors that simplify as they build. Each gives the value that the plain constructor would.
 
-use super::{BinaryOp, Expr, ExprKind, IntType, Place, Projection, Root, Type, UnaryOp, arithmetic};
+use super::{
+    BinaryOp, Expr, ExprKind, IntType, Place, Projection, Quantified, Quantifier, Root, Type, UnaryOp, arithmetic,
+};
 
 /// Rebuilds `expr` from the outside in, simplifying. `replace` gives a part's replacement, or `None`
 /// to look inside it.
@@ -23,8 +25,28 @@ pub fn node(kind: ExprKind, ty: Type) -> Expr {
             target => target.address(),
         },
         ExprKind::Old(a) if a.as_const().is_some() => a,
+        ExprKind::Quantified(it) => quantified(it),
         other => Expr::new(other, ty),
     }
+}
+
+pub fn quantified(it: Quantified) -> Expr {
+    let neutral = Expr::constant(it.quantifier.neutral(), it.body.ty().clone());
+    let is_empty = compare(BinaryOp::Le, it.to.clone(), it.from.clone());
+    match it.body.as_const() {
+        _ if is_empty.is_true() || it.body == neutral => neutral,
+        Some(_) if it.quantifier == Quantifier::Forall => is_empty,
+        Some(_) if it.quantifier == Quantifier::Exists => not(is_empty),
+        _ => it.expr(),
+    }
+}
+
+/// Writes out each quantifier whose range is short and constant. What is defined of a rule may grow by that.
+pub fn unfold(expr: &Expr) -> Expr {
+    rewrite(expr, &mut |part| {
+        let ExprKind::Quantified(it) = part.kind() else { return None };
+        Quantified { from: unfold(&it.from), to: unfold(&it.to), ..it.clone() }.unfolded()
+    })
 }
 
 /// Turns `*&x` into `x`, and gives indexes one spelling so that equal places compare equal.

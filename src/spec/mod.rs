@@ -9,6 +9,7 @@ mod expr;
 pub mod fold;
 pub mod interpret;
 mod property;
+mod quantified;
 mod run;
 mod step;
 pub mod text;
@@ -23,6 +24,7 @@ use indexmap::IndexMap;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
 pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
+pub use quantified::{Quantified, Quantifier};
 pub use run::{Actor, Call, Move, Run};
 pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Update};
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};

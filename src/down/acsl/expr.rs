@@ -170,7 +170,7 @@ fn wrapped(result: Code, ty: &Type) -> Code {
 /// Whether [`Printer`] says just what the expression does.
 pub fn can_print(expr: &Expr) -> bool {
     !expr.any(&|inner| match (inner.kind(), inner.ty()) {
-        (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock, _) => true,
+        (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock | ExprKind::Quantified(_), _) => true,
         (ExprKind::Unary(UnaryOp::IsValid, pointer), _) => is_untyped(pointer),
         (ExprKind::Read(place) | ExprKind::Address(place), _) if !can_name(place) => true,
         (ExprKind::Binary(op, a, _), Type::Bool) if a.ty().is_pointer() => !matches!(op, BinaryOp::Eq | BinaryOp::Ne),

@@ -157,6 +157,17 @@ impl Compiler<'_> {
             }
             ExprKind::HoldsAnyLock => closure(|world| (!world.thread.held.is_empty()).into()),
             ExprKind::Old(operand) => self.expr(operand),
+            ExprKind::Quantified(it) => {
+                let (ranging, [from, to, body]) =
+                    (it.clone(), [&it.from, &it.to, &it.body].map(|part| self.expr(part)));
+                closure(move |world| {
+                    world.ranges.over(&ranging, from.number(world)..to.number(world), || body.number(world))
+                })
+            }
+            ExprKind::Bound(name) => {
+                let name = name.clone();
+                closure(move |world| world.ranges.value_of(&name))
+            }
         }
     }
 
@@ -194,6 +205,7 @@ impl Compiler<'_> {
         let target = operand.ty().element().cloned().unwrap_or(Type::Void);
         let size = self.layout.size_of(&target);
         match op {
+            UnaryOp::SearchBound => code,
             UnaryOp::Not => closure(move |world| (!code.holds(world)).into()),
             UnaryOp::Neg => closure(move |world| arithmetic::binary(BinaryOp::Sub, int, 0, code.number(world))),
             UnaryOp::BitNot => closure(move |world| int.wrap(!code.number(world))),

@@ -16,6 +16,7 @@ mod haul;
 mod menu;
 mod mover;
 mod program;
+mod ranges;
 mod search;
 mod store;
 mod values;

@@ -95,8 +95,16 @@ impl<'p, 'm> Mover<'p, 'm> {
     pub fn new(program: &'p Program<'m>, clients: usize, max_calls: Option<usize>) -> Self {
         let rest = Rest { phase: Phase::Starting, begun: false, blocks: Vec::new(), ends: Vec::new() };
         let (shapes, thread, touched) = (program.shapes.clone(), Thread::default(), RefCell::default());
-        let world =
-            World { shapes, globals: Vec::new(), undo: Vec::new(), rest: rest.clone(), thread, base: 0, touched };
+        let world = World {
+            shapes,
+            globals: Vec::new(),
+            undo: Vec::new(),
+            rest: rest.clone(),
+            thread,
+            base: 0,
+            touched,
+            ranges: Default::default(),
+        };
         let (codec, log, covered, stores) = (Codec::default(), Log::default(), vec![false; program.cases], Vec::new());
         Self {
             program,
@@ -195,6 +203,8 @@ impl<'p, 'm> Mover<'p, 'm> {
             }
             self.work +=
                 1 + self.log.steps as u64 + (self.world.globals.len() + self.world.thread.locals.len()) as u64 / 512;
+            let (instances, is_cut) = self.world.ranges.take_work();
+            (self.work, self.used_samples) = (self.work + instances / 4, self.used_samples || is_cut);
             self.world.roll_back();
             self.world.rest.clone_from(&self.rest);
             ways += 1;

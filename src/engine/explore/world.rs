@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
+use super::ranges::Ranges;
 use crate::spec::{Cell, FunctionId, Layout, Lifetime, StepId, Type, arithmetic::pointer, interpret::Phase};
 
 /// Stands for a cell that was never set. Only a 128-bit integer could have this value, by a chance of one in 2^128.
@@ -27,6 +28,7 @@ pub struct World {
     pub base: usize,
     /// The accesses of this move that might race, each with whether it writes.
     pub touched: RefCell<Vec<(Slot, bool)>>,
+    pub ranges: Ranges,
 }
 
 /// The shared state other than the globals.

@@ -125,7 +125,7 @@ pub fn guesses(expr: &Expr) -> Vec<Expr> {
     });
     // Where a pointer leads is costly to reason about, and seldom what an invariant says.
     let moves_pointer = |part: &Expr| part.ty().is_pointer() && matches!(part.kind(), ExprKind::Binary(..));
-    guesses.retain(|guess| guess.as_const().is_none() && !guess.any(&moves_pointer));
+    guesses.retain(|guess| guess.as_const().is_none() && guess.is_closed() && !guess.any(&moves_pointer));
     guesses
 }
 

@@ -57,6 +57,8 @@ impl Scope<'_, '_> {
             ExprKind::Held(mutex) => self.load(&self.locate(mutex), Aspect::HeldBy(self.frame.thread), &Type::Bool),
             ExprKind::HoldsAnyLock => Term::any(self.held().map(|key| self.memory.column(self.state, key).any())),
             ExprKind::Old(operand) => Self { state: self.old, ..*self }.value(operand),
+            ExprKind::Quantified(it) => it.unfolded().map_or_else(|| Term::fresh(int), |it| self.value(&it)),
+            ExprKind::Bound(_) => Term::fresh(int),
         }
     }
 
@@ -98,6 +100,7 @@ impl Scope<'_, '_> {
             UnaryOp::Not => self.value(operand).not(),
             UnaryOp::Neg => FALSE.binary(BinaryOp::Sub, int, &self.value(operand)),
             UnaryOp::BitNot => self.value(operand).binary(BinaryOp::BitXor, int, &Term::Const(int.wrap(-1))),
+            UnaryOp::SearchBound => TRUE,
             UnaryOp::IsSet => self.is_set(operand),
             UnaryOp::IsAddress => self.value(operand).is_address(),
             UnaryOp::IsCell => {

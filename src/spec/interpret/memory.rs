@@ -3,7 +3,8 @@
 use std::{cell::RefCell, sync::Arc};
 
 use crate::spec::{
-    BinaryOp, Cell, Expr, ExprKind, IntType, Layout, Lifetime, LocalId, Place, Projection, Root, Spec, Type, UnaryOp,
+    BinaryOp, Cell, Expr, ExprKind, IntType, Layout, Lifetime, LocalId, Place, Projection, Quantified, Root, Spec,
+    Type, UnaryOp,
     arithmetic::{self, pointer},
 };
 
@@ -42,8 +43,10 @@ pub struct Notes {
     pub reads: Vec<Location>,
     /// It read outside every object, divided by zero or shifted by a negative amount.
     pub undefined: bool,
-    /// A mathematical integer did not fit in 128 bits, so the value means nothing.
+    /// A mathematical integer did not fit in 128 bits, or a range was too long, so the value means nothing.
     pub too_large: bool,
+    /// How many instances of quantifiers it went through.
+    instances: u32,
 }
 
 /// The state as one call of one thread sees it.
@@ -88,7 +91,26 @@ impl View<'_> {
             ExprKind::Held(mutex) => self.locate(mutex).is_some_and(|mutex| self.held.contains(&mutex)).into(),
             ExprKind::HoldsAnyLock => (!self.held.is_empty()).into(),
             ExprKind::Old(operand) => return self.old.unwrap_or(self).value(operand),
+            ExprKind::Quantified(it) => self.quantified(it),
+            ExprKind::Bound(_) => 0,
         })
+    }
+
+    fn quantified(&self, it: &Quantified) -> i128 {
+        let is_undefined = || [Some(self), self.old].into_iter().flatten().any(|view| view.notes.borrow().undefined);
+        let mut result = it.quantifier.neutral();
+        for value in self.number(&it.from)..self.number(&it.to) {
+            self.notes.borrow_mut().instances += 1;
+            if self.notes.borrow().instances > Quantified::MAX_INSTANCES {
+                // What is not defined stays so, whatever the other instances are.
+                let is_lost = !is_undefined();
+                self.notes.borrow_mut().too_large |= is_lost;
+                break;
+            }
+            let instance = self.number(&it.instance(&Expr::constant(value, it.from.ty().clone())));
+            result = self.compute(it.quantifier.operator(), it.body.ty(), result, instance);
+        }
+        result
     }
 
     fn read(&self, place: &Place) -> Value {
@@ -112,6 +134,7 @@ impl View<'_> {
         let (number, target) = (value.unwrap_or(0), ty.element().unwrap_or(&Type::Void));
         match op {
             UnaryOp::Not => (number == 0).into(),
+            UnaryOp::SearchBound => number,
             UnaryOp::Neg => self.compute(BinaryOp::Sub, ty, 0, number),
             UnaryOp::BitNot => ty.representation().wrap(!number),
             UnaryOp::IsSet => value.is_some().into(),

@@ -2,12 +2,12 @@
 
 use super::{
     Form, Function, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, TypeName,
-    names::{Word, is_literal, is_untyped},
+    names::{Binding, Word, is_literal, is_untyped},
     typing::{self, is_integer, widens},
 };
 use crate::{
     error::nearest,
-    spec::{BinaryOp, Expr, ExprKind, IntType, Place, Type, UnaryOp, arithmetic::sync},
+    spec::{BinaryOp, Expr, ExprKind, IntType, Place, Quantified, Quantifier, Type, UnaryOp, arithmetic::sync},
 };
 
 type Result<T> = std::result::Result<T, TextError>;
@@ -140,9 +140,25 @@ impl<'a> Elaborator<'a> {
             Form::Cast(name, operand) => self.cast(name, operand, syntax),
             Form::Call(function, operand) => self.call(*function, operand, context),
             Form::HoldsAnyLock => Ok(Expr::new(ExprKind::HoldsAnyLock, Type::Bool)),
+            Form::Quantified(quantifier, variable, parts) => self.quantified(*quantifier, variable, parts),
             _ => self.content(syntax),
         };
         built.and_then(|expr| checked(expr, syntax))
+    }
+
+    fn quantified(&self, quantifier: Quantifier, variable: &str, [from, to, body]: &[Syntax; 3]) -> Result<Expr> {
+        if Word::of(variable, self.names).is_some() {
+            return Err(mistyped(from, format!("`{variable}` cannot be a quantifier's variable")));
+        }
+        let (start, end) = self.pair(from, to, &Type::I32).map(|(a, b)| self.unify(self.number(a), self.number(b)))?;
+        if !is_integer(start.ty()) {
+            return Err(mistyped(from, "a range must be of integers".into()));
+        }
+        let names = Binding { outer: self.names, variable, ty: start.ty() };
+        let inner = Elaborator { names: &names, ..*self };
+        let body =
+            if quantifier == Quantifier::Sum { inner.number(inner.value(body)?) } else { inner.condition(body)? };
+        Ok(Quantified { quantifier, variable: variable.into(), from: start, to: end, body }.expr())
     }
 
     fn content(&self, syntax: &Syntax) -> Result<Expr> {
@@ -352,6 +368,7 @@ impl<'a> Elaborator<'a> {
             Function::IsAddress => test(UnaryOp::IsAddress),
             Function::Valid => test(UnaryOp::IsValid),
             Function::IsCell => test(UnaryOp::IsCell),
+            Function::SearchBound => Ok(Expr::unary(UnaryOp::SearchBound, self.condition(operand)?)),
             Function::Machine | Function::SizeOf => self.machine().value(operand),
         }
     }

@@ -66,6 +66,30 @@ impl Names for SpecNames<'_> {
     }
 }
 
+/// Other names, and a quantifier's variable, which hides any of its name.
+pub(super) struct Binding<'a> {
+    pub outer: &'a dyn Names,
+    pub variable: &'a str,
+    pub ty: &'a Type,
+}
+
+impl Names for Binding<'_> {
+    fn layout(&self) -> &Layout {
+        self.outer.layout()
+    }
+
+    fn lookup(&self, name: &str) -> Option<Meaning> {
+        match name == self.variable {
+            true => Some(Meaning::Value(Expr::bound(name.into(), self.ty.clone()))),
+            false => self.outer.lookup(name),
+        }
+    }
+
+    fn type_named(&self, name: &str) -> Option<Type> {
+        self.outer.type_named(name)
+    }
+}
+
 /// A built-in value. The program's own names come first, so `$`s before the word can tell it from them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Word {

@@ -7,12 +7,19 @@ use super::{
     syntax::{SELECT, precedence},
     token::{self, symbol},
 };
-use crate::spec::BinaryOp::{self, *};
+use crate::spec::{
+    BinaryOp::{self, *},
+    Quantifier,
+};
 
 /// The most brackets and operators that may be open at once.
 pub const MAX_NESTING: usize = 200;
 /// The most levels in an expression's tree. Each operator of a chain such as `a && b && c` is one.
 pub const MAX_HEIGHT: usize = 1000;
+/// The most quantifiers that may be open at once.
+const MAX_QUANTIFIERS: usize = 6;
+
+const QUANTIFIER_HELP: &str = "write `forall i in 0..n: a[i] > 0` or `sum(i in 0..n: a[i])`, where `n` is excluded";
 
 /// Each comes before those that it starts with.
 const OPERATORS: [BinaryOp; 19] =
@@ -37,11 +44,12 @@ struct Reader<'a> {
     length: usize,
     rest: &'a str,
     nesting: usize,
+    quantifiers: usize,
 }
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str) -> Self {
-        Self { length: text.len(), rest: text.trim_start(), nesting: 0 }
+        Self { length: text.len(), rest: text.trim_start(), nesting: 0, quantifiers: 0 }
     }
 
     /// An expression whose operators all bind at least as tightly as `lowest`.
@@ -112,7 +120,7 @@ impl<'a> Reader<'a> {
                 Form::Index(base, self.closed_by("]")?)
             } else if self.eat("->") {
                 Form::Arrow(base, self.field()?)
-            } else if self.eat(".") {
+            } else if !self.rest.starts_with("..") && self.eat(".") {
                 Form::Field(base, self.field()?)
             } else {
                 return Ok(base);
@@ -127,8 +135,9 @@ impl<'a> Reader<'a> {
 
     fn atom(&mut self) -> Result<Syntax> {
         let at = self.position();
-        if let Some(word) = self.take(token::quantifier) {
-            return Err(TextError::new(at, Problem::Unsupported(format!("`{word}`"))));
+        if let Some((quantifier, variable)) = self.take(token::quantifier) {
+            let form = self.quantified(quantifier, variable)?;
+            return self.node(form, at);
         }
         let form = match self.take(token::name) {
             Some("sizeof") => self.size_of()?,
@@ -137,6 +146,23 @@ impl<'a> Reader<'a> {
             None => Form::Number(self.literal()?),
         };
         self.node(form, at)
+    }
+
+    /// The body reaches as far as it can.
+    fn quantified(&mut self, quantifier: Quantifier, variable: &str) -> Result<Form> {
+        if self.quantifiers == MAX_QUANTIFIERS {
+            return Err(self.error(&format!("quantifiers nest more than {MAX_QUANTIFIERS} deep here")));
+        }
+        self.quantifiers += 1;
+        let (from, to) = (self.range_end("..")?, self.range_end(":")?);
+        let body = if quantifier == Quantifier::Sum { self.closed_by(")") } else { self.expression(0) }?;
+        self.quantifiers -= 1;
+        Ok(Form::Quantified(quantifier, variable.into(), [from, to, body]))
+    }
+
+    fn range_end(&mut self, mark: &'static str) -> Result<Syntax> {
+        let end = self.expression(SELECT + 1)?;
+        if self.eat(mark) { Ok(end) } else { Err(self.expected(&format!("`{mark}`")).help(QUANTIFIER_HELP)) }
     }
 
     fn literal(&mut self) -> Result<u128> {
@@ -164,9 +190,8 @@ impl<'a> Reader<'a> {
         match (Function::named(name), name) {
             (Some(function), _) => Ok(Form::Call(function, self.closed_by(")")?)),
             (None, "holds_any_lock") if self.eat(")") => Ok(Form::HoldsAnyLock),
-            (None, "sum" | "list" | "length" | "reaches") => {
-                Err(TextError::new(at, Problem::Unsupported(format!("`{name}`"))))
-            }
+            (None, "sum") => Err(self.expected("a variable and `in`").help(QUANTIFIER_HELP)),
+            (None, "list" | "length" | "reaches") => Err(TextError::new(at, Problem::Unsupported(format!("`{name}`")))),
             _ => Err(TextError::new(at, Problem::Syntax(format!("an expression cannot call `{name}`")))
                 .help("say it in terms of variables, parameters and `result`")),
         }

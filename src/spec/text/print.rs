@@ -5,7 +5,9 @@ use super::{
     names::{Word, is_untyped},
     typing::widens,
 };
-use crate::spec::{BinaryOp, Expr, ExprKind, Function, IntType, Name, Place, Projection, Root, Spec, Type, UnaryOp};
+use crate::spec::{
+    BinaryOp, Expr, ExprKind, Function, IntType, Name, Place, Projection, Quantified, Root, Spec, Type, UnaryOp,
+};
 
 #[derive(Clone)]
 pub struct Printer<'a> {
@@ -124,7 +126,22 @@ impl<'a> Printer<'a> {
             ExprKind::Held(mutex) => call(BuiltInFunction::Held, self.location(mutex)),
             ExprKind::HoldsAnyLock => Form::HoldsAnyLock.into(),
             ExprKind::Old(operand) => call(BuiltInFunction::Old, self.term(operand, context)),
+            ExprKind::Quantified(it) => {
+                self.quantified(it, self.pair(&it.from, &it.to, Some(&Type::I32)), |body| self.value(body))
+            }
+            ExprKind::Bound(name) => Form::Name(name.to_string()).into(),
         }
+    }
+
+    /// The variable gets another name if it would hide one that the body needs.
+    fn quantified(&self, it: &Quantified, (from, to): (Syntax, Syntax), print: impl Fn(&Expr) -> Syntax) -> Syntax {
+        let nameless = print(&it.instance(&Expr::bound("".into(), it.from.ty().clone())));
+        let is_taken = |name: &String| nameless.names().contains(&name.as_str());
+        let others = (2..).map(|number| format!("{}${number}", it.variable));
+        let variable = std::iter::once(it.variable.to_string()).chain(others).find(|name| !is_taken(name));
+        let variable = variable.unwrap_or_default();
+        let body = print(&it.instance(&Expr::bound(variable.as_str().into(), it.from.ty().clone())));
+        Form::Quantified(it.quantifier, variable, [from, to, body]).into()
     }
 
     fn pointer_sum(&self, sum: &Expr) -> Option<Syntax> {
@@ -176,6 +193,7 @@ impl<'a> Printer<'a> {
             UnaryOp::IsAddress => call(BuiltInFunction::IsAddress, self.value(operand)),
             UnaryOp::IsValid => call(BuiltInFunction::Valid, self.value(operand)),
             UnaryOp::IsCell => call(BuiltInFunction::IsCell, self.value(operand)),
+            UnaryOp::SearchBound => call(BuiltInFunction::SearchBound, self.term(operand, Some(&Type::Bool))),
         }
     }
 
@@ -223,14 +241,21 @@ impl<'a> Printer<'a> {
             _ if matches!(expr.ty(), Type::Int(_)) || expr.ty().is_sync() => return None,
             ExprKind::Const(_, Some(_)) if !is_math(expr) => return None,
             ExprKind::Const(value, name) => self.constant(*value, name.as_ref(), expr.ty(), Some(&Type::Math)),
-            ExprKind::Read(_) | ExprKind::Address(_) | ExprKind::Held(_) | ExprKind::HoldsAnyLock => {
-                self.term(expr, None)
-            }
+            ExprKind::Read(_)
+            | ExprKind::Address(_)
+            | ExprKind::Held(_)
+            | ExprKind::HoldsAnyLock
+            | ExprKind::Bound(_) => self.term(expr, None),
             ExprKind::Unset => return None,
             ExprKind::Unary(UnaryOp::Neg, a) if matches!(a.kind(), ExprKind::Const(_, None)) => return None,
             ExprKind::Unary(UnaryOp::Neg, a) => Form::Prefix(Prefix::Minus, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::BitNot, a) => Form::Prefix(Prefix::Complement, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::Not, a) => Form::Prefix(Prefix::Not, self.value(a)).into(),
+            ExprKind::Unary(UnaryOp::SearchBound, a) => call(BuiltInFunction::SearchBound, self.value(a)),
+            ExprKind::Quantified(it) if is_math(&it.from) => {
+                self.quantified(it, (self.number(&it.from), self.number(&it.to)), |body| self.number(body))
+            }
+            ExprKind::Quantified(_) => return None,
             ExprKind::Unary(..) | ExprKind::Overflows(..) => self.machine().value(expr),
             ExprKind::Binary(..) if expr.ty().is_pointer() => self.pointer_sum(expr)?,
             ExprKind::Binary(op, a, b) => self.math_binary(*op, a, b)?,

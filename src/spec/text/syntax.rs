@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::TypeName;
-use crate::spec::BinaryOp;
+use crate::spec::{BinaryOp, Quantifier};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Syntax {
@@ -30,6 +30,8 @@ pub enum Form {
     Call(Function, Syntax),
     SizeOfType(TypeName),
     HoldsAnyLock,
+    /// With the variable, the two ends of its range, and the body.
+    Quantified(Quantifier, String, [Syntax; 3]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub enum Function {
     IsAddress,
     Valid,
     IsCell,
+    SearchBound,
     /// Its operand is read in [`super::Mode::Machine`].
     Machine,
 }
@@ -75,7 +78,7 @@ impl Prefix {
 impl Function {
     pub(super) fn named(name: &str) -> Option<Self> {
         use Function::*;
-        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, Machine]
+        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, SearchBound, Machine]
             .into_iter()
             .find(|it| it.name() == name)
     }
@@ -90,6 +93,7 @@ impl Function {
             Self::IsAddress => "is_address",
             Self::Valid => "valid",
             Self::IsCell => "is_cell",
+            Self::SearchBound => "search_bound",
             Self::Machine => "machine",
         }
     }
@@ -125,7 +129,7 @@ impl Form {
                 [Some(a), None, None]
             }
             Self::Binary(_, a, b) | Self::Index(a, b) => [Some(a), Some(b), None],
-            Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
+            Self::Select(a, b, c) | Self::Quantified(_, _, [a, b, c]) => [Some(a), Some(b), Some(c)],
         };
         operands.into_iter().flatten()
     }
@@ -154,19 +158,35 @@ impl Syntax {
         self.form.operands().for_each(|operand| operand.walk(visit));
     }
 
-    /// The names that stand for values, each once, in order. Fields and types are not among them.
+    /// The names that stand for values, each once, in order. Fields, types and the variables of its quantifiers are not
+    /// among them.
     pub fn names(&self) -> Vec<&str> {
-        self.collect(|form| if let Form::Name(name) = form { Some(name) } else { None })
+        let mut found = Vec::new();
+        self.push_names(&mut Vec::new(), &mut found);
+        found.into_iter().unique().collect()
+    }
+
+    fn push_names<'a>(&'a self, bound: &mut Vec<&'a str>, found: &mut Vec<&'a str>) {
+        match &*self.form {
+            Form::Name(name) if !bound.contains(&name.as_str()) => found.push(name),
+            Form::Quantified(_, variable, [from, to, body]) => {
+                [from, to].into_iter().for_each(|end| end.push_names(bound, found));
+                bound.push(variable);
+                body.push_names(bound, found);
+                bound.pop();
+            }
+            other => other.operands().for_each(|operand| operand.push_names(bound, found)),
+        }
     }
 
     /// The types that it names, such as `count_t`, `unsigned long` or `struct node`.
     pub fn type_names(&self) -> Vec<&str> {
-        self.collect(|form| if let Form::Cast(ty, _) | Form::SizeOfType(ty) = form { Some(&ty.base) } else { None })
-    }
-
-    fn collect<'a>(&'a self, pick: impl Fn(&'a Form) -> Option<&'a String>) -> Vec<&'a str> {
         let mut found = Vec::new();
-        self.walk(&mut |part| found.extend(pick(&part.form).map(String::as_str)));
+        self.walk(&mut |part| {
+            if let Form::Cast(ty, _) | Form::SizeOfType(ty) = &*part.form {
+                found.push(ty.base.as_str());
+            }
+        });
         found.into_iter().unique().collect()
     }
 
@@ -183,6 +203,7 @@ impl Syntax {
         match *self.form {
             Form::Binary(op, ..) => precedence(op),
             Form::Select(..) => SELECT,
+            Form::Quantified(Quantifier::Forall | Quantifier::Exists, ..) => precedence(BinaryOp::Implies),
             Form::Prefix(..) | Form::Cast(..) => PREFIX,
             _ => POSTFIX,
         }
@@ -221,6 +242,11 @@ impl fmt::Display for Syntax {
             Form::Call(function, a) => write!(f, "{}({a})", function.name()),
             Form::SizeOfType(ty) => write!(f, "sizeof({ty})"),
             Form::HoldsAnyLock => f.write_str("holds_any_lock()"),
+            Form::Quantified(quantifier, variable, [from, to, body]) => {
+                let (open, close) = if *quantifier == Quantifier::Sum { ("(", ")") } else { (" ", "") };
+                let [from, to] = [from, to].map(|end| Operand(end, SELECT + 1));
+                write!(f, "{}{open}{variable} in {from}..{to}: {body}{close}", quantifier.word())
+            }
         }
     }
 }

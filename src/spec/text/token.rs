@@ -11,6 +11,7 @@ use nom::{
 };
 
 use super::type_name::{C_WORDS, TypeName, Wrapper};
+use crate::spec::Quantifier;
 
 /// A failure here says nothing: the caller knows what it expected.
 type Token<'a, T> = IResult<&'a str, T, ()>;
@@ -48,9 +49,14 @@ fn word<'a>(among: &'static [&'static str]) -> impl Parser<&'a str, Output = &'a
     verify(name, |found: &str| among.contains(&found))
 }
 
-/// `forall i in` or `exists i in`. Gives the first word.
-pub fn quantifier(input: &str) -> Token<'_, &str> {
-    terminated(word(&["forall", "exists"]), (name, word(&["in"]))).parse(input)
+/// `forall i in`, `exists i in` or `sum(i in`, with the variable.
+pub fn quantifier(input: &str) -> Token<'_, (Quantifier, &str)> {
+    let opening = alt((
+        value(Quantifier::Forall, word(&["forall"])),
+        value(Quantifier::Exists, word(&["exists"])),
+        value(Quantifier::Sum, (word(&["sum"]), symbol("("))),
+    ));
+    terminated((opening, name), word(&["in"])).parse(input)
 }
 
 /// An integer in any of C's bases. Its suffix says nothing, since its context gives it a type.

@@ -1,6 +1,6 @@
 //! Which operands each kind of expression takes. The elaborator and the validator both ask here.
 
-use crate::spec::{BinaryOp, Expr, ExprKind, Place, Type, UnaryOp, arithmetic::sync};
+use crate::spec::{BinaryOp, Expr, ExprKind, Place, Quantified, Quantifier, Type, UnaryOp, arithmetic::sync};
 
 /// Whether a conversion between machine types keeps every value, and so may be left unsaid.
 pub fn widens(from: &Type, to: &Type) -> bool {
@@ -43,6 +43,8 @@ pub fn fault(expr: &Expr) -> Option<String> {
         }
         ExprKind::HoldsAnyLock => Ok(Type::Bool),
         ExprKind::Old(operand) => Ok(operand.ty().clone()),
+        ExprKind::Quantified(it) => quantified(it),
+        ExprKind::Bound(name) => require(is_integer(ty), ty, || format!("`{name}` must be an integer")),
     };
     match result {
         Ok(found) => (found != *ty).then(|| format!("a value of type `{found}` is marked as `{ty}`")),
@@ -70,9 +72,16 @@ fn read(place: &Place) -> Result<Type, String> {
     })
 }
 
+fn quantified(it: &Quantified) -> Result<Type, String> {
+    let (from, to, body) = (it.from.ty(), it.to.ty(), it.body.ty());
+    require(is_integer(from) && from == to, from, || format!("a range cannot run from `{from}` to `{to}`"))?;
+    let fits = if it.quantifier == Quantifier::Sum { is_integer(body) } else { *body == Type::Bool };
+    require(fits, body, || format!("`{}` cannot be taken of `{body}`", it.quantifier.word()))
+}
+
 fn unary(op: UnaryOp, ty: &Type) -> Result<Type, String> {
     let (fits, wanted, result) = match op {
-        UnaryOp::Not => (*ty == Type::Bool, "a `bool`", &Type::Bool),
+        UnaryOp::Not | UnaryOp::SearchBound => (*ty == Type::Bool, "a `bool`", &Type::Bool),
         UnaryOp::Neg | UnaryOp::BitNot => (is_integer(ty), "an integer", ty),
         UnaryOp::IsSet => (is_data(ty), "a number or a pointer", &Type::Bool),
         UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell => (ty.is_pointer(), "a pointer", &Type::Bool),

@@ -3,7 +3,10 @@
 use super::Checker;
 use crate::spec::{
     Expr, ExprKind, Function, LocalKind, Place, Projection, Root, Type,
-    text::typing::{self, is_integer},
+    text::{
+        is_name,
+        typing::{self, is_integer},
+    },
 };
 
 /// Where an expression stands.
@@ -41,6 +44,11 @@ impl Checker<'_> {
     pub(super) fn expr(&mut self, expr: &Expr, context: Context) -> bool {
         let has_sound_parts = match expr.kind() {
             ExprKind::Read(place) | ExprKind::Address(place) | ExprKind::Held(place) => self.place(place, context),
+            ExprKind::Quantified(it) => {
+                let body = it.instance(&Expr::constant(0, it.from.ty().clone()));
+                [&it.from, &it.to, &body].into_iter().all(|part| self.expr(part, context))
+                    && self.require(is_name(&it.variable), format_args!("`{}` is not a name", it.variable))
+            }
             kind => kind.operands().all(|operand| self.expr(operand, context)),
         };
         has_sound_parts && self.known(expr.ty()) && self.node(expr, context)
@@ -50,6 +58,7 @@ impl Checker<'_> {
         let misplaced = match expr.kind() {
             _ if *expr.ty() == Type::Math && !context.has_math => Some("only rules may compute with `integer`".into()),
             ExprKind::Old(_) if !context.has_old => Some("only a rule about a call or a change has `old`".into()),
+            ExprKind::Bound(name) => Some(format!("no quantifier binds `{name}`")),
             ExprKind::HoldsAnyLock => Some("`holds_any_lock` is only for bimap's own monitors".into()),
             ExprKind::Const(value, Some(name)) if self.spec.constants.get(name) != Some(value) => {
                 Some(format!("`{name}` is not declared as the constant {value}"))

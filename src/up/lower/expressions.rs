@@ -65,6 +65,7 @@ impl Lowering<'_> {
                 }
                 is_held
             }
+            ExprKind::Unary(UnaryOp::SearchBound, a) => self.condition(a)?,
             ExprKind::HoldsAnyLock => self.holds_any_lock(&self.me),
             _ => {
                 let value = self.integer(expr)?;
@@ -122,6 +123,7 @@ impl Lowering<'_> {
                 self.block.stop_if(&is_address, OUT_OF_RANGE);
                 self.integer(a)?
             }
+            ExprKind::Quantified(_) => return Err(self.refusal("a quantifier over a long or varying range")),
             ExprKind::Old(_) => return Err(self.refusal("`old` outside a requirement")),
             ExprKind::Cast(a) if ty.bits <= a.ty().representation().bits => self.unwrapped(a)?,
             ExprKind::Cast(a) => self.integer(a)?,
