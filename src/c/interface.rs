@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     ctype::{CType, Kind},
+    loops::Loop,
     profile::{Entry, Meaning},
     tree::{self, Body, Part, Routine, RoutineId, Term, TermKind, Tree, VariableId},
 };
@@ -16,6 +17,8 @@ pub struct Signature {
     pub is_static: bool,
     /// The first of the user's headers that declares it.
     pub header: Option<Name>,
+    /// Those of the functions that are inlined in it too.
+    pub loops: Vec<Loop>,
 }
 
 #[derive(Clone, Debug)]

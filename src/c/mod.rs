@@ -15,6 +15,7 @@ mod footprint;
 mod interface;
 mod interrupts;
 mod json;
+pub mod loops;
 mod lower;
 mod options;
 mod probe;

@@ -2,7 +2,7 @@
 //!
 //! Nothing here refers to clang's output. C that is not modelled is an `Unsupported` node.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::{
     ctype::{CType, RecordId, Records},
+    loops,
     profile::{Entry, Meaning, Profiles},
 };
 use crate::spec::{BinaryOp, Layout, Name, Source, UnaryOp};
@@ -51,6 +52,8 @@ pub struct Tree {
     pub blocks: PrimaryMap<BlockId, Block>,
     /// The block that each label stands in.
     pub labels: PrimaryMap<LabelId, BlockId>,
+    /// By the block that holds just that loop.
+    pub(super) loops: HashMap<BlockId, loops::Declared>,
     /// Of several with one name, the first at file scope, or else the first.
     pub enumerators: IndexMap<Name, i128>,
     /// Those at file scope.

@@ -50,6 +50,7 @@ impl<'a> Lowering<'_, 'a> {
             parameters: described.collect(),
             is_static: routine.is_static,
             header: routine.headers.first().cloned(),
+            loops: Vec::new(),
         };
         if let Ok(ty) = self.module.types.object(&routine.result)
             && !self.module.types.holds(&ty, Type::is_sync)

@@ -11,8 +11,11 @@ use super::{
     Lowered, Unsupported,
     sections::{self, Mark},
 };
-use crate::spec::{
-    BuiltIn, Case, Effect, EffectKind, Exit, Expr, Operation, Ordering, Place, Source, Step, StepId, Update, fold,
+use crate::{
+    c::loops::Loop,
+    spec::{
+        BuiltIn, Case, Effect, EffectKind, Exit, Expr, Operation, Ordering, Place, Source, Step, StepId, Update, fold,
+    },
 };
 
 /// How many of a step's latest checks a new one is compared with, so as not to repeat one.
@@ -23,6 +26,7 @@ pub struct Graph {
     reached: EntitySet<StepId>,
     open: StepId,
     marks: HashMap<StepId, Mark>,
+    pub loops: Vec<Loop>,
     /// The line of what is being lowered.
     pub source: Source,
 }
@@ -34,6 +38,7 @@ impl Graph {
             reached: EntitySet::new(),
             open: StepId::ENTRY,
             marks: HashMap::new(),
+            loops: Vec::new(),
             source,
         };
         graph.new_step();
@@ -229,7 +234,7 @@ impl Graph {
 
     /// The steps that the entry leads to, each named after its line. One that is reached both in and out of
     /// an atomic section is there twice. `taken` is as [`sections::place_in`] needs it.
-    pub fn finish(self, taken: Option<&Place>, is_main: bool) -> PrimaryMap<StepId, Step> {
+    pub fn finish(self, taken: Option<&Place>, is_main: bool) -> (PrimaryMap<StepId, Step>, Vec<Loop>) {
         let (mut pending, mut kept) = (vec![(StepId::ENTRY, 0)], BTreeMap::new());
         while let Some((id, depth)) = pending.pop() {
             kept.entry((id, depth)).or_insert_with(|| {
@@ -259,6 +264,7 @@ impl Graph {
             }
             steps.push(step);
         }
-        steps
+        let loops = self.loops.into_iter().filter_map(|it| Some(Loop { head: *renamed.get(&(it.head, 0))?, ..it }));
+        (steps, loops.collect())
     }
 }

@@ -179,7 +179,7 @@ impl<'a> Module<'a> {
             let signature = lowering.outermost(routine, starts_thread);
             let taken = lowering.graph.has_sections().then(|| lowering.temporary(Type::Bool));
             let Lowering { graph, locals, owners, .. } = lowering;
-            let (steps, before) = (graph.finish(taken.as_ref(), role == Role::Main), boxed.len());
+            let ((steps, loops), before) = (graph.finish(taken.as_ref(), role == Role::Main), boxed.len());
             for expression in steps.values().flat_map(|step| step.expressions()) {
                 expression.walk(&mut |part| {
                     if let ExprKind::Address(place) = part.kind() {
@@ -188,7 +188,7 @@ impl<'a> Module<'a> {
                 });
             }
             if boxed.len() == before {
-                self.signatures.push(signature);
+                self.signatures.push(Signature { loops, ..signature });
                 return Function { name, source, role, priority: None, locals, requires: None, succeeds: None, steps };
             }
         }

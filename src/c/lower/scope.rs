@@ -10,6 +10,7 @@ use crate::{
     c::{
         Oddity,
         ctype::CType,
+        loops::{Loop, Variable},
         tree::{BlockId, LabelId, Storage, Term, VariableId},
     },
     spec::{BinaryOp, BuiltIn, EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type},
@@ -301,6 +302,25 @@ impl Lowering<'_, '_> {
     pub(super) fn clear_since(&mut self, mark: usize) {
         let pointers = self.take_pointers(mark);
         self.clear(&pointers);
+    }
+
+    /// The loop that has just been lowered is all that the innermost block holds.
+    pub(super) fn note_loop(&mut self, head: StepId) {
+        let Some(frame) = self.frames.last() else { return };
+        let Some(declared) = frame.scopes.last().and_then(|scope| self.tree.loops.get(&scope.block)) else { return };
+        let variable = |id| match frame.bindings.get(&id) {
+            Some(Binding::Place(place)) => Variable::At(place.clone()),
+            Some(Binding::Forwarded(Value::Scalar(value))) => Variable::Equals(value.clone()),
+            _ => self.module.static_place(id).map_or(Variable::Unused, Variable::At),
+        };
+        let variables = declared.names.iter().map(|(name, id)| (name.clone(), id.map_or(Variable::Constant, variable)));
+        let globals = self.module.globals_before(declared.next_variable);
+        self.graph.loops.push(Loop {
+            written: declared.written.clone(),
+            head,
+            variables: variables.collect(),
+            globals,
+        });
     }
 
     pub(super) fn label_step(&mut self, label: LabelId) -> StepId {

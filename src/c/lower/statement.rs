@@ -43,6 +43,7 @@ impl Lowering<'_, '_> {
                 self.move_to(statement);
                 self.graph.leave(Exit::Goto(head));
                 self.repeats = repeated;
+                self.note_loop(head);
             }
             StatementKind::Label(label) => {
                 let step = self.place_label(*label);

@@ -43,6 +43,11 @@ impl Module<'_> {
         while defined().filter(|(id, _)| !self.initialise_static(*id)).count() > 0 {}
     }
 
+    /// Globals are numbered in the order of their first declarations.
+    pub(super) fn globals_before(&self, variable: VariableId) -> usize {
+        self.statics.variables.keys().filter(|&&id| id < variable).count()
+    }
+
     fn opaque(&self, ty: &CType) -> Type {
         Type::Opaque(self.types.size(ty).unwrap_or(0))
     }

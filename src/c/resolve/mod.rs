@@ -4,6 +4,7 @@
 
 mod extensions;
 mod length;
+mod loops;
 mod packed;
 mod spelling;
 mod statement;

@@ -316,6 +316,7 @@ impl<'a> Resolver<'a> {
         after: Option<&'a Node<'a>>,
     ) -> Vec<Statement> {
         let (end, next) = (self.new_label(), self.new_label());
+        self.note_loop(self.tree.labels[end], node, before, body);
         let outer = (self.flow.break_to.replace(end), self.flow.continue_to.replace(next));
         let test = |this: &mut Self, condition: &'a Node<'a>| {
             let leave = vec![this.at(condition, StatementKind::Goto(end))];
