@@ -140,11 +140,7 @@ impl Sharing {
     fn add_step(&mut self, site: Site, step: &Step) {
         if let Some(operation) = &step.operation {
             let held = self.held_at(site);
-            // A join's operands are read while the thread that it waits for still runs.
-            let runner = match (operation, self.runner(site)) {
-                (Operation::Join { .. }, Runner::Alone) => Runner::Client,
-                (_, runner) => runner,
-            };
+            let runner = self.runner(site).before(step);
             operation.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
             operation.target().into_iter().for_each(|target| self.add(site, runner, target, Kind::Write, &held));
             if let Operation::TryAcquire { mutex, .. } = operation {
@@ -236,6 +232,18 @@ impl Sharing {
 
     pub fn runner(&self, (function, step): Site) -> Runner {
         self.threads.runners[function][step]
+    }
+
+    /// Who may rest at the step.
+    pub fn runner_before(&self, spec: &Spec, site: Site) -> Runner {
+        self.runner(site).before(&spec.functions[site.0].steps[site.1])
+    }
+
+    /// Whether another thread may move while one rests at the step.
+    pub fn is_cut(&self, spec: &Spec, site: Site) -> bool {
+        let runner = self.runner_before(spec, site);
+        let is_highest = runner.priority().is_some() && spec.handlers().all(|(_, it)| it.priority <= runner.priority());
+        !spec.functions[site.0].steps[site.1].inner && !runner.is_solo() && !is_highest
     }
 
     /// Whether neither another thread nor a rule about states sees the step before its call is over.

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::flow::{Fact, Flow};
+use super::{
+    flow::{Fact, Flow},
+    waits::behind,
+};
 use crate::spec::{Case, Function, FunctionId, Operation, Place, Priority, Role, Spec, Step, StepId};
 
 /// Who may be running a step.
@@ -29,6 +32,11 @@ pub enum Runner {
 impl Runner {
     pub fn is_solo(self) -> bool {
         matches!(self, Self::First | Self::Alone)
+    }
+
+    /// Before the step's operation. The thread that a join waits for still runs then.
+    pub fn before(self, step: &Step) -> Self {
+        if self == Self::Alone && matches!(step.operation, Some(Operation::Join { .. })) { Self::Client } else { self }
     }
 
     pub fn may_meet(self, other: Self) -> bool {
@@ -57,6 +65,8 @@ pub struct Threads {
     pub called: BTreeSet<FunctionId>,
     /// Those of them that touch nothing but their own locals, and call only each other.
     pub private: BTreeSet<FunctionId>,
+    /// Those that may call themselves, directly or not.
+    pub recursive: BTreeSet<FunctionId>,
     /// The functions that start as threads, each with the steps that start it.
     pub started: BTreeMap<FunctionId, Vec<(FunctionId, StepId)>>,
 }
@@ -95,7 +105,9 @@ impl Threads {
                 _ => everywhere(Runner::Many),
             }
         });
-        Self { runners: runners.collect(), private: private(spec, called.clone()), called, started }
+        let callees = |id: FunctionId| spec.functions[id].steps.values().filter_map(Step::callee).collect();
+        let recursive = called.iter().copied().filter(|&id| behind(id, callees).contains(&id)).collect();
+        Self { runners: runners.collect(), recursive, private: private(spec, called.clone()), called, started }
     }
 }
 

@@ -8,6 +8,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
+    rc::Rc,
 };
 
 use itertools::Itertools;
@@ -16,7 +17,9 @@ use super::{
     candidates::{Candidate, candidates},
     heap,
     interference::{Interference, Viewer},
-    loops, rescue,
+    loops,
+    recursion::{self, Summary},
+    rescue,
     sleepers::Wait,
 };
 use crate::{
@@ -28,13 +31,13 @@ use crate::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
             legend::Legend,
-            memory::{Aspect, Key, Owner},
+            memory::{Aspect, Owner},
             solver::Solver,
             term::{BIT, OFFSET, POINTER, TRUE, Term},
         },
     },
     model::Model,
-    spec::{BuiltIn, Expr, ExprKind, FunctionId, IntType, Operation, Role, Spec, StepId, Type, arithmetic::sync},
+    spec::{BuiltIn, FunctionId, IntType, Role, Spec, StepId},
 };
 
 /// The most steps that one function is followed for, its unrolled loops included.
@@ -46,7 +49,7 @@ pub struct Obligations {
     /// One for each candidate, and then one for each other guess.
     pub flags: Vec<Flag>,
     pub units: Vec<Unit>,
-    /// For each loop that was not unrolled.
+    /// For each loop and recursion that was not unrolled.
     pub measures: Vec<Measures>,
     pub legend: Legend,
     /// The ways that choices were found never to go at start-up, and that later units leave out.
@@ -76,6 +79,8 @@ pub struct Unit {
     pub assumes: BTreeSet<usize>,
 }
 
+pub type Prover<'a> = Executor<'a, Induction>;
+
 pub struct Induction {
     pub candidates: Vec<Candidate>,
     pub flags: Vec<Flag>,
@@ -85,9 +90,13 @@ pub struct Induction {
     pub spawned: Vec<(Frame, Path)>,
     /// It follows one particular call, made alone, rather than all that a function may do.
     pub is_trying: bool,
-    interference: Interference,
+    /// It follows recursive calls one by one.
+    pub is_unfolding: bool,
+    /// Of the recursive functions whose bodies are being executed.
+    pub summaries: Vec<Rc<Summary>>,
+    pub interference: Interference,
     /// The globals and residents that the present unit can see.
-    objects: BTreeSet<usize>,
+    pub objects: BTreeSet<usize>,
     by_object: BTreeMap<usize, Vec<usize>>,
 }
 
@@ -117,6 +126,8 @@ pub fn obligations(
         objects,
         by_object,
         is_trying: false,
+        is_unfolding: false,
+        summaries: Vec::new(),
     };
     let (mut executor, first) = Executor::with_memory(counted, sharing, memory, strategy);
 
@@ -148,7 +159,7 @@ fn is_called_later(spec: &Spec, role: Role) -> bool {
     matches!(role, Role::Api | Role::Destructor) || (role == Role::Main && spec.has_handlers())
 }
 
-impl Executor<'_, Induction> {
+impl Prover<'_> {
     fn unit(&mut self, function: Option<FunctionId>, execute: impl FnOnce(&mut Self)) -> Unit {
         self.focus(
             function.filter(|_| self.sharing.threads.started.is_empty() && self.sharing.threads.called.is_empty()),
@@ -276,46 +287,6 @@ impl Executor<'_, Induction> {
             }
         }
     }
-
-    /// A thread that ends or waits for another while it holds a mutex may keep others waiting for ever.
-    fn note_blocking_with_lock(&mut self, frame: Frame, path: &Path) {
-        let holds_lock = self.scope(frame, path).value(&Expr::new(ExprKind::HoldsAnyLock, Type::Bool));
-        self.reach(Target::BuiltIn(BuiltIn::Deadlock), path, &holds_lock);
-    }
-
-    fn check_invariants(&mut self, frame: Frame, path: &Path) {
-        for (index, _) in self.strategy.relevant.clone().into_iter().filter(|&(_, may_break)| may_break) {
-            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
-            self.note(Concern::Breaks(index), path, &holds.not());
-        }
-    }
-
-    /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
-    pub(super) fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
-        for key in self.strategy.interference.changed(&self.strategy.objects, viewer) {
-            if self.strategy.interference.stays_set(&self.memory, &path.state, key) {
-                continue;
-            }
-            if key.aspect != Aspect::Value || !self.memory.leaves(key.owner)[key.leaf].place.ty().is_sync() {
-                self.memory.forget(&mut path.state, key);
-            } else if !is_alone {
-                self.forget_locks(frame, key, path);
-            }
-        }
-        for &(index, _) in &self.strategy.relevant {
-            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
-            path.assume(&self.strategy.flags[index].term.not().or(&holds));
-        }
-    }
-
-    /// The mutexes that this thread holds stay locked.
-    fn forget_locks(&self, frame: Frame, key: Key, path: &mut Path) {
-        let mine = self.memory.column(&path.state, key.with(Aspect::HeldBy(frame.thread)));
-        self.memory.forget(&mut path.state, key);
-        for (offset, is_mine) in mine.listed(BIT, &self.memory.leaves(key.owner)[key.leaf]).unwrap_or_default() {
-            self.memory.write(&mut path.state, key, &is_mine, &Term::Const(offset.into()), &Term::Const(sync::LOCKED));
-        }
-    }
 }
 
 impl Strategy for Induction {
@@ -325,24 +296,15 @@ impl Strategy for Induction {
         if executor.strategy.is_trying {
             return executor.go_on_alone(frame, step, path);
         }
-        let site = (executor.function_id(frame), step);
-        let is_join = matches!(executor.function(frame).steps[step].operation, Some(Operation::Join { .. }));
-        let runner = match executor.sharing.runner(site) {
-            Runner::Alone if is_join => Runner::Client,
-            runner => runner,
-        };
-        if is_join {
-            executor.note_blocking_with_lock(frame, &path);
+        executor.publish(frame, step, &mut path);
+        Some(executor.resume(frame, step, path))
+    }
+
+    fn call(executor: &mut Executor<Self>, frame: Frame, path: Path) -> Option<Path> {
+        match executor.strategy.is_trying {
+            true => executor.follow_call(frame, path),
+            false => recursion::call(executor, frame, path),
         }
-        let mut handlers = executor.model.spec.handlers();
-        let is_highest = runner.priority().is_some() && handlers.all(|(_, it)| it.priority <= runner.priority());
-        if !runner.is_solo() && !is_highest {
-            executor.check_invariants(frame, &path);
-            let held = executor.sharing.held_at(site).certain();
-            let held = held.iter().filter_map(|mutex| executor.sharing.identify(site.0, mutex)).collect_vec();
-            executor.let_others_run(frame, Viewer::Thread(runner, &held), false, &mut path);
-        }
-        Some(path)
     }
 
     fn repeat(executor: &mut Executor<Self>, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {

@@ -1,24 +1,23 @@
 //! Loops in a proof. One that counts to a constant is unrolled. Any other is executed once, from any state
 //! that guesses about its head allow, and those guesses are checked like the other candidates.
 
-use std::collections::BTreeSet;
-
-use itertools::Itertools;
-
 use super::{
     candidates::{guesses, stored_bounds},
-    induction::{Flag, Induction, Measures},
+    guesses::{Changes, Guess, Guesses, attempt, measures},
+    induction::{Flag, Measures, Prover},
 };
 use crate::{
-    analysis::waits,
-    engine::proof::{Invariant, Site},
-    engine::symbolic::{
-        Concern, Executor, Exits, Loop, Path,
-        evaluate::{Frame, Scope},
-        memory::{Key, Owner},
-        term::{BIT, FALSE, TRUE, Term},
+    analysis::{flow::Truth, waits},
+    engine::{
+        proof::Site,
+        symbolic::{
+            Concern, Exits, Loop, Path,
+            evaluate::Frame,
+            memory::{Key, Owner},
+            term::{FALSE, TRUE, Term},
+        },
     },
-    spec::{BinaryOp, Case, EffectKind, Expr, Operation, Place, Root},
+    spec::{Case, EffectKind, Operation},
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -26,49 +25,16 @@ const MAX_ROUNDS: usize = 1_100;
 const MAX_INTERRUPTED_ROUNDS: usize = 8;
 const MAX_GUESSES: usize = 80;
 
-type Prover<'a> = Executor<'a, Induction>;
-
 pub fn repeat(prover: &mut Prover, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) {
-    if attempt(prover, exits, |prover, exits| unroll(prover, frame, looping, path.clone(), exits)).is_some() {
-        return;
+    if attempt(prover, exits, |prover, exits| unroll(prover, frame, looping, path.clone(), exits)).is_none() {
+        Changes::settle(prover, exits, |prover, changes, exits| {
+            summarise(prover, frame, looping, path.clone(), changes, exits)
+        });
     }
-    let steps = &prover.function(frame).steps;
-    if looping.body.iter().any(|&step| matches!(steps[step].operation, Some(Operation::Allocate { .. }))) {
-        return prover.abandon(&steps[looping.head].source, "this loop allocates", &path);
-    }
-    // What the body changes is found by running it, until a run from a state with all that unknown changes no more.
-    let mut changed = BTreeSet::new();
-    while attempt(prover, exits, |prover, exits| summarise(prover, frame, looping, &path, &mut changed, exits))
-        .is_none()
-    {}
-}
-
-/// Keeps what `execute` noted only if it succeeds.
-fn attempt(
-    prover: &mut Prover,
-    exits: &mut Exits,
-    execute: impl FnOnce(&mut Prover, &mut Exits) -> Option<()>,
-) -> Option<()> {
-    let (concerns, spawned, measures) =
-        (prover.concerns.len(), prover.strategy.spawned.len(), prover.strategy.measures.len());
-    let (flags, mut left) = (prover.strategy.flags.len(), Exits::default());
-    let outcome = execute(prover, &mut left);
-    if outcome.is_some() {
-        exits.jumps.extend(left.jumps);
-        exits.returns.extend(left.returns);
-    } else {
-        prover.concerns.truncate(concerns);
-        prover.strategy.spawned.truncate(spawned);
-        prover.strategy.measures.truncate(measures);
-        prover.strategy.flags.truncate(flags);
-    }
-    outcome
 }
 
 fn unroll(prover: &mut Prover, frame: Frame, looping: &Loop, mut path: Path, exits: &mut Exits) -> Option<()> {
-    let (function, steps) = (prover.function_id(frame), &prover.function(frame).steps);
-    let is_interrupted =
-        looping.body.iter().any(|&step| !steps[step].inner && !prover.sharing.runner((function, step)).is_solo());
+    let is_interrupted = looping.body.iter().any(|&step| prover.is_cut(frame, step));
     let (least_fuel, concerns) = (prover.fuel - prover.fuel / 3, prover.concerns.len());
     for round in 0..if is_interrupted { MAX_INTERRUPTED_ROUNDS } else { MAX_ROUNDS } {
         let Some(back) = prover.run_round(frame, looping, path, exits) else { return Some(()) };
@@ -83,55 +49,59 @@ fn unroll(prover: &mut Prover, frame: Frame, looping: &Loop, mut path: Path, exi
     None
 }
 
-/// A guess about the state at a loop's head.
-enum Guess {
-    /// `old` reads the state in which the loop was entered.
-    Holds(Expr),
-    /// The column is as it was then.
-    Stays(Key),
-}
-
+/// Where other threads may run at the head, the shared invariants are shown on the way there, and so need no guesses.
 fn summarise(
     prover: &mut Prover,
     frame: Frame,
     looping: &Loop,
-    entry: &Path,
-    changed: &mut BTreeSet<Key>,
+    mut entry: Path,
+    changes: &mut Changes,
     exits: &mut Exits,
 ) -> Option<()> {
-    let (mut head, line) = (entry.clone(), &prover.function(frame).steps[looping.head].source);
+    let (function, step) = (prover.function_id(frame), looping.head);
+    let first_new = prover.memory.spec.globals.len() + prover.memory.blocks.len();
+    let line = &prover.function(frame).steps[step].source;
     prover.memory.move_to(line);
-    changed.iter().for_each(|&key| prover.memory.forget(&mut head.state, key));
-    let guesses = guesses_about(prover, frame, looping, changed);
-    let first = prover.strategy.flags.len();
-    for guess in &guesses {
-        let term = Term::fresh(BIT);
-        head.assume(&term.not().or(&guess.holds(prover, frame, entry, &head)));
-        if let Guess::Stays(key) = guess {
-            prover.memory.label(*key, None, term.as_open());
-        }
-        let site = Site::Loop { function: prover.function_id(frame), head: looping.head };
-        prover.strategy.flags.push(Flag { term, meaning: guess.claim().map(|claim| Invariant { site, claim }) });
-    }
-    let back = prover.run_round(frame, looping, head.clone(), exits);
-    let differences = back.iter().flat_map(|back| prover.memory.differences(&head.state, &back.state)).collect_vec();
-    // The locals of calls and threads that the body starts are new on each round.
-    let is_outer = |key: &Key| !matches!(key.owner, Owner::Local { frame: number, .. } if number > frame.number);
-    if differences.into_iter().filter(is_outer).filter(|&key| changed.insert(key)).count() > 0 {
-        return None;
-    }
+    prover.publish(frame, step, &mut entry);
+    let guesses = guesses_about(prover, frame, looping, changes);
+    let guesses = Guesses::new(prover, Site::Loop { function, head: step }, guesses);
+    guesses.show(prover, frame, &entry, &entry);
+    let mut head = entry.clone();
+    changes.forget(prover, &mut head);
+    guesses.assume(prover, frame, &entry, &mut head);
+    let resumed = prover.resume(frame, step, head.clone());
+    let Some(mut back) = prover.run_body(frame, looping, resumed, exits) else { return Some(()) };
     prover.memory.move_to(line);
-    for ((index, guess), path) in
-        (first..).zip(&guesses).cartesian_product([Some(entry), back.as_ref()].into_iter().flatten().collect_vec())
-    {
-        prover.note(Concern::Breaks(index), path, &guess.holds(prover, frame, entry, path).not());
-    }
-    if let Some(back) = back.filter(|_| !always_sleeps(prover, frame, looping)) {
-        let leaves = leaves_alone(prover, frame, looping, &head);
-        prover.memory.move_to(line);
-        note_measures(prover, frame, looping, changed, [&head, &back], &leaves);
+    prover.publish(frame, step, &mut back);
+    // The locals of calls and threads that the body starts are new on each round, and so are its blocks.
+    let is_outer = |key: &Key| match key.owner {
+        Owner::Local { frame: number, .. } => number <= frame.number,
+        Owner::Object(number) => number < first_new,
+        Owner::Started => true,
+    };
+    changes.cover(prover, &head, [&back], is_outer)?;
+    let own_blocks = first_new..prover.memory.spec.globals.len() + prover.memory.blocks.len();
+    let keeps_block =
+        Term::any(own_blocks.map(|it| prover.memory.read(&back.state, Key::live(Owner::Object(it)), &FALSE)));
+    prover.note(Concern::Abandons(line.clone(), "this loop keeps blocks that it allocates"), &back, &keeps_block);
+    guesses.show(prover, frame, &entry, &back);
+    if !always_sleeps(prover, frame, looping) {
+        note_measures(prover, frame, looping, changes, [&head, &back]);
     }
     Some(())
+}
+
+fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Changes) -> Vec<Guess> {
+    let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
+    let updates = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+    let own = steps()
+        .flat_map(|step| step.expressions())
+        .flat_map(guesses)
+        .chain(updates.flat_map(|it| stored_bounds(&it.place, &it.value)));
+    let own = own.filter(|it| changes.may_affect(frame, it)).take(MAX_GUESSES).map(Guess::Holds);
+    let holds_lock = prover.sharing.held_at((prover.function_id(frame), looping.head)).any() != Truth::No;
+    let shared = (holds_lock || !prover.is_cut(frame, looping.head)).then(|| changes.shared(prover, frame));
+    shared.into_iter().flatten().chain(own).chain(changes.trends(prover)).collect()
 }
 
 /// A loop that waits on each round does not diverge. Whether the waiting ends is a matter of deadlock.
@@ -145,95 +115,32 @@ fn always_sleeps(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
     !waits::behind(looping.head, onwards).contains(&looping.head)
 }
 
-/// When a loop that retries would soon be left if no other thread moved and nothing failed.
-fn leaves_alone(prover: &mut Prover, frame: Frame, looping: &Loop, head: &Path) -> Term {
+/// A thread is not stuck in a loop that has a measure, or that it always leaves when it is left alone.
+fn note_measures(prover: &mut Prover, frame: Frame, looping: &Loop, changes: &Changes, [head, back]: [&Path; 2]) {
+    let leaves = leaves_alone(prover, frame, looping, head);
+    prover.memory.move_to(&prover.function(frame).steps[looping.head].source);
+    let site = Site::Round { function: prover.function_id(frame), head: looping.head };
+    let moves = Guesses::new(prover, site, measures(changes.scalars(prover)));
+    moves.show(prover, frame, head, back);
+    if let Some((start, leaves)) = leaves {
+        prover.note(Concern::Breaks(prover.strategy.flags.len()), &start, &leaves.not());
+        prover.strategy.flags.push(Flag { term: TRUE, meaning: None });
+    }
+    let flags = moves.flags().start..prover.strategy.flags.len();
+    prover.strategy.measures.push(Measures { flags, is_clients: frame.thread == 0 });
+}
+
+/// The runs that start a round of a loop that retries, and when they would soon leave it if no other thread moved and
+/// nothing failed.
+fn leaves_alone(prover: &mut Prover, frame: Frame, looping: &Loop, head: &Path) -> Option<(Path, Term)> {
     let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
     let retries = steps().any(|step| step.atomic.is_some() || matches!(step.operation, Some(Operation::Choose { .. })));
     let is_plain = steps().all(|step| {
         !matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. } | Operation::Call { .. }))
     });
-    let mut left = Exits::default();
-    if retries && is_plain {
-        prover.trying(|prover| prover.repeat_alone(frame, looping, head.clone(), &mut left));
-    }
-    Term::any(left.jumps.into_iter().map(|(_, path)| path).chain(left.returns).map(|path| path.guard))
-}
-
-/// A machine integer that grows on every round, or shrinks on every round, cannot do so for ever. Nor is a thread
-/// stuck if it always `leaves` when it is left alone.
-fn note_measures(
-    prover: &mut Prover,
-    frame: Frame,
-    looping: &Loop,
-    changed: &BTreeSet<Key>,
-    [head, back]: [&Path; 2],
-    leaves: &Term,
-) {
-    let site = Site::Round { function: prover.function_id(frame), head: looping.head };
-    let moves = trends(prover, changed, [BinaryOp::Gt, BinaryOp::Lt]).map(|claim| {
-        let holds = Guess::Holds(claim.clone()).holds(prover, frame, head, back);
-        (back, holds, Some(Invariant { site: site.clone(), claim }))
-    });
-    let claims = moves.chain([(back, FALSE, None)]).chain((!leaves.is_false()).then(|| (head, leaves.clone(), None)));
-    let first = prover.strategy.flags.len();
-    for (path, claim, meaning) in claims.collect_vec() {
-        prover.note(Concern::Breaks(prover.strategy.flags.len()), path, &claim.not());
-        prover.strategy.flags.push(Flag { term: TRUE, meaning });
-    }
-    prover
-        .strategy
-        .measures
-        .push(Measures { flags: first..prover.strategy.flags.len(), is_clients: frame.thread == 0 });
-}
-
-/// Compares each number or pointer that changes with its old value.
-fn trends(prover: &Prover, changed: &BTreeSet<Key>, ways: [BinaryOp; 2]) -> impl Iterator<Item = Expr> {
-    let scalars = changed.iter().filter_map(|&key| scalar(prover, key));
-    scalars.cartesian_product(ways).map(|(place, op)| Expr::binary(op, place.read(), place.read().old()))
-}
-
-fn scalar(prover: &Prover, key: Key) -> Option<Place> {
-    prover.memory.place_of(key).filter(|place| !place.ty().is_sync() && place.ty().representation().bits > 1)
-}
-
-fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changed: &BTreeSet<Key>) -> Vec<Guess> {
-    let owners: BTreeSet<_> = changed.iter().map(|key| key.owner).collect();
-    let is_changed = |place: &&Place| match place.root {
-        Root::Global(global) => owners.contains(&Owner::Object(global.as_u32() as usize)),
-        Root::Local(local) => owners.contains(&Owner::Local { frame: frame.number, local }),
-        Root::Deref(_) => owners.iter().any(|it| matches!(it, Owner::Object(_))),
-    };
-    let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
-    let updates = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
-    let own = steps()
-        .flat_map(|step| step.expressions())
-        .flat_map(guesses)
-        .chain(updates.flat_map(|it| stored_bounds(&it.place, &it.value)));
-    let candidates = prover.strategy.relevant.iter().map(|&(index, _)| &prover.strategy.candidates[index]);
-    let invariants = candidates.flat_map(|candidate| [candidate.claim(), candidate.condition.clone()]);
-    let conditions = invariants
-        .chain(own.take(MAX_GUESSES))
-        .unique()
-        .filter(|it| it.reads().iter().any(is_changed))
-        .map(Guess::Holds);
-    let ordered = trends(prover, changed, [BinaryOp::Ge, BinaryOp::Le]).map(Guess::Holds);
-    let kept = changed.iter().copied().filter(|&key| scalar(prover, key).is_none()).map(Guess::Stays);
-    conditions.chain(ordered).chain(kept).collect()
-}
-
-impl Guess {
-    fn claim(&self) -> Option<Expr> {
-        if let Self::Holds(condition) = self { Some(condition.clone()) } else { None }
-    }
-
-    fn holds(&self, prover: &Prover, frame: Frame, entry: &Path, path: &Path) -> Term {
-        let key = match self {
-            Self::Holds(condition) => return Scope { old: &entry.state, ..prover.scope(frame, path) }.value(condition),
-            Self::Stays(key) => *key,
-        };
-        let (leaves, int) = prover.memory.describe(key);
-        let [now, then] = [path, entry]
-            .map(|path| prover.memory.column(&path.state, key).listed(int, &leaves[key.leaf]).unwrap_or_default());
-        now.iter().zip(&then).fold(TRUE, |all, ((_, now), (_, then))| all.and(&now.binary(BinaryOp::Eq, int, then)))
-    }
+    (retries && is_plain).then_some(())?;
+    let (start, mut left) = (prover.resume(frame, looping.head, head.clone()), Exits::default());
+    prover.trying(|prover| prover.repeat_alone(frame, looping, start.clone(), &mut left));
+    let leaves = Term::any(left.jumps.into_iter().map(|(_, path)| path).chain(left.returns).map(|path| path.guard));
+    Some((start, leaves))
 }

@@ -6,11 +6,14 @@
 mod absence;
 mod balances;
 mod candidates;
+mod cuts;
+mod guesses;
 mod heap;
 #[allow(dead_code)]
 mod induction;
 mod interference;
 mod loops;
+mod recursion;
 mod rescue;
 mod sleepers;
 mod tautology;

@@ -61,6 +61,11 @@ pub trait Strategy: Sized {
     /// Runs a loop from its head, with [`Executor::run_round`].
     fn repeat(executor: &mut Executor<Self>, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits);
 
+    /// Runs a call whose arguments the path holds, and gives the runs that return.
+    fn call(executor: &mut Executor<Self>, frame: Frame, path: Path) -> Option<Path> {
+        executor.follow_call(frame, path)
+    }
+
     /// Gives the handle of a thread that starts in `thread`, whose arguments the path holds.
     fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &Path) -> Term;
 
@@ -254,10 +259,15 @@ impl<'a, S: Strategy> Executor<'a, S> {
 
     /// Runs a loop's body once, and gives the runs that come back to its head.
     pub fn run_round(&mut self, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) -> Option<Path> {
+        exits.is_counted = false;
+        let path = self.arrive(frame, looping.head, path)?;
+        self.run_body(frame, looping, path, exits)
+    }
+
+    /// The same, once the thread is free to move at the head.
+    pub fn run_body(&mut self, frame: Frame, looping: &Loop, path: Path, exits: &mut Exits) -> Option<Path> {
         let mut left = Exits::default();
-        if let Some(path) = self.arrive(frame, looping.head, path) {
-            self.sweep(frame, looping.head, path, Some(looping), &mut left);
-        }
+        self.sweep(frame, looping.head, path, Some(looping), &mut left);
         let (back, out): (Vec<_>, Vec<_>) = left.jumps.into_iter().partition(|(step, _)| *step == looping.head);
         exits.jumps.extend(out);
         exits.returns.extend(left.returns);

@@ -95,11 +95,6 @@ impl<S: Strategy> Executor<'_, S> {
                 let handle = self.scope(frame, path).value(thread);
                 vec![(fitted(S::join(self, &handle, path)), Term::fresh(BIT))]
             }
-            Operation::Call { function, .. }
-                if self.calls.iter().filter(|it| *it == function).count() >= MAX_CALL_DEPTH =>
-            {
-                return Err("this call is recursive");
-            }
             Operation::Call { function, arguments, .. } => self.call(frame, *function, arguments, path),
             Operation::Allocate { element, count, zeroed, lifetime, .. } => {
                 let count = self.scope(frame, path).value(count).cast(count.ty().representation(), WIDE);
@@ -143,14 +138,23 @@ impl<S: Strategy> Executor<'_, S> {
 
     fn call(&mut self, caller: Frame, function: FunctionId, arguments: &[Expr], path: &mut Path) -> Vec<(Term, Term)> {
         let frame = self.enter(caller, function, caller.thread, arguments, path);
-        let entered = self.arrive(frame, StepId::ENTRY, path.clone());
-        match entered.and_then(|entered| self.run(frame, StepId::ENTRY, entered)) {
+        match S::call(self, frame, path.clone()) {
             Some(returned) => *path = returned,
             None => path.guard = FALSE,
         }
         let result = self.result(frame, path);
         self.discard(frame, path);
         result
+    }
+
+    /// Gives the runs on which a call returns, from a path that holds its arguments.
+    pub fn follow_call(&mut self, frame: Frame, path: Path) -> Option<Path> {
+        if self.calls.iter().filter(|&&it| it == self.function_id(frame)).count() >= MAX_CALL_DEPTH {
+            self.abandon(&self.function(frame).source, "this function is recursive", &path);
+            return None;
+        }
+        let entered = self.arrive(frame, StepId::ENTRY, path)?;
+        self.run(frame, StepId::ENTRY, entered)
     }
 
     /// Each cell of what a call has returned, with whether it is set.
