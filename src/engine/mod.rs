@@ -16,13 +16,17 @@ pub mod prove;
 mod symbolic;
 mod target;
 
-use std::{collections::BTreeSet, path::Path, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::Instant,
+};
 
 use self::proof::Invariant;
 pub use self::target::Target;
 use crate::{
     model::Model,
-    spec::{Actor, Name, Question, Run, Source, Spec},
+    spec::{Actor, FunctionId, Name, Question, Run, Source, Spec, StepId},
 };
 
 pub trait Engine: Sync {
@@ -76,6 +80,10 @@ impl Limits {
 pub struct Lessons {
     /// Those that were proved and name no ghost.
     pub invariants: Vec<Invariant>,
+    /// The loops that the prover unrolled, each with the most times that it came to the head.
+    pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
+    /// The loops that the prover is to find invariants for, even if it could unroll them.
+    pub summarised: BTreeSet<(FunctionId, StepId)>,
     /// Runs of the spec that between them take every case that any engine reached.
     pub runs: Vec<Run>,
     /// What no run of the model reaches.

@@ -51,6 +51,8 @@ pub struct Obligations {
     pub units: Vec<Unit>,
     /// For each loop and recursion that was not unrolled.
     pub measures: Vec<Measures>,
+    /// See [`crate::engine::Lessons::unrolled`].
+    pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
     pub legend: Legend,
     /// The ways that choices were found never to go at start-up, and that later units leave out.
     pub settled: Vec<Term>,
@@ -85,6 +87,9 @@ pub struct Induction {
     pub candidates: Vec<Candidate>,
     pub flags: Vec<Flag>,
     pub measures: Vec<Measures>,
+    pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
+    /// The loops that may not be unrolled.
+    pub summarised: BTreeSet<(FunctionId, StepId)>,
     /// The candidates that the present unit assumes, each with whether it might break it.
     pub relevant: Vec<(usize, bool)>,
     pub spawned: Vec<(Frame, Path)>,
@@ -106,6 +111,7 @@ pub fn obligations(
     counted: &Model,
     waits: &[Wait],
     sharing: &Sharing,
+    summarised: &BTreeSet<(FunctionId, StepId)>,
     solver: &mut Solver,
 ) -> Result<Obligations, String> {
     let memory = heap::with_residents(&counted.spec, sharing)?;
@@ -120,6 +126,8 @@ pub fn obligations(
         candidates,
         flags,
         measures,
+        unrolled: BTreeMap::new(),
+        summarised: summarised.clone(),
         relevant,
         spawned,
         interference,
@@ -149,9 +157,9 @@ pub fn obligations(
             units.push(unit);
         }
     }
-    let Induction { candidates, flags, measures, .. } = executor.strategy;
+    let Induction { candidates, flags, measures, unrolled, .. } = executor.strategy;
     let legend = executor.memory.into_legend(&sharing.points_to);
-    Ok(Obligations { candidates, flags, units, measures, legend, settled })
+    Ok(Obligations { candidates, flags, units, measures, unrolled, legend, settled })
 }
 
 /// Handlers may run from the moment that `main` is called, so it is then one call among others.

@@ -34,10 +34,14 @@ pub fn repeat(prover: &mut Prover, frame: Frame, looping: &Loop, path: Path, exi
 }
 
 fn unroll(prover: &mut Prover, frame: Frame, looping: &Loop, mut path: Path, exits: &mut Exits) -> Option<()> {
+    let site = Some((prover.function_id(frame), looping.head)).filter(|it| !prover.strategy.summarised.contains(it))?;
     let is_interrupted = looping.body.iter().any(|&step| prover.is_cut(frame, step));
     let (least_fuel, concerns) = (prover.fuel - prover.fuel / 3, prover.concerns.len());
     for round in 0..if is_interrupted { MAX_INTERRUPTED_ROUNDS } else { MAX_ROUNDS } {
-        let Some(back) = prover.run_round(frame, looping, path, exits) else { return Some(()) };
+        let Some(back) = prover.run_round(frame, looping, path, exits) else {
+            prover.strategy.unrolled.entry(site).and_modify(|most| *most = (round + 1).max(*most)).or_insert(round + 1);
+            return Some(());
+        };
         // A long loop is worth unrolling only while it is all constants, as one that fills a table is.
         let is_heavy =
             round > 64 && (exits.jumps.len() + exits.returns.len() > 0 || prover.concerns.len() - concerns > 4 * round);

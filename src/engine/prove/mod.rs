@@ -80,7 +80,7 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
         [BuiltIn::Deadlock, BuiltIn::LostWakeup].iter().any(|&it| task.questions.contains(&Question::BuiltIn(it)));
     let sleepers = (minds_waits && model.spec.has_waits()).then(|| sleepers::count(model, sharing)).flatten();
     let (counted, waits) = sleepers.as_ref().map_or((model, &[][..]), |(counted, waits)| (counted, waits));
-    let obligations = induction::obligations(model, counted, waits, sharing, solver)?;
+    let obligations = induction::obligations(model, counted, waits, sharing, &task.lessons.summarised, solver)?;
     let alive = houdini(model, &obligations, solver)?;
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
@@ -116,7 +116,8 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     if heap::may_leak_unseen(&model.spec, sharing, &possible, &excluded) {
         excluded.remove(&Target::BuiltIn(BuiltIn::Memory));
     }
-    Ok(Lessons { invariants: real_invariants(task, sharing, &obligations, &alive), excluded, runs: Vec::new() })
+    let invariants = real_invariants(task, sharing, &obligations, &alive);
+    Ok(Lessons { invariants, excluded, unrolled: obligations.unrolled, ..Lessons::default() })
 }
 
 /// Those about the C's own state that survived everywhere they were guessed, as they are in each call of a function.
