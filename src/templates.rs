@@ -1,6 +1,6 @@
 //! The text of every generated language lives in `templates/`, which is compiled into the binary.
 
-use std::{fs, io, path::Path};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use include_dir::{Dir, include_dir};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
@@ -15,6 +15,19 @@ static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 pub struct Generated {
     pub name: String,
     pub text: String,
+}
+
+/// Makes parts of file names from users' text. No two are the same, even to a file system that ignores case.
+#[derive(Default)]
+pub struct Stems(HashSet<String>);
+
+impl Stems {
+    pub fn take(&mut self, text: &str) -> String {
+        let plain: String = text.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).take(64).collect();
+        // The first number that is tried is one that is likely to be free.
+        let numbered = [2].into_iter().chain(self.0.len() + 1..).map(|number| format!("{plain}-{number}"));
+        [plain.clone()].into_iter().chain(numbered).find(|it| self.0.insert(it.to_lowercase())).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -288,6 +288,12 @@ impl Sharing {
         self.with_rival(Access::races_with)
     }
 
+    /// Whether some access to the region is among the [`Self::racy`] ones.
+    pub fn is_racy(&self, region: &Region) -> bool {
+        let rivals = || self.touching(region).map(|(it, _)| it).filter(|it| !it.runner.is_solo());
+        rivals().any(|access| rivals().any(|rival| access.races_with(rival)))
+    }
+
     fn with_rival(&self, clash: fn(&Access, &Access) -> bool) -> impl Iterator<Item = (Object, &Vec<Site>)> {
         self.accesses.iter().flat_map(move |(&object, accesses)| {
             let rivals: Vec<_> = accesses.keys().filter(|access| !access.runner.is_solo()).collect();

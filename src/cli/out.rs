@@ -4,13 +4,15 @@
 //! is moved aside before its name is used again, and one that is an input is never touched.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, Permissions},
     hash::Hasher,
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
+
+use itertools::Itertools;
 
 use super::warn;
 use crate::{
@@ -44,11 +46,24 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
     lock.lock()?;
     let mut hashes: BTreeMap<String, String> =
         fs::read(folder.join(HASHES)).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
-    let is_outdated = |name: &String| !name.contains('/') && outdated.iter().any(|start| name.starts_with(start));
-    for (name, known) in hashes.extract_if(.., |name, _| is_outdated(name)) {
+    // A link would lead out of the folder.
+    let is_link = |inner: &str| folder.join(inner).is_symlink();
+    let is_outdated = |name: &String| {
+        let is_within =
+            name.rsplit_once('/').is_none_or(|(inner, _)| outdated.contains(&&*format!("{inner}/")) && !is_link(inner));
+        is_within && outdated.iter().any(|start| name.starts_with(start))
+    };
+    let written: BTreeSet<_> = files.iter().map(|file| &file.name).collect();
+    for (name, known) in hashes.extract_if(.., |name, _| is_outdated(name) && !written.contains(name)) {
         if fs::read(folder.join(&name)).is_ok_and(|bytes| known == hash(&bytes)) {
             fs::remove_file(folder.join(name))?;
         }
+    }
+    for inner in written.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)).dedup() {
+        if is_link(inner) || folder.join(inner).is_file() {
+            move_aside(&folder.join(inner))?;
+        }
+        fs::create_dir_all(folder.join(inner))?;
     }
     for Generated { name, text } in files {
         let path = folder.join(name);

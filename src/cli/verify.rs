@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Options, export::Exports, extract::spec_file, inputs::Inputs, warn};
 use crate::{
+    engine::proof,
     error::Result,
     integrate::{self, Verification, roster::Roster},
     report::{markdown, terminal},
@@ -23,7 +24,7 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         out: options.out.clone(),
     };
     let extraction = inputs.extract(options)?;
-    let Verification { mut report, invariants, tests, timings } = integrate::verify(&extraction, &plan)?;
+    let Verification { mut report, invariants, files: written, timings } = integrate::verify(&extraction, &plan)?;
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
 
     let mut exports = Exports::of(&extraction.spec, &invariants, options)?;
@@ -34,8 +35,8 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         .map(|it| it.to_string().replace("\n  help:", ";"))
         .collect();
     exports.files.extend(inputs.spec.is_none().then(|| spec_file(&extraction.spec, options)));
-    exports.files.extend(tests);
-    exports.outdated.push(integrate::TEST_PREFIX);
+    exports.files.extend(written);
+    exports.outdated.extend([integrate::TEST_PREFIX, proof::FOLDER]);
     exports.add("report.md", options.timed("report", || markdown::render(&report, options.templates.as_deref())))?;
     exports.files.push(Generated { name: "report.json".into(), text: report.json() });
     exports.write(&extraction.spec, files, options)?;

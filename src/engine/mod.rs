@@ -13,6 +13,7 @@ mod one_call;
 pub mod pat;
 pub mod proof;
 pub mod prove;
+pub mod recheck;
 mod symbolic;
 mod target;
 
@@ -22,7 +23,7 @@ use std::{
     time::Instant,
 };
 
-use self::proof::Invariant;
+use self::proof::{Census, Dossier, Invariant};
 pub use self::target::Target;
 use crate::{
     model::Model,
@@ -37,7 +38,8 @@ pub trait Engine: Sync {
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String>;
 }
 
-/// What Z3 answers depends on the terms that it has seen before, which must not depend on `--jobs`.
+/// What Z3 answers depends on the terms that it has seen before, which must not depend on `--jobs`. It also depends
+/// on the order in which they were dropped, so terms are never kept in a map with a random order.
 fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R {
     // A path's condition extends its parent's, so flattening them all takes quadratic time.
     z3::set_global_param("rewriter.flat_and_or", "false");
@@ -78,12 +80,14 @@ impl Limits {
 
 #[derive(Clone, Debug, Default)]
 pub struct Lessons {
-    /// Those that were proved and name no ghost.
+    /// Those that some proof needs and that name no ghost. They reach blocks through globals, as rules do.
     pub invariants: Vec<Invariant>,
     /// The loops that the prover unrolled, each with the most times that it came to the head.
     pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
     /// The loops that the prover is to find invariants for, even if it could unroll them.
     pub summarised: BTreeSet<(FunctionId, StepId)>,
+    pub dossier: Dossier,
+    pub census: Census,
     /// Runs of the spec that between them take every case that any engine reached.
     pub runs: Vec<Run>,
     /// What no run of the model reaches.

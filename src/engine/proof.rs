@@ -1,6 +1,17 @@
-//! What a proof rests on.
+//! What a proof rests on, and what stood in the way of one.
 
-use crate::spec::{Expr, FunctionId, Place, StepId};
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    spec::{Expr, FunctionId, Place, Question, Source, StepId},
+    templates::Generated,
+};
+
+/// How the names of certificates' files start.
+pub const FOLDER: &str = "certificates/";
 
 /// A condition on machine integers that holds wherever its site says.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,4 +52,91 @@ impl Invariant {
     pub fn between_calls(&self) -> Option<&Expr> {
         matches!(self.site, Site::Shared { .. }).then_some(&self.claim)
     }
+}
+
+/// What the prover can show for each of its answers.
+#[derive(Clone, Debug, Default)]
+pub struct Dossier {
+    pub certificates: BTreeMap<Question, Certificate>,
+    pub hindrances: BTreeMap<Question, Hindrance>,
+    /// The SMT-LIB files that the certificates name.
+    pub scripts: Vec<Generated>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Grounds")]
+pub struct Certificate {
+    pub method: Method,
+    pub invariants: Vec<Lemma>,
+    /// What else it rests on, in words.
+    pub facts: Vec<String>,
+    /// The SMT-LIB files in the output folder. It holds if every question in them is `unsat`.
+    pub scripts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// No step leads to a violation from a state that the invariants allow.
+    Induction,
+    /// The shape of the code rules it out, as a common lock does a race.
+    Shape,
+    /// Every state was visited.
+    Search,
+    /// A run shows what the rule calls possible.
+    Run,
+    /// An outside tool proved it.
+    Tool,
+}
+
+/// An invariant, for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Lemma {
+    /// As the SMT-LIB files call it. One that no proof uses has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A C expression whose arithmetic wraps only under a cast, or else a sentence.
+    pub claim: String,
+    /// Where it holds.
+    pub holds: String,
+    /// What each of its variables that is not in the C stands for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ghosts: Vec<String>,
+}
+
+/// Why induction did not settle a question.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hindrance {
+    pub source: Option<Source>,
+    pub cause: String,
+    /// A counterexample to induction: values from which a step goes wrong, though no run need have them.
+    pub state: Vec<Binding>,
+    /// The invariants that were found about those variables.
+    pub known: Vec<Lemma>,
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Binding {
+    pub name: String,
+    pub value: String,
+    /// Where the variable has that value, and what it stands for if it is not in the C.
+    pub note: String,
+}
+
+impl Hindrance {
+    /// In one line.
+    pub fn summary(&self) -> String {
+        let state: Vec<_> = self.state.iter().map(|it| format!("{} = {}", it.name, it.value)).collect();
+        let place = self.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
+        format!("{place}{}{}{}", self.cause, if state.is_empty() { "" } else { ", with " }, state.join(", "))
+    }
+}
+
+/// The states of a search that visited them all.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    pub states: usize,
+    /// The least and the greatest value of each integer global that changes.
+    pub ranges: Vec<(Place, i128, i128)>,
 }

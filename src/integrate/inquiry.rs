@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Options, compiled::Compiled, drift, merge::Testimony};
+use super::{Options, certificates::Audit, compiled::Compiled, drift, merge::Testimony};
 use crate::{
-    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove},
+    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck},
     extract::{Drift, Extraction},
     model::Model,
     replay,
@@ -19,6 +19,7 @@ pub struct Inquiry {
     pub testimonies: Vec<Testimony>,
     pub engines: Vec<EngineRun>,
     pub lessons: Lessons,
+    pub audit: Audit,
     pub native: Option<Compiled>,
     pub timings: Vec<(&'static str, Duration)>,
 }
@@ -80,12 +81,13 @@ impl Inquiry {
             let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..*task })));
             inquiry.learn(turn);
         }
+        let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };
-        let search = || {
+        let search = |lessons: &Lessons| {
             options
                 .roster
                 .has(explore::NAME)
-                .then(|| timed(explore::NAME, || Ok(explore::check(&Task { limits: &early, ..task }))))
+                .then(|| timed(explore::NAME, || Ok(explore::check(&Task { limits: &early, lessons, ..task }))))
         };
         let ask = |engine: &dyn Engine| {
             timed(engine.name(), || {
@@ -101,8 +103,17 @@ impl Inquiry {
                 }
             })
         };
-        let (explored, outside) =
-            rayon::join(search, || options.roster.outside.par_iter().map(|it| ask(&**it)).collect::<Vec<_>>());
+        let ask_all = || options.roster.outside.par_iter().map(|it| ask(&**it)).collect::<Vec<_>>();
+        let check_again = || timed(recheck::NAME, || Ok(recheck::check(&dossier.scripts, task.limits)));
+        let ((name, outcomes, time), (mut explored, outside)) =
+            rayon::join(check_again, || rayon::join(|| search(task.lessons), ask_all));
+        inquiry.timings.extend((!dossier.scripts.is_empty()).then_some((name, time)));
+        inquiry.audit = Audit::new(dossier, outcomes.unwrap_or_default());
+        // The search only glanced at what it took for proved.
+        if let Some(lessons) = inquiry.audit.withdraw(&mut inquiry.testimonies, task.model, task.lessons) {
+            explored = search(&lessons);
+            inquiry.lessons = lessons;
+        }
         explored.into_iter().for_each(|turn| inquiry.learn(turn));
         outside.into_iter().for_each(|turn| inquiry.record(turn));
         inquiry

@@ -23,6 +23,8 @@ pub struct Merged {
     pub consistent: bool,
     pub replayed: bool,
     pub test: Option<String>,
+    pub certificate: Option<report::Certificate>,
+    pub obstacle: Option<report::Obstacle>,
     pub findings: Vec<Finding>,
     pub evidence: Vec<report::Evidence>,
 }
@@ -35,6 +37,8 @@ impl Merged {
             consistent: true,
             replayed: false,
             test: None,
+            certificate: None,
+            obstacle: None,
             findings: Vec::new(),
             evidence: Vec::new(),
         }
@@ -70,15 +74,18 @@ impl Merged {
             .chain(unknown)
             .next()
             .unwrap_or((Verdict::Unknown, None));
-        Self {
-            verdict,
-            reason,
-            consistent,
-            replayed: false,
-            test: None,
-            findings,
-            evidence: testimonies.iter().map(|it| shown(it)).collect(),
-        }
+        let evidence = testimonies.iter().map(|it| shown(it)).collect();
+        Self { consistent, findings, evidence, ..Self::without_evidence(verdict, reason) }
+    }
+
+    /// The engine whose proof the verdict is, if it is one. That no run gets somewhere is a finding with no trace.
+    pub fn settled_by(&self) -> Option<&str> {
+        let is_proof = match self.verdict {
+            Verdict::Violated => self.findings.iter().all(|it| it.function.is_empty()),
+            verdict => matches!(verdict, Verdict::Proved | Verdict::Vacuous),
+        };
+        let mut evidence = self.evidence.iter().filter(|it| is_proof && it.scope.is_none());
+        evidence.find(|it| it.verdict == self.verdict).map(|it| it.engine.as_str())
     }
 
     /// A requirement of several sentences has the worst of their verdicts.
@@ -86,6 +93,11 @@ impl Merged {
         let parts = parts.into_iter().sorted_by_key(|part| part.verdict);
         let worst = parts.reduce(|mut worst, other| {
             worst.consistent &= other.consistent;
+            if let Some((ours, theirs)) =
+                worst.certificate.as_mut().zip(other.certificate.filter(|_| other.verdict == worst.verdict))
+            {
+                ours.join(theirs);
+            }
             worst.findings.extend(other.findings);
             worst.evidence.extend(other.evidence);
             worst
@@ -121,7 +133,7 @@ impl Merged {
     ) -> report::Property {
         let findings =
             self.findings.iter().map(|it| finding(spec, kind, it)).unique_by(|it| it.fingerprint.clone()).collect_vec();
-        let Self { verdict, reason, consistent, replayed, test, evidence, .. } = self;
+        let Self { verdict, reason, consistent, replayed, test, certificate, obstacle, evidence, .. } = self;
         let (trace, required) =
             (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
@@ -134,6 +146,8 @@ impl Merged {
             consistent,
             replayed,
             test,
+            certificate,
+            obstacle,
             evidence,
             findings,
             trace,

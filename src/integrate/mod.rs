@@ -1,5 +1,6 @@
 //! Asks the engines, and merges what they say into the report.
 
+mod certificates;
 mod compiled;
 mod drift;
 mod inquiry;
@@ -38,8 +39,8 @@ pub struct Verification {
     pub report: Report,
     /// For the annotated C.
     pub invariants: Vec<Invariant>,
-    /// A stand-alone test for each counterexample that the compiled C showed, and their runtime.
-    pub tests: Vec<Generated>,
+    /// The certificates, and a stand-alone test for each counterexample that the compiled C showed.
+    pub files: Vec<Generated>,
     pub timings: Vec<(&'static str, Duration)>,
 }
 
@@ -68,7 +69,9 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         }
     }
     let tests = test_files::write(spec, &inquiry, &mut answers, &options.out);
-    let properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
+    certificates::attach(spec, &inquiry, &mut answers);
+    let mut properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
+    let files = [tests, inquiry.audit.files(&mut properties)].concat();
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
     let report = Report {
@@ -86,7 +89,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         engines: inquiry.engines,
         warnings: Vec::new(),
     };
-    Ok(Verification { report, tests, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
+    Ok(Verification { report, files, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
 }
 
 fn check_ids(spec: &Spec, only: &[String]) -> Result<()> {

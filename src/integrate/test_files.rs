@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{inquiry::Inquiry, merge::Merged};
 use crate::{
     spec::{Question, Spec},
-    templates::Generated,
+    templates::{Generated, Stems},
 };
 
 pub const TEST_PREFIX: &str = "replay-";
@@ -19,16 +19,10 @@ pub fn write(
     answers: &mut BTreeMap<Question, Merged>,
     folder: &Path,
 ) -> Vec<Generated> {
-    let mut files = Vec::new();
+    let (mut files, mut stems) = (Vec::new(), Stems::default());
     for (question, answer) in answers.iter_mut().filter(|(_, answer)| answer.replayed) {
         let id = spec.id_of(*question);
-        let plain: String = id.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).take(64).collect();
-        let mut names = (1..).map(|number| {
-            if number == 1 { format!("{TEST_PREFIX}{plain}") } else { format!("{TEST_PREFIX}{plain}-{number}") }
-        });
-        let name = names
-            .find(|name| files.iter().all(|file: &Generated| file.name != format!("{name}.c")))
-            .unwrap_or_default();
+        let name = format!("{TEST_PREFIX}{}", stems.take(id));
         let test = answer.findings.first().zip(inquiry.native.as_ref()).and_then(|(finding, compiled)| {
             compiled.native.test_case(finding.run.as_ref()?, &name, &format!("{id}: {}", finding.message), folder)
         });

@@ -1,15 +1,19 @@
 //! The report: one value, and its forms for the terminal, for programs and for people.
 
+pub mod explain;
 pub mod markdown;
 pub mod terminal;
 
-use std::fmt;
+use std::{fmt, hash::Hash};
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::spec;
+use crate::{
+    engine::proof::{self, Binding, Lemma},
+    spec,
+};
 
 /// The version of `report.json`.
 pub const FORMAT: u32 = 1;
@@ -77,10 +81,38 @@ pub struct Property {
     /// The file in the output folder that plays that finding on the C by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
+    /// What it rests on, if it is proved or vacuous, or if a proof shows that what it calls possible is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Certificate>,
+    /// What stood in the way of a proof by induction, if it is bounded or unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
     pub evidence: Vec<Evidence>,
     pub findings: Vec<Finding>,
     /// Of its first finding.
     pub trace: Vec<TraceLine>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Certificate {
+    /// The file in the output folder that says all this in words.
+    pub file: String,
+    /// It has SMT-LIB files, and bimap has checked them all again, on bits.
+    pub rechecked: bool,
+    #[serde(flatten)]
+    pub grounds: proof::Certificate,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Obstacle {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    pub cause: String,
+    /// A counterexample to induction: values from which a step goes wrong, though no run need have them.
+    pub state: Vec<Binding>,
+    /// The invariants that were found about those variables.
+    pub known: Vec<Lemma>,
+    pub advice: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -170,6 +202,20 @@ impl Property {
             )
         });
         words.unique().join(", ")
+    }
+}
+
+impl Certificate {
+    /// Adds that of another sentence of the same requirement.
+    pub fn join(&mut self, other: Self) {
+        fn add<T: Clone + Eq + Hash>(ours: &mut Vec<T>, theirs: Vec<T>) {
+            *ours = ours.drain(..).chain(theirs).unique().collect();
+        }
+        self.rechecked &= other.rechecked;
+        self.grounds.method = self.grounds.method.min(other.grounds.method);
+        add(&mut self.grounds.invariants, other.grounds.invariants);
+        add(&mut self.grounds.facts, other.grounds.facts);
+        add(&mut self.grounds.scripts, other.grounds.scripts);
     }
 }
 

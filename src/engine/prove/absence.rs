@@ -1,6 +1,8 @@
 //! What the text of a spec rules out by itself, for where induction cannot go: an error that no case raises.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
 
 use crate::{
     analysis::{flow::Truth, liveness::has_heap, sharing::Sharing},
@@ -14,7 +16,7 @@ use crate::{
     spec::{BinaryOp, BuiltIn, Choice, EffectKind, Exit, Expr, ExprKind, Function, Operation, Place, Spec, Step, fold},
 };
 
-/// Nothing is ruled out unless every step says what happens in every state.
+/// Nothing is ruled out unless every step says what happens in every state, so that no [`gap`] can hold.
 pub fn excluded(spec: &Spec, sharing: &Sharing, solver: &mut Solver) -> BTreeSet<Target> {
     let exits = || spec.steps().flat_map(|step| &step.cases).map(|case| &case.exit);
     let gaps: Vec<_> = spec.steps().map(gap).collect();
@@ -88,8 +90,8 @@ fn uses_outside_value(function: &Function) -> bool {
 }
 
 /// When no case of the step applies, with each comparison taken as a flag of its own.
-fn gap(step: &Step) -> Term {
-    fn logic(condition: &Expr, flags: &mut HashMap<Expr, Term>) -> Term {
+pub fn gap(step: &Step) -> Term {
+    fn logic(condition: &Expr, flags: &mut IndexMap<Expr, Term>) -> Term {
         match condition.kind() {
             ExprKind::Const(value, _) => Term::Const(*value),
             ExprKind::Binary(BinaryOp::And, a, b) => logic(a, flags).and(&logic(b, flags)),
@@ -100,6 +102,6 @@ fn gap(step: &Step) -> Term {
             },
         }
     }
-    let mut flags = HashMap::new();
+    let mut flags = IndexMap::new();
     Term::any(step.cases.iter().map(|case| logic(&case.guard, &mut flags))).not()
 }

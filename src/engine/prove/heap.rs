@@ -1,11 +1,9 @@
 //! The blocks that a proof follows: those that stay within one call, and *residents*, which start-up makes once
 //! and which then count as globals do.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    rc::Rc,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::induction::Induction;
@@ -96,7 +94,7 @@ impl Executor<'_, Induction> {
             let answers = solver.decide(&[path.guard.bool()], &ways, |_, _| {});
             let never = ways.iter().zip(&answers).filter(|(_, answer)| **answer == Truth::No);
             ruled_out.extend(never.map(|(way, _)| path.guard.and(way)));
-            let answers: HashMap<_, _> = conditions.into_iter().zip(answers.chunks(2)).collect();
+            let answers: IndexMap<_, _> = conditions.into_iter().zip(answers.chunks(2)).collect();
             open.retain_mut(|(term, int)| {
                 let Some([condition, a, b]) = term.as_select(*int) else { return false };
                 match answers[&condition.bool()] {

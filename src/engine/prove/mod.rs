@@ -6,10 +6,10 @@
 mod absence;
 mod balances;
 mod candidates;
+mod certificate;
 mod cuts;
 mod guesses;
 mod heap;
-#[allow(dead_code)]
 mod induction;
 mod interference;
 mod loops;
@@ -18,18 +18,17 @@ mod rescue;
 mod sleepers;
 mod tautology;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
 
 use self::{
+    certificate::{Attempt, Notary},
     induction::{Obligations, Unit},
-    sleepers::Wait,
 };
 use super::{
     Answer, Evidence, Lessons, Side, Target, Task,
-    proof::Invariant,
     symbolic::{Concern, solver::Solver, term::Term},
     target::conclude,
     with_own_context,
@@ -37,7 +36,7 @@ use super::{
 use crate::{
     analysis::{flow::Truth, sharing::Sharing},
     model::Model,
-    spec::{BuiltIn, Case, Exit, Operation, Place, Question, Role, Root, Spec},
+    spec::{BuiltIn, Case, Exit, Operation, Question, Role, Spec},
 };
 
 pub const NAME: &str = "prove";
@@ -48,29 +47,32 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
-    let (lessons, obstacle) = match prove(task, &sharing, &mut solver) {
-        Ok(lessons) => (lessons, "no proof by induction was found".into()),
-        Err(obstacle) => (
-            Lessons { excluded: absence::excluded(&model.spec, &sharing, &mut solver), ..Lessons::default() },
-            obstacle,
-        ),
-    };
+    let mut notary = Notary::new(task, &sharing);
+    let lessons = prove(task, &sharing, &mut solver, &mut notary).unwrap_or_else(|obstacle| {
+        let excluded = absence::excluded(&model.spec, &sharing, &mut solver);
+        notary.certify_absence(&excluded, &obstacle);
+        Lessons { excluded, ..Lessons::default() }
+    });
     let mut tautologies = tautology::Checker::new(task, &sharing);
     let evidence =
         task.questions.iter().filter(|&&it| it != Question::BuiltIn(BuiltIn::Conformance)).map(|&question| {
-            let is_empty = tautologies
-                .is_true_of_any_code(question, &mut solver)
-                .then(|| Answer::Vacuous("it would be true of any code".into()));
-            let unknown =
-                || Answer::Unknown(if task.limits.expired() { "the time ran out".into() } else { obstacle.clone() });
-            let answer = is_empty.or_else(|| conclude(task, question, &lessons.excluded)).unwrap_or_else(unknown);
-            Evidence { question, side: Side::Model, scope: None, answer }
+            let is_empty = tautologies.refute(question, &mut solver).map(|fails| {
+                notary.certify_tautology(question, &fails);
+                Answer::Vacuous("it would be true of any code".into())
+            });
+            let answer = is_empty.or_else(|| conclude(task, question, &lessons.excluded));
+            Evidence {
+                question,
+                side: Side::Model,
+                scope: None,
+                answer: answer.unwrap_or_else(|| notary.excuse(question)),
+            }
         });
-    (evidence.collect(), lessons)
+    (evidence.collect(), Lessons { dossier: notary.finish(), ..lessons })
 }
 
 /// Fails, with the reason, if some run may go where the execution did not follow.
-fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons, String> {
+fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver, notary: &mut Notary) -> Result<Lessons, String> {
     let model = task.model;
     // Each call is executed by itself, so nothing but the globals and the residents may outlast one.
     if model.spec.main().is_none() && !model.spec.handed_back_locks().is_empty() {
@@ -99,15 +101,10 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     let mut excluded: BTreeSet<_> =
         Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
     let mut endless = obligations.measures.iter().filter(|measures| !alive[measures.flags.clone()].contains(&true));
-    let is_invariant = |wait: &Wait| {
-        let goal = wait.goal();
-        let mut survivors = obligations.candidates.iter().zip(&alive).filter(|(_, is_alive)| **is_alive);
-        survivors.any(|(it, _)| it.condition == goal && it.unless_locked.iter().all(|mutex| *mutex == wait.mutex))
-    };
     let shown = Shown {
         loops_end: endless.clone().next().is_none(),
         calls_loops_end: !endless.any(|it| it.is_clients),
-        wakeups_arrive: sleepers.is_some() && waits.iter().all(is_invariant),
+        wakeups_arrive: sleepers.is_some() && waits.iter().all(|wait| wait.kept_by(&obligations, &alive).is_some()),
         rescues_were_tried: sleepers.is_some() && rescue::applies(&model.spec, sharing, waits),
     };
     for property in unproved_globally(&model.spec, sharing, &possible, shown) {
@@ -116,27 +113,16 @@ fn prove(task: &Task, sharing: &Sharing, solver: &mut Solver) -> Result<Lessons,
     if heap::may_leak_unseen(&model.spec, sharing, &possible, &excluded) {
         excluded.remove(&Target::BuiltIn(BuiltIn::Memory));
     }
-    let invariants = real_invariants(task, sharing, &obligations, &alive);
-    Ok(Lessons { invariants, excluded, unrolled: obligations.unrolled, ..Lessons::default() })
-}
-
-/// Those about the C's own state that survived everywhere they were guessed, as they are in each call of a function.
-fn real_invariants(task: &Task, sharing: &Sharing, obligations: &Obligations, alive: &[bool]) -> Vec<Invariant> {
-    let guessed =
-        || obligations.flags.iter().zip(alive).filter_map(|(flag, &alive)| Some((flag.meaning.as_ref()?, alive)));
-    let refuted: HashSet<_> = guessed().filter(|(_, alive)| !alive).map(|(it, _)| it).collect();
-    let has_only_clients = sharing.threads.started.is_empty() && !task.spec.has_handlers();
-    let is_real = |invariant: &&Invariant| {
-        let function = invariant.site.function().map(|id| &task.spec.functions[id]);
-        let is_declared = |place: &Place| match place.root {
-            Root::Global(global) => task.spec.globals.is_valid(global),
-            Root::Local(local) => function.is_some_and(|it| it.locals.is_valid(local)),
-            Root::Deref(_) => true,
-        };
-        (function.is_some() || has_only_clients)
-            && invariant.claim.reads().into_iter().all(|place| is_declared(place) && !place.ty().is_sync())
+    let attempt = Attempt {
+        model: counted,
+        obligations: &obligations,
+        alive: &alive,
+        possible: &possible,
+        excluded: &excluded,
+        waits,
     };
-    guessed().map(|(it, _)| it).filter(|it| !refuted.contains(it)).filter(is_real).unique().cloned().collect()
+    let invariants = notary.certify(&attempt);
+    Ok(Lessons { invariants, excluded, unrolled: obligations.unrolled, ..Lessons::default() })
 }
 
 fn obstacle(model: &Model, concern: &Concern) -> Option<String> {

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use super::{
     candidates::WIDE,
     heap::{self, Namer},
+    induction::Obligations,
 };
 use crate::{
     analysis::{
@@ -216,6 +217,14 @@ impl Wait {
     /// That no wake-up is lost here.
     pub fn goal(&self) -> Expr {
         fold::any([is_zero(&self.asleep), fold::not(is_zero(&self.woken)), self.test.clone()])
+    }
+
+    /// The flag of a candidate that has survived and that says the goal.
+    pub fn kept_by(&self, obligations: &Obligations, alive: &[bool]) -> Option<usize> {
+        let goal = self.goal();
+        obligations.candidates.iter().zip(alive).position(|(it, &is_alive)| {
+            is_alive && it.condition == goal && it.unless_locked.iter().all(|mutex| *mutex == self.mutex)
+        })
     }
 
     /// What may make the goal inductive: part of the test holds while any sleep, or a thread has been woken for each

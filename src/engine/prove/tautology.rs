@@ -6,6 +6,7 @@ use super::super::{
         evaluate::{Frame, Scope},
         memory::{Memory, Owner, State},
         solver::Solver,
+        term::Term,
     },
 };
 use crate::{
@@ -25,14 +26,15 @@ impl<'a> Checker<'a> {
         Self { spec: task.spec, sharing, memory: Memory::new(task.spec) }
     }
 
-    pub fn is_true_of_any_code(&mut self, question: Question, solver: &mut Solver) -> bool {
-        let Question::Rule(id) = question else { return false };
+    /// If the rule is true of any code, the condition under which it would fail.
+    pub fn refute(&mut self, question: Question, solver: &mut Solver) -> Option<Term> {
+        let Question::Rule(id) = question else { return None };
         let rule = self.spec.rule(id);
         let (given, claim) = match rule {
             Rule::State { scope, holds } => (scope.during.clone(), holds),
             Rule::Change { scope, holds } => (scope.during.clone().map(Expr::old), holds),
             Rule::Call { when, ensures, .. } => (when.clone().map(Expr::old), ensures),
-            _ => return false,
+            _ => return None,
         };
         let (given, claim) = (Formula::new(&given.unwrap_or(Expr::bool(true))), Formula::new(claim));
         let excused = Expr::binary(BinaryOp::Implies, given.holds(), claim.holds());
@@ -40,7 +42,7 @@ impl<'a> Checker<'a> {
             part.ty().is_pointer() && part.as_read().is_none() && part.as_const().is_none()
                 || matches!(part.kind(), ExprKind::Held(_))
         }) {
-            return false;
+            return None;
         }
         self.memory.frames.push(rule.function().unwrap_or(FunctionId::NONE));
         let (frame, mut state) = (Frame { number: self.memory.frames.len() - 1, thread: 0 }, State::new());
@@ -49,7 +51,7 @@ impl<'a> Checker<'a> {
             Root::Local(local) => Some(Owner::Local { frame: frame.number, local }),
             Root::Deref(_) => None,
         });
-        let Some(owners) = owners.collect::<Option<Vec<_>>>() else { return false };
+        let owners = owners.collect::<Option<Vec<_>>>()?;
         let keys: Vec<_> = owners.into_iter().flat_map(|owner| self.memory.keys(owner)).collect();
         keys.iter().for_each(|&key| self.memory.forget(&mut state, key));
         let mut old = state.clone();
@@ -59,6 +61,6 @@ impl<'a> Checker<'a> {
         let scope = Scope { memory: &self.memory, points_to: &self.sharing.points_to, state: &state, old: &old, frame };
         let may_fail =
             scope.value(&excused).not().or(&scope.value(&given.too_large)).or(&scope.value(&claim.too_large));
-        solver.decide(&[], &[may_fail], |_, _| {}) == [Truth::No]
+        (solver.decide(&[], std::slice::from_ref(&may_fail), |_, _| {}) == [Truth::No]).then_some(may_fail)
     }
 }

@@ -6,8 +6,7 @@
 //!
 //! No coefficient is large. Large ones give fractions of large numbers, on which Z3 5.5 can crash.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use z3::{
     AstKind, DeclKind, Sort,
     ast::{Array, Ast, Bool, Dynamic, Int},
@@ -15,7 +14,7 @@ use z3::{
 
 #[derive(Default)]
 pub struct Integers {
-    done: HashMap<Dynamic, Dynamic>,
+    done: IndexMap<Dynamic, Dynamic>,
     /// That each unknown lies within its type.
     pub ranges: Vec<Bool>,
     pub exact_if: Vec<Bool>,

@@ -1,7 +1,8 @@
 //! What the unknowns of an execution stand for, and where its concerns arose, so that a person can be told.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use z3::{
     DeclKind,
@@ -27,8 +28,10 @@ pub struct Legend {
     pub line: Option<Source>,
     /// For each resident that a global leads to, the nearest place that points to it.
     pub pointers: BTreeMap<usize, Place>,
-    unknowns: HashMap<Dynamic, Unknown>,
-    lines: HashMap<(Concern, Bool), Source>,
+    /// The columns of the mutexes that nest.
+    pub mutexes: BTreeMap<Key, Place>,
+    unknowns: IndexMap<Dynamic, Unknown>,
+    lines: IndexMap<(Concern, Bool), Source>,
 }
 
 /// What a place held at a line.
@@ -114,6 +117,9 @@ impl Memory<'_> {
     /// Once the execution is over.
     pub fn into_legend(self, points_to: &PointsTo) -> Legend {
         let mut legend = self.legend.take();
+        let nested =
+            legend.lines.keys().filter_map(|it| if let (Concern::Nests(a, b), _) = it { Some([*a, *b]) } else { None });
+        legend.mutexes = nested.flatten().filter_map(|key| Some((key, self.cell_of(key, None)?))).collect();
         let globals = self.spec.globals.keys().filter(|_| self.residents > 0);
         // The clients' handle comes first, since requirements name the state through that.
         let globals = globals.sorted_by_key(|&id| !self.spec.globals[id].of_clients);

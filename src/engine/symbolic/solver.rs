@@ -164,13 +164,13 @@ impl<'l> Solver<'l> {
     }
 }
 
-fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
+pub(super) fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
     let solver = z3::Solver::new();
     solver.set_params(&parameters(effort, deadline));
     solver
 }
 
-fn parameters(effort: u32, deadline: Option<Instant>) -> Params {
+pub(super) fn parameters(effort: u32, deadline: Option<Instant>) -> Params {
     let mut params = Params::new();
     params.set_u32("rlimit", effort);
     // Cuts multiply coefficients; see `integers`.

@@ -1,0 +1,397 @@
+//! Certificates: for each answer of the prover, the few invariants that it needs and the obligations as SMT-LIB files.
+//!
+//! A file shows one claim of all the units: that an invariant holds at first and is kept, that a target is never
+//! reached, or that the execution follows every run. Properties share the files of the claims that they share.
+
+mod hindrance;
+mod needs;
+mod script;
+mod shape;
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use indexmap::IndexMap;
+use itertools::{Either, Itertools};
+use z3::ast::Dynamic;
+
+use self::{
+    needs::{Claim, Needs},
+    script::{Constant, Script},
+    wording::Wording,
+};
+use super::{absence, induction::Obligations, sleepers::Wait};
+use crate::{
+    analysis::sharing::Sharing,
+    engine::{
+        Answer, Target, Task,
+        proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Lemma, Method, Site},
+        symbolic::{Concern, legend::Legend, term::Term},
+        target::conclude,
+    },
+    model::{GoalKind, Model},
+    spec::{BuiltIn, Expr, Place, Question, Root, Source, arithmetic::pointer, c_name},
+    templates::{Generated, Stems},
+};
+
+/// A comment lists no more lines than this.
+const MAX_LINES: usize = 8;
+const COVERAGE: &str = "Every step has a case that applies, so no run goes where the proof does not follow it.";
+
+/// How one induction ended.
+pub struct Attempt<'a> {
+    /// With all the ghosts that the obligations speak of.
+    pub model: &'a Model,
+    pub obligations: &'a Obligations,
+    pub alive: &'a [bool],
+    pub possible: &'a BTreeSet<Concern>,
+    pub excluded: &'a BTreeSet<Target>,
+    pub waits: &'a [Wait],
+}
+
+/// Adds to the dossier of the task's lessons. A question keeps its first certificate, and its last hindrance.
+pub struct Notary<'a> {
+    task: &'a Task<'a>,
+    sharing: &'a Sharing,
+    dossier: Dossier,
+    stems: Stems,
+    /// How many invariants have names.
+    named: usize,
+}
+
+impl<'a> Notary<'a> {
+    pub fn new(task: &'a Task<'a>, sharing: &'a Sharing) -> Self {
+        let (dossier, mut stems) = (task.lessons.dossier.clone(), Stems::default());
+        for script in &dossier.scripts {
+            stems.take(script.name.trim_start_matches(FOLDER).trim_end_matches(".smt2"));
+        }
+        let lemmas = dossier.certificates.values().flat_map(|it| &it.invariants);
+        Self { task, sharing, stems, named: lemmas.map(|it| &it.name).unique().count(), dossier }
+    }
+
+    /// Certifies what the attempt settles, and says what keeps it from the rest. Gives the invariants for the C.
+    pub fn certify(&mut self, attempt: &Attempt) -> Vec<Invariant> {
+        let shown = wording::as_in_c(&attempt.model.spec);
+        let (wording, mut needs) =
+            (Wording::new(attempt.model, &shown, &attempt.obligations.legend), Needs::new(attempt));
+        let (settled, open) = self.sort_questions(attempt.excluded);
+        let roots = settled.into_iter().map(|it| (it, self.roots(attempt, &needs, it))).collect_vec();
+        // The annotated C needs each loop's measure, whatever was asked.
+        let wanted = roots.iter().flat_map(|(_, it)| it).copied().chain(measures(attempt, &needs, false)).collect_vec();
+        needs.find(wanted.clone(), self.task.limits);
+
+        let used = needs.closure(roots.iter().flat_map(|(_, it)| it).copied());
+        let writer = Writer::new(attempt, &needs, &wording, &used, &mut self.named);
+        let scripts: BTreeMap<_, _> = used
+            .iter()
+            .filter_map(|&claim| Some((claim, writer.script(claim)?)))
+            .map(|(claim, text)| (claim, self.file(&writer.stem(claim), text)))
+            .collect();
+        for (question, roots) in roots {
+            let claims = needs.closure(roots);
+            let is_asked = claims.iter().any(|it| matches!(it, Claim::Unreachable(_)) && scripts.contains_key(it));
+            let invariants = claims.iter().filter_map(|it| writer.lemmas.get(it)).cloned().collect_vec();
+            let method = if is_asked || !invariants.is_empty() { Method::Induction } else { Method::Shape };
+            let scripts = claims.iter().rev().filter_map(|it| scripts.get(it)).cloned().collect();
+            let mut certificate = Certificate { method, invariants, facts: Vec::new(), scripts };
+            certificate.facts = self.facts(&wording, question, is_asked);
+            if question == Question::BuiltIn(BuiltIn::Deadlock) {
+                let (order, script) = shape::lock_order(attempt, &wording);
+                certificate.facts.push(order);
+                certificate.scripts.extend(script.map(|text| self.file("lock-order", text)));
+            }
+            self.dossier.certificates.insert(question, certificate);
+        }
+        self.dossier.hindrances.extend(hindrance::find(self.task, self.sharing, attempt, &wording, &open));
+        self.for_the_c(attempt, &needs.closure(wanted), &wording)
+    }
+
+    /// Certifies what the text of the spec rules out, where induction met this obstacle.
+    pub fn certify_absence(&mut self, excluded: &BTreeSet<Target>, obstacle: &str) {
+        let (model, legend, (settled, open)) = (self.task.model, Legend::default(), self.sort_questions(excluded));
+        self.dossier.hindrances.extend(open.into_iter().map(|it| (it, hindrance::unfollowed(obstacle))));
+        if settled.is_empty() {
+            return;
+        }
+        let mut script = Script::new(&|_| Constant::Unknown(Some("whether some comparison holds".into())));
+        for function in model.spec.functions.values() {
+            let gaps = Term::any(function.steps.values().map(absence::gap));
+            script.rule_out(format!("The steps of `{}`", c_name(&function.name)), &gaps.bool());
+        }
+        let scripts = vec![self.file("coverage", script.finish(&[COVERAGE.into()]))];
+        let shown = wording::as_in_c(&model.spec);
+        for question in settled {
+            let facts = self.facts(&Wording::new(model, &shown, &legend), question, false);
+            let certificate =
+                Certificate { method: Method::Shape, invariants: Vec::new(), facts, scripts: scripts.clone() };
+            self.dossier.certificates.insert(question, certificate);
+        }
+    }
+
+    /// Certifies that the rule is true of any code, since this condition for its failure cannot hold.
+    pub fn certify_tautology(&mut self, question: Question, fails: &Term) {
+        let (id, mut script) = (self.task.spec.id_of(question), Script::new(&|_| Constant::Unknown(None)));
+        let fact = "No values of its variables make it false, whatever the code does.".to_string();
+        script.rule_out("Any values".into(), &fails.bool());
+        let scripts = vec![self.file(&format!("{id}-any-code"), script.finish(&[format!("{id}: {fact}")]))];
+        let certificate = Certificate { method: Method::Shape, invariants: Vec::new(), facts: vec![fact], scripts };
+        self.dossier.certificates.insert(question, certificate);
+    }
+
+    /// The answer to a question that has no certificate. If the time has run out, that is all there is to say.
+    pub fn excuse(&mut self, question: Question) -> Answer {
+        let hindrances = &mut self.dossier.hindrances;
+        if self.task.limits.expired() {
+            hindrances.insert(question, hindrance::plain(None, "the time ran out", "Raise --timeout."));
+        }
+        Answer::Unknown(hindrances.get(&question).map(Hindrance::summary).unwrap_or_default())
+    }
+
+    pub fn finish(self) -> Dossier {
+        let Dossier { certificates, mut hindrances, mut scripts } = self.dossier;
+        let named: HashSet<_> = certificates.values().flat_map(|it| &it.scripts).collect();
+        scripts.retain(|script| named.contains(&script.name));
+        hindrances.retain(|question, _| !certificates.contains_key(question));
+        Dossier { certificates, hindrances, scripts }
+    }
+
+    /// Of those with no certificate yet, the questions that this settles and those that it leaves open.
+    fn sort_questions(&self, excluded: &BTreeSet<Target>) -> (Vec<Question>, Vec<Question>) {
+        let asked = self.task.questions.iter().filter(|it| !self.dossier.certificates.contains_key(it));
+        let answers = asked.filter(|&&it| it != Question::BuiltIn(BuiltIn::Conformance));
+        let answers = answers.map(|&it| (it, conclude(self.task, it, excluded)));
+        let decidable = answers.filter(|(_, answer)| !matches!(answer, Some(Answer::Unknown(_))));
+        decidable.partition_map(|(it, answer)| if answer.is_some() { Either::Left(it) } else { Either::Right(it) })
+    }
+
+    fn file(&mut self, stem: &str, text: String) -> String {
+        let name = format!("{FOLDER}{}.smt2", self.stems.take(stem));
+        self.dossier.scripts.push(Generated { name: name.clone(), text });
+        name
+    }
+
+    fn facts(&self, wording: &Wording, question: Question, is_asked: bool) -> Vec<String> {
+        match question {
+            Question::BuiltIn(it) => shape::facts(&self.task.model.spec, self.sharing, wording, it, is_asked),
+            Question::Rule(_) => Vec::from_iter((!is_asked).then(|| "Constants alone settle it at each step.".into())),
+        }
+    }
+
+    /// The claims from which the answer to the question follows.
+    fn roots(&self, attempt: &Attempt, needs: &Needs, question: Question) -> Vec<Claim> {
+        let (model, spec) = (attempt.model, &attempt.model.spec);
+        let of = |property| match attempt.excluded.contains(&Target::BuiltIn(property)) {
+            true => self.roots(attempt, needs, Question::BuiltIn(property)),
+            false => Vec::new(),
+        };
+        let own = match question {
+            Question::BuiltIn(property) => vec![Target::BuiltIn(property)],
+            Question::Rule(id) => [GoalKind::Violation, GoalKind::Witness, GoalKind::Trigger, GoalKind::TooLarge]
+                .into_iter()
+                .filter_map(|kind| Target::of_rule(model, id, kind))
+                .chain([Target::Started])
+                .collect(),
+        };
+        let more = match question {
+            Question::Rule(id) if model.judged_in_deadlock.contains(&id) => of(BuiltIn::Deadlock),
+            Question::BuiltIn(BuiltIn::Deadlock) => measures(attempt, needs, false).collect(),
+            Question::BuiltIn(BuiltIn::Divergence) if spec.main().is_none() => measures(attempt, needs, true).collect(),
+            Question::BuiltIn(BuiltIn::LostWakeup) => {
+                let goals = attempt.waits.iter().filter_map(|wait| wait.kept_by(attempt.obligations, attempt.alive));
+                goals.map(|flag| needs.invariant(flag)).collect()
+            }
+            // Leaks are looked for as calls return.
+            Question::BuiltIn(BuiltIn::Memory) if !spec.allows_leaks && spec.steps().any(needs::allocates) => {
+                let others = [BuiltIn::Divergence, BuiltIn::LockMisuse, BuiltIn::Deadlock];
+                others.into_iter().flat_map(of).chain([Claim::Returns]).collect()
+            }
+            _ => Vec::new(),
+        };
+        let unreachable = own.into_iter().chain([Target::Called]).filter(|it| attempt.excluded.contains(it));
+        unreachable.map(Claim::Unreachable).chain(more).chain([Claim::Coverage]).collect()
+    }
+
+    /// The invariants among the claims that are about the C's own state, and true wherever they were guessed.
+    fn for_the_c(&self, attempt: &Attempt, claims: &BTreeSet<Claim>, wording: &Wording) -> Vec<Invariant> {
+        let (spec, refuted) = (self.task.spec, refuted(attempt));
+        let has_only_clients = self.sharing.threads.started.is_empty() && !spec.has_handlers();
+        let is_real = |invariant: &Invariant| {
+            let function = invariant.site.function().map(|id| &spec.functions[id]);
+            let is_declared = |place: &Place| match place.root {
+                Root::Global(global) => spec.globals.is_valid(global),
+                Root::Local(local) => function.is_some_and(|it| it.locals.is_valid(local)),
+                Root::Deref(_) => true,
+            };
+            let is_address = |it: &Expr| it.ty().is_pointer() && it.as_const().and_then(pointer::split).is_some();
+            (function.is_some() || has_only_clients)
+                && !invariant.claim.any(&is_address)
+                && invariant.claim.reads().into_iter().all(|place| is_declared(place) && !place.ty().is_sync())
+        };
+        let flags = claims.iter().filter_map(|it| if let Claim::Invariant(flag) = it { Some(*flag) } else { None });
+        let meant = flags.filter_map(|flag| attempt.obligations.flags[flag].meaning.as_ref());
+        let respelt = meant.filter(|it| !refuted.contains(it)).map(|Invariant { site, claim }| {
+            let site = match site {
+                Site::Shared { unless_locked: Some(mutex) } => {
+                    Site::Shared { unless_locked: Some(wording.respelt_place(mutex)) }
+                }
+                other => other.clone(),
+            };
+            Invariant { site, claim: wording.respelt(claim) }
+        });
+        respelt.filter(is_real).collect()
+    }
+}
+
+/// One reason for each loop to end, if it has any.
+fn measures(attempt: &Attempt, needs: &Needs, only_in_calls: bool) -> impl Iterator<Item = Claim> {
+    let loops = attempt.obligations.measures.iter().filter(move |it| it.is_clients || !only_in_calls);
+    loops.filter_map(|it| it.flags.clone().find(|&flag| attempt.alive[flag])).map(|flag| needs.invariant(flag))
+}
+
+/// What some copy of a loop does not keep.
+fn refuted<'a>(attempt: &Attempt<'a>) -> HashSet<&'a Invariant> {
+    let dead = attempt.obligations.flags.iter().zip(attempt.alive).filter(|(_, alive)| !**alive);
+    dead.filter_map(|(flag, _)| flag.meaning.as_ref()).collect()
+}
+
+/// Writes the file of each claim.
+struct Writer<'w> {
+    attempt: &'w Attempt<'w>,
+    needs: &'w Needs<'w>,
+    wording: &'w Wording<'w>,
+    flags: IndexMap<Dynamic, usize>,
+    lemmas: BTreeMap<Claim, Lemma>,
+}
+
+impl<'w> Writer<'w> {
+    fn new(
+        attempt: &'w Attempt,
+        needs: &'w Needs,
+        wording: &'w Wording,
+        claims: &BTreeSet<Claim>,
+        named: &mut usize,
+    ) -> Self {
+        let flags = attempt.obligations.flags.iter().enumerate();
+        let flags = flags.filter_map(|(index, flag)| Some((flag.term.as_open()?, index))).collect();
+        let (mut writer, refuted) =
+            (Self { attempt, needs, wording, flags, lemmas: BTreeMap::new() }, refuted(attempt));
+        for &claim in claims {
+            let Claim::Invariant(flag) = claim else { continue };
+            let mut lemma = writer.lemma(flag);
+            if attempt.obligations.flags[flag].meaning.as_ref().is_some_and(|it| refuted.contains(it)) {
+                lemma.holds += ", on some of the ways there";
+            }
+            *named += 1;
+            writer.lemmas.insert(claim, Lemma { name: Some(format!("I{named}")), ..lemma });
+        }
+        writer
+    }
+
+    fn lemma(&self, index: usize) -> Lemma {
+        let Obligations { flags, legend, .. } = self.attempt.obligations;
+        let kept = flags[index].term.as_open().and_then(|term| legend.unknown(&term));
+        let (claim, line) = match (&flags[index].meaning, kept) {
+            (Some(invariant), _) => return self.wording.lemma(invariant),
+            (_, Some(kept)) => (format!("{0} == old({0})", self.wording.unknown(kept)), kept.line.as_ref()),
+            _ => ("It ends if no other thread gets in its way.".into(), self.attempt.line_of_flag(index)),
+        };
+        let holds = line.map_or("of a loop".into(), |line| format!("of the loop at {line}"));
+        Lemma { name: None, claim, holds, ghosts: Vec::new() }
+    }
+
+    fn name(&self, claim: Claim) -> Option<String> {
+        self.lemmas.get(&claim)?.name.clone()
+    }
+
+    fn stem(&self, claim: Claim) -> String {
+        let model = self.attempt.model;
+        match claim {
+            Claim::Invariant(_) => format!("invariant-{}", self.name(claim).unwrap_or_default()),
+            Claim::Unreachable(Target::BuiltIn(property)) => property.id().into(),
+            Claim::Unreachable(Target::Goal(goal)) => model.spec.id_of(Question::Rule(model.goals[goal].rule)).into(),
+            Claim::Unreachable(_) => "no-run".into(),
+            Claim::Returns => "returns".into(),
+            Claim::Coverage => "coverage".into(),
+        }
+    }
+
+    fn heading(&self, claim: Claim) -> Vec<String> {
+        let model = self.attempt.model;
+        let described = |claim: Claim| {
+            let lemma = self.lemmas.get(&claim).into_iter();
+            lemma.flat_map(move |it| {
+                let title = format!("  {}: {}", self.name(claim).unwrap_or_default(), it.claim);
+                [title].into_iter().chain([&it.holds].into_iter().chain(&it.ghosts).map(|it| format!("      {it}")))
+            })
+        };
+        let mut lines = match claim {
+            Claim::Invariant(_) => vec!["This invariant holds at first, and is kept:".into()],
+            Claim::Unreachable(Target::BuiltIn(it)) => vec![format!("No step violates {}: {}", it.id(), it.text())],
+            Claim::Unreachable(Target::Goal(goal)) => {
+                let requirement = &model.spec.requirements[model.goals[goal].rule.requirement];
+                let what = match model.goals[goal].kind {
+                    GoalKind::Violation => "violates",
+                    GoalKind::Witness => "reaches the state of",
+                    GoalKind::Trigger => "meets the condition of",
+                    GoalKind::TooLarge => "needs a number of more than 128 bits for",
+                };
+                vec![format!("No step {what} {}: {}", requirement.id, requirement.text)]
+            }
+            Claim::Unreachable(_) => vec!["The assumptions allow no run.".into()],
+            Claim::Returns => vec!["No call that allocates or frees stops at an error before it returns.".into()],
+            Claim::Coverage => vec![COVERAGE.into()],
+        };
+        lines.extend(described(claim));
+        let assumed = self.needs.assumed_by(claim).map(Claim::Invariant).filter(|it| *it != claim).collect_vec();
+        lines.extend((!assumed.is_empty()).then(|| "It assumes these, which have files of their own:".into()));
+        lines.extend(assumed.into_iter().flat_map(described));
+        lines.push("Each obligation asks for a way to the contrary. Code that constants rule out has none.".into());
+        lines
+    }
+
+    /// There is none if constants alone show the claim.
+    fn script(&self, claim: Claim) -> Option<String> {
+        let Obligations { units, legend, settled, .. } = self.attempt.obligations;
+        let constant = |term: &Dynamic| match self.flags.get(term) {
+            Some(&flag) => {
+                Constant::Flag(self.name(self.needs.invariant(flag)).filter(|_| self.needs.assumes(claim, flag)))
+            }
+            None => Constant::Unknown(legend.unknown(term).map(|it| {
+                self.wording.unknown(it) + &it.line.as_ref().map(|line| format!(" at {line}")).unwrap_or_default()
+            })),
+        };
+        let (mut script, mut is_empty) = (Script::new(&constant), true);
+        if claim == Claim::Coverage && !settled.is_empty() {
+            let comment = "Start-up succeeds only in the ways that the later obligations take it to".into();
+            script.rule_out(comment, &Term::any(settled.clone()).bool());
+            is_empty = false;
+        }
+        for (index, concerns) in self.needs.units(claim) {
+            let ways = || concerns.iter().flat_map(|&it| units[index].concerns[it].iter().map(move |way| (it, way)));
+            let lines = ways().filter_map(|(concern, way)| legend.line_of(concern, way)).sorted().dedup().collect_vec();
+            let more = if lines.len() > MAX_LINES { ", ..." } else { "" };
+            let lines = lines.iter().take(MAX_LINES).map(|line| format!(", {line}")).join("");
+            let comment = format!("In {}{lines}{more}", self.attempt.name_of_unit(index));
+            script.rule_out(comment, &Term::any(ways().map(|(_, way)| way.clone())).bool());
+            is_empty = false;
+        }
+        (!is_empty).then(|| script.finish(&self.heading(claim)))
+    }
+}
+
+impl<'a> Attempt<'a> {
+    fn name_of_unit(&self, index: usize) -> String {
+        match self.obligations.units[index].function {
+            Some(id) => format!("a call of `{}`", c_name(&self.model.spec.functions[id].name)),
+            None if index > 0 => "the calls that could free a sleeper".into(),
+            None if self.model.spec.main().is_some() => "the program".into(),
+            None => "start-up".into(),
+        }
+    }
+
+    /// Where the flag's guess is first checked.
+    fn line_of_flag(&self, flag: usize) -> Option<&'a Source> {
+        let (concern, Obligations { units, legend, .. }) = (Concern::Breaks(flag), self.obligations);
+        units.iter().find_map(|unit| legend.line_of(&concern, unit.concerns.get(&concern)?.first()?))
+    }
+}

@@ -1,0 +1,182 @@
+//! Invariants and unknowns in the words of the C.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use crate::{
+    engine::{
+        proof::{Invariant, Lemma, Site},
+        symbolic::{
+            legend::{Legend, Unknown},
+            memory::Aspect,
+        },
+    },
+    model::{Action, Model},
+    spec::{
+        BinaryOp, Choice, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Spec, StepId, Type, UnaryOp,
+        arithmetic::{pointer, sync},
+        c_name, fold,
+        text::Printer,
+    },
+};
+
+/// What a ghost stands for, by the first word of its name. Its line follows.
+const ROLES: [(&str, &str); 6] = [
+    ("asleep", "counts the threads that sleep in the wait at"),
+    ("woken", "counts the threads that have been signalled, and not yet gone on, in the wait at"),
+    ("updaters", "counts the threads that are part-way through an update of the state of the rule at"),
+    ("judging", "says that start-up is over and the destructor has not begun, for the rule at"),
+    ("once", "says that the `Once` condition has held, for the rule at"),
+    ("answerable", "says that a function which is not exempt has changed the state of the rule at"),
+];
+
+pub struct Wording<'a> {
+    model: &'a Model,
+    legend: &'a Legend,
+    shown: &'a Spec,
+    printer: Printer<'a>,
+    /// What each ghost is a copy of, if it is one.
+    copies: HashMap<GlobalId, &'a Expr>,
+}
+
+/// The spec with each variable named as in the C.
+pub fn as_in_c(spec: &Spec) -> Spec {
+    let mut spec = spec.clone();
+    let locals = spec.functions.values_mut().flat_map(|it| it.locals.values_mut()).map(|it| &mut it.name);
+    locals.chain(spec.globals.values_mut().map(|it| &mut it.name)).for_each(|name| *name = c_name(name).into());
+    spec
+}
+
+impl<'a> Wording<'a> {
+    /// `shown` is the model's spec [`as_in_c`].
+    pub fn new(model: &'a Model, shown: &'a Spec, legend: &'a Legend) -> Self {
+        let actions = model.spec.functions.keys().flat_map(|id| model.actions_of(id)).flat_map(Action::flattened);
+        let copies = actions.filter_map(|action| {
+            let (ghost, reads) = (action.target()?.global()?, action.expr().reads());
+            let is_real = |it: &&Place| it.is_shared() && it.global() != Some(ghost);
+            (!reads.is_empty() && reads.iter().all(is_real)).then(|| (ghost, action.expr()))
+        });
+        Self { model, legend, shown, printer: Printer::new(shown, None).math(), copies: copies.collect() }
+    }
+
+    /// Reaches each resident through a pointer, rather than by its address.
+    pub fn respelt(&self, expr: &Expr) -> Expr {
+        fold::rewrite(expr, &mut |part| {
+            let (object, offset) = pointer::split(part.as_const().filter(|_| part.ty().is_pointer())?)?;
+            Some(fold::cast(self.legend.pointers.get(&object).filter(|_| offset == 0)?.read(), part.ty()))
+        })
+    }
+
+    pub fn respelt_place(&self, place: &Place) -> Place {
+        place.map(&mut |operand| self.respelt(operand))
+    }
+
+    fn printer(&self, function: FunctionId) -> Printer<'a> {
+        self.shown.functions.get(function).map_or_else(|| self.printer.clone(), |it| self.printer.within(it))
+    }
+
+    pub fn expr(&self, function: FunctionId, expr: &Expr) -> String {
+        self.printer(function).expr(&exact(&self.respelt(expr)))
+    }
+
+    /// Any element of an array is `[]`.
+    pub fn place(&self, function: FunctionId, place: &Place) -> String {
+        let any = Expr::new(ExprKind::Const(-1, None), Type::Math);
+        let open = |part: &Expr| part.any(&|it| *it.kind() == ExprKind::Unset) && !part.ty().is_pointer();
+        let marked = place.map(&mut |operand| fold::rewrite(operand, &mut |it| open(it).then(|| any.clone())));
+        self.printer(function).place(&self.respelt_place(&marked).map(&mut exact)).replace("[-1]", "[]")
+    }
+
+    pub fn lemma(&self, Invariant { site, claim }: &Invariant) -> Lemma {
+        let spec = &self.model.spec;
+        let line = |function: FunctionId, step: StepId| &spec.functions[function].steps[step].source;
+        let name = |function: FunctionId| c_name(&spec.functions[function].name);
+        let old = |moment| if claim.any(&|it| matches!(it.kind(), ExprKind::Old(_))) { moment } else { "" };
+        let holds = match *site {
+            Site::Shared { unless_locked: None } => {
+                "after start-up, wherever another thread or call may come in".into()
+            }
+            Site::Shared { unless_locked: Some(ref mutex) } => {
+                format!("after start-up, whenever `{}` is not locked", self.place(FunctionId::NONE, mutex))
+            }
+            Site::Loop { function, head } => {
+                format!("at the head of the loop at {}{}", line(function, head), old("; `old` is as it was entered"))
+            }
+            Site::Round { function, head } => {
+                format!("over each round of the loop at {}, which therefore ends", line(function, head))
+            }
+            Site::Entry { function } => format!("as `{}` is called", name(function)),
+            Site::Return { function } => {
+                format!("as `{}` returns{}", name(function), old("; `old` is as it was called"))
+            }
+        };
+        let ghosts = claim
+            .reads()
+            .into_iter()
+            .filter_map(Place::global)
+            .unique()
+            .filter_map(|id| Some(format!("`{}` {}", c_name(&spec.globals[id].name), self.ghost(id)?)));
+        let claim_text = self.expr(site.function().unwrap_or(FunctionId::NONE), claim);
+        Lemma { name: None, claim: claim_text, holds, ghosts: ghosts.collect() }
+    }
+
+    /// What the global stands for, if it is a ghost.
+    pub fn ghost(&self, id: GlobalId) -> Option<String> {
+        let global = Some(&self.model.spec.globals[id]).filter(|_| id.as_u32() as usize >= self.model.real_globals)?;
+        let role = ROLES.iter().find(|(word, _)| global.name.split('_').next() == Some(word));
+        let role = match (role, self.copies.get(&id)) {
+            (Some((_, role)), _) => role.to_string(),
+            (_, Some(copied)) => {
+                format!("is `{}` as the last update began, for the rule at", self.expr(FunctionId::NONE, copied))
+            }
+            _ => "is a ghost variable, kept for".into(),
+        };
+        Some(format!("{role} {}", global.source))
+    }
+
+    pub fn unknown(&self, Unknown { function, place, aspect, .. }: &Unknown) -> String {
+        let steps = self.model.spec.functions.get(*function).into_iter().flat_map(|it| it.steps.values());
+        let chosen = steps.filter(|_| place.local().is_some()).find_map(|step| match &step.operation {
+            Some(Operation::Choose { into, choice }) if into == place => Some(choice),
+            _ => None,
+        });
+        let name = self.place(*function, place);
+        match (aspect, chosen) {
+            (Aspect::Value, Some(Choice::Outside(callee))) => format!("{}()", c_name(callee)),
+            (Aspect::Value, Some(Choice::Failure(callee))) => format!("fails({})", c_name(callee)),
+            (Aspect::Value, _) => name,
+            (Aspect::Set, _) => format!("is_set({name})"),
+            (Aspect::Live, _) => format!("is_allocated({name})"),
+            (Aspect::HeldBy(_), _) => format!("held({name})"),
+        }
+    }
+}
+
+/// The same condition on mathematical integers, with a cast only where a value may wrap.
+fn exact(expr: &Expr) -> Expr {
+    let number = |it: Expr| it.cast(Type::Math);
+    let over_exact = |ty: &Type| Expr::new(expr.kind().map(&mut exact), ty.clone());
+    match (expr.kind(), expr.ty()) {
+        (ExprKind::Binary(op, mutex, state), _) if mutex.ty().is_sync() => {
+            let held = mutex.as_read().map(|it| Expr::new(ExprKind::Held(it.map(&mut exact)), Type::Bool));
+            let is_free = matches!(op, BinaryOp::Ne | BinaryOp::Lt) != (state.as_const() == Some(sync::READY));
+            held.map_or_else(|| expr.clone(), |held| if is_free { Expr::unary(UnaryOp::Not, held) } else { held })
+        }
+        (ExprKind::Overflows(..) | ExprKind::Unary(UnaryOp::IsSet, _), _) => expr.clone(),
+        (ExprKind::Binary(BinaryOp::Add, base, count), Type::Pointer(_)) => {
+            Expr::binary(BinaryOp::Add, exact(base), exact(count).cast(Type::I64))
+        }
+        (ExprKind::Read(_), ty @ Type::Int(_)) => number(over_exact(ty)),
+        (ExprKind::Cast(operand), Type::Int(_)) if *operand.ty() == Type::Bool => number(exact(operand)),
+        (ExprKind::Cast(operand), Type::Int(to)) if to.includes(operand.ty().representation()) => exact(operand),
+        (ExprKind::Cast(_), ty @ Type::Int(_)) => number(over_exact(ty)),
+        (
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl, ..)
+            | ExprKind::Unary(UnaryOp::Neg | UnaryOp::BitNot, _),
+            ty @ Type::Int(int),
+        ) if !int.signed && int.bits.is_power_of_two() => number(over_exact(&Type::Math).cast(ty.clone())),
+        (_, Type::Int(_)) => over_exact(&Type::Math),
+        (_, ty) => over_exact(ty),
+    }
+}

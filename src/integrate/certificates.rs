@@ -1,0 +1,127 @@
+//! What each verdict rests on, or what stood in the way of a proof.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::{
+    inquiry::Inquiry,
+    merge::{Merged, Testimony},
+};
+use crate::{
+    engine::{
+        Answer, Lessons, explore,
+        proof::{Census, Certificate, Dossier, FOLDER, Hindrance, Method},
+        prove,
+        recheck::Outcome,
+    },
+    model::Model,
+    replay,
+    report::{self, Property, Verdict},
+    spec::{Question, Rule, Spec, text::Printer},
+    templates::{Generated, Stems},
+};
+
+/// The prover's dossier, once its scripts have been checked again.
+#[derive(Default)]
+pub struct Audit {
+    dossier: Dossier,
+    outcomes: HashMap<String, Outcome>,
+}
+
+impl Audit {
+    pub fn new(dossier: Dossier, outcomes: Vec<Outcome>) -> Self {
+        Self { outcomes: dossier.scripts.iter().map(|it| it.name.clone()).zip(outcomes).collect(), dossier }
+    }
+
+    /// The worst outcome of the certificate's scripts, with the first that has it.
+    fn worst<'c>(&self, certificate: &'c Certificate) -> Option<(Outcome, &'c String)> {
+        let outcomes =
+            certificate.scripts.iter().map(|it| (self.outcomes.get(it).copied().unwrap_or(Outcome::Refuted), it));
+        outcomes.rev().max_by_key(|(outcome, _)| *outcome)
+    }
+
+    /// Takes back each answer of the prover whose certificate does not stand. If there is any, gives the lessons that
+    /// are left.
+    pub fn withdraw(&mut self, testimonies: &mut [Testimony], model: &Model, lessons: &Lessons) -> Option<Lessons> {
+        let mut has_withdrawn = false;
+        for (_, evidence) in testimonies.iter_mut().filter(|(engine, _)| *engine == prove::NAME) {
+            let worst = self.dossier.certificates.get(&evidence.question).and_then(|it| self.worst(it));
+            let Some((Outcome::Refuted, script)) = worst else { continue };
+            let cause = format!("a proof was found, but checking it again showed that {script} does not hold");
+            let advice = "This is a fault in bimap. Please report it, with that file.".into();
+            evidence.answer = Answer::Unknown(cause.clone());
+            let hindrance = Hindrance { source: None, cause, state: Vec::new(), known: Vec::new(), advice };
+            self.dossier.hindrances.insert(evidence.question, hindrance);
+            self.dossier.certificates.remove(&evidence.question);
+            has_withdrawn = true;
+        }
+        let stands = |question| self.dossier.certificates.contains_key(&question);
+        let excluded = lessons.excluded.iter().copied().filter(|it| it.question(model).is_some_and(stands));
+        has_withdrawn.then(|| Lessons { excluded: excluded.collect(), ..Lessons::default() })
+    }
+
+    /// Gives each certificate its own file. Gives those files, and the scripts that they name or that failed.
+    pub fn files(&self, properties: &mut [Property]) -> Vec<Generated> {
+        let (mut stems, mut files) = (Stems::default(), Vec::new());
+        for property in properties.iter_mut() {
+            let Some(certificate) = &mut property.certificate else { continue };
+            certificate.file = format!("{FOLDER}{}.txt", stems.take(&property.id));
+            files.push(Generated { name: certificate.file.clone(), text: report::explain::certificate(property) });
+        }
+        let named: HashSet<_> =
+            properties.iter().flat_map(|it| &it.certificate).flat_map(|it| &it.grounds.scripts).collect();
+        let is_kept = |it: &&Generated| named.contains(&it.name) || self.outcomes[&it.name] == Outcome::Refuted;
+        files.into_iter().chain(self.dossier.scripts.iter().filter(is_kept).cloned()).collect()
+    }
+}
+
+pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, Merged>) {
+    let Inquiry { audit, lessons, .. } = inquiry;
+    let census = census(spec, &lessons.census);
+    for (&question, answer) in answers {
+        if matches!(answer.verdict, Verdict::Bounded | Verdict::Unknown) {
+            answer.obstacle = audit.dossier.hindrances.get(&question).map(obstacle);
+        }
+        let Some(engine) = answer.settled_by() else { continue };
+        let in_words = |method, facts| Certificate { method, invariants: Vec::new(), facts, scripts: Vec::new() };
+        let grounds = match question {
+            _ if engine == prove::NAME => audit.dossier.certificates.get(&question).cloned(),
+            Question::Rule(id) if answer.verdict == Verdict::Proved && matches!(spec.rule(id), Rule::Possible(_)) => {
+                let run = lessons.runs.iter().find(|run| replay::witnesses(spec, id, run));
+                let lines = run.into_iter().flat_map(|run| replay::tell(spec, run));
+                let lines = lines.map(|it| format!("{}, {}: {}", it.actor.name(spec), it.source, it.text));
+                Some(in_words(Method::Run, lines.pad_using(1, |_| format!("{engine} found it.")).collect()))
+            }
+            _ if engine == explore::NAME => Some(in_words(Method::Search, census.clone())),
+            _ => Some(in_words(Method::Tool, vec![format!("{engine} proved it, of {}.", input_of(engine))])),
+        };
+        answer.certificate = grounds.map(|grounds| {
+            let rechecked = audit.worst(&grounds).is_some_and(|(outcome, _)| outcome == Outcome::Confirmed);
+            report::Certificate { file: String::new(), rechecked, grounds }
+        });
+    }
+}
+
+fn input_of(tool: &str) -> &'static str {
+    match tool {
+        "cbmc" => "the harness that cbmc.c shows",
+        "frama-c" => "the contracts that acsl.c shows",
+        "pat" => "the model that model.csp shows",
+        _ => "the model that model.cspm shows",
+    }
+}
+
+fn census(spec: &Spec, census: &Census) -> Vec<String> {
+    let printer = Printer::new(spec, None);
+    let ranges =
+        census.ranges.iter().map(|(place, least, most)| format!("{least} <= {} <= {most}", printer.place(place)));
+    let ranges = (!census.ranges.is_empty()).then(|| format!("In all of them: {}.", ranges.format(", ")));
+    let states = format!("It visited all {} states, with no value sampled and a client to spare.", census.states);
+    [states].into_iter().chain(ranges).collect()
+}
+
+fn obstacle(hindrance: &Hindrance) -> report::Obstacle {
+    let Hindrance { source, cause, state, known, advice } = hindrance.clone();
+    report::Obstacle { source: source.as_ref().map(Into::into), cause, state, known, advice }
+}
