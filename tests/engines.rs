@@ -2,6 +2,9 @@
 //!
 //! `BIMAP_SEEDS=FROM..TO` runs other seeds, as `tools/campaign` does.
 
+#[path = "engines/numeric.rs"]
+mod numeric;
+
 use std::{collections::HashSet, env, fs, ops::Range};
 
 use bimap::{

@@ -5,6 +5,7 @@ pub mod flow;
 pub mod liveness;
 pub mod locks;
 pub mod named;
+pub mod numeric;
 mod offsets;
 pub mod points_to;
 pub mod region;

@@ -2,58 +2,12 @@
 
 use std::rc::Rc;
 
-use crate::spec::{BinaryOp, IntType, Name, fold::mirrored};
-
-/// Both ends are included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
-    pub low: i128,
-    pub high: i128,
-}
+pub use crate::analysis::numeric::Range;
+use crate::spec::{BinaryOp, Name, fold::mirrored};
 
 impl Range {
     /// The integers that both PAT and FDR compute with.
     pub const WORD: Self = Self::around_zero(i32::MAX as i128);
-    /// Stands for all integers, with room to add and subtract.
-    pub const ALL: Self = Self::around_zero(1 << 100);
-    pub const FLAG: Self = Self::new(0, 1);
-
-    pub const fn new(low: i128, high: i128) -> Self {
-        Self { low, high }
-    }
-
-    pub const fn around_zero(magnitude: i128) -> Self {
-        Self::new(-magnitude, magnitude)
-    }
-
-    pub fn of(ty: IntType) -> Self {
-        let high = if ty == IntType::U128 { i128::MAX } else { ty.max() };
-        Self::new(ty.min(), high).meet(Self::ALL)
-    }
-
-    pub fn meet(self, other: Self) -> Self {
-        Self::new(self.low.max(other.low), self.high.min(other.high))
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self::new(self.low.min(other.low), self.high.max(other.high))
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.low > self.high
-    }
-
-    pub fn contains(self, value: i128) -> bool {
-        (self.low..=self.high).contains(&value)
-    }
-
-    pub fn includes(self, other: Self) -> bool {
-        self.meet(other) == other
-    }
-
-    pub fn magnitude(self) -> i128 {
-        self.high.max(-self.low)
-    }
 }
 
 /// A number or a truth value. A truth value has the range of 0 and 1, but is never used as a number.

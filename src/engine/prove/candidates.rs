@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{balances, heap::Namer, interference::Interference, sleepers::Wait};
+use super::{heap::Namer, interference::Interference, sleepers::Wait};
 use crate::{
-    analysis::sharing::Sharing,
+    analysis::{numeric, sharing::Sharing},
     engine::{
         proof::{Invariant, Site},
         symbolic::memory::Memory,
@@ -48,6 +48,7 @@ pub fn candidates(
     sharing: &Sharing,
     memory: &Memory,
     interference: &Interference,
+    numeric: &numeric::Guesses,
 ) -> Vec<Candidate> {
     let (spec, namer) = (&model.spec, Namer { memory, sharing });
     let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
@@ -57,7 +58,8 @@ pub fn candidates(
     };
     let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
     let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
-    let leads = hints.map(|it| namer.expr(FunctionId::NONE, it)).chain(of_waits).chain(balances::guesses(spec, &namer));
+    let computed = numeric.shared(|function, place| namer.place(function, place));
+    let leads = hints.map(|it| namer.expr(FunctionId::NONE, it)).chain(of_waits).chain(computed);
     let mut conditions: IndexSet<_> = leads.filter(is_about_state).collect();
 
     let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());

@@ -23,7 +23,7 @@ use super::{
     sleepers::Wait,
 };
 use crate::{
-    analysis::{sharing::Sharing, threads::Runner},
+    analysis::{numeric, sharing::Sharing, threads::Runner},
     engine::{
         Target,
         proof::Invariant,
@@ -100,6 +100,7 @@ pub struct Induction {
     /// Of the recursive functions whose bodies are being executed.
     pub summaries: Vec<Rc<Summary>>,
     pub interference: Interference,
+    pub numeric: numeric::Guesses,
     /// The globals and residents that the present unit can see.
     pub objects: BTreeSet<usize>,
     by_object: BTreeMap<usize, Vec<usize>>,
@@ -116,7 +117,8 @@ pub fn obligations(
 ) -> Result<Obligations, String> {
     let memory = heap::with_residents(&counted.spec, sharing)?;
     let interference = Interference::new(counted, sharing, &memory);
-    let candidates = candidates(model, waits, sharing, &memory, &interference);
+    let numeric = numeric::Guesses::new(&model.spec, sharing);
+    let candidates = candidates(model, waits, sharing, &memory, &interference, &numeric);
     let flags = candidates.iter().map(|it| Flag { term: Term::fresh(BIT), meaning: Some(it.invariant()) }).collect();
     let uses =
         candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
@@ -131,6 +133,7 @@ pub fn obligations(
         relevant,
         spawned,
         interference,
+        numeric,
         objects,
         by_object,
         is_trying: false,

@@ -4,6 +4,7 @@
 use super::{
     candidates::{guesses, stored_bounds},
     guesses::{Changes, Guess, Guesses, attempt, measures},
+    heap::Namer,
     induction::{Flag, Measures, Prover},
 };
 use crate::{
@@ -105,7 +106,16 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Change
     let own = own.filter(|it| changes.may_affect(frame, it)).take(MAX_GUESSES).map(Guess::Holds);
     let holds_lock = prover.sharing.held_at((prover.function_id(frame), looping.head)).any() != Truth::No;
     let shared = (holds_lock || !prover.is_cut(frame, looping.head)).then(|| changes.shared(prover, frame));
-    shared.into_iter().flatten().chain(own).chain(changes.trends(prover)).collect()
+    let namer = Namer { memory: &prover.memory, sharing: prover.sharing };
+    let computed =
+        prover.strategy.numeric.at_loop(prover.function_id(frame), looping.head, |id, it| namer.place(id, it));
+    shared
+        .into_iter()
+        .flatten()
+        .chain(computed.into_iter().map(Guess::Holds))
+        .chain(own)
+        .chain(changes.trends(prover))
+        .collect()
 }
 
 /// A loop that waits on each round does not diverge. Whether the waiting ends is a matter of deadlock.

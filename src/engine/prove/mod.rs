@@ -4,7 +4,6 @@
 //! support each other, as in Houdini. A target that no run can reach under them is ruled out.
 
 mod absence;
-mod balances;
 mod candidates;
 mod certificate;
 mod cuts;

@@ -1,0 +1,172 @@
+//! The integer cells that the analysis follows, and who else may touch them.
+//!
+//! A cell is a local, a global, or a field of either or of the only object of its kind. Arrays are not followed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cranelift_entity::SecondaryMap;
+use foldhash::fast::FixedState;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{Mode, linear::Var};
+use crate::{
+    analysis::{
+        points_to::Object,
+        region::{Region, Shape},
+        sharing::{Kind, Sharing},
+        threads::Runner,
+    },
+    spec::{Expr, FunctionId, LocalId, Place, Projection, Root, Spec, Type},
+};
+
+/// The cell that each place of one function is.
+pub type Spellings = IndexMap<Place, Var, FixedState>;
+
+pub struct Cells {
+    all: Vec<Cell>,
+    pub spellings: SecondaryMap<FunctionId, Spellings>,
+    by_holder: BTreeMap<Holder, Vec<Var>>,
+}
+
+pub struct Cell {
+    /// The first function that names it, and how.
+    pub function: FunctionId,
+    pub spelling: Place,
+    /// It is the same for every spelling.
+    pub place: Place,
+    /// Who writes it once there may be more threads than one, and under which mutexes.
+    writers: Vec<(Runner, Vec<Place>)>,
+    /// The mutexes that are held at every such access.
+    guards: Vec<Place>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Holder {
+    Local(FunctionId, LocalId),
+    Object(Object),
+}
+
+impl Cell {
+    pub fn changes_after_start(&self) -> bool {
+        !self.writers.is_empty()
+    }
+
+    /// Whether another thread may write it while this one rests with these mutexes.
+    pub fn is_unstable(&self, runner: Runner, held: &[Place]) -> bool {
+        self.writers
+            .iter()
+            .any(|(writer, locks)| writer.may_interrupt(runner) && !locks.iter().any(|it| held.contains(it)))
+    }
+
+    /// Whether no other thread so much as reads it then.
+    pub fn is_private(&self, held: &[Place]) -> bool {
+        self.guards.iter().any(|it| held.contains(it))
+    }
+}
+
+impl std::ops::Index<Var> for Cells {
+    type Output = Cell;
+
+    fn index(&self, var: Var) -> &Cell {
+        &self.all[var.cell as usize]
+    }
+}
+
+impl Cells {
+    pub fn new(spec: &Spec, sharing: &Sharing, mode: Mode) -> Self {
+        let mut cells = Self { all: Vec::new(), spellings: SecondaryMap::new(), by_holder: BTreeMap::new() };
+        let (mut known, settled) = (IndexMap::new(), settled(spec, sharing));
+        for (id, function) in &spec.functions {
+            let steps = || function.steps.values();
+            let expressions = steps().flat_map(|step| step.expressions()).chain(&function.requires);
+            let stored = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates).map(|it| &it.place);
+            let numbers = stored.chain(expressions.flat_map(Expr::reads)).filter(|it| is_number(it.ty()));
+            // Whether an initialiser has succeeded is often told by a pointer.
+            let outcomes =
+                function.succeeds.iter().flat_map(Expr::reads).filter(|it| !it.is_shared() && it.ty().is_pointer());
+            for spelling in
+                numbers.chain(outcomes).filter(|it| mode == Mode::Likely || !matches!(it.root, Root::Deref(_)))
+            {
+                let has_index = spelling.path.iter().any(|(it, _)| matches!(it, Projection::Index(_)));
+                if has_index || cells.spellings[id].contains_key(spelling) {
+                    continue;
+                }
+                let place = canonical(sharing, id, spelling);
+                if let Ok(holder) = holders(sharing, id, spelling).into_iter().exactly_one()
+                    && let Some(place) = place.filter(|_| !settled.contains(&holder))
+                {
+                    let add = || cells.add(sharing, holder, (id, spelling), &place);
+                    let var = *known.entry((holder, place.clone())).or_insert_with(add);
+                    cells.spellings[id].insert(spelling.clone(), var);
+                }
+            }
+        }
+        cells
+    }
+
+    fn add(
+        &mut self,
+        sharing: &Sharing,
+        holder: Holder,
+        (function, spelling): (FunctionId, &Place),
+        place: &Place,
+    ) -> Var {
+        let (mut writers, mut guards) = (Vec::new(), None::<Vec<Place>>);
+        if let Holder::Object(object) = holder {
+            let region = Region { object, shape: Shape::of(place) };
+            for (access, _) in sharing.touching(&region).filter(|(it, _)| it.is_data() && it.runner != Runner::First) {
+                writers.extend((access.kind == Kind::Write).then(|| (access.runner, access.locks.clone())));
+                if !access.runner.is_solo() {
+                    guards.get_or_insert_with(|| access.locks.clone()).retain(|it| access.locks.contains(it));
+                }
+            }
+        }
+        let var = Var::new(self.all.len(), place.ty().representation());
+        let (spelling, place, guards) = (spelling.clone(), place.clone(), guards.unwrap_or_default());
+        self.all.push(Cell { function, spelling, place, writers, guards });
+        self.by_holder.entry(holder).or_default().push(var);
+        var
+    }
+
+    pub fn of_local(&self, function: FunctionId, local: LocalId) -> &[Var] {
+        self.by_holder.get(&Holder::Local(function, local)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_shared(&self, var: Var) -> bool {
+        self[var].place.is_shared()
+    }
+
+    /// The cells that a store to the place may change.
+    pub fn aliases(&self, sharing: &Sharing, function: FunctionId, place: &Place) -> Vec<Var> {
+        let shape = Shape::of(canonical(sharing, function, place).as_ref().unwrap_or(place));
+        let beside = holders(sharing, function, place).into_iter().filter_map(|it| self.by_holder.get(&it)).flatten();
+        beside.copied().filter(|&var| Shape::of(&self[var].place).overlaps(&shape)).collect()
+    }
+}
+
+fn is_number(ty: &Type) -> bool {
+    matches!(ty, Type::Bool | Type::Int(_)) && ty.representation().bits <= 64
+}
+
+fn holders(sharing: &Sharing, function: FunctionId, place: &Place) -> Vec<Holder> {
+    match place.local() {
+        Some(local) => vec![Holder::Local(function, local)],
+        None => sharing.points_to.objects(function, place).into_iter().map(Holder::Object).collect(),
+    }
+}
+
+/// The place from a root that is one object, whoever asks.
+fn canonical(sharing: &Sharing, function: FunctionId, place: &Place) -> Option<Place> {
+    let root = sharing.identify(function, &Place::new(place.root.clone(), place.root_ty.clone()))?;
+    Some(Place { path: place.path.clone(), ..root })
+}
+
+/// The objects in which an unset cell may take a value with no write that [`Sharing`] knows of.
+fn settled(spec: &Spec, sharing: &Sharing) -> BTreeSet<Holder> {
+    let updates = spec.functions.keys().flat_map(|id| spec.cases_of(id)).flat_map(|(id, case)| {
+        let settling = case.updates.iter().filter(|update| update.place.is_shared() && update.only_settles());
+        settling.flat_map(move |update| holders(sharing, id.function, &update.place))
+    });
+    updates.collect()
+}

@@ -1,0 +1,283 @@
+//! Follows one function from its entry. Each loop is widened and then narrowed before anything after it is looked at.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use itertools::Itertools;
+
+use super::{
+    Program, Range,
+    evaluate::Evaluator,
+    linear::Var,
+    pack::Value,
+    packing::Packing,
+    plan::{Edge, Loop, Plan},
+    rest::Rest,
+    state::State,
+    zone::{Feasible, Unreachable},
+};
+use crate::{
+    analysis::threads::Runner,
+    spec::{Exit, Expr, Function, Operation, Place, Role, StepId},
+};
+
+/// A loop remembers what so many variables of each pack held as it was entered.
+const MAX_REMEMBERED: usize = 6;
+/// In edges taken, over all the rounds. Past that, nothing is known at a loop's head, which takes only one round.
+const BASE_FUEL: usize = 6_000;
+const FUEL_PER_EDGE: usize = 150;
+
+/// One function, and what is known of it so far.
+pub struct Subject {
+    pub plan: Plan,
+    pub packing: Rc<Packing>,
+    /// The packs of shared cells that it uses, each with whether it writes one.
+    pub shared: BTreeMap<usize, bool>,
+    pub heads: BTreeMap<StepId, Head>,
+    fuel: usize,
+}
+
+pub struct Head {
+    pub always: State,
+    /// After a round or more.
+    pub again: State,
+}
+
+impl Subject {
+    pub fn new(program: &Program, rest: &Rest, plan: Plan, packing: Packing) -> Self {
+        let read = program.cells.spellings[plan.function].values().map(|&var| (var, false));
+        let used =
+            read.chain(plan.written.iter().map(|&var| (var, true))).filter(|&(var, _)| program.cells.is_shared(var));
+        let mut shared = BTreeMap::new();
+        used.for_each(|(var, is_written)| *shared.entry(rest.packing.home(var)).or_default() |= is_written);
+        let fuel = BASE_FUEL + FUEL_PER_EDGE * plan.stages.values().map(|it| it.edges.len()).sum::<usize>();
+        Self { plan, packing: Rc::new(packing), shared, heads: BTreeMap::new(), fuel }
+    }
+
+    /// Adds what the function may publish to `rest`, and what it may store to `ranges`.
+    pub fn analyse(&mut self, program: &Program, rest: &mut Rest, ranges: &mut BTreeMap<Var, Range>) {
+        let function = &program.spec.functions[self.plan.function];
+        let evaluator = program.evaluator(self.plan.function);
+        let (subject, heads, fuel) = (&*self, BTreeMap::new(), self.fuel);
+        let mut walk = Walk { program, function, subject, evaluator, rest, ranges, heads, fuel, is_final: true };
+        if let Ok(state) = walk.entry() {
+            walk.sweep(StepId::ENTRY, state, None);
+        }
+        (self.heads, self.fuel) = (walk.heads, walk.fuel);
+    }
+}
+
+struct Walk<'w> {
+    program: &'w Program<'w>,
+    function: &'w Function,
+    subject: &'w Subject,
+    evaluator: Evaluator<'w>,
+    rest: &'w mut Rest,
+    ranges: &'w mut BTreeMap<Var, Range>,
+    heads: BTreeMap<StepId, Head>,
+    fuel: usize,
+    /// Every loop that it is in has been narrowed, so what it finds counts.
+    is_final: bool,
+}
+
+type Jumps = Vec<(StepId, State)>;
+
+impl Walk<'_> {
+    fn top(&self) -> State {
+        State::top(&self.subject.packing)
+    }
+
+    /// Whether the C itself calls it or starts it.
+    fn is_invoked(&self) -> bool {
+        let (threads, id) = (&self.program.sharing.threads, self.subject.plan.function);
+        threads.called.contains(&id) || threads.started.contains_key(&id)
+    }
+
+    fn entry(&mut self) -> Feasible<State> {
+        let (mut state, is_first) = (self.top(), matches!(self.function.role, Role::Initialiser | Role::Main));
+        for id in self.subject.shared.keys() {
+            let first = self.rest.initial.get(id).filter(|_| is_first);
+            let later =
+                self.rest.packs.get(id).filter(|_| !is_first || self.is_invoked() || self.program.spec.has_handlers());
+            let found = first.into_iter().chain(later).cloned().reduce(|a, b| a.join(&b)).ok_or(Unreachable)?;
+            state.pack_mut(self.home(*id)).meet(&found)?;
+        }
+        if let Some(condition) = self.function.requires.as_ref().filter(|_| !self.is_invoked()) {
+            self.evaluator.assume(&mut state, condition, true)?;
+        }
+        let parameters =
+            self.function.parameters().flat_map(|it| self.program.cells.of_local(self.subject.plan.function, it));
+        self.record(&state, parameters);
+        Ok(state)
+    }
+
+    /// The function's own pack that a pack of shared cells is part of.
+    fn home(&self, shared: usize) -> usize {
+        self.subject.packing.home(self.rest.packing.members(shared)[0])
+    }
+
+    fn record<'v>(&mut self, state: &State, stored: impl IntoIterator<Item = &'v Var>) {
+        for &var in stored.into_iter().filter(|_| self.is_final) {
+            let range = state.range(var);
+            self.ranges.entry(var).and_modify(|known| *known = known.join(range)).or_insert(range);
+        }
+    }
+
+    /// Takes steps in order. Gives the jumps out of the loop, and back to its head.
+    fn sweep(&mut self, first: StepId, state: State, within: Option<&Loop>) -> BTreeMap<StepId, State> {
+        let (flow, loops) = (&self.program.sharing.flows[self.subject.plan.function], &self.subject.plan.loops);
+        let (mut pending, mut left, mut cut) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
+        let mut jumps = self.take(first, state);
+        loop {
+            for (next, state) in jumps {
+                match within.is_none_or(|it| next != first && it.body.contains(&next)) {
+                    true => add(&mut pending, flow.position[next], state),
+                    false => add(&mut left, next, state),
+                }
+            }
+            let Some((position, state)) = pending.pop_first() else { return left };
+            let step = flow.order[position];
+            jumps = match loops.get(&step) {
+                Some(looping) => self.repeat(step, looping, state).unwrap_or_default(),
+                None if !flow.loop_heads.contains(step) => self.take(step, state),
+                None if cut.insert(step) => self.take(step, self.top()),
+                None => Vec::new(),
+            };
+        }
+    }
+
+    fn repeat(&mut self, head: StepId, looping: &Loop, mut entry: State) -> Feasible<Jumps> {
+        let (age, mut counts) = (self.subject.plan.stages[head].depth, BTreeMap::<_, usize>::new());
+        let remembered = looping.carried.iter().copied().filter(|&var| {
+            let count = counts.entry(self.subject.packing.home(var)).or_default();
+            *count += 1;
+            *count <= MAX_REMEMBERED && var.int().bits > 1
+        });
+        let copies = remembered.map(|var| (var.aged(age), Value::exactly(var.into(), entry.range(var)))).collect_vec();
+        let olds = copies.iter().map(|copy| copy.0).collect_vec();
+        entry.assign(copies)?;
+
+        let is_final = std::mem::replace(&mut self.is_final, false);
+        let narrowed = self.settle(head, looping, &entry);
+        self.is_final = is_final;
+        let mut left = self.sweep(head, narrowed, Some(looping));
+        if let Some(again) = left.remove(&head).filter(|_| is_final) {
+            self.heads.insert(head, Head { always: entry.join(&again), again });
+        }
+        left.values_mut().for_each(|state| state.forget(&olds));
+        Ok(left.into_iter().collect())
+    }
+
+    /// A state that holds each time that the head is reached.
+    fn settle(&mut self, head: StepId, looping: &Loop, entry: &State) -> State {
+        let mut wide = entry.clone();
+        for round in 0.. {
+            let Some(state) = wide.closed(entry).ok().filter(|_| self.fuel > 0) else { break };
+            let Some(back) = self.sweep(head, state, Some(looping)).remove(&head) else { return entry.clone() };
+            match wide.widen(&back, round) {
+                Some(wider) => wide = wider,
+                None => return entry.join(&back),
+            }
+        }
+        self.top()
+    }
+
+    fn take(&mut self, step: StepId, mut state: State) -> Jumps {
+        if self.operate(step, &mut state).is_err() {
+            return Vec::new();
+        }
+        let edges = &self.subject.plan.stages[step].edges;
+        self.fuel = self.fuel.saturating_sub(edges.len());
+        edges.iter().filter_map(|edge| self.follow(edge, state.clone()).ok().flatten()).collect()
+    }
+
+    fn operate(&mut self, id: StepId, state: &mut State) -> Feasible {
+        let (sharing, cells, step) = (self.program.sharing, &self.program.cells, &self.function.steps[id]);
+        let site = (self.subject.plan.function, id);
+        // The thread that is joined runs until then.
+        let runner = match (sharing.runner(site), &step.operation) {
+            (Runner::Alone, Some(Operation::Join { .. })) => Runner::Client,
+            (runner, _) => runner,
+        };
+        if !step.inner && !runner.is_solo() && !self.subject.shared.is_empty() {
+            let held = sharing.held_at(site);
+            let named = |locks: &[Place]| locks.iter().filter_map(|it| sharing.identify(site.0, it)).collect_vec();
+            let (alone, at_all) = (named(&held.surely), named(&held.certain()));
+            self.exchange(state, |var| cells[var].is_private(&alone), |var| cells[var].is_unstable(runner, &at_all))?;
+        }
+        match &step.operation {
+            Some(Operation::Await(condition)) => self.evaluator.assume(state, condition, true)?,
+            Some(Operation::Spawn { .. }) => self.publish(state)?,
+            Some(Operation::Call { function, .. })
+                if !runner.is_solo() || !sharing.threads.private.contains(function) =>
+            {
+                let callees_write = &self.program.written_by_callees;
+                self.exchange(
+                    state,
+                    |_| false,
+                    |var| callees_write.contains(&var) || cells[var].is_unstable(runner, &[]),
+                )?
+            }
+            _ => {}
+        }
+        let scrambled = &self.subject.plan.stages[id].scrambled;
+        state.forget(scrambled);
+        self.record(state, scrambled);
+        Ok(())
+    }
+
+    fn follow(&mut self, edge: &Edge, mut state: State) -> Feasible<Option<(StepId, State)>> {
+        edge.conditions.iter().try_for_each(|condition| self.evaluator.assume(&mut state, condition, true))?;
+        let stored = |(&var, value): (&Var, &Expr)| (var, self.evaluator.stored(&state, var, value));
+        state.assign(edge.stores.iter().map(stored).collect())?;
+        state.forget(&edge.scrambled);
+        self.record(&state, edge.stores.keys().chain(&edge.scrambled));
+        state.forget(&edge.dead);
+        match (&edge.exit, self.function.role) {
+            (Exit::Goto(next), _) => return Ok(Some((*next, state))),
+            (Exit::Return, Role::Main | Role::Destructor) if !self.is_invoked() => return Ok(None),
+            (Exit::Return, Role::Initialiser) if !self.is_invoked() => {
+                self.function.succeeds.iter().try_for_each(|it| self.evaluator.assume(&mut state, it, true))?
+            }
+            _ => {}
+        }
+        self.publish(&mut state).map(|()| None)
+    }
+
+    fn publish(&mut self, state: &mut State) -> Feasible {
+        self.exchange(state, |_| false, |_| false)
+    }
+
+    /// Lets other code see the shared cells that are not private, and change those that are unstable.
+    fn exchange(
+        &mut self,
+        state: &mut State,
+        is_private: impl Fn(Var) -> bool,
+        is_unstable: impl Fn(Var) -> bool,
+    ) -> Feasible {
+        // All are published before any is changed, which could make the state unreachable.
+        let mut found = Vec::new();
+        for (&id, &is_written) in &self.subject.shared {
+            let those = |test: &dyn Fn(Var) -> bool| {
+                self.rest.packing.members(id).iter().copied().filter(|&it| test(it)).collect_vec()
+            };
+            let (private, unstable) = (those(&is_private), those(&is_unstable));
+            let publishes = is_written && (self.is_final || !unstable.is_empty());
+            let published = publishes.then(|| self.rest.with(id, &state.pack(self.home(id)), &private));
+            if let Some(pack) = published.as_ref().or(self.rest.packs.get(&id)).filter(|_| !unstable.is_empty()) {
+                found.push((id, pack.only(|var| !private.contains(&var)), unstable));
+            }
+            self.rest.packs.extend(published.filter(|_| self.is_final).map(|pack| (id, pack)));
+        }
+        found.into_iter().try_for_each(|(id, pack, unstable)| {
+            state.forget(&unstable);
+            state.pack_mut(self.home(id)).meet(&pack)
+        })
+    }
+}
+
+fn add<K: Ord>(states: &mut BTreeMap<K, State>, key: K, state: State) {
+    states.entry(key).and_modify(|known| *known = known.join(&state)).or_insert(state);
+}
