@@ -55,7 +55,7 @@ pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
 }
 
 fn read(path: &Path, options: &Options) -> Result<Spec> {
-    read_spec(path, options.origin(&[]))
+    read_spec(path, options.origin(&[])).map(Spec::narrowed)
 }
 
 fn write_one(

@@ -20,9 +20,9 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<()> {
             .help("give the spec to `verify`, `up` or `down`")
             .into());
     }
-    let Extraction { spec, warnings, readings, .. } = inputs.extract(options)?;
+    let Extraction { spec, any_length, warnings, readings, .. } = inputs.extract(options)?;
     let mut exports = Exports::of(&spec, &[], options)?;
-    exports.files.insert(0, spec_file(&spec, options));
+    exports.files.insert(0, spec_file(any_length.as_ref().unwrap_or(&spec), options));
     let written = exports.write(&spec, files, options)?;
     warn(&[warnings, exports.refusals].concat());
 

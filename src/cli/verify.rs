@@ -34,7 +34,7 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         .chain(&exports.refusals)
         .map(|it| it.to_string().replace("\n  help:", ";"))
         .collect();
-    exports.files.extend(inputs.spec.is_none().then(|| spec_file(&extraction.spec, options)));
+    exports.files.extend(inputs.spec.is_none().then(|| spec_file(extraction.written(), options)));
     exports.files.extend(written);
     exports.outdated.extend([integrate::TEST_PREFIX, proof::FOLDER]);
     exports.add("report.md", options.timed("report", || markdown::render(&report, options.templates.as_deref())))?;

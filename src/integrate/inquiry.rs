@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Options, certificates::Audit, compiled::Compiled, drift, merge::Testimony};
+use super::{Options, certificates::Audit, compiled::Compiled, drift, lengths::{self, Widened}, merge::Testimony};
 use crate::{
     engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck},
     extract::{Drift, Extraction},
@@ -45,9 +45,11 @@ impl Inquiry {
         };
         // Where the declarations differ, the C cannot be compiled against the spec.
         let is_comparable = !matches!(extraction.drift, Some(Drift::Declarations(_)));
+        let widened = Widened::of(extraction, questions);
         let build =
             || (roster.has("native") && is_comparable).then(|| timed("native", || Compiled::build(extraction, &task)));
-        let (mut inquiry, native) = rayon::join(|| Self::of_model(&task, options, is_comparable), build);
+        let (mut inquiry, native) =
+            rayon::join(|| Self::of_model(&task, widened.as_ref(), options, is_comparable), build);
 
         let mut runs = inquiry.lessons.runs.clone();
         if let Some(drift) = &extraction.drift {
@@ -66,10 +68,11 @@ impl Inquiry {
             inquiry.native = native.ok();
         }
         inquiry.confirm(extraction);
+        lengths::bound_searches(extraction, &mut inquiry.testimonies);
         inquiry
     }
 
-    fn of_model(task: &Task, options: &Options, is_comparable: bool) -> Self {
+    fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
         let mut inquiry = Self::default();
         let leaving = |part: u32| Limits {
             deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part),
@@ -78,8 +81,10 @@ impl Inquiry {
         // The prover leaves the search half of the time, and the search leaves the code side a fifth.
         let (earliest, early) = (leaving(2), leaving(5));
         if options.roster.has(prove::NAME) {
-            let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..*task })));
+            let whole = widened.map_or(*task, |it| it.task(*task));
+            let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..whole })));
             inquiry.learn(turn);
+            widened.into_iter().for_each(|it| it.narrow(&mut inquiry.lessons, task.model));
         }
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };

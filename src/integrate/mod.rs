@@ -4,6 +4,7 @@ mod certificates;
 mod compiled;
 mod drift;
 mod inquiry;
+mod lengths;
 mod merge;
 pub mod roster;
 mod test_files;

@@ -8,6 +8,7 @@ pub mod arithmetic;
 mod expr;
 pub mod fold;
 pub mod interpret;
+mod lengths;
 mod property;
 mod quantified;
 mod run;
@@ -23,6 +24,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
+pub use lengths::Buffer;
 pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
 pub use quantified::{Quantified, Quantifier};
 pub use run::{Actor, Call, Move, Run};
@@ -134,6 +136,7 @@ pub struct Function {
     pub requires: Option<Expr>,
     /// Clients start only if this holds of an initialiser's result. On mathematical integers.
     pub succeeds: Option<Expr>,
+    pub buffers: Vec<Buffer>,
     pub steps: PrimaryMap<StepId, Step>,
 }
 

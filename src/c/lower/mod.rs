@@ -189,7 +189,17 @@ impl<'a> Module<'a> {
             }
             if boxed.len() == before {
                 self.signatures.push(Signature { loops, ..signature });
-                return Function { name, source, role, priority: None, locals, requires: None, succeeds: None, steps };
+                return Function {
+                    name,
+                    source,
+                    role,
+                    priority: None,
+                    locals,
+                    requires: None,
+                    succeeds: None,
+                    buffers: Vec::new(),
+                    steps,
+                };
             }
         }
     }

@@ -3,6 +3,7 @@
 //! What happens at a cut, in a loop and at a thread's start is left to a [`Strategy`]: proofs allow for
 //! more than can happen there, and the search for values follows only some of it.
 
+mod buffers;
 pub mod cores;
 pub mod evaluate;
 mod integers;

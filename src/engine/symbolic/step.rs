@@ -116,6 +116,7 @@ impl<S: Strategy> Executor<'_, S> {
         };
         if let Some(target) = operation.target() {
             self.assign(frame, path, &target.scalars(layout), results);
+            self.provide_buffer(frame, target, path);
         }
         Ok(())
     }
@@ -271,6 +272,9 @@ impl<S: Strategy> Executor<'_, S> {
             self.store(&mut path, &hits, &update.place, content);
         }
         case.effects.iter().for_each(|effect| self.perform(frame, &effect.kind, &old, &mut path));
+        if case.exit == Exit::Return {
+            self.take_back_buffers(frame, &mut path);
+        }
         self.haunt(frame, &monitor.after, &mut path, &TRUE);
         match &case.exit {
             Exit::Goto(next) => exits.jumps.push((*next, path)),

@@ -1,6 +1,8 @@
 //! How large a client's buffer can be.
 
-use crate::spec::{BinaryOp, Expr, ExprKind, Function, Step, fold};
+use std::collections::HashSet;
+
+use crate::spec::{BinaryOp, Expr, ExprKind, Function, Place, Step, Type, UnaryOp, fold};
 
 /// The greatest value that the conditions allow a size to have, if they plainly limit it.
 pub fn upper_bound(size: &Expr, conditions: &[Expr]) -> Option<i128> {
@@ -25,6 +27,9 @@ fn greatest(size: &Expr, conditions: &[Expr]) -> Option<i128> {
 }
 
 fn limit(size: &Expr, condition: &Expr) -> Option<i128> {
+    if let ExprKind::Unary(UnaryOp::SearchBound, bound) = condition.kind() {
+        return limit(size, bound);
+    }
     let ExprKind::Binary(op, a, b) = condition.kind() else { return None };
     match op {
         BinaryOp::And => limit(size, a).into_iter().chain(limit(size, b)).min(),
@@ -48,4 +53,55 @@ pub fn compared_with(function: &Function, value: &Expr) -> Vec<i128> {
         });
     }
     found
+}
+
+/// Whether the function's arithmetic on these lengths might go wrong only for buffers of 2 GiB or more: it scales,
+/// adds or narrows them in fewer than 64 bits, or counts up to one in a narrower variable.
+pub fn may_wrap_if_huge(function: &Function, lengths: &[&Place]) -> bool {
+    let sizes = sizes_like(function, lengths);
+    let bits = |ty: &Type| ty.representation().bits;
+    let widest = lengths.iter().map(|length| bits(length.ty())).max().unwrap_or(0);
+    let is_size = |expr: &Expr| numbers_in(expr).iter().any(|place| sizes.contains(place));
+    let is_whole_size = |expr: &Expr| fold::unwidened(expr).as_read().is_some_and(|place| sizes.contains(place));
+    let may_wrap = |part: &Expr| match part.kind() {
+        _ if !matches!(part.ty(), Type::Int(int) if int.bits < 64) => false,
+        ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shl, a, b) => is_size(a) || is_size(b),
+        ExprKind::Binary(BinaryOp::Add, a, b) => is_whole_size(a) && is_whole_size(b),
+        ExprKind::Cast(a) => is_size(a) && fold::unwidened(part) == part,
+        ExprKind::Read(place) => sizes.contains(place) && bits(place.ty()) < widest,
+        _ => false,
+    };
+    function.steps.values().flat_map(Step::expressions).any(|expr| expr.any(&may_wrap))
+}
+
+/// The lengths, and the places that are worked out from them or compared with them.
+fn sizes_like<'f>(function: &'f Function, lengths: &[&'f Place]) -> HashSet<&'f Place> {
+    let updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+    let mut flows: Vec<_> = updates.map(|update| (numbers_in(&update.value), vec![&update.place])).collect();
+    for expr in function.steps.values().flat_map(Step::expressions) {
+        expr.walk(&mut |part| match part.kind() {
+            ExprKind::Binary(op, a, b) if op.is_comparison() => {
+                flows.extend([(numbers_in(a), numbers_in(b)), (numbers_in(b), numbers_in(a))])
+            }
+            _ => {}
+        });
+    }
+    let (mut sizes, mut known) = (lengths.iter().copied().collect::<HashSet<_>>(), 0);
+    while std::mem::replace(&mut known, sizes.len()) < sizes.len() {
+        for (from, to) in &flows {
+            if from.iter().any(|place| sizes.contains(place)) {
+                sizes.extend(to);
+            }
+        }
+    }
+    sizes
+}
+
+/// The integers that the value is worked out from, leaving out indexes and conditions.
+fn numbers_in(expr: &Expr) -> Vec<&Place> {
+    match expr.kind() {
+        _ if !matches!(expr.ty(), Type::Int(_)) => Vec::new(),
+        ExprKind::Read(place) => vec![place],
+        other => other.operands().flat_map(numbers_in).collect(),
+    }
 }

@@ -337,7 +337,7 @@ impl<'a> Interface<'a> {
 pub(super) const BYTE: Type = Type::int(8, false);
 
 /// No buffer of a client's has more cells than this.
-pub(super) const MAX_CELLS: u64 = 4096;
+pub const MAX_CELLS: u64 = 4096;
 
 fn freed_types(step: &Step) -> impl Iterator<Item = &Type> {
     step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| match &effect.kind {

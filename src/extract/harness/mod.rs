@@ -27,9 +27,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::{
     edit::has_part,
-    extent::{compared_with, upper_bound},
+    extent::{compared_with, may_wrap_if_huge, upper_bound},
     handles::Provenance,
-    interface::{Guess, Interface, Making, Pointer, is_stand_in, words},
+    interface::{Guess, Interface, MAX_CELLS, Making, Pointer, is_stand_in, words},
     observe::Moment,
 };
 use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, Name, Place, Type};
@@ -64,6 +64,15 @@ pub enum Target {
     Itself,
     /// With whether the call takes it back.
     Kept(Provenance, bool),
+}
+
+/// Searches keep to so many characters of a string that may be too long to list.
+pub const USUAL_CHARACTERS: u64 = 3;
+
+impl Target {
+    pub fn is_long_string(&self) -> bool {
+        matches!(self, Self::Text(MAX_CELLS..))
+    }
 }
 
 pub struct Harness {
@@ -124,8 +133,12 @@ struct Memory {
     element: Type,
     /// How many elements. A string has none: its length is chosen.
     count: Option<Expr>,
-    /// The most elements that are modelled.
+    /// The most elements that the steps fill and copy.
     capacity: u64,
+    /// The most that clients pass, if that may be more.
+    longest: Option<u64>,
+    /// Proofs can follow more, since it holds plain numbers and is the client's alone.
+    can_be_long: bool,
     lifetime: Lifetime,
     /// It is a variable with the clients' pointer to the object in it.
     holds_object: bool,

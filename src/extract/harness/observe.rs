@@ -4,7 +4,7 @@ use super::{
     Argument, Client, Harness, Making, Memory, Object,
     edit::{Places, non_null, pointer_of, same_part, uncast},
 };
-use crate::spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalKind, Place, Rewriter, Spec, Type, fold};
+use crate::spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalKind, Place, Quantified, Rewriter, Spec, Type, fold};
 
 /// Where in a rule an expression stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +20,7 @@ impl Harness {
     pub fn observed(&self, spec: &Spec, function: Option<FunctionId>, expr: &Expr, at: Moment) -> Result<Expr, String> {
         let nobody = Client::default();
         let client = function.and_then(|function| self.clients.get(&function)).unwrap_or(&nobody);
-        let mut expr = copied(client, expr, at);
+        let mut expr = copied(client, expr, at, &[]);
         if let Some(object) = &self.object {
             let result = function.filter(|_| client.making == Some(Making::Returns)).map(|id| &spec.functions[id]);
             let is_result = |pointer: &Expr| {
@@ -73,28 +73,34 @@ impl Object {
     }
 }
 
-/// Reads the copies of the caller's memory, rather than the memory.
-fn copied(client: &Client, expr: &Expr, moment: Moment) -> Expr {
+/// Reads the copies of the caller's memory, rather than the memory. `ranges` are those of the variables in scope.
+fn copied(client: &Client, expr: &Expr, moment: Moment, ranges: &[&Quantified]) -> Expr {
     match expr.kind() {
-        ExprKind::Old(inner) => match copied(client, inner, Moment::Before) {
+        ExprKind::Old(inner) => match copied(client, inner, Moment::Before, ranges) {
             copy if copy != *inner && copy.reads().iter().all(|place| !place.is_shared()) => copy,
             copy => copy.old(),
         },
         ExprKind::Read(place) => {
-            let place = place.map(&mut |operand| copied(client, operand, moment));
+            let place = place.map(&mut |operand| copied(client, operand, moment, ranges));
             let copy = pointer_of(&place).map(base).and_then(|(pointer, offset)| {
                 let memory = client.argument(pointer)?.memory().filter(|memory| memory.element == place.root_ty)?;
-                Some(same_part(memory.copy(moment, offset)?, &place))
+                Some(same_part(memory.copy(moment, offset, ranges)?, &place))
             });
             copy.unwrap_or(place).read()
         }
-        other => Expr::new(other.map(&mut |operand| copied(client, operand, moment)), expr.ty().clone()),
+        ExprKind::Quantified(it) => {
+            let [from, to] = [&it.from, &it.to].map(|end| copied(client, end, moment, ranges));
+            let inner = ranges.iter().copied().filter(|outer| outer.variable != it.variable).chain([it]);
+            Quantified { from, to, body: copied(client, &it.body, moment, &inner.collect::<Vec<_>>()), ..it.clone() }
+                .expr()
+        }
+        other => Expr::new(other.map(&mut |operand| copied(client, operand, moment, ranges)), expr.ty().clone()),
     }
 }
 
 impl Memory {
     /// A condition reads what the function is given, or else what it gives back.
-    fn copy(&self, moment: Moment, offset: Option<&Expr>) -> Option<Place> {
+    fn copy(&self, moment: Moment, offset: Option<&Expr>, ranges: &[&Quantified]) -> Option<Place> {
         let is_before = !self.is_written || moment == Moment::Before || moment == Moment::Condition && self.is_read;
         if *self.before.ty() != self.element && self.before.ty().is_scalar() {
             return None;
@@ -110,8 +116,11 @@ impl Memory {
             return index.is_false().then_some(whole);
         }
         // Past the length there is nothing to read, however long the copy is.
-        let length =
-            self.count.clone().filter(|it| it.as_const().is_none() && it.reads().iter().all(|it| !it.is_shared()));
+        let length = self
+            .count
+            .clone()
+            .filter(|it| it.as_const() != Some(self.capacity.into()) && it.reads().iter().all(|it| !it.is_shared()));
+        let length = length.filter(|length| !ranges.iter().any(|it| it.bound() == index && it.to == *length));
         let within =
             |length| Expr::select(Expr::binary(BinaryOp::Lt, index.clone(), length), index.clone(), number(-1));
         Some(fold::place(whole.index(length.map_or(index.clone(), within))))

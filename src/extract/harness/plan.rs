@@ -6,11 +6,11 @@ use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 
 use super::{
-    Argument, Client, Habits, Interface, Memory, Object, Passed, Pointer, Target,
+    Argument, Client, Habits, Interface, Memory, Object, Passed, Pointer, Target, USUAL_CHARACTERS,
     edit::{Namer, Places, also, has_part, last_field, leave_first, non_null, pointer_of, refuse},
     extent::upper_bound,
     handles::Table,
-    interface::{BYTE, MAX_CELLS},
+    interface::{BYTE, MAX_CELLS, is_stand_in},
     opaque,
 };
 use crate::spec::{
@@ -18,7 +18,7 @@ use crate::spec::{
     Step, StepId, Type, UnaryOp, c_name, fold,
 };
 
-/// How many elements are modelled of a buffer whose length no assumption limits.
+/// How many elements searches follow of a buffer whose length nothing limits. Proofs list no more than these.
 const USUAL_CAPACITY: i128 = 64;
 
 /// Plans the calls of one function.
@@ -151,6 +151,7 @@ impl Planner<'_> {
                     .map(|it| Passed::Kept(it, *is_taken_back))
                     .ok_or(format!("`{}` is not modelled", pointer.name));
             }
+            _ if target.is_long_string() => (i128::from(USUAL_CHARACTERS) + 1, None),
             Target::Text(length) => (i128::from(*length) + 1, None),
             Target::Elements(count) => counted(fold::rewrite(count, &mut |_| None)),
             Target::Bytes(size) => {
@@ -175,7 +176,15 @@ impl Planner<'_> {
             ));
         }
         let capacity = most.clamp(1, (MAX_CELLS / self.layout.cell_count(&element)).into()) as u64;
-        Ok(Passed::Memory(Box::new(self.memory(pointer, element, count, capacity))))
+        let is_short = most < USUAL_CAPACITY && !requires.iter().any(Expr::has_search_bound);
+        let is_listed =
+            count.as_ref().map_or(!target.is_long_string(), |it| is_short || it.as_const() == Some(capacity.into()));
+        let longest = match target {
+            _ if is_listed => None,
+            Target::Text(length) => Some(length.saturating_add(1)),
+            _ => Some(self.layout.most_elements(&element)),
+        };
+        Ok(Passed::Memory(Box::new(Memory { longest, ..self.memory(pointer, element, count, capacity) })))
     }
 
     fn memory(&mut self, pointer: &Pointer, element: Type, count: Option<Expr>, capacity: u64) -> Memory {
@@ -187,10 +196,13 @@ impl Planner<'_> {
             let name = format!("{}_{moment}", identifier(&pointer.name));
             self.namer.add_local(self.function, &name, whole.clone(), LocalKind::Output)
         });
+        let is_plain = !has_part(self.layout, &element, |ty| ty.is_pointer() || ty.is_sync() || is_stand_in(ty));
         Memory {
+            can_be_long: is_plain && !usage.escapes && self.habits.reentries.is_empty(),
             element,
             count,
             capacity,
+            longest: None,
             lifetime: if usage.is_freed { Lifetime::Heap } else { Lifetime::Caller },
             holds_object: false,
             is_read: usage.is_read || usage.escapes,

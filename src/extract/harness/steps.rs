@@ -18,7 +18,7 @@ use super::{
 use crate::{
     model::Formula,
     spec::{
-        BinaryOp, Case, Choice, Effect, EffectKind, Exit, Expr, Function, Layout, Lifetime, LocalId, LocalKind,
+        BinaryOp, Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, Layout, Lifetime, LocalId, LocalKind,
         Operation, Place, Role, Root, Spec, Step, StepId, Type, UnaryOp, fold,
     },
 };
@@ -255,15 +255,35 @@ impl<'a> Installer<'a> {
             stores.push((cell, value));
         }
         self.script.add(None, None, stores);
+        if memory.longest.is_some() && memory.can_be_long && matters {
+            let name = |place: Option<&Place>| Some(self.function.locals[place?.local()?].name.clone());
+            let [before, after] =
+                [&memory.before, &memory.after].map(|it| name(Some(it).filter(|it| self.is_observed(it))));
+            let (content, is_string) = (name(chosen.as_ref()), memory.count.is_none());
+            let buffer = name(block.as_read()).map(|memory| Buffer { memory, content, before, after, is_string });
+            self.function.buffers.extend(buffer);
+        }
         block
     }
 
     /// How many elements the client provides.
     fn count(&mut self, name: &str, memory: &Memory) -> Expr {
         let capacity = i128::from(memory.capacity);
+        let reason = format!("more than {capacity} elements at `{name}` are not modelled; assume that there are fewer");
+        let beyond = |exceeds: &dyn Fn(i128) -> Expr, longest: Option<u64>| match longest {
+            Some(longest) => {
+                let bound = Expr::unary(UnaryOp::SearchBound, fold::not(exceeds(capacity)));
+                fold::or(fold::not(bound), exceeds(longest.into()))
+            }
+            None => exceeds(capacity),
+        };
         let Some(count) = &memory.count else {
             let (chosen, number) = (self.choose(name, "length", Type::U64).read(), |it| Expr::constant(it, Type::U64));
-            self.script.leave_if(fold::binary(BinaryOp::Ge, chosen.clone(), number(capacity)), Exit::Discard);
+            let exceeds = |most| fold::binary(BinaryOp::Ge, chosen.clone(), number(most));
+            self.script.leave_if(beyond(&exceeds, memory.longest), Exit::Discard);
+            if memory.longest.is_some() && !memory.can_be_long {
+                self.script.leave_if(exceeds(capacity), Exit::Unsupported(reason));
+            }
             return fold::binary(BinaryOp::Add, chosen, number(1));
         };
         let Some(count) = self.known(count) else {
@@ -272,8 +292,9 @@ impl<'a> Installer<'a> {
             return null(&Type::U64);
         };
         let compared = |op, value| Expr::binary(op, count.clone(), Expr::constant(value, Type::Math));
-        let reason = format!("more than {capacity} elements at `{name}` are not modelled; assume that there are fewer");
-        self.script.leave_if(Formula::assumed(&compared(BinaryOp::Gt, capacity)), Exit::Unsupported(reason));
+        let exceeds = |most| Formula::assumed(&compared(BinaryOp::Gt, most));
+        let longest = memory.longest.filter(|_| memory.can_be_long);
+        self.script.leave_if(beyond(&exceeds, longest), Exit::Unsupported(reason));
         let is_positive = Formula::new(&compared(BinaryOp::Gt, 0)).holds();
         fold::select(is_positive, fold::cast(Formula::new(&count).value, &Type::U64), null(&Type::U64))
     }

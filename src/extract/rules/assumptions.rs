@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     error::Diagnostic,
-    extract::harness::{Harness, Interface, Making, outside, waiting},
+    extract::harness::{Harness, Interface, Making, Target, USUAL_CHARACTERS, outside, waiting},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, c_name},
+    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, UnaryOp, c_name},
 };
 
 const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
@@ -43,8 +43,10 @@ pub struct Settled {
     pub spec: Spec,
     pub harness: Harness,
     pub guesses: Vec<String>,
-    /// Those of the guesses that bound a length.
+    /// Those of the guesses that leave out runs which real clients might make.
     pub limits: Vec<String>,
+    /// How short searches keep the buffers, in sentences.
+    pub search_bounds: Vec<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -130,9 +132,12 @@ impl<'a> Assumptions<'a> {
         limits.extend(more_limits.into_iter().chain(habits.clone()));
         self.guess(habits);
         let stated = |id| self.conditions.get(&(id, Moment::Call)).map_or(&[][..], Vec::as_slice);
-        let bounds = self.clients.guess_bounds(&stated);
-        limits.extend(bounds.clone());
-        self.guess(bounds);
+        let lengths = self.clients.guess_lengths(&stated);
+        limits.extend(lengths.limits);
+        self.guess(lengths.guesses);
+        let mut search_bounds = self.bound_searches(lengths.search_bounds);
+        let has_long_string = self.clients.habits.targets.values().any(Target::is_long_string);
+        search_bounds.extend(has_long_string.then(|| format!("Strings have at most {USUAL_CHARACTERS} characters.")));
         self.guess(Vec::from_iter(self.interrupts.guess_start(&self.spec)));
         let unmentioned = self
             .outside
@@ -152,7 +157,7 @@ impl<'a> Assumptions<'a> {
         let Interrupts { masks, start_masked, warnings, .. } = self.interrupts;
         self.clients.habits.awaited_masks = (start_masked == Some(true)).then_some(masks);
         let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
-        Settled { spec: self.spec, harness, guesses: self.guesses, limits, warnings }
+        Settled { spec: self.spec, harness, guesses: self.guesses, limits, search_bounds, warnings }
     }
 
     /// A guess is read like any other sentence, so it means the same if it is pasted into the document.
@@ -162,6 +167,19 @@ impl<'a> Assumptions<'a> {
                 self.guesses.push(text);
             }
         }
+    }
+
+    /// Takes on conditions on calls for searches alone, and gives those that could be read.
+    fn bound_searches(&mut self, mut sentences: Vec<String>) -> Vec<String> {
+        sentences.retain(|text| {
+            let Form::Assume(names, Assumed::Requires(condition)) = requirements::assumption(text) else {
+                return false;
+            };
+            let Ok(conditions) = self.preconditions(&names, &condition, &Source::new("", 0)) else { return false };
+            let bounds = conditions.into_iter().map(|(id, it)| (id, Expr::unary(UnaryOp::SearchBound, it)));
+            !self.require(bounds.collect(), Moment::Call).is_empty()
+        });
+        sentences
     }
 
     fn take(&mut self, sentence: &Sentence) -> Binding<String> {

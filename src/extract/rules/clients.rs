@@ -4,16 +4,10 @@ use itertools::Itertools;
 
 use super::{Binding, assumptions::unread, formula::Lowering, names::Symbols, reading};
 use crate::{
-    extract::harness::{Guess, Habits, Interface, Pointer, Provenance, Target, compared_with, upper_bound},
+    extract::harness::{Guess, Habits, Interface, Pointer, Provenance, Target},
     requirements::{Formula, Passed, Term},
-    spec::{Expr, Function, FunctionId, Place, Role, Source, Spec, Type, c_name, fold, text::promote},
+    spec::{Expr, FunctionId, Role, Source, Spec, Type, c_name, fold},
 };
-
-/// A length that nothing bounds is taken to be at most this, or just past a constant that matters to the function.
-const USUAL_LENGTH: i128 = 4;
-const LONGEST_GUESS: i128 = 65;
-
-const USUAL_CHARACTERS: u64 = 3;
 
 /// Enough for a list to have a middle.
 const USUALLY_KEPT: u8 = 3;
@@ -22,7 +16,7 @@ const MOST_KEPT: i128 = 16;
 const ONE_CALL_BACK: &str = "A callback makes at most one call, which makes none in turn, and which no rule is about.";
 
 pub struct Clients<'a> {
-    symbols: &'a Symbols<'a>,
+    pub symbols: &'a Symbols<'a>,
     pub interface: Interface<'a>,
     pub habits: Habits,
     is_sharing_stated: bool,
@@ -179,7 +173,7 @@ impl<'a> Clients<'a> {
         Ok(format!("{callbacks} may call {names}, on its own thread"))
     }
 
-    /// The sentences for what nothing has said of the pointer arguments, and those of them that bound a length.
+    /// The sentences for what nothing has said of the pointer arguments, and those of them that limit verdicts.
     pub fn guess_arguments(&self, spec: &Spec) -> (Vec<String>, Vec<String>) {
         let object = self.interface.object_type(spec);
         let shared = object.iter().filter(|_| !self.is_sharing_stated).flat_map(|ty| self.interface.object_names(ty));
@@ -217,9 +211,9 @@ impl<'a> Clients<'a> {
                 || self.habits.targets.contains_key(&key);
             if !is_settled {
                 let Ok(guess) = self.interface.guess(id, &pointer, object.as_ref()) else { continue };
-                let sentence = format!("{subject} {}.", predicate(&guess));
+                let sentence = format!("{subject} {}.", predicate(&guess, spec));
                 is_null = matches!(guess, Guess::Null);
-                limits.extend(matches!(guess, Guess::Text | Guess::Null | Guess::Itself).then(|| sentence.clone()));
+                limits.extend(matches!(guess, Guess::Null | Guess::Itself).then(|| sentence.clone()));
                 guesses.push(sentence);
             }
             if pointer.usage.is_tested && !is_null && !self.habits.may_be_null.contains(&key) {
@@ -236,54 +230,20 @@ impl<'a> Clients<'a> {
         let keeps = keeps.then(|| format!("Clients keep at most {USUALLY_KEPT} pointers of each type."));
         keeps.into_iter().chain(calls_back.then(|| ONE_CALL_BACK.into())).collect()
     }
-
-    /// A sentence for each length of a buffer that the conditions on its function leave unbounded.
-    pub fn guess_bounds<'c>(&self, conditions: &dyn Fn(FunctionId) -> &'c [Expr]) -> Vec<String> {
-        let sizes = self.habits.targets.iter().filter_map(|((id, _), target)| match target {
-            Target::Elements(size) | Target::Bytes(size) => Some((*id, size)),
-            _ => None,
-        });
-        let open = sizes.filter(|(id, size)| upper_bound(size, conditions(*id)).is_none());
-        let lengths = open.flat_map(|(id, size)| size.reads().into_iter().map(move |length| (id, length))).unique();
-        let is_open = |(id, length): &(FunctionId, &Place)| {
-            let is_own = |it: &Pointer| {
-                let is_through =
-                    length.operands().next().and_then(Expr::as_read).and_then(Place::local) == Some(it.local);
-                is_through && matches!(self.habits.targets.get(&(*id, it.name.clone())), Some(Target::Elements(_)))
-            };
-            let is_passed = !length.is_shared()
-                || length.global().is_none()
-                    && (length.path.is_empty() || self.interface.pointers(*id).iter().any(is_own));
-            is_passed && !length.ty().is_pointer() && upper_bound(&length.read(), conditions(*id)).is_none()
-        };
-        let sentence = |(id, length): (FunctionId, &Place)| {
-            let function = &self.symbols.spec.functions[id];
-            let compared = compared_with(function, &length.read());
-            let notable = compared.iter().copied().chain(array_lengths(function)).map(|it| it.saturating_add(1));
-            let most = notable.filter(|&it| it <= LONGEST_GUESS).fold(USUAL_LENGTH, i128::max);
-            let name = match length.local() {
-                Some(local) if length.path.is_empty() => c_name(&function.locals[local].name).into(),
-                _ => reading::expr(self.symbols, Some(id), &promote(length.read())),
-            };
-            // A function that refuses a negative length is given some.
-            let is_signed = length.ty().representation().signed && compared.iter().all(|&it| it > 1);
-            let least = if is_signed { format!("{name} >= 0 && ") } else { String::new() };
-            format!("`{}` is called only when `{least}{name} <= {most}`.", c_name(&function.name))
-        };
-        lengths.filter(is_open).map(sentence).collect()
-    }
 }
 
 fn called(spec: &Spec) -> impl Iterator<Item = FunctionId> {
     spec.functions.iter().filter(|(_, function)| function.role != Role::Internal).map(|(id, _)| id)
 }
 
-fn predicate(guess: &Guess) -> String {
+fn predicate(guess: &Guess, spec: &Spec) -> String {
     match guess {
         Guess::Elements(count) if count == "1" => "points to 1 element".into(),
         Guess::Elements(count) => format!("points to `{count}` elements"),
         Guess::Bytes(size) => format!("points to `{size}` bytes"),
-        Guess::Text => format!("points to a string of at most {USUAL_CHARACTERS} characters"),
+        Guess::Text => {
+            format!("points to a string of at most {} characters", spec.layout.most_elements(&Type::Void) - 1)
+        }
         Guess::Opaque => "is an opaque value".into(),
         Guess::Null => "is NULL".into(),
         Guess::Itself => "points to its own struct".into(),
@@ -296,13 +256,4 @@ fn predicate(guess: &Guess) -> String {
             format!("{source}{}", if *is_given_back { ", and is given back" } else { "" })
         }
     }
-}
-
-/// Of the arrays that the function stores in, which a longer buffer might overrun.
-fn array_lengths(function: &Function) -> impl Iterator<Item = i128> {
-    let updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
-    updates.flat_map(|update| update.place.projections()).filter_map(|(ty, _)| match ty {
-        Type::Array(_, length) => Some(i128::from(*length)),
-        _ => None,
-    })
 }

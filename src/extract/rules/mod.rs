@@ -6,6 +6,7 @@ mod clients;
 mod formula;
 mod guess;
 mod interrupts;
+mod lengths;
 mod names;
 mod precedence;
 mod reading;
@@ -35,6 +36,7 @@ pub struct Bound {
     pub readings: Vec<Reading>,
     /// The guesses that bound a length.
     pub limits: Vec<String>,
+    pub search_bounds: Vec<String>,
 }
 
 /// How one sentence was read.
@@ -73,7 +75,7 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     // Rules come last, since they depend on which functions clients call.
     let mut assumptions = Assumptions::new(&symbols);
     let mut assumed = assumptions.state(&sentences);
-    let Settled { spec: declared, harness, guesses, limits, warnings: doubts } = assumptions.finish();
+    let Settled { spec: declared, harness, guesses, limits, search_bounds, warnings: doubts } = assumptions.finish();
     let (symbols, mut spec) = (Symbols::new(program, &declared, constants, documents).with(&harness), declared.clone());
     let (mut problems, precedence) = (Vec::new(), Precedence::among(&sentences));
     let mut outcomes = Vec::new();
@@ -96,7 +98,7 @@ pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
     let readings = record(&mut spec, &symbols, &items, &outcomes, &mut warnings);
     spec.assumptions.extend(guesses.into_iter().map(|text| Assumption { text, source: None }));
     harness.install(&mut spec);
-    Ok(Bound { spec, warnings, readings, limits })
+    Ok(Bound { spec, warnings, readings, limits, search_bounds })
 }
 
 /// The program with the roles that a reviewed spec has, and under the assumptions that it states.

@@ -51,6 +51,7 @@ pub fn of_result(symbols: &Symbols, result: &Expr, condition: &Expr) -> String {
         priority: None,
         requires: None,
         succeeds: None,
+        buffers: Vec::new(),
         steps: Default::default(),
     };
     let local = outside.locals.push(Local { name: "result".into(), ty: result.ty().clone(), kind: LocalKind::Result });

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Checker, Site};
-use crate::spec::{BuiltIn, Function, LocalKind, MASKED, Role, StepId, arithmetic::pointer};
+use crate::spec::{Buffer, BuiltIn, Function, LocalKind, MASKED, Role, StepId, Type, arithmetic::pointer};
 
 /// Half of the objects that a pointer can name. The rest are for allocations.
 const MAX_GLOBALS: usize = 1 << (pointer::TAG_SHIFT - pointer::OBJECT_SHIFT - 1);
@@ -38,6 +38,7 @@ impl Checker<'_> {
             let may_succeed = function.succeeds.is_none() || function.role == Role::Initialiser;
             self.require(may_succeed, "only an initialiser has `succeeds`");
             self.locals(function, &shared);
+            function.buffers.iter().for_each(|buffer| self.buffer(function, buffer));
 
             let entry = function.steps.get(StepId::ENTRY);
             self.require(entry.is_some_and(|step| &*step.name == "entry"), "the first step must be named `entry`");
@@ -54,6 +55,17 @@ impl Checker<'_> {
             self.require(!requirement.id.is_empty(), "a property needs an ID");
             self.require(ids.insert(&requirement.id), "another property has this ID");
             self.require(!requirement.rules.is_empty(), "a property needs at least one rule");
+        }
+    }
+
+    fn buffer(&mut self, function: &Function, buffer: &Buffer) {
+        let type_of = |name| function.local_named(name).map(|local| local.root_ty);
+        let Some(Type::Pointer(element)) = type_of(&buffer.memory) else {
+            return self.report(format!("the buffer `{}` is not a local pointer", buffer.memory));
+        };
+        for copy in [&buffer.content, &buffer.before, &buffer.after].into_iter().flatten() {
+            let fits = matches!(type_of(copy), Some(Type::Array(own, _)) if own == element);
+            self.require(fits, format_args!("`{copy}` is not a local array of `{element}`"));
         }
     }
 

@@ -160,8 +160,24 @@ record! {
         requires: Maybe<Text>,
         /// Clients start only if this holds of the initialiser's result.
         succeeds: Maybe<Text>,
+        /// The client's blocks of any length, by the local that each is allocated into.
+        buffers: Table<Inline<Buffer>>,
         /// The first is `entry`.
         steps: Table<Step>,
+    }
+}
+
+record! {
+    /// Its cells are all set, to any values. The steps fill and copy only as many elements as searches need.
+    Buffer {;
+        /// The local that has its first elements, as it is allocated.
+        content: Maybe<Text>,
+        /// The local that has all its elements, as it is allocated.
+        before: Maybe<Text>,
+        /// The local that has all its elements, as the call returns.
+        after: Maybe<Text>,
+        /// Its last element starts as 0.
+        string: bool,
     }
 }
 

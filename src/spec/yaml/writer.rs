@@ -9,8 +9,8 @@ use super::{
     source,
 };
 use crate::spec::{
-    Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Local, LocalKind,
-    Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
+    Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Local,
+    LocalKind, Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
 };
 
 pub fn document(spec: &Spec) -> Document {
@@ -73,6 +73,11 @@ fn structure(declared: &Struct) -> doc::Struct {
     let fields = declared.fields.iter();
     let fields = fields.map(|it| (&it.name, Inline(doc::Field { r#type: Text::new(&it.ty), offset: it.offset })));
     doc::Struct { size: declared.size, fields: fields.collect() }
+}
+
+fn buffer(buffer: &Buffer) -> Inline<doc::Buffer> {
+    let [content, before, after] = [&buffer.content, &buffer.before, &buffer.after].map(|name| text(name.as_ref()));
+    Inline(doc::Buffer { content, before, after, string: buffer.is_string })
 }
 
 fn global(printer: &Printer, global: &Global) -> doc::Global {
@@ -156,6 +161,7 @@ impl FunctionWriter<'_> {
             priority: Maybe(function.priority),
             requires: show(&function.requires),
             succeeds: show(&function.succeeds),
+            buffers: function.buffers.iter().map(|it| (&it.memory, buffer(it))).collect(),
             steps: function.steps.values().map(|step| (&step.name, self.step(step))).collect(),
         }
     }

@@ -2,12 +2,12 @@
 
 use super::Log;
 use crate::spec::{
-    Assumption, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type,
+    Assumption, Buffer, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type,
     text::SpecNames,
     validate::Site,
     yaml::{
         document::{self as doc, Document},
-        nodes::{List, Text},
+        nodes::{Inline, List, Text},
         source,
     },
 };
@@ -110,7 +110,14 @@ impl Types<'_> {
             priority: written.priority.0,
             requires: None,
             succeeds: None,
+            buffers: written.buffers.0.iter().map(buffer).collect(),
             steps: Default::default(),
         }
     }
+}
+
+fn buffer((memory, Inline(written)): &(Text, Inline<doc::Buffer>)) -> Buffer {
+    let [content, before, after] =
+        [&written.content, &written.before, &written.after].map(|name| name.0.as_deref().map(Into::into));
+    Buffer { memory: (**memory).into(), content, before, after, is_string: written.string }
 }
