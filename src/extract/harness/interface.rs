@@ -44,7 +44,7 @@ pub struct Pointer {
     pub usage: Usage,
     pub(super) position: u8,
     /// `None` for a function. For a `void *`, it is what the function converts that to.
-    pub(super) pointee: Option<Type>,
+    pub pointee: Option<Type>,
     pub(super) is_untyped: bool,
     pub(super) is_const: bool,
 }
