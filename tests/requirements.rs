@@ -254,15 +254,19 @@ fn guesses_about_pointers_mean_the_same_once_they_are_stated() {
         "`log_delete` is called once after all other calls have returned.",
         "Other functions are called only after `log_create` returns a non-NULL value.",
         "All clients share the object `log`.",
-        "In `log_create`, `name` points to a string of at most 3 characters.",
+        "In `log_create`, `name` points to a string of at most 2147483646 characters.",
         "In `log_write`, `bytes` points to `length` elements.",
         "In `log_tag`, `tag` is an opaque value.",
         "In `log_total`, `out` points to 1 element.",
         "In `log_total`, `out` may be NULL.",
-        "`log_write` is called only when `length >= 0 && length <= 4`.",
+        "`log_write` is called only when `length >= 0`.",
     ];
     assert_eq!(guesses(&guessed.spec), expected);
-    assert_eq!(guessed.limits, [expected[4], expected[9]]);
+    assert_eq!(guessed.limits, [""; 0]);
+    assert_eq!(
+        guessed.search_bounds,
+        ["`log_write` is called only when `length <= 4`.", "Strings have at most 3 characters."]
+    );
     let stated = code.bind(&format!("# Assumptions\n- {}", expected.join("\n- ")));
     assert_eq!((guesses(&stated.spec), &stated.spec.requirements, &stated.limits), (vec![], &vec![], &vec![]));
     assert_eq!(stated.spec.functions, guessed.spec.functions);
@@ -288,9 +292,10 @@ fn each_guess_about_the_clients_of_the_verdict_files_can_be_pasted_back() {
 #[test]
 fn a_spec_with_clients_matches_the_code_that_it_came_from() {
     let origin = Origin { files: vec!["tests/requirements/pointers.c".into()], ..Origin::default() };
-    let spec = extract::extract(&origin, &["tests/requirements/pointers.md".into()], true).unwrap().spec;
+    let extraction = extract::extract(&origin, &["tests/requirements/pointers.md".into()], true).unwrap();
+    let spec = extraction.written();
     assert!(spec.rules().all(|(id, rule)| rule.question(id).is_some()), "{:?}", spec.requirements);
-    let reviewed = yaml::read(&yaml::write(&spec), "spec.yaml").unwrap_or_else(|error| panic!("{error}"));
+    let reviewed = yaml::read(&yaml::write(spec), "spec.yaml").unwrap_or_else(|error| panic!("{error}"));
     assert!(extract::compare(reviewed, true).unwrap().drift.is_none());
 }
 

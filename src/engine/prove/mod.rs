@@ -4,6 +4,7 @@
 //! support each other, as in Houdini. A target that no run can reach under them is ruled out.
 
 mod absence;
+mod arrays;
 mod candidates;
 mod certificate;
 mod cuts;

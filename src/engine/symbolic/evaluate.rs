@@ -57,8 +57,8 @@ impl Scope<'_, '_> {
             ExprKind::Held(mutex) => self.load(&self.locate(mutex), Aspect::HeldBy(self.frame.thread), &Type::Bool),
             ExprKind::HoldsAnyLock => Term::any(self.held().map(|key| self.memory.column(self.state, key).any())),
             ExprKind::Old(operand) => Self { state: self.old, ..*self }.value(operand),
-            ExprKind::Quantified(it) => it.unfolded().map_or_else(|| Term::fresh(int), |it| self.value(&it)),
-            ExprKind::Bound(_) => Term::fresh(int),
+            ExprKind::Quantified(it) => self.quantified(it),
+            ExprKind::Bound(variable) => self.bound(variable, int),
         }
     }
 
@@ -87,6 +87,9 @@ impl Scope<'_, '_> {
             ExprKind::Select(condition, a, b) => self.value(condition).select(BIT, &self.is_set(a), &self.is_set(b)),
             ExprKind::Read(place) => {
                 let hits = self.locate(place);
+                if hits.iter().all(|hit| self.memory.column(self.state, hit.key.with(Aspect::Set)).is_all_true()) {
+                    return TRUE;
+                }
                 self.load(&hits, Aspect::Set, &Type::Bool)
                     .or(&Term::any(hits.into_iter().map(|hit| hit.condition)).not())
             }

@@ -16,8 +16,8 @@ use super::{
 use crate::{
     analysis::points_to::Object,
     spec::{
-        BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Place, Root, Spec, StepId, Type,
-        arithmetic::pointer,
+        BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Name, Place, Root, Spec, StepId,
+        Type, arithmetic::pointer,
     },
 };
 
@@ -241,6 +241,8 @@ pub struct Memory<'a> {
     pub ground: State,
     /// How many places have been tried for pointers whose values are open. Each makes formulas larger.
     pub guesses: Cell<usize>,
+    /// The variables of the quantifiers that are being evaluated, outermost first.
+    pub bound: RefCell<Vec<(Name, Term)>>,
     pub legend: RefCell<Legend>,
     leaves: RefCell<HashMap<Type, Rc<[Leaf]>>>,
 }
@@ -254,6 +256,7 @@ impl<'a> Memory<'a> {
             frames: Vec::new(),
             ground: State::new(),
             guesses: Cell::new(0),
+            bound: RefCell::default(),
             legend: RefCell::default(),
             leaves: RefCell::default(),
         }

@@ -9,6 +9,7 @@ pub mod evaluate;
 mod integers;
 pub mod legend;
 pub mod memory;
+pub mod quantifiers;
 pub mod solver;
 mod step;
 pub mod term;

@@ -6,7 +6,7 @@ use std::{cell::RefCell, time::Instant};
 
 use z3::{Params, SatResult, ast::Bool};
 
-use super::{integers::Integers, term::Term};
+use super::{integers::Integers, quantifiers::ground, term::Term};
 use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
 
 /// In Z3's resource units, of which it gets through a few million a second on bits, and fewer on integers.
@@ -83,6 +83,8 @@ impl<'l> Solver<'l> {
         conditions: &[Term],
         mut found: impl FnMut(usize, &Solution),
     ) -> Vec<Truth> {
+        let grounded = ground(facts, conditions);
+        let (facts, conditions) = grounded.as_ref().map_or((facts, conditions), |(facts, it)| (facts, it));
         let mut answers = vec![Truth::No; conditions.len()];
         let open: Vec<_> = (0..conditions.len()).filter(|&index| !conditions[index].is_false()).collect();
         if open.is_empty() {
