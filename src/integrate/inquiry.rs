@@ -4,7 +4,14 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::{Options, certificates::Audit, compiled::Compiled, drift, lengths::{self, Widened}, merge::Testimony};
+use super::{
+    Options,
+    certificates::Audit,
+    compiled::Compiled,
+    drift,
+    lengths::{self, Widened},
+    merge::Testimony,
+};
 use crate::{
     engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck},
     extract::{Drift, Extraction},

@@ -1,7 +1,7 @@
 //! Parsing, elaborating and printing.
 
 use bimap::spec::{
-    Expr, Function, Spec,
+    Expr, ExprKind, Function, Quantified, Spec,
     interpret::Machine,
     text::{self, Elaborator, MAX_HEIGHT, MAX_NESTING, Mode, Printer, Problem, SpecNames, TextError, parse},
 };
@@ -51,6 +51,7 @@ fn plain_text_is_printed_as_it_was_written() {
         "&first.tag[0] + i",
         "valid(at + 1) && overflows(delta * 2) && is_set(i)",
         "next_id::counter == EFULL",
+        "on && (forall i in 0..3: exists k in i..delta + 1: grid[1][i] == k)",
     ];
     let math = ["raised == old(raised) + delta * BIG", "on + (goal > 0) == 2", "old(at->value) < 0"];
     let all = both.iter().flat_map(|text| [(Mode::Machine, text), (Mode::Math, text)]);
@@ -75,6 +76,9 @@ fn expressions_have_the_values_that_c_or_mathematics_gives() {
         (Mode::Math, "(uint32_t)(goal - 101)", 0xffff_ffff),
         (Mode::Math, "(unsigned char)300 + (size_t)-1", 44 + 0xffff_ffff),
         (Mode::Math, "(goal) - 1", 99),
+        (Mode::Math, "sum(i in 0..goal: sum(k in 0..i: k == 0 ? i : 0))", 4950),
+        (Mode::Math, "(forall i in 3..3: false) + 2 * (exists goal in 0..goal: goal == 100)", 1),
+        (Mode::Machine, "sum(i in 0..3: (u8)100)", 44),
         (Mode::Math, "false ==> false ==> false", 1),
         (Mode::Math, "0 ? 1 : 0 ? 2 : 3", 3),
         (Mode::Math, "3 > 2 > 1", 0),
@@ -170,4 +174,14 @@ fn describes_each_rule_in_a_line() {
         "informal, so not checked",
     ];
     assert_eq!(lines, expected);
+}
+
+#[test]
+fn a_printed_variable_hides_no_name_that_the_body_needs() {
+    let spec = everything();
+    let expr = read(&spec, "invest", Mode::Math, "forall k in 0..3: k < goal").unwrap();
+    let ExprKind::Quantified(it) = expr.kind() else { panic!("{expr:?}") };
+    let body = it.instance(&Expr::bound("goal".into(), it.from.ty().clone()));
+    let hiding = Quantified { variable: "goal".into(), body, ..it.clone() }.expr();
+    assert_eq!(print(&spec, "invest", Mode::Math, &hiding), "forall goal$2 in 0..3: goal$2 < goal");
 }

@@ -2,7 +2,7 @@
 
 use bimap::spec::{
     BinaryOp::{self, *},
-    Expr, ExprKind, Function, Place, Spec, Type, UnaryOp,
+    Expr, ExprKind, Function, Place, Quantified, Quantifier, Spec, Type, UnaryOp,
 };
 use fastrand::Rng;
 
@@ -12,13 +12,15 @@ pub struct Generator<'a> {
     roots: Vec<Place>,
     /// Whether it may use what only rules have.
     for_rules: bool,
+    /// The variables of the quantifiers that it is inside.
+    bound: Vec<Expr>,
 }
 
 impl<'a> Generator<'a> {
     pub fn new(seed: u64, spec: &'a Spec, function: &Function, for_rules: bool) -> Self {
         let locals = function.parameters().map(|id| function.local_place(id));
         let roots = spec.globals.keys().map(|id| spec.global_place(id)).chain(locals).collect();
-        Self { rng: Rng::with_seed(seed), spec, roots, for_rules }
+        Self { rng: Rng::with_seed(seed), spec, roots, for_rules, bound: Vec::new() }
     }
 
     fn pick<T: Clone>(&mut self, among: &[T]) -> T {
@@ -72,6 +74,9 @@ impl<'a> Generator<'a> {
 
     fn leaf(&mut self, ty: &Type, depth: u8) -> Expr {
         let int = ty.representation();
+        if let Some(variable) = self.bound.iter().rfind(|it| it.ty() == ty && self.rng.bool()) {
+            return variable.clone();
+        }
         for _ in 0..self.rng.u8(..4) * 4 {
             let place = self.place(depth);
             match place.ty() {
@@ -100,6 +105,7 @@ impl<'a> Generator<'a> {
             (0 | 1, _) => self.leaf(ty, depth),
             (2, _) => Expr::select(self.expr(&Type::Bool, depth), self.expr(ty, depth), self.expr(ty, depth)),
             (3, _) if self.for_rules => self.expr(ty, depth).old(),
+            (11, Type::Bool | Type::Int(_) | Type::Math) => self.quantified(ty, integer, depth),
             (_, Type::Bool) => self.condition(&other, depth),
             (3..=6, _) => self.expr(&other, depth).cast(ty.clone()),
             (_, Type::Pointer(_)) => self.binary(&[Add], ty, &Type::I64, depth),
@@ -107,6 +113,16 @@ impl<'a> Generator<'a> {
             (8, _) => self.binary(&[Shl, Shr], ty, &integer, depth),
             _ => self.binary(&[Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor], ty, ty, depth),
         }
+    }
+
+    fn quantified(&mut self, ty: &Type, range: Type, depth: u8) -> Expr {
+        let quantifier =
+            if *ty == Type::Bool { self.pick(&[Quantifier::Forall, Quantifier::Exists]) } else { Quantifier::Sum };
+        let (variable, from, to) = (format!("k{depth}"), self.expr(&range, depth), self.expr(&range, depth));
+        self.bound.push(Expr::bound(variable.as_str().into(), range));
+        let body = self.expr(ty, depth);
+        self.bound.pop();
+        Quantified { quantifier, variable: variable.into(), from, to, body }.expr()
     }
 
     fn condition(&mut self, operand: &Type, depth: u8) -> Expr {

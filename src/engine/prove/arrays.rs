@@ -34,13 +34,55 @@ impl Round<'_> {
     /// For its head. `old` reads the state in which the loop was entered.
     pub fn guesses(&self) -> Vec<Expr> {
         let counters = self.counters();
-        let of_counters = counters.iter().flat_map(|counter| {
-            let facts = [self.stored(counter), self.tested(counter), self.asserted(counter)].concat();
-            let so_far = facts.into_iter().map(|fact| counter.so_far(Quantifier::Forall, &fact));
-            so_far.chain(self.found(counter)).chain(self.summed(counter)).chain(self.terminated(counter))
-        });
-        let all = self.kept(&counters).into_iter().chain(of_counters);
-        all.filter(|guess| guess.as_const().is_none()).unique().take(MAX_GUESSES).collect()
+        let mut guesses = self.stay_set();
+        for counter in &counters {
+            guesses.extend(self.filled(counter).iter().map(|fact| counter.so_far(Quantifier::Forall, fact)));
+            guesses.extend(self.terminated(counter));
+        }
+        if self.minds_values() {
+            guesses.extend(self.kept(&counters));
+            for counter in &counters {
+                let facts = [self.stored(counter), self.tested(counter), self.asserted(counter)].concat();
+                guesses.extend(facts.iter().map(|fact| counter.so_far(Quantifier::Forall, fact)));
+                guesses.extend(self.found(counter).into_iter().chain(self.summed(counter)));
+            }
+        }
+        guesses.into_iter().filter(|guess| guess.as_const().is_none()).unique().take(MAX_GUESSES).collect()
+    }
+
+    /// Whether an assertion or a rule looks at some element. These guesses are too costly to make for nothing.
+    fn minds_values(&self) -> bool {
+        let picks = |expr: &&Expr| expr.reads().into_iter().any(|place| indexes(place).next().is_some());
+        assertions(self.function).chain(self.watched.iter().copied()).any(|it| picks(&it))
+    }
+
+    fn is_asked_if_set(&self, place: &Place) -> bool {
+        let asks = |part: &Expr| is_set_of(part).is_some_and(|it| is_same_array(it, place));
+        self.function.steps.values().flat_map(Step::expressions).any(|expr| expr.any(&asks))
+    }
+
+    /// The elements that a round stores in.
+    fn targets(&self, counter: &Counter) -> impl Iterator<Item = (&Case, &Update, Place)> {
+        let stores = self.cases().flat_map(|case| case.updates.iter().map(move |update| (case, update)));
+        let stores = stores.filter(|(_, update)| *update.value.kind() != ExprKind::Unset);
+        stores.filter_map(|(case, update)| {
+            let element = fold::place(update.place.map(&mut |operand| self.resolved(operand, MAX_COPIES)));
+            (counter.picks(&element) && self.is_steady(&element.read(), counter)).then_some((case, update, element))
+        })
+    }
+
+    fn filled(&self, counter: &Counter) -> Vec<Expr> {
+        let elements = self.targets(counter).map(|(.., element)| element).unique();
+        elements.filter(|it| self.is_asked_if_set(it)).map(|it| fold::unary(UnaryOp::IsSet, it.read())).collect()
+    }
+
+    fn stay_set(&self) -> Vec<Expr> {
+        let stored = self.updates().map(|update| &update.place).unique().filter(|it| self.is_asked_if_set(it));
+        let stays = |all: Elements| {
+            let is_set = fold::unary(UnaryOp::IsSet, all.element.read());
+            all.each(fold::implies(is_set.clone().old(), is_set))
+        };
+        stored.filter_map(|place| Elements::of(place, self.layout)).map(stays).collect()
     }
 
     fn cases(&self) -> impl Iterator<Item = &Case> {
@@ -108,17 +150,12 @@ impl Round<'_> {
     /// What a round leaves in the elements that it stores in.
     fn stored(&self, counter: &Counter) -> Vec<Expr> {
         let mut facts = Vec::new();
-        for (case, update) in self.cases().flat_map(|case| case.updates.iter().map(move |update| (case, update))) {
-            let element = self.resolved(&update.place.read(), MAX_COPIES);
-            if !element.as_read().is_some_and(|it| counter.picks(it)) || !self.is_steady(&element, counter) {
-                continue;
-            }
-            facts.push(fold::unary(UnaryOp::IsSet, element.clone()));
+        for (case, update, element) in self.targets(counter) {
             let value = self.resolved(&update.value, MAX_COPIES);
-            if self.is_steady(&value, counter) && *value.kind() != ExprKind::Unset {
+            if self.is_steady(&value, counter) {
                 let condition = self.condition(case, counter);
                 for (value, condition) in [(self.before(&value), self.before(&condition)), (value, condition)] {
-                    facts.push(fold::implies(condition, fold::binary(BinaryOp::Eq, element.clone(), value)));
+                    facts.push(fold::implies(condition, fold::binary(BinaryOp::Eq, element.read(), value)));
                 }
             }
         }
@@ -143,10 +180,8 @@ impl Round<'_> {
     fn asserted(&self, counter: &Counter) -> Vec<Expr> {
         let is_stored =
             |read: &Place| self.updates().any(|it| counter.picks(&it.place) && is_same_array(&it.place, read));
-        let cases = self.function.steps.values().flat_map(|step| &step.cases);
-        let failures = cases.filter(|case| matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _)));
-        let claims =
-            failures.filter_map(|case| case.guard.chain(BinaryOp::And).last().map(|&it| fold::not(it.clone())));
+        let claims = assertions(self.function)
+            .filter_map(|fails| fails.chain(BinaryOp::And).last().map(|&it| fold::not(it.clone())));
         let asserted = claims.filter_map(|claim| {
             let index =
                 claim.reads().into_iter().filter(|it| is_stored(it)).flat_map(indexes).find_map(Expr::as_read)?;
@@ -234,10 +269,7 @@ impl Round<'_> {
             let Some(all) = Elements::of(place, self.layout) else { continue };
             let (element, is_set) = (all.element.read(), fold::unary(UnaryOp::IsSet, all.element.read()));
             let is_same = fold::binary(BinaryOp::Eq, element.clone(), element.old());
-            let was_set = if place.global().is_some() { Expr::bool(true) } else { is_set.clone().old() };
-            if place.global().is_none() {
-                facts.push(all.each(fold::implies(was_set.clone(), is_set)));
-            }
+            let was_set = if self.is_asked_if_set(place) { is_set.old() } else { Expr::bool(true) };
             let stays = fold::implies(was_set, is_same);
             facts.extend(self.settles(place).then(|| all.each(stays.clone())));
             for counter in counters.iter().filter(|it| indexes(place).any(|index| *index == it.place.read())) {
@@ -268,9 +300,15 @@ impl Counter {
 
     /// What `fact` says of this round, said of those so far.
     fn so_far(&self, quantifier: Quantifier, fact: &Expr) -> Expr {
-        let ([from, to], index) = (self.range(), variable_for(fact));
-        let body = replaced(fact, &self.place.read(), &Expr::bound(index.clone(), self.place.ty().clone()));
-        fold::quantified(Quantified { quantifier, variable: index, from, to, body })
+        let (variable, now, ty) = (variable_for(fact), self.place.read(), self.place.ty());
+        let index = Expr::bound(variable.clone(), ty.clone());
+        // As in `for (i = n; i > 0; i--) a[i - 1] = 0`.
+        let below = replaced(fact, &fold::binary(BinaryOp::Sub, now.clone(), Expr::constant(1, ty.clone())), &index);
+        let ([from, to], body) = match self.is_rising || below.reads().contains(&&self.place) {
+            true => (self.range(), replaced(fact, &now, &index)),
+            false => ([now, self.start.clone()], below),
+        };
+        fold::quantified(Quantified { quantifier, variable, from, to, body })
     }
 
     fn at(&self, it: &Quantified) -> Expr {
@@ -314,6 +352,12 @@ impl Elements {
     pub fn each(&self, body: Expr) -> Expr {
         fold::quantified(self.range(body))
     }
+}
+
+/// When each of the function's assertions fails.
+pub fn assertions(function: &Function) -> impl Iterator<Item = &Expr> {
+    let cases = function.steps.values().flat_map(|step| &step.cases);
+    cases.filter(|case| matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _))).map(|case| &case.guard)
 }
 
 /// The indexes of a place that are not constants, with no cast round them.

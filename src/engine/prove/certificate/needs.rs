@@ -8,7 +8,7 @@ use super::Attempt;
 use crate::{
     engine::{
         Limits, Target,
-        symbolic::{Concern, cores::Cores, term::Term},
+        symbolic::{Concern, cores::Cores, quantifiers::without_markers, term::Term},
     },
     spec::{BuiltIn, Exit, FunctionId, Lifetime, Operation, Role, Spec, Step},
 };
@@ -119,6 +119,14 @@ impl<'a> Needs<'a> {
         }
     }
 
+    /// When any of these concerns of the unit arises, with no quantifier.
+    pub fn ways(&self, index: usize, concerns: &[&Concern]) -> Term {
+        let Attempt { obligations, alive, .. } = self.attempt;
+        let unit = &obligations.units[index];
+        let dead = unit.assumes.iter().filter(|&&flag| !alive[flag]).map(|&flag| obligations.flags[flag].term.not());
+        without_markers(Term::any(concerns.iter().flat_map(|&concern| unit.concerns[concern].clone())), dead)
+    }
+
     fn needed(&self, index: usize, claim: Claim, cores: &mut Cores) -> Vec<usize> {
         let Attempt { obligations, alive, .. } = self.attempt;
         let (unit, term) = (&obligations.units[index], |flag: usize| &obligations.flags[flag].term);
@@ -133,8 +141,8 @@ impl<'a> Needs<'a> {
             _ => 2,
         };
         let usable = usable.into_iter().sorted_by_key(|&flag| cost(flag)).collect_vec();
-        let ways = self.concerns[&claim][&index].iter().flat_map(|&concern| unit.concerns[concern].clone());
-        let condition = Term::any(dead.into_iter().map(|flag| term(flag).clone())).not().and(&Term::any(ways));
+        let ways = self.ways(index, &self.concerns[&claim][&index]);
+        let condition = Term::any(dead.into_iter().map(|flag| term(flag).clone())).not().and(&ways);
         let flags = usable.iter().map(|&flag| term(flag).bool()).collect_vec();
         let counts = [0, 1].map(|most| usable.partition_point(|&flag| cost(flag) <= most));
         cores.needed(&condition.bool(), &flags, counts).into_iter().map(|position| usable[position]).collect()

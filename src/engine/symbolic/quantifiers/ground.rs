@@ -43,6 +43,14 @@ pub fn ground(facts: &[Bool], conditions: &[Term]) -> Option<(Vec<Bool>, Vec<Ter
     Some((plain.collect(), conditions))
 }
 
+/// One condition, joined with what is said of its markers. That takes the facts for granted, and leaves them out.
+pub fn without_markers(condition: Term, facts: impl IntoIterator<Item = Term>) -> Term {
+    let facts: Vec<_> = facts.into_iter().filter(|_| HAS_MADE_MARKER.get()).map(|fact| fact.bool()).collect();
+    let Some((mut all, grounded)) = ground(&facts, std::slice::from_ref(&condition)) else { return condition };
+    all.splice(..facts.len(), grounded.iter().map(Term::bool));
+    Term::Bool(Bool::and(&all))
+}
+
 /// The markers that differ only in their variables.
 pub(super) struct Node {
     pub marker: Marker,

@@ -14,7 +14,7 @@ use z3::{
     ast::{Ast, BV, Dynamic},
 };
 
-pub use self::ground::ground;
+pub use self::ground::{ground, without_markers};
 use super::{
     evaluate::Scope,
     term::{BIT, FALSE, Term},
