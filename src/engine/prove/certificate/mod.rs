@@ -26,7 +26,7 @@ use crate::{
     engine::{
         Answer, Target, Task,
         proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Lemma, Method, Site},
-        symbolic::{Concern, legend::Legend, quantifiers::without_markers, term::Term},
+        symbolic::{Concern, legend::Legend, term::Term},
         target::conclude,
     },
     model::{GoalKind, Model},
@@ -132,7 +132,7 @@ impl<'a> Notary<'a> {
     pub fn certify_tautology(&mut self, question: Question, fails: &Term) {
         let (id, mut script) = (self.task.spec.id_of(question), Script::new(&|_| Constant::Unknown(None)));
         let fact = "No values of its variables make it false, whatever the code does.".to_string();
-        script.rule_out("Any values".into(), &without_markers(fails.clone(), []).bool());
+        script.rule_out("Any values".into(), &fails.bool());
         let scripts = vec![self.file(&format!("{id}-any-code"), script.finish(&[format!("{id}: {fact}")]))];
         let certificate = Certificate { method: Method::Shape, invariants: Vec::new(), facts: vec![fact], scripts };
         self.dossier.certificates.insert(question, certificate);
@@ -363,7 +363,7 @@ impl<'w> Writer<'w> {
         let (mut script, mut is_empty) = (Script::new(&constant), true);
         if claim == Claim::Coverage && !settled.is_empty() {
             let comment = "Start-up succeeds only in the ways that the later obligations take it to".into();
-            script.rule_out(comment, &without_markers(Term::any(settled.clone()), []).bool());
+            script.rule_out(comment, &Term::any(settled.clone()).bool());
             is_empty = false;
         }
         for (index, concerns) in self.needs.units(claim) {

@@ -12,6 +12,8 @@ use z3::{
     ast::{Ast, BV, Bool, Dynamic},
 };
 
+use crate::engine::symbolic::{quantifiers::without_markers, term::Term};
+
 /// A longer term gets a definition of its own.
 const MAX_INLINE_LENGTH: usize = 90;
 const FALSE: usize = 0;
@@ -60,7 +62,7 @@ impl<'c> Script<'c> {
 
     /// Adds that the condition cannot hold.
     pub fn rule_out(&mut self, comment: String, condition: &Bool) {
-        let node = self.convert(&condition.into());
+        let node = self.convert(&without_markers(Term::Bool(condition.clone()), []).bool().into());
         self.obligations.push((comment, node));
     }
 
