@@ -121,6 +121,10 @@ pub fn guesses(expr: &Expr) -> Vec<Expr> {
                 guesses.push(fold::binary(Lt, index.clone(), b.clone()));
             }
         }
+        // As in `amount <= LIMIT - total`, which is written so that nothing wraps.
+        ExprKind::Binary(Sub, limit, used) if limit.as_const().is_some() && used.as_read().is_some() => {
+            guesses.push(fold::binary(Le, used.clone(), limit.clone()))
+        }
         ExprKind::Unary(UnaryOp::IsSet, _) => guesses.push(part.clone()),
         ExprKind::Read(_) if *part.ty() == Type::Bool => guesses.extend([part.clone(), fold::not(part.clone())]),
         _ => {}

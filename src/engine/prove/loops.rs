@@ -2,7 +2,7 @@
 //! that guesses about its head allow, and those guesses are checked like the other candidates.
 
 use super::{
-    arrays::Round,
+    arrays,
     candidates::{guesses, stored_bounds},
     guesses::{Changes, Guess, Guesses, attempt, measures},
     heap::Namer,
@@ -19,8 +19,7 @@ use crate::{
             term::{FALSE, TRUE, Term},
         },
     },
-    model::Action,
-    spec::{Case, EffectKind, Expr, Operation, Place},
+    spec::{Case, EffectKind, Operation},
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -70,10 +69,8 @@ fn summarise(
     let line = &prover.function(frame).steps[step].source;
     prover.memory.move_to(line);
     prover.publish(frame, step, &mut entry);
-    let guesses = guesses_about(prover, frame, looping, changes)
-        .into_iter()
-        .chain(about_arrays(prover, frame, looping, &entry, changes))
-        .collect::<Vec<_>>();
+    let guesses = guesses_about(prover, frame, looping, changes);
+    let guesses = [guesses, arrays::in_loop(prover, frame, looping, &entry, changes)].concat();
     let guesses = Guesses::new(prover, Site::Loop { function, head: step }, guesses);
     guesses.show(prover, frame, &entry, &entry);
     let mut head = entry.clone();
@@ -121,28 +118,6 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Change
         .chain(own)
         .chain(changes.trends(prover))
         .collect()
-}
-
-fn about_arrays(prover: &Prover, frame: Frame, looping: &Loop, entry: &Path, changes: &Changes) -> Vec<Guess> {
-    let function = prover.function(frame);
-    let with_start = |place: Place| {
-        let known = prover.scope(frame, entry).value(&place.read()).as_const();
-        let start = known.map_or(place.read().old(), |it| Expr::constant(it, place.ty().clone()));
-        (place, start)
-    };
-    let round = Round {
-        layout: &prover.model.spec.layout,
-        function,
-        steps: looping.body.iter().map(|&step| &function.steps[step]).collect(),
-        changed: changes.scalars(prover).into_iter().map(with_start).collect(),
-        watched: prover
-            .model
-            .actions_of(prover.function_id(frame))
-            .flat_map(Action::flattened)
-            .map(Action::expr)
-            .collect(),
-    };
-    round.guesses().into_iter().map(Guess::Holds).collect()
 }
 
 /// A loop that waits on each round does not diverge. Whether the waiting ends is a matter of deadlock.

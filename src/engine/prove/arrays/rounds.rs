@@ -1,10 +1,11 @@
-//! Guesses about all the elements of an array. Most say of every earlier round of a loop what one round does or finds.
+//! Guesses about a loop over an array. Most say of every round so far what one round does or finds.
 
 use itertools::Itertools;
 
+use super::elements::{Elements, indexes, is_about_values, is_same_array, is_set_of, replaced};
 use crate::spec::{
-    BinaryOp, BuiltIn, Case, Exit, Expr, ExprKind, Function, Layout, LocalKind, Name, Place, Projection, Quantified,
-    Quantifier, Root, Step, Type, UnaryOp, Update, fold,
+    BinaryOp, BuiltIn, Case, Exit, Expr, ExprKind, Function, Layout, LocalKind, Name, Place, Quantified, Quantifier,
+    Root, Step, Type, UnaryOp, Update, fold,
 };
 
 const MAX_GUESSES: usize = 40;
@@ -20,6 +21,8 @@ pub struct Round<'a> {
     pub changed: Vec<(Place, Expr)>,
     /// What the function's monitors evaluate.
     pub watched: Vec<&'a Expr>,
+    /// The conditions of the rules about its calls.
+    pub occasions: Vec<Expr>,
 }
 
 /// A number that each round moves by one at most, and always the same way.
@@ -34,7 +37,7 @@ impl Round<'_> {
     /// For its head. `old` reads the state in which the loop was entered.
     pub fn guesses(&self) -> Vec<Expr> {
         let counters = self.counters();
-        let mut guesses = self.stay_set();
+        let mut guesses = [self.stay_set(), self.idle(&counters)].concat();
         for counter in &counters {
             guesses.extend(self.filled(counter).iter().map(|fact| counter.so_far(Quantifier::Forall, fact)));
             guesses.extend(self.terminated(counter));
@@ -54,6 +57,22 @@ impl Round<'_> {
     fn minds_values(&self) -> bool {
         let picks = |expr: &&Expr| expr.reads().into_iter().any(|place| indexes(place).next().is_some());
         assertions(self.function).chain(self.watched.iter().copied()).any(|it| picks(&it))
+    }
+
+    /// Under a rule's condition on the arguments, no element may pass the test on which some number changes.
+    fn idle(&self, counters: &[Counter]) -> Vec<Expr> {
+        let is_passed = |read: &Place| read.local().is_some_and(|it| self.function.locals[it].kind.is_passed());
+        let occasions = self.occasions.iter().filter(|it| it.reads().into_iter().all(is_passed));
+        let is_tested = |place: &Place| {
+            let mut cases = self.cases().filter(|case| case.updates.iter().any(|it| it.place == *place));
+            counters.iter().all(|it| it.place != *place || !self.cases().any(|case| it.picks_in(&case.guard)))
+                && cases.any(|case| counters.iter().any(|it| !self.condition(case, it).is_true()))
+        };
+        let tested = self.changed.iter().filter(|(place, _)| is_tested(place)).collect_vec();
+        let guess = |(when, (place, start)): (&Expr, &(Place, Expr))| {
+            fold::implies(when.clone(), fold::binary(BinaryOp::Eq, place.read(), start.clone()))
+        };
+        occasions.cartesian_product(tested).map(guess).collect()
     }
 
     fn is_asked_if_set(&self, place: &Place) -> bool {
@@ -316,79 +335,10 @@ impl Counter {
     }
 }
 
-/// Any element of an array, or the same field of any.
-pub struct Elements {
-    pub element: Place,
-    pub index: Expr,
-    pub length: u64,
-}
-
-impl Elements {
-    /// Those like the place, which must have one index that varies. A block is taken to be as long as it can be.
-    pub fn of(place: &Place, layout: &Layout) -> Option<Self> {
-        let own = indexes(place).exactly_one().ok()?;
-        let ty = if own.ty().representation().bits < 32 { &Type::I32 } else { own.ty() };
-        let index = Expr::bound("k".into(), ty.clone());
-        let mut lengths = place.projections().filter_map(|pair| match pair {
-            (Type::Array(_, length), Projection::Index(it)) if it.as_const().is_none() => Some(*length),
-            _ => None,
-        });
-        let length = lengths.next().unwrap_or_else(|| layout.most_elements(&place.root_ty));
-        let element = place.map(&mut |operand| match operand.kind() {
-            ExprKind::Binary(op, base, _) if base.ty().is_pointer() && indexes_of(operand).is_some() => {
-                Expr::binary(*op, base.clone(), fold::cast(index.clone(), &Type::I64))
-            }
-            _ if indexes_of(operand).is_some() => index.clone(),
-            _ => operand.clone(),
-        });
-        Some(Self { element, index, length })
-    }
-
-    pub fn range(&self, body: Expr) -> Quantified {
-        let [from, to] = [0, self.length].map(|end| Expr::constant(end.into(), self.index.ty().clone()));
-        Quantified { quantifier: Quantifier::Forall, variable: "k".into(), from, to, body }
-    }
-
-    pub fn each(&self, body: Expr) -> Expr {
-        fold::quantified(self.range(body))
-    }
-}
-
 /// When each of the function's assertions fails.
 pub fn assertions(function: &Function) -> impl Iterator<Item = &Expr> {
     let cases = function.steps.values().flat_map(|step| &step.cases);
     cases.filter(|case| matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _))).map(|case| &case.guard)
-}
-
-/// The indexes of a place that are not constants, with no cast round them.
-pub fn indexes(place: &Place) -> impl Iterator<Item = &Expr> {
-    place.operands().filter_map(indexes_of)
-}
-
-fn indexes_of(operand: &Expr) -> Option<&Expr> {
-    let mut index = match operand.kind() {
-        ExprKind::Binary(BinaryOp::Add, base, count) if base.ty().is_pointer() => count,
-        _ if operand.ty().is_pointer() => return None,
-        _ => operand,
-    };
-    while let ExprKind::Cast(inner) = index.kind()
-        && matches!(inner.ty(), Type::Int(int) if int.bits <= index.ty().representation().bits)
-    {
-        index = inner;
-    }
-    index.as_const().is_none().then_some(index)
-}
-
-/// Whether the two differ only in their indexes, and have some.
-pub fn is_same_array(a: &Place, b: &Place) -> bool {
-    let outline = |place: &Place| {
-        place.map(&mut |operand| match operand.kind() {
-            ExprKind::Binary(BinaryOp::Add, base, _) if base.ty().is_pointer() => base.clone(),
-            _ if operand.ty().is_pointer() => operand.clone(),
-            _ => Expr::bool(false),
-        })
-    };
-    indexes(a).next().is_some() && indexes(b).next().is_some() && outline(a) == outline(b)
 }
 
 /// By how much storing the value moves the place, if by a constant.
@@ -414,27 +364,8 @@ fn weakened(test: &Expr) -> Vec<Expr> {
     }
 }
 
-/// Rather than about whether there are any.
-pub fn is_about_values(test: &Expr) -> bool {
-    !test.any(&|part| {
-        matches!(
-            part.kind(),
-            ExprKind::Overflows(..) | ExprKind::Unary(UnaryOp::IsSet | UnaryOp::IsValid | UnaryOp::IsCell, _)
-        )
-    })
-}
-
-pub fn is_set_of(expr: &Expr) -> Option<&Place> {
-    if let ExprKind::Unary(UnaryOp::IsSet, operand) = expr.kind() { operand.as_read() } else { None }
-}
-
 fn chooses(step: &Step, value: &Expr) -> bool {
     step.operation.as_ref().and_then(|it| it.target()).is_some_and(|target| value.as_read() == Some(target))
-}
-
-/// `by` is converted to the type of `part`.
-pub fn replaced(expr: &Expr, part: &Expr, by: &Expr) -> Expr {
-    fold::rewrite(expr, &mut |it| (it == part).then(|| fold::cast(by.clone(), part.ty())))
 }
 
 /// One that no quantifier in the expression has.

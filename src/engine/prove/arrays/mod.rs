@@ -1,0 +1,38 @@
+//! Guesses about all the elements of an array, for loops and for the shared state.
+
+mod elements;
+mod rounds;
+
+use self::rounds::Round;
+use super::{
+    guesses::{Changes, Guess},
+    induction::Prover,
+};
+use crate::{
+    engine::symbolic::{Loop, Path, evaluate::Frame},
+    model::{Action, Formula},
+    spec::{Expr, Place, Rule},
+};
+
+/// For the loop's head.
+pub fn in_loop(prover: &Prover, frame: Frame, looping: &Loop, entry: &Path, changes: &Changes) -> Vec<Guess> {
+    let (model, id, function) = (prover.model, prover.function_id(frame), prover.function(frame));
+    let with_start = |place: Place| {
+        let known = prover.scope(frame, entry).value(&place.read()).as_const();
+        let start = known.map_or(place.read().old(), |it| Expr::constant(it, place.ty().clone()));
+        (place, start)
+    };
+    let occasions = model.spec.rules().filter_map(|(_, rule)| match rule {
+        Rule::Call { function, when, .. } if *function == id => Some(Formula::new(when.as_ref()?).holds()),
+        _ => None,
+    });
+    let round = Round {
+        layout: &model.spec.layout,
+        function,
+        steps: looping.body.iter().map(|&step| &function.steps[step]).collect(),
+        changed: changes.scalars(prover).into_iter().map(with_start).collect(),
+        watched: model.actions_of(id).flat_map(Action::flattened).map(Action::expr).collect(),
+        occasions: occasions.collect(),
+    };
+    round.guesses().into_iter().map(Guess::Holds).collect()
+}
