@@ -220,7 +220,10 @@ impl Grounder {
             let axiom = self.refuted_at(index, witness);
             self.axioms.push(axiom);
         }
-        for (value, generation) in may_be_true.then(|| self.values_for(index)).unwrap_or_default() {
+        if !may_be_true {
+            return;
+        }
+        for (value, generation) in self.values_for(index) {
             // A marker in the value might have the same variable as one in the body.
             let value = self.plain(&value);
             self.generation = *self.generations.entry(value.clone()).or_insert(generation + 1);
