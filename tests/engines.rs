@@ -4,6 +4,8 @@
 
 #[path = "engines/numeric.rs"]
 mod numeric;
+#[path = "engines/slices.rs"]
+mod slices;
 
 use std::{collections::HashSet, env, fs, ops::Range};
 

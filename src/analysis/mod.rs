@@ -2,6 +2,7 @@
 
 pub mod clusters;
 pub mod flow;
+mod holder;
 pub mod liveness;
 pub mod locks;
 pub mod named;
@@ -10,5 +11,6 @@ mod offsets;
 pub mod points_to;
 pub mod region;
 pub mod sharing;
+pub mod slice;
 pub mod threads;
 pub mod waits;

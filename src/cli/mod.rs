@@ -161,6 +161,7 @@ impl Options {
 
     fn limits(&self) -> Limits {
         Limits {
+            is_unreduced: self.no_reduce,
             clients: self.clients.map(usize::from),
             calls: self.calls.map(|calls| calls as usize),
             deadline: self.timeout.map(|timeout| Instant::now() + timeout),

@@ -14,6 +14,7 @@ pub mod pat;
 pub mod proof;
 pub mod prove;
 pub mod recheck;
+pub mod sliced;
 mod symbolic;
 mod target;
 
@@ -60,6 +61,8 @@ pub struct Task<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
+    /// `--no-reduce`: nothing is sliced away.
+    pub is_unreduced: bool,
     /// `--clients`
     pub clients: Option<usize>,
     /// `--calls`, for each client.

@@ -13,7 +13,7 @@ use super::{
     merge::Testimony,
 };
 use crate::{
-    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck},
+    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck, sliced},
     extract::{Drift, Extraction},
     model::Model,
     replay,
@@ -99,7 +99,7 @@ impl Inquiry {
             options
                 .roster
                 .has(explore::NAME)
-                .then(|| timed(explore::NAME, || Ok(explore::check(&Task { limits: &early, lessons, ..task }))))
+                .then(|| timed(explore::NAME, || Ok(sliced::explore(&Task { limits: &early, lessons, ..task }))))
         };
         let ask = |engine: &dyn Engine| {
             timed(engine.name(), || {

@@ -7,6 +7,7 @@
 mod calls;
 mod formula;
 mod ghosts;
+mod slice;
 mod snapshot;
 mod states;
 

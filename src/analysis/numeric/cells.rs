@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::{Mode, linear::Var};
 use crate::{
     analysis::{
-        points_to::Object,
+        holder::Holder,
         region::{Region, Shape},
         sharing::{Kind, Sharing},
         threads::Runner,
@@ -39,12 +39,6 @@ pub struct Cell {
     writers: Vec<(Runner, Vec<Place>)>,
     /// The mutexes that are held at every such access.
     guards: Vec<Place>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Holder {
-    Local(FunctionId, LocalId),
-    Object(Object),
 }
 
 impl Cell {
@@ -93,7 +87,7 @@ impl Cells {
                     continue;
                 }
                 let place = canonical(sharing, id, spelling);
-                if let Ok(holder) = holders(sharing, id, spelling).into_iter().exactly_one()
+                if let Ok(holder) = Holder::all_of(&sharing.points_to, id, spelling).into_iter().exactly_one()
                     && let Some(place) = place.filter(|_| !settled.contains(&holder))
                 {
                     let add = || cells.add(sharing, holder, (id, spelling), &place);
@@ -140,20 +134,16 @@ impl Cells {
     /// The cells that a store to the place may change.
     pub fn aliases(&self, sharing: &Sharing, function: FunctionId, place: &Place) -> Vec<Var> {
         let shape = Shape::of(canonical(sharing, function, place).as_ref().unwrap_or(place));
-        let beside = holders(sharing, function, place).into_iter().filter_map(|it| self.by_holder.get(&it)).flatten();
+        let beside = Holder::all_of(&sharing.points_to, function, place)
+            .into_iter()
+            .filter_map(|it| self.by_holder.get(&it))
+            .flatten();
         beside.copied().filter(|&var| Shape::of(&self[var].place).overlaps(&shape)).collect()
     }
 }
 
 fn is_number(ty: &Type) -> bool {
     matches!(ty, Type::Bool | Type::Int(_)) && ty.representation().bits <= 64
-}
-
-fn holders(sharing: &Sharing, function: FunctionId, place: &Place) -> Vec<Holder> {
-    match place.local() {
-        Some(local) => vec![Holder::Local(function, local)],
-        None => sharing.points_to.objects(function, place).into_iter().map(Holder::Object).collect(),
-    }
 }
 
 /// The place from a root that is one object, whoever asks.
@@ -166,7 +156,7 @@ fn canonical(sharing: &Sharing, function: FunctionId, place: &Place) -> Option<P
 fn settled(spec: &Spec, sharing: &Sharing) -> BTreeSet<Holder> {
     let updates = spec.functions.keys().flat_map(|id| spec.cases_of(id)).flat_map(|(id, case)| {
         let settling = case.updates.iter().filter(|update| update.place.is_shared() && update.only_settles());
-        settling.flat_map(move |update| holders(sharing, id.function, &update.place))
+        settling.flat_map(move |update| Holder::all_of(&sharing.points_to, id.function, &update.place))
     });
     updates.collect()
 }

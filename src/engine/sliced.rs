@@ -1,0 +1,47 @@
+//! Searches a slice for the questions that are still open, so that a variable on which none depends makes no states.
+//!
+//! The whole model gets only the short search that settled questions do, which also gives a run to each case.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{Answer, Evidence, Lessons, Target, Task, explore, target::conclude};
+use crate::{
+    model::Model,
+    spec::{BuiltIn, Question},
+};
+
+pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
+    let excluded = &task.lessons.excluded;
+    let slice =
+        |questions: &[Question]| Model::sliced(task.spec, questions, &|case| excluded.contains(&Target::Case(case)));
+    let (mut open, settled): (Vec<_>, Vec<_>) = task.questions.iter().partition(|&&question| {
+        !matches!(question, Question::BuiltIn(BuiltIn::Conformance | BuiltIn::Determinism))
+            && conclude(task, question, excluded).is_none()
+    });
+    let Some(mut model) = (!task.limits.is_unreduced && !open.is_empty()).then(|| slice(&open)).flatten() else {
+        return explore::check(task);
+    };
+
+    // The slice keeps whatever is not modelled, so that is looked for there.
+    let unsought = Lessons { excluded: excluded | &BTreeSet::from([Target::Unsupported]), ..task.lessons.clone() };
+    let (mut evidence, whole) = explore::check(&Task { questions: &settled, lessons: &unsought, ..*task });
+    // A rule that is proved may yet be vacuous.
+    let is_doubted = |it: &mut Evidence| matches!((it.question, &it.answer), (Question::Rule(_), Answer::Unknown(_)));
+    let doubted = evidence.extract_if(.., is_doubted).map(|it| it.question).collect_vec();
+    if !doubted.is_empty() {
+        open.extend(doubted);
+        model = slice(&open).unwrap_or_else(|| Model::new(task.spec, &open));
+    }
+
+    let renumbered = |&target: &Target| match target {
+        Target::Goal(goal) => Target::of_rule(&model, task.model.goals[goal].rule, task.model.goals[goal].kind),
+        other => Some(other),
+    };
+    let lessons = Lessons { excluded: excluded.iter().filter_map(renumbered).collect(), ..task.lessons.clone() };
+    let (more, sliced) = explore::check(&Task { model: &model, questions: &open, lessons: &lessons, ..*task });
+    evidence.extend(more);
+    let runs = whole.runs.into_iter().chain(sliced.runs).unique().collect();
+    (evidence, Lessons { runs, census: sliced.census, ..task.lessons.clone() })
+}
