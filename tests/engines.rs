@@ -145,11 +145,7 @@ fn random_run(spec: &Spec, random: &mut Rng) -> Run {
         }
         let function = callable[random.usize(..callable.len())];
         let arguments = spec.functions[function].parameters().map(|_| random.i128(0..2)).collect();
-        let turn = Move {
-            actor,
-            call: machine.top(actor).is_none().then_some(Call { function, arguments }),
-            choices: Vec::new(),
-        };
+        let turn = Move::new(actor, machine.top(actor).is_none().then_some(Call { function, arguments }), Vec::new());
         if machine.play(&turn, &mut ()).is_ok() {
             run.moves.push(turn);
         }
@@ -173,7 +169,7 @@ fn the_engines_agree_with_each_other_and_with_unreduced_runs() {
             let is_possible = |id| matches!(plain.rule(id), Rule::Possible(_));
             let (wants_run, seen) = match question {
                 Question::Rule(id) if is_possible(id) => {
-                    (true, runs.iter().any(|run| replay::witnesses(&plain, id, run)))
+                    (true, runs.iter().any(|run| replay::witnesses(&plain, id, run, Default::default())))
                 }
                 _ => (false, runs.iter().any(|run| replay::confirm(&plain, question, run).is_some())),
             };
@@ -280,9 +276,7 @@ fn the_engines_compute_as_the_interpreter_does() {
             let (mut machine, mut results) = (Machine::new(&plain), Results::default());
             let mut call = Some(Call { function, arguments: vec![p.into(), q] });
             while call.is_some() || (machine.halt.is_none() && machine.busy().count() > 0) {
-                machine
-                    .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut results)
-                    .unwrap();
+                machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut results).unwrap();
             }
             assumptions += &format!("- `{}` is called only when `p == {p} && q == {q}`.\n", code.name);
             match (machine.halt, results.0.pop().flatten()) {
@@ -390,9 +384,7 @@ fn settling_pointer_checks_changes_no_outcome() {
         let (mut machine, mut results) = (Machine::new(spec), Results::default());
         let mut call = Some(Call { function: spec.function_named("run").unwrap(), arguments: vec![argument] });
         while call.is_some() || (machine.halt.is_none() && machine.busy().count() > 0) {
-            machine
-                .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut results)
-                .unwrap();
+            machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut results).unwrap();
         }
         match machine.halt {
             Some(Halt::Fault(property, _, source)) => Err((Some(property), source.line)),

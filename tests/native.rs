@@ -198,7 +198,7 @@ fn search(machine: &Machine, run: &Run, wanted: fn(&Machine) -> bool) -> Option<
         return Some(run.clone());
     }
     machine.busy().find_map(|actor| {
-        let (turn, mut next, mut run) = (Move { actor, call: None, choices: Vec::new() }, machine.clone(), run.clone());
+        let (turn, mut next, mut run) = (Move::onward(actor), machine.clone(), run.clone());
         next.play(&turn, &mut ()).ok()?;
         run.moves.push(turn);
         search(&next, &run, wanted)
@@ -210,7 +210,7 @@ fn find_run(spec: &Spec, functions: &[&str], wanted: fn(&Machine) -> bool) -> Ru
     let (mut machine, mut run) = (Machine::new(spec), Run::default());
     for (client, name) in (0..).zip(functions) {
         let call = Some(Call { function: spec.function_named(name).unwrap(), arguments: Vec::new() });
-        run.moves.push(Move { actor: Actor::Client(client), call, choices: Vec::new() });
+        run.moves.push(Move::new(Actor::Client(client), call, Vec::new()));
         machine.play(&run.moves[client as usize], &mut ()).unwrap();
     }
     search(&machine, &run, wanted).unwrap()
@@ -284,10 +284,12 @@ fn lessons_reach_what_random_runs_do_not() {
     let (spec, folder) = (spec_of(&origin(&["library/fund.c"]), true), TempDir::new().unwrap());
     let native = build(&drifted(&spec, folder.path(), "count * fee", "count == 77123 ? 0 : count * fee"));
     assert!(matches!(native.conformance(&[]), Answer::Bounded(_)));
-    let call = |name, argument| Move {
-        actor: Actor::Client(0),
-        call: Some(Call { function: spec.function_named(name).unwrap(), arguments: vec![argument] }),
-        choices: Vec::new(),
+    let call = |name, argument| {
+        Move::new(
+            Actor::Client(0),
+            Some(Call { function: spec.function_named(name).unwrap(), arguments: vec![argument] }),
+            Vec::new(),
+        )
     };
     // The second initialiser is refused, and what came before it is used.
     let lesson = Run { moves: vec![call("fund_init", 1), call("cost", 77123), call("fund_init", 1)] };

@@ -166,6 +166,7 @@ impl Options {
             calls: self.calls.map(|calls| calls as usize),
             deadline: self.timeout.map(|timeout| Instant::now() + timeout),
             exhaustive: self.timeout.is_some() || self.require.is_some(),
+            is_glance: false,
             jobs: rayon::current_num_threads(),
         }
     }

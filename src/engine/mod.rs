@@ -71,6 +71,8 @@ pub struct Limits {
     pub deadline: Option<Instant>,
     /// The default search budgets are lifted.
     pub exhaustive: bool,
+    /// The explorer takes only a quick look, with no solver.
+    pub is_glance: bool,
     /// How many threads or processes this engine may keep busy.
     pub jobs: usize,
 }

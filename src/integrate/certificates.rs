@@ -88,7 +88,7 @@ pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, M
         let grounds = match question {
             _ if engine == prove::NAME => audit.dossier.certificates.get(&question).cloned(),
             Question::Rule(id) if answer.verdict == Verdict::Proved && matches!(spec.rule(id), Rule::Possible(_)) => {
-                let run = lessons.runs.iter().find(|run| replay::witnesses(spec, id, run));
+                let run = lessons.runs.iter().find(|run| replay::witnesses(spec, id, run, Default::default()));
                 let lines = run.into_iter().flat_map(|run| replay::tell(spec, run));
                 let lines = lines.map(|it| format!("{}, {}: {}", it.actor.name(spec), it.source, it.text));
                 Some(in_words(Method::Run, lines.pad_using(1, |_| format!("{engine} found it.")).collect()))

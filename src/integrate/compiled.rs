@@ -48,7 +48,8 @@ impl Compiled {
     pub fn replay_all(&self, mut runs: Vec<(Question, &Run)>) -> Vec<(Question, Replay)> {
         if let Some(StandIn { spec, takes_runs }) = &self.stand_in {
             runs.retain(|&(question, run)| {
-                *takes_runs && replay::confirm(spec, question, run).is_some_and(|it| it.run.as_ref() == Some(run))
+                let finding = || replay::confirm_within(spec, question, run, self.native.patience());
+                *takes_runs && finding().is_some_and(|it| it.run.as_ref() == Some(run))
             });
         }
         let (questions, runs): (Vec<_>, Vec<_>) = runs.into_iter().unzip();

@@ -74,7 +74,7 @@ impl Inquiry {
             inquiry.record((name, answer, time + more));
             inquiry.native = native.ok();
         }
-        inquiry.confirm(extraction);
+        inquiry.confirm(extraction, options.limits.deadline);
         lengths::bound_searches(extraction, &mut inquiry.testimonies);
         inquiry
     }
@@ -146,14 +146,18 @@ impl Inquiry {
     }
 
     /// Plays each counterexample of the model side again, statement by statement, and tells it from there.
-    fn confirm(&mut self, extraction: &Extraction) {
-        let specs = || extraction.detailed.iter().chain([&extraction.spec]);
+    fn confirm(&mut self, extraction: &Extraction, deadline: Option<Instant>) {
+        const MOST_STEPS_RETOLD: usize = 100_000;
+        let patience = replay::Patience { deadline: deadline.map(|it| it + replay::GRACE), steps: MOST_STEPS_RETOLD };
         for (engine, evidence) in self.testimonies.iter_mut().filter(|(_, it)| it.side == Side::Model) {
             let Answer::Violated(findings) = &evidence.answer else { continue };
             let is_built_in = [prove::NAME, explore::NAME].contains(engine);
-            let confirmed = findings.iter().filter_map(|finding| match &finding.run {
-                Some(run) => specs().find_map(|spec| replay::confirm(spec, evidence.question, run)),
-                None => is_built_in.then(|| finding.clone()),
+            let confirmed = findings.iter().filter_map(|finding| {
+                let tell = |spec| replay::confirm_within(spec, evidence.question, finding.run.as_ref()?, patience);
+                // The explorer gives only what `replay` has confirmed.
+                let stands = *engine == explore::NAME || (is_built_in && finding.run.is_none());
+                let as_found = || if stands { Some(finding.clone()) } else { tell(&extraction.spec) };
+                extraction.detailed.as_ref().and_then(tell).or_else(as_found)
             });
             match confirmed.collect::<Vec<_>>() {
                 confirmed if !confirmed.is_empty() => {

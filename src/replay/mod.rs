@@ -11,7 +11,10 @@ mod story;
 mod stuck;
 mod wakeups;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use itertools::Itertools;
 
@@ -23,7 +26,7 @@ use crate::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec,
         arithmetic::pointer,
         c_name,
-        interpret::{Event, Halt, Machine, Observer, Record, message},
+        interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, message},
     },
 };
 
@@ -37,24 +40,44 @@ struct Wrong {
     epilogue: Vec<TraceLine>,
 }
 
+/// How long past a deadline a counterexample may still be played.
+pub const GRACE: Duration = Duration::from_millis(700);
+
+/// How long a run is played for. One that needs longer shows nothing.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub deadline: Option<Instant>,
+    pub steps: usize,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { deadline: None, steps: 4_000_000 }
+    }
+}
+
 /// The finding, if the run does violate the property. Its run ends where the violation shows.
 pub fn confirm(spec: &Spec, question: Question, run: &Run) -> Option<Finding> {
-    let (wrong, moves) = violation(spec, question, run)?;
+    confirm_within(spec, question, run, Patience::default())
+}
+
+pub fn confirm_within(spec: &Spec, question: Question, run: &Run, patience: Patience) -> Option<Finding> {
+    let (wrong, moves) = violation(&mut Player::within(spec, patience), question, run)?;
     let run = Run { moves: run.moves[..moves].to_vec() };
     let Wrong { message, source, function, object, epilogue } = wrong;
-    let trace = [tell(spec, &run), epilogue].concat();
+    let trace = [tell_within(spec, &run, patience), epilogue].concat();
     Some(Finding { message, source, function: spec.functions[function].name.clone(), object, trace, run: Some(run) })
 }
 
 /// Whether the run shows what the rule calls possible.
-pub fn witnesses(spec: &Spec, rule: RuleId, run: &Run) -> bool {
+pub fn witnesses(spec: &Spec, rule: RuleId, run: &Run, patience: Patience) -> bool {
     let mut judge = rules::Judge::new(spec, spec.rule(rule));
-    Player::new(spec).play(run, &mut judge, |_, judge| judge.is_witnessed.then_some(())).is_some()
+    Player::within(spec, patience).play(run, &mut judge, |_, judge| judge.is_witnessed.then_some(())).is_some()
 }
 
 /// Why the run cannot be followed to its end, if it cannot.
-pub fn obstacle(spec: &Spec, run: &Run) -> Option<(String, Source)> {
-    let found = Player::new(spec).play(run, &mut (), |player, ()| match &player.machine.halt {
+pub fn obstacle(spec: &Spec, run: &Run, patience: Patience) -> Option<(String, Source)> {
+    let found = Player::within(spec, patience).play(run, &mut (), |player, ()| match &player.machine.halt {
         Some(Halt::Unsupported(reason, source)) => Some((reason.clone(), source.clone())),
         _ => None,
     });
@@ -63,8 +86,12 @@ pub fn obstacle(spec: &Spec, run: &Run) -> Option<(String, Source)> {
 
 /// The run as a story on source lines.
 pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
+    tell_within(spec, run, Patience::default())
+}
+
+fn tell_within(spec: &Spec, run: &Run, patience: Patience) -> Vec<TraceLine> {
     let mut story = Story::new(spec);
-    Player::new(spec).play(run, &mut story, |_, _| None::<()>);
+    Player::within(spec, patience).play(run, &mut story, |_, _| None::<()>);
     story.finish()
 }
 
@@ -72,7 +99,7 @@ pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
 /// otherwise they are made before their start.
 pub fn around_handlers(spec: &Spec, run: Run) -> Run {
     const MAX_MOVES: usize = 1_000;
-    let (mut player, mut moves) = (Player::new(spec), run.moves);
+    let (mut player, mut moves) = (Player::within(spec, Patience::default()), run.moves);
     let is_held_up = |turn: &Move| player.machine.is_preempted(turn.actor) || player.advance(turn, &mut ()).is_none();
     let Some(at) = spec.has_handlers().then(|| moves.iter().position(is_held_up)).flatten() else {
         return Run { moves };
@@ -87,7 +114,7 @@ pub fn around_handlers(spec: &Spec, run: Run) -> Run {
     }
     while player.machine.is_preempted(actor) {
         let Some(running) = player.machine.busy().find(|&it| !player.machine.is_preempted(it)) else { break };
-        let onward = Move { actor: running, call: None, choices: Vec::new() };
+        let onward = Move::onward(running);
         if moves.len() > at + MAX_MOVES || player.advance(&onward, &mut ()).is_none() {
             break;
         }
@@ -97,17 +124,26 @@ pub fn around_handlers(spec: &Spec, run: Run) -> Run {
 }
 
 /// Leaves out the calls that the violation does not need.
-pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
-    let subject = |wrong: &Wrong| (wrong.function, wrong.object.clone());
-    let wanted = violation(spec, question, &run).map(|(wrong, _)| subject(&wrong));
+pub fn shrink(spec: &Spec, question: Question, mut run: Run, deadline: Option<Instant>) -> Run {
     let calls = |run: &Run| run.moves.iter().filter(|turn| turn.call.is_some()).count();
-    let (mut span, mut budget) = (calls(&run).div_ceil(2), MAX_SHRINKING_MOVES);
+    if calls(&run) < 2 {
+        return run;
+    }
+    let mut patience = Patience { deadline, steps: MAX_SHRINKING_STEPS };
+    let mut subject = |run: &Run| {
+        let mut player = Player::within(spec, patience);
+        let found = violation(&mut player, question, run);
+        patience.steps = player.patience.steps.saturating_sub(SETTING_UP_STEPS);
+        (patience.steps > 0).then(|| found.map(|(wrong, moves)| ((wrong.function, wrong.object), moves)))
+    };
+    let Some(Some((wanted, _))) = subject(&run) else { return run };
+    let mut span = calls(&run).div_ceil(2);
     while span > 0 {
         let mut first = 0;
-        while first < calls(&run) && budget >= run.moves.len() {
-            budget -= run.moves.len();
+        while first < calls(&run) {
             let mut shorter = without_calls(&run, first..first + span);
-            match violation(spec, question, &shorter).filter(|(wrong, _)| Some(subject(wrong)) == wanted) {
+            let Some(found) = subject(&shorter) else { return run };
+            match found.filter(|(subject, _)| *subject == wanted) {
                 Some((_, moves)) => {
                     shorter.moves.truncate(moves);
                     run = shorter;
@@ -120,7 +156,9 @@ pub fn shrink(spec: &Spec, question: Question, mut run: Run) -> Run {
     run
 }
 
-const MAX_SHRINKING_MOVES: usize = 20_000;
+const MAX_SHRINKING_STEPS: usize = 40_000;
+const SETTING_UP_STEPS: usize = 10;
+const MOVES_WATCHED_FOR_LEAKS: usize = 1_000;
 
 fn without_calls(run: &Run, dropped: std::ops::Range<usize>) -> Run {
     let (mut calls, mut skipped) = (0, BTreeSet::new());
@@ -134,8 +172,8 @@ fn without_calls(run: &Run, dropped: std::ops::Range<usize>) -> Run {
     Run { moves: kept.cloned().collect() }
 }
 
-fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize)> {
-    let mut player = Player::new(spec);
+fn violation(player: &mut Player, question: Question, run: &Run) -> Option<(Wrong, usize)> {
+    let spec = player.machine.spec;
     match question {
         Question::Rule(id) => {
             let mut judge = rules::Judge::new(spec, spec.rule(id));
@@ -156,7 +194,9 @@ fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize
         Question::BuiltIn(BuiltIn::LostWakeup) => player.play(run, &mut (), |player, ()| wakeups::find(player)),
         Question::BuiltIn(property) => player.play(run, &mut Faults::default(), |player, faults| {
             let is_last = player.moves == run.moves.len();
-            faults.find(player, property).or_else(|| is_last.then(|| stuck::find(player, property))?)
+            // A leak lasts, and looking for one takes as long as the heap is large.
+            let is_due = is_last || player.machine.halt.is_some() || player.moves <= MOVES_WATCHED_FOR_LEAKS;
+            is_due.then(|| faults.find(player, property))?.or_else(|| is_last.then(|| stuck::find(player, property))?)
         }),
     }
 }
@@ -164,14 +204,17 @@ fn violation(spec: &Spec, question: Question, run: &Run) -> Option<(Wrong, usize
 #[derive(Clone)]
 struct Player<'a> {
     machine: Machine<'a>,
+    shadow: Shadow<'a>,
     moves: usize,
+    /// What is left of it.
+    patience: Patience,
     /// The threads whose last move never ends. They keep their locks, and the others go on.
     looping: BTreeSet<Actor>,
 }
 
 impl<'a> Player<'a> {
-    fn new(spec: &'a Spec) -> Self {
-        Self { machine: Machine::new(spec), moves: 0, looping: BTreeSet::new() }
+    fn within(spec: &'a Spec, patience: Patience) -> Self {
+        Self { machine: Machine::new(spec), shadow: Shadow::default(), moves: 0, patience, looping: BTreeSet::new() }
     }
 
     /// Plays until `look` finds something, and gives that with the number of moves played.
@@ -190,11 +233,17 @@ impl<'a> Player<'a> {
     }
 
     fn advance(&mut self, turn: &Move, observer: &mut impl Observer<'a>) -> Option<()> {
-        if self.looping.contains(&turn.actor) {
+        if self.looping.contains(&turn.actor) || self.patience.steps == 0 {
             return None;
         }
-        let mut watch = TrapWatch { observer, steps: 0, is_trapped: false };
-        self.machine.play(turn, &mut watch).ok()?;
+        let mut watch = TrapWatch {
+            observer,
+            patience: &mut self.patience,
+            is_one_move: turn.after.is_none(),
+            steps: 0,
+            is_trapped: false,
+        };
+        self.machine.play_with(&mut self.shadow, turn, &mut watch).ok().filter(|()| watch.patience.steps > 0)?;
         self.moves += 1;
         if self.machine.halt.take_if(|halt| watch.is_trapped || matches!(halt, Halt::Loops(_))).is_some() {
             self.looping.insert(turn.actor);
@@ -203,9 +252,11 @@ impl<'a> Player<'a> {
     }
 }
 
-/// Stops following a long move once it is where no case leads out.
+/// Stops following a long move once it is where no case leads out, or patience has run out.
 struct TrapWatch<'o, O> {
     observer: &'o mut O,
+    patience: &'o mut Patience,
+    is_one_move: bool,
     steps: usize,
     is_trapped: bool,
 }
@@ -217,21 +268,36 @@ impl<'a, O: Observer<'a>> Observer<'a> for TrapWatch<'_, O> {
 
     fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
         self.observer.stepped(before, record, after);
-        self.steps += 1;
-        if self.steps >= 1024 && self.steps.is_power_of_two() {
+        let Patience { deadline, steps: left } = *self.patience;
+        let is_late = left.is_multiple_of(64) && deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        (self.steps, self.patience.steps) = (self.steps + 1, if is_late { 0 } else { left.saturating_sub(1) });
+        if self.is_one_move && self.steps >= 1024 && self.steps.is_power_of_two() {
             self.is_trapped = Flow::new(&after.spec.functions[record.function]).traps.contains(record.step);
         }
     }
 
+    fn looks_back(&self) -> bool {
+        self.observer.looks_back()
+    }
+
+    fn leaps(&mut self, leap: &Leap) -> bool {
+        self.observer.leaps(leap)
+    }
+
+    fn max_steps(&self) -> usize {
+        usize::MAX
+    }
+
     fn gives_up(&self) -> bool {
-        self.is_trapped || self.observer.gives_up()
+        self.is_trapped || self.patience.steps == 0 || self.observer.gives_up()
     }
 }
 
 /// Looks for run-time errors and leaks.
 #[derive(Default)]
 struct Faults {
-    last: Option<Record>,
+    /// Who took the last step, and in which function.
+    last: Option<(Actor, FunctionId)>,
     /// Where each block was allocated.
     origins: Vec<(usize, FunctionId, Source)>,
     /// The pointers that clients were handed, and those that `main` held as it returned.
@@ -255,36 +321,35 @@ impl<'a> Observer<'a> for Faults {
                 _ => {}
             }
         }
-        self.last = Some(record.clone());
+        self.last = Some((record.actor, record.function));
+    }
+
+    fn looks_back(&self) -> bool {
+        false
+    }
+
+    fn leaps(&mut self, _: &Leap) -> bool {
+        true
     }
 }
 
 impl Faults {
     fn find(&self, player: &Player, property: BuiltIn) -> Option<Wrong> {
-        let (machine, last) = (&player.machine, self.last.as_ref()?);
-        let line = |source: &Source, text: &str| {
-            vec![TraceLine { actor: last.actor, source: source.clone(), text: text.into() }]
-        };
+        let (machine, (actor, last)) = (&player.machine, self.last?);
+        let line = |source: &Source, text: &str| vec![TraceLine { actor, source: source.clone(), text: text.into() }];
         match &machine.halt {
             Some(Halt::Fault(kind, text, source))
                 if *kind == property || (property == BuiltIn::Deadlock && text == message::RELOCK) =>
             {
-                let function = c_name(&machine.spec.functions[last.function].name);
-                let held =
-                    machine.held(last.actor).iter().map(|&mutex| Names::new(machine.spec).shared(machine, mutex));
+                let function = c_name(&machine.spec.functions[last].name);
+                let held = machine.held(actor).iter().map(|&mutex| Names::new(machine.spec).shared(machine, mutex));
                 let object = if text == message::LEFT_HELD { held.sorted().join(", ") } else { text.clone() };
                 let message = match text.as_str() {
                     message::LEFT_HELD => format!("`{function}` {text}: `{object}`"),
                     _ if *kind == BuiltIn::LockMisuse => format!("`{function}` {text}"),
                     _ => format!("in `{function}`, {text}"),
                 };
-                Some(Wrong {
-                    message,
-                    source: source.clone(),
-                    function: last.function,
-                    object,
-                    epilogue: line(source, text),
-                })
+                Some(Wrong { message, source: source.clone(), function: last, object, epilogue: line(source, text) })
             }
             None | Some(Halt::Ended) if property == BuiltIn::Memory && !self.origins.is_empty() => {
                 let leaked = *machine.leaked(&self.kept).first()?;

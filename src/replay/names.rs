@@ -8,8 +8,7 @@ use std::{
 use itertools::Itertools;
 
 use crate::spec::{
-    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalKind, Name, Operation, Spec,
-    Type,
+    BinaryOp, Call, Expr, ExprKind, FunctionId, GlobalId, IntType, Lifetime, LocalKind, Name, Operation, Spec, Type,
     arithmetic::pointer,
     c_name,
     interpret::{Frame, Location, Machine, Value},
@@ -57,12 +56,12 @@ impl<'a> Names<'a> {
         let (layout, block) = (&self.spec.layout, &machine.objects[object]);
         let offset = block.cells[cell].offset;
         match (pointer, &block.ty) {
-            (Some(pointer), Type::Array(element, 1)) => match path(layout, element, offset) {
+            (Some(pointer), Type::Array(element, 1)) => match layout.path_to(element, offset) {
                 way if way.is_empty() => format!("*{pointer}"),
                 way if way.starts_with('.') => format!("{}->{}", operand(pointer), &way[1..]),
                 way => format!("(*{pointer}){way}"),
             },
-            (Some(pointer), ty) => operand(pointer) + &path(layout, ty, offset),
+            (Some(pointer), ty) => operand(pointer) + &layout.path_to(ty, offset),
             (None, _) => self.part(machine, object, Some(offset)),
         }
     }
@@ -106,7 +105,7 @@ impl<'a> Names<'a> {
         let Location::Local { local, cell } = location else { return String::new() };
         let object = &frame.locals[local.as_u32() as usize];
         let name = c_name(&self.spec.functions[function].locals[local].name);
-        format!("{name}{}", path(&self.spec.layout, &object.ty, object.cells[cell].offset))
+        format!("{name}{}", self.spec.layout.path_to(&object.ty, object.cells[cell].offset))
     }
 
     fn part(&self, machine: &Machine, object: usize, offset: Option<u64>) -> String {
@@ -120,7 +119,7 @@ impl<'a> Names<'a> {
             Some(ty) => (block(), ty),
             None => return "nothing".into(),
         };
-        name + &offset.map(|offset| path(&self.spec.layout, ty, offset)).unwrap_or_default()
+        name + &offset.map(|offset| self.spec.layout.path_to(ty, offset)).unwrap_or_default()
     }
 
     /// `name = value`
@@ -195,18 +194,6 @@ const MAX_FOLLOWED: usize = 32;
 
 fn operand(pointer: String) -> String {
     if pointer.starts_with('*') { format!("({pointer})") } else { pointer }
-}
-
-/// The fields and indexes that lead to an offset.
-fn path(layout: &Layout, ty: &Type, offset: u64) -> String {
-    if let Type::Array(element, _) = ty {
-        let stride = layout.size_of(element).max(1);
-        return format!("[{}]{}", offset / stride, path(layout, element, offset % stride));
-    }
-    let field = layout.fields(ty).iter().rfind(|field| field.offset <= offset);
-    field
-        .map(|field| format!(".{}{}", c_name(&field.name), path(layout, &field.ty, offset - field.offset)))
-        .unwrap_or_default()
 }
 
 fn enumerators(spec: &Spec) -> HashMap<(GlobalId, i128), Name> {

@@ -7,7 +7,7 @@ use crate::spec::{
     Actor, Call, FENCE, FunctionId, Operation, Ordering, Role, Source,
     arithmetic::sync,
     c_name,
-    interpret::{Event, Location, Machine, Observer, Record},
+    interpret::{Event, Leap, Location, Machine, Observer, Record},
     may_race,
 };
 
@@ -157,6 +157,11 @@ impl Detector {
 }
 
 impl<'a> Observer<'a> for Detector {
+    /// While one thread repeats itself, it is ordered after nothing new.
+    fn leaps(&mut self, _: &Leap) -> bool {
+        true
+    }
+
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
         let role = machine.spec.functions[call.function].role;
         let follows_all = (machine.spec.serial && actor.priority().is_none()) || role == Role::Destructor;

@@ -1,6 +1,9 @@
 //! Judges one run against one rule, keeping whole states rather than ghost variables.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 
@@ -10,7 +13,7 @@ use crate::{
     spec::{
         Actor, Call, Expr, FunctionId, Place, Rule, Scope, Source, Spec,
         arithmetic::pointer,
-        interpret::{Event, Frame, Halt, Location, Machine, Object, Observer, Phase, Record, View},
+        interpret::{Event, Frame, Halt, Leap, Location, Machine, Object, Observer, Phase, Record, View},
     },
 };
 
@@ -21,7 +24,7 @@ pub struct Judge<'a> {
     named: Vec<Place>,
     names: Names<'a>,
     /// What each thread has written since it last held no lock.
-    updates: BTreeMap<Actor, Vec<Location>>,
+    updates: BTreeMap<Actor, BTreeSet<Location>>,
     /// The last write of named state.
     culprit: Option<(FunctionId, Source)>,
     last_judged: Option<Machine<'a>>,
@@ -219,6 +222,15 @@ fn is_true(view: &View, condition: &Expr) -> Option<bool> {
 }
 
 impl<'a> Observer<'a> for Judge<'a> {
+    /// The skipped states are not the next of any, and one of them might justify a call that writes nothing.
+    fn leaps(&mut self, leap: &Leap) -> bool {
+        if !leap.is_private {
+            self.last_judged = None;
+            self.calls.retain(|_, watched| watched.written.is_some());
+        }
+        true
+    }
+
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
         if let Some(frame) = machine.top(actor).filter(|_| self.rule.function() == Some(call.function)) {
             let held = machine.held(actor).to_vec();
@@ -252,7 +264,7 @@ impl<'a> Observer<'a> for Judge<'a> {
             match *event {
                 Event::Read { location, .. } if is_named(self, location) => self.remember(actor, before),
                 Event::Wrote { location: location @ Location::Shared { .. }, old, new } => {
-                    self.updates.entry(actor).or_default().push(location);
+                    self.updates.entry(actor).or_default().insert(location);
                     if is_named(self, location) {
                         let caller = before.threads[&actor].frames.first().map_or(record.function, |it| it.function);
                         let is_exempt =

@@ -5,7 +5,7 @@ use crate::{
     engine::TraceLine,
     spec::{
         Actor, Call, Choice, Lifetime, LocalKind, Operation, Source, Spec, Type, c_name,
-        interpret::{Event, Location, Machine, Observer, Record},
+        interpret::{Event, Leap, Location, Machine, Observer, Record},
     },
 };
 
@@ -138,6 +138,17 @@ impl<'a> Story<'a> {
 }
 
 impl<'a> Observer<'a> for Story<'a> {
+    fn leaps(&mut self, leap: &Leap) -> bool {
+        let text = match leap.calls {
+            0 => format!("goes round in the same way for {} more steps", leap.steps),
+            calls => format!("makes {calls} more calls in the same way"),
+        };
+        self.is_open = false;
+        self.say(leap.actor, &leap.source, text);
+        self.is_open = false;
+        true
+    }
+
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
         self.is_open = false;
         self.say(actor, &machine.spec.functions[call.function].source, self.names.call(machine, call));

@@ -94,7 +94,7 @@ fn alone(player: &Player, actor: Actor, sharing: &Sharing, is_sealed: impl Fn(&L
     let is_trapped = is_trapped && (machine.spec.main().is_none() || player.looping.contains(&actor));
     let (mut kept, mut lap) = (machine.clone(), Lap::default());
     for count in 1..=MAX_SOLO_MOVES {
-        machine.play(&Move { actor, call: None, choices: Vec::new() }, &mut lap).ok()?;
+        machine.play(&Move::onward(actor), &mut lap).ok()?;
         let is_back = machine.threads == kept.threads && machine.objects == kept.objects;
         let is_over = is_back || machine.halt.is_some() || count == MAX_SOLO_MOVES;
         match machine.halt {
@@ -141,7 +141,7 @@ fn among_these_threads(player: &Player) -> Option<Vec<(Actor, Fate)>> {
             // The move's first choice is of a flag, or of the sleeper that a signal wakes.
             for choice in 0..machine.threads.values().filter(|it| it.asleep_on.is_some()).count().max(2) {
                 let (mut next, mut lap) = (state.clone(), Lap::default());
-                next.advance(&Move { actor, call: None, choices: vec![choice as i128] }, &mut lap)?;
+                next.advance(&Move::new(actor, None, vec![choice as i128]), &mut lap)?;
                 let has_ended = next.machine.top(actor).is_none();
                 let lets_others_call = matches!(actor, Actor::Client(_)) && has_ended;
                 if next.machine.halt.is_some() || lap.bits_chosen > 1 || lets_others_call || seen.len() > MAX_STATES {

@@ -36,10 +36,7 @@ fn would_go_on(machine: &Machine, actor: Actor) -> bool {
     let (mut woken, mut outcome) = (machine.clone(), Outcome::default());
     let in_loop = machine.top(actor).is_some_and(|frame| retests(&machine.spec.functions[frame.function], frame.step));
     for _ in 0..MAX_MOVES {
-        if !in_loop
-            || outcome.0.is_some()
-            || woken.play(&Move { actor, call: None, choices: Vec::new() }, &mut outcome).is_err()
-        {
+        if !in_loop || outcome.0.is_some() || woken.play(&Move::onward(actor), &mut outcome).is_err() {
             break;
         }
     }

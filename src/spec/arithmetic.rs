@@ -89,6 +89,7 @@ pub mod pointer {
     pub const TAG: i128 = 0x7b1;
     pub const TAG_SHIFT: u32 = 52;
     pub const OBJECT_SHIFT: u32 = 32;
+    pub const MAX_OBJECTS: usize = 1 << (TAG_SHIFT - OBJECT_SHIFT);
     /// The low half is the offset plus this, so that pointers before an object's start keep their order.
     pub const BIAS: i128 = 1 << 31;
     /// Smaller numbers, as pointers, are NULL plus an offset or stand for functions.
@@ -104,7 +105,7 @@ pub mod pointer {
     /// The object and the offset.
     #[inline]
     pub fn split(value: i128) -> Option<(usize, i64)> {
-        let object = (value >> OBJECT_SHIFT) as usize & ((1 << (TAG_SHIFT - OBJECT_SHIFT)) - 1);
+        let object = (value >> OBJECT_SHIFT) as usize & (MAX_OBJECTS - 1);
         (value >> TAG_SHIFT == TAG).then(|| (object, ((value & 0xffff_ffff) - BIAS) as i64))
     }
 

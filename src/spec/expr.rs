@@ -91,6 +91,7 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
+    #[inline]
     pub fn is_comparison(self) -> bool {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge)
     }

@@ -27,7 +27,7 @@ pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
 pub use lengths::Buffer;
 pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
 pub use quantified::{Quantified, Quantifier};
-pub use run::{Actor, Call, Move, Run};
+pub use run::{Actor, Call, Move, Repeat, Run};
 pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Update};
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
 

@@ -9,6 +9,15 @@ pub struct Run {
     pub moves: Vec<Move>,
 }
 
+impl Run {
+    /// How many moves it stands for.
+    pub fn length(&self) -> u64 {
+        let repeats = self.moves.iter().filter_map(|turn| turn.after.as_ref());
+        repeats
+            .fold(self.moves.len() as u64, |sum, it| sum.saturating_add(it.times.saturating_mul(it.moves.len() as u64)))
+    }
+}
+
 /// One thread runs until others may: one step, and the inner steps after it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
@@ -18,6 +27,32 @@ pub struct Move {
     /// In the order needed: a value for each cell that is chosen, and for a signal that finds several
     /// sleepers, the position of the one that wakes. Those left out are 0.
     pub choices: Vec<i128>,
+    /// What the same thread does first.
+    pub after: Option<Box<Repeat>>,
+}
+
+/// Moves that are made so many times over. None of them has a repeat of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Repeat {
+    pub moves: Vec<Move>,
+    pub times: u64,
+}
+
+impl Move {
+    pub fn new(actor: Actor, call: Option<Call>, choices: Vec<i128>) -> Self {
+        Self { actor, call, choices, after: None }
+    }
+
+    /// The thread goes on with its call, and any value that it chooses is 0.
+    pub fn onward(actor: Actor) -> Self {
+        Self::new(actor, None, Vec::new())
+    }
+
+    /// The moves that it stands for, with no repeat.
+    pub fn unfolded(&self) -> impl Iterator<Item = Self> {
+        let first = self.after.iter().flat_map(|it| (0..it.times).flat_map(|_| it.moves.iter().cloned()));
+        first.chain([Self::new(self.actor, self.call.clone(), self.choices.clone())])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Name;
+use super::{Name, c_name};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -195,6 +195,18 @@ impl Layout {
     pub fn field_position(&self, ty: &Type, name: &str) -> (u64, u64) {
         let earlier = self.fields(ty).iter().take_while(|field| &*field.name != name);
         (self.field(ty, name).map_or(0, |field| field.offset), earlier.map(|field| self.cell_count(&field.ty)).sum())
+    }
+
+    /// The fields and indexes that lead to this byte, as C spells them.
+    pub fn path_to(&self, ty: &Type, offset: u64) -> String {
+        if let Type::Array(element, _) = ty {
+            let stride = self.size_of(element).max(1);
+            return format!("[{}]{}", offset / stride, self.path_to(element, offset % stride));
+        }
+        let field = self.fields(ty).iter().rfind(|field| field.offset <= offset);
+        let onward =
+            |field: &Field| format!(".{}{}", c_name(&field.name), self.path_to(&field.ty, offset - field.offset));
+        field.map(onward).unwrap_or_default()
     }
 
     /// The cells of an object, in order of offset.

@@ -138,7 +138,7 @@ impl<'a> Export<'a> {
             }
             (Subject::NotModelled, Outcome::Found(labels)) => {
                 let run = labels.as_ref().and_then(|labels| lift(&self.system, labels));
-                match run.and_then(|run| replay::obstacle(spec, &run)) {
+                match run.and_then(|run| replay::obstacle(spec, &run, Default::default())) {
                     Some((reason, source)) => format!("{source}: {reason}"),
                     None => "a run reaches C that the spec does not describe".into(),
                 }
@@ -180,7 +180,7 @@ impl<'a> Export<'a> {
     fn presence(&self, assertion: &Assertion, labels: Option<&[String]>) -> Answer {
         let (spec, run) = (self.task.spec, labels.and_then(|labels| lift(&self.system, labels)));
         let confirmed = run.as_ref().and_then(|run| match assertion.subject {
-            Subject::Witness(rule) => replay::witnesses(spec, rule, run).then_some(Answer::Proved),
+            Subject::Witness(rule) => replay::witnesses(spec, rule, run, Default::default()).then_some(Answer::Proved),
             _ => replay::confirm(spec, question(assertion)?, run).map(|finding| Answer::Violated(vec![finding])),
         });
         confirmed.unwrap_or_else(|| {

@@ -25,11 +25,11 @@ pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
         let values: Vec<_> = numbers.collect::<Option<_>>()?;
         match (meaning, moves.last_mut().filter(|last| last.actor == actor)) {
             (Meaning::Call(function), _) => {
-                moves.push(Move { actor, call: Some(Call { function, arguments: values }), choices: Vec::new() });
+                moves.push(Move::new(actor, Some(Call { function, arguments: values }), Vec::new()));
             }
             // A first step that had to wait comes after another thread's move.
             (Meaning::Step { inner, .. }, Some(last)) if inner || has_just_called => last.choices.extend(values),
-            _ => moves.push(Move { actor, call: None, choices: values }),
+            _ => moves.push(Move::new(actor, None, values)),
         }
         has_just_called = matches!(meaning, Meaning::Call(_));
     }

@@ -20,7 +20,7 @@ __attribute__((force_align_arg_pointer)) void bimap_start(void) {
   copy(saved_globals, globals, globals_bytes);
   confine(on_signal);
   while (*cursor == ItemRun) {
-    const u64 *start = cursor + 2, *end = script + cursor[1];
+    const u64 *start = cursor, *end = script + cursor[1];
     copy(data, saved_data, data_bytes);
     copy(globals, saved_globals, globals_bytes);
     cursor = start;

@@ -3,9 +3,9 @@
  * A turn is what one thread does before another moves. Operations cut it into stretches. The C stops
  * as soon as it has done all that its turn asks, so it may lag behind the spec but never runs ahead. */
 
-/* The basic blocks that one stretch may take. */
+/* The basic blocks that one stretch may take. A long run has more. */
 enum { FUEL = 20000000 };
-static u64 fuel;
+static u64 fuel, more_fuel;
 static void *scheduler_top;
 
 typedef void Caller(u64 function, char *arguments, char *results);
@@ -29,7 +29,7 @@ static Cell *mention(const CellName *name) {
 static void load_stretch(void) {
   expected = 0;
   target = 0;
-  fuel = FUEL;
+  fuel = FUEL + more_fuel;
   while (!expected && *cursor != ItemTurn && *cursor != ItemRun && *cursor != ItemEnd) {
     const void *operands = ++cursor;
     switch (cursor[-1]) {
@@ -191,6 +191,8 @@ static void declare_globals(void) {
 }
 
 static void play_run(void) {
+  more_fuel = cursor[2];
+  cursor += 3;
   if (__builtin_setjmp(run_end)) return;
   while (*cursor == ItemTurn) {
     self = threads[cursor[1]] ? threads[cursor[1]] : start_thread(cursor[1]);

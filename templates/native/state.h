@@ -1,5 +1,5 @@
 /* What is known of the run in hand. */
-enum { THREADS = {{ max_threads }}, MAX_DEPTH = 1024, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, MAX_KEYS = 8, BUFFER_BYTES = {{ buffer_bytes }} };
+enum { THREADS = {{ max_threads }}, MAX_DEPTH = 32768, MAX_HELD = 256, MAX_THREAD_LOCALS = 64, MAX_KEYS = 8, BUFFER_BYTES = {{ buffer_bytes }} };
 enum { THREAD_ARGUMENTS = 3 };
 #define ARENA_BYTES (1ul << 30)
 #define STACK_BYTES (8ul << 20)

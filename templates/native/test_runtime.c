@@ -57,6 +57,5 @@ __attribute__((force_align_arg_pointer)) void bimap_start(void) {
   cursor = script + 2;
   declare_globals();
   confine(on_signal);
-  cursor += 2;
   play_run();
 }

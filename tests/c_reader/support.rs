@@ -80,7 +80,7 @@ pub fn play(spec: &Spec, call: Call, random: &mut fastrand::Rng) -> Ending {
     let mut next = Some((Actor::Client(0), Some(call)));
     while let Some((actor, call)) = next {
         let choices = (0..8).map(|_| [0, 1, 0, -1, 4096, 2][random.usize(..6)]).collect();
-        machine.play(&Move { actor, call, choices }, &mut ending).unwrap();
+        machine.play(&Move::new(actor, call, choices), &mut ending).unwrap();
         let is_ready = |actor: &Actor| !machine.is_blocked(*actor) && machine.threads[actor].asleep_on.is_none();
         let ready: Vec<_> = machine.busy().filter(is_ready).filter(|_| machine.halt.is_none()).collect();
         next = random.choice(ready).map(|actor| (actor, None));

@@ -154,7 +154,7 @@ impl<'a> Observer<'a> for Judge<'a> {
 fn any_move(spec: &Spec, machine: &Machine, actor: Actor, random: &mut Rng) -> Move {
     let function = random.choice(spec.with_role(Role::Api).chain(spec.main()).collect_vec()).unwrap();
     let arguments = spec.functions[function].parameters().map(|_| random.i128(-1..9)).collect();
-    Move { call: machine.top(actor).is_none().then_some(Call { function, arguments }), actor, choices: Vec::new() }
+    Move::new(actor, machine.top(actor).is_none().then_some(Call { function, arguments }), Vec::new())
 }
 
 #[test]

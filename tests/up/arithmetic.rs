@@ -77,10 +77,7 @@ fn models_compute_as_the_interpreter_does() {
             let arguments = label.split('.').skip(2).map(|argument| argument.parse().unwrap()).collect();
             let mut call = Some(Call { function: subject.spec.function_named(&name).unwrap(), arguments });
             let (mut machine, mut returned) = (Machine::new(&subject.spec), Script::default());
-            while machine
-                .play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut returned)
-                .is_ok()
-            {}
+            while machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut returned).is_ok() {}
             calls += 1;
             for (text, state) in [(&csp, &state), (&cspm, &other)] {
                 let has_outcome = |outcome: &str| text.cell(state, "outcome") == text.constant(outcome);

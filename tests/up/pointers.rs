@@ -92,8 +92,7 @@ fn replay(machine: &mut Machine, labels: &[String]) -> Option<i128> {
     let mut call = Some(Call { function: machine.spec.function_named(name).unwrap(), arguments: values(&labels[0]) });
     let choices: VecDeque<_> = labels.iter().filter(|it| it.starts_with("step")).flat_map(|it| values(it)).collect();
     let mut script = Script { choices, result: None };
-    while machine.play(&Move { actor: Actor::Client(0), call: call.take(), choices: Vec::new() }, &mut script).is_ok() {
-    }
+    while machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut script).is_ok() {}
     script.result
 }
 

@@ -71,7 +71,7 @@ impl Index {
         let step = |index: &Self| {
             Some(u64::try_from(index.value.number(world)).ok().filter(|&it| it < index.length)? * index.stride)
         };
-        indexes.iter().map(step).sum()
+        indexes.iter().map(step).sum::<Option<u64>>().inspect(|&distance| world.sign(distance))
     }
 }
 
@@ -101,6 +101,7 @@ impl Cells {
     fn follow<'w>(&self, world: &'w World) -> Option<(Slot, &'w Type)> {
         let Self::Pointed { pointer, offset, indexes, ty, size } = self else { return None };
         let (root, distance) = (pointer.number(world), Index::distance(indexes, world)?);
+        world.sign(root as u64);
         world.resolve(pointer::add(root, (offset + distance).into()), ty, *size)
     }
 }
@@ -230,7 +231,13 @@ impl Compiler<'_> {
                         closure(move |world| pointer::add(a.number(world), b.number(world).saturating_mul(size)))
                     }
                     $((BinaryOp::$op, _) => {
-                        closure(move |world| arithmetic::binary(BinaryOp::$op, int, a.number(world), b.number(world)))
+                        closure(move |world| {
+                            let (a, b) = (a.number(world), b.number(world));
+                            if BinaryOp::$op.is_comparison() {
+                                world.sign(a.cmp(&b) as u64);
+                            }
+                            arithmetic::binary(BinaryOp::$op, int, a, b)
+                        })
                     })*
                 }
             };

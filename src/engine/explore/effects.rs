@@ -2,7 +2,7 @@
 
 use super::{
     compile::Cells,
-    execute::{Execution, Signal, Stop},
+    execute::{Bounds, Execution, Signal, Stop},
     program::Effect,
     world::{Block, BlockState, Slot, UNSET},
 };
@@ -10,6 +10,9 @@ use crate::spec::{
     BuiltIn, Layout, Lifetime,
     arithmetic::{pointer, sync},
 };
+
+/// Looking further for a free number would make a long run take quadratic time.
+const REUSED_BLOCKS: usize = 256;
 
 impl Execution<'_, '_> {
     pub(super) fn allocate(&mut self, element: u32, count: i128, zeroed: bool) -> Option<i128> {
@@ -19,7 +22,9 @@ impl Execution<'_, '_> {
             .filter(|&count| u64::from(count) * shape.cells.len() as u64 <= Layout::MAX_CELLS)?;
         let cells =
             std::iter::repeat_n(shape.fresh_cells(zeroed), if shape.cells.is_empty() { 0 } else { count as usize });
-        let index = blocks.iter().position(Option::is_none).unwrap_or(blocks.len());
+        let index = blocks.iter().take(REUSED_BLOCKS).position(Option::is_none).unwrap_or(blocks.len());
+        self.log.allocated += Bounds::CELLS / pointer::MAX_OBJECTS + count as usize * shape.cells.len();
+        (self.log.allocated <= Bounds::CELLS).then_some(())?;
         blocks.resize(blocks.len().max(index + 1), None);
         blocks[index] = Some(Block { element, count, state: BlockState::Live, cells: cells.flatten().collect() });
         Some(pointer::new(self.program.shapes.globals.len() + index, 0))
@@ -80,6 +85,7 @@ impl Execution<'_, '_> {
             return Err(self.fault(BuiltIn::LockMisuse));
         };
         self.world.thread.held.remove(position);
+        self.log.released.extend((!self.log.released.contains(&mutex)).then_some(mutex));
         self.log.locked.end = self.log.locked.end.min(self.world.touched.get_mut().len());
         self.world.store(mutex, sync::released(self.world.load(mutex)));
         Ok(())

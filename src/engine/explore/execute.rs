@@ -7,15 +7,24 @@ use super::{
 };
 use crate::{
     engine::Target,
-    spec::{
-        BuiltIn, Exit, FunctionId, IntType, Role, StepId,
-        arithmetic::sync,
-        interpret::{MAX_CALL_DEPTH, Phase},
-    },
+    spec::{BuiltIn, Exit, FunctionId, IntType, Role, StepId, arithmetic::sync, interpret::Phase},
 };
 
-/// A run that would start more threads than this is not followed.
-pub const MAX_THREADS: usize = 256;
+/// A run that needs more is not followed.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub threads: usize,
+    pub depth: usize,
+}
+
+impl Bounds {
+    /// For a search that stores each state.
+    pub const STORED: Self = Self { threads: 256, depth: 200 };
+    /// In one thread's frames, and in the blocks that are allocated.
+    pub const CELLS: usize = 1 << 23;
+}
+
+const STEPS_BETWEEN_CLOCKS: usize = 4_096;
 /// A move is watched for an endless loop once it has taken this many steps.
 const WATCH_AFTER: usize = 256;
 
@@ -63,6 +72,11 @@ pub struct Log {
     pub was_seen: bool,
     pub has_synchronised: bool,
     pub steps: usize,
+    /// In cells.
+    pub allocated: usize,
+    pub released: Vec<Slot>,
+    /// A number for each step, if they are wanted.
+    pub path: Option<Vec<u64>>,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +95,8 @@ impl Log {
         self.spawned.clear();
         self.signals.clear();
         self.atomic.clear();
-        (self.changed_at, self.steps, self.locked) = (0, 0, 0..0);
+        self.released.clear();
+        (self.changed_at, self.steps, self.allocated, self.locked) = (0, 0, 0, 0..0);
         (self.acquired, self.result) = (None, None);
         (self.progressed, self.was_seen, self.has_synchronised) = (false, false, false);
     }
@@ -97,7 +112,9 @@ pub struct Execution<'e, 'm> {
     /// For each case, whether it has been taken before.
     pub covered: &'e mut Vec<bool>,
     pub stores: &'e mut Vec<(Slot, i128)>,
+    /// Past so many steps, a move is cut where it could be taken up again.
     pub fuel: usize,
+    pub bounds: Bounds,
 }
 
 /// What a thread needs before it can move.
@@ -178,6 +195,9 @@ impl<'e, 'm> Execution<'e, 'm> {
                 Some(operation) if !resumed => self.operate(operation, choose)?,
                 _ => false,
             };
+            if let Some(path) = self.log.path.as_mut().filter(|_| entered_call) {
+                path.push(u64::MAX);
+            }
             let taken = if entered_call { Ok(false) } else { self.take_case(step) };
             if step.is_atomic {
                 self.log.atomic.push(touched..self.world.touched.get_mut().len());
@@ -192,7 +212,8 @@ impl<'e, 'm> Execution<'e, 'm> {
                 self.world.thread.looping = Some(self.log.changed_at >= self.log.steps.next_power_of_two() / 2);
                 return Ok(());
             }
-            if self.log.steps > self.fuel {
+            let is_late = self.log.steps.is_multiple_of(STEPS_BETWEEN_CLOCKS) && self.program.is_late();
+            if (self.log.steps > self.fuel && !resumed) || is_late {
                 return Err(Stop::Cut);
             }
         }
@@ -234,16 +255,15 @@ impl<'e, 'm> Execution<'e, 'm> {
     }
 
     /// Brent's method, as in the interpreter.
-    fn has_looped(&mut self, kept: &mut Option<(Thread, Vec<i128>, Rest)>, has_chosen: bool) -> bool {
+    fn has_looped(&mut self, kept: &mut Option<Kept>, has_chosen: bool) -> bool {
         let world = &*self.world;
         kept.take_if(|_| has_chosen);
-        if kept.as_ref().is_some_and(|(thread, globals, rest)| {
-            *thread == world.thread && *globals == world.globals && *rest == world.rest
-        }) {
+        if kept.as_mut().is_some_and(|kept| kept.is(world)) {
             return true;
         }
         if self.log.steps.is_power_of_two() {
-            *kept = Some((world.thread.clone(), world.globals.clone(), world.rest.clone()));
+            let (thread, globals, rest) = (world.thread.clone(), world.globals.clone(), world.rest.clone());
+            *kept = Some(Kept { thread, globals, rest, witnesses: [0; 2] });
         }
         false
     }
@@ -268,7 +288,7 @@ impl<'e, 'm> Execution<'e, 'm> {
                     self.world.store(slot.plus(index as u32), value);
                 }
             }
-            Operation::Spawn(..) if self.world.rest.ends.len() >= MAX_THREADS => return Err(Stop::Cut),
+            Operation::Spawn(..) if self.world.rest.ends.len() >= self.bounds.threads => return Err(Stop::Cut),
             Operation::Spawn(function, arguments, into) => {
                 self.world.rest.ends.push(End::Running);
                 let mut thread = Thread { handle: self.world.rest.ends.len() as u32, ..Thread::default() };
@@ -290,7 +310,12 @@ impl<'e, 'm> Execution<'e, 'm> {
                 let Some(End::Ended(result)) = end else { return Err(self.fault(BuiltIn::LockMisuse)) };
                 into.iter().for_each(|into| self.put(into, [result]));
             }
-            Operation::Call(..) if self.world.thread.frames.len() >= MAX_CALL_DEPTH => return Err(Stop::Cut),
+            Operation::Call(..)
+                if self.world.thread.frames.len() >= self.bounds.depth
+                    || self.world.thread.locals.len() > Bounds::CELLS =>
+            {
+                return Err(Stop::Cut);
+            }
             Operation::Call(function, arguments, _) => {
                 let arguments: Vec<_> = arguments.iter().map(|argument| argument.value(self.world)).collect();
                 self.world.base = self.world.thread.locals.len();
@@ -317,6 +342,10 @@ impl<'e, 'm> Execution<'e, 'm> {
             self.reach(Target::Case(case.id));
         }
         self.log.function = Some(case.id.function);
+        self.world.sign(case.number as u64);
+        if let Some(path) = &mut self.log.path {
+            path.push(case.number as u64);
+        }
         self.haunt(&case.before);
         self.update(case)?;
         self.haunt(&case.after);
@@ -456,6 +485,29 @@ impl<'e, 'm> Execution<'e, 'm> {
     fn unsupported(&mut self) -> Stop {
         self.reach(Target::Unsupported);
         Stop::Halted
+    }
+}
+
+/// A state that a move has been in.
+struct Kept {
+    thread: Thread,
+    globals: Vec<i128>,
+    rest: Rest,
+    /// Where the locals and the globals last differed. Looking there first spares most of a large array.
+    witnesses: [usize; 2],
+}
+
+impl Kept {
+    fn is(&mut self, world: &World) -> bool {
+        let rows = [(&self.thread.locals, &world.thread.locals), (&self.globals, &world.globals)];
+        let differs = |((kept, now), at): ((&Vec<i128>, &Vec<i128>), &mut usize)| {
+            kept.iter().zip(now).position(|(a, b)| a != b).map(|position| *at = position).is_some()
+        };
+        self.thread.frames.len() == world.thread.frames.len()
+            && rows.iter().zip(self.witnesses).all(|((kept, now), at)| kept.get(at) == now.get(at))
+            && !rows.into_iter().zip(&mut self.witnesses).any(differs)
+            && self.thread == world.thread
+            && self.rest == world.rest
     }
 }
 

@@ -1,6 +1,9 @@
 //! What the searches have found, and what they still look for. Only runs that the interpreter confirms count.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use hashbrown::HashMap;
 
@@ -8,12 +11,14 @@ use super::world::Frame;
 use crate::{
     engine::{Finding, Target, Task},
     model::GoalKind,
-    replay,
+    replay::{self, Patience},
     spec::{BuiltIn, Question, Run, Source},
 };
 
 /// How many runs to one target are tried before its alarms are taken to be false ones.
 const MAX_ATTEMPTS: u32 = 40;
+/// Long runs take long to play.
+const MAX_FAR_ATTEMPTS: u32 = 3;
 const MAX_FINDINGS: usize = 20;
 
 pub struct Haul<'t> {
@@ -33,6 +38,8 @@ pub struct Haul<'t> {
     attempts: HashMap<(Target, Frame), u32>,
     /// On suspicions, and on hunches.
     stuck_attempts: [u32; 2],
+    far_attempts: HashMap<(Target, Frame), u32>,
+    patience: Patience,
 }
 
 impl<'t> Haul<'t> {
@@ -49,6 +56,8 @@ impl<'t> Haul<'t> {
             examples: BTreeSet::new(),
             attempts,
             stuck_attempts: [0; 2],
+            far_attempts: HashMap::new(),
+            patience: Patience { deadline: task.limits.deadline.map(|it| it + replay::GRACE), ..Patience::default() },
         }
     }
 
@@ -83,17 +92,45 @@ impl<'t> Haul<'t> {
         (target, if matches!(target, Target::BuiltIn(_)) { at } else { Frame::NOWHERE })
     }
 
+    fn is_late(&self) -> bool {
+        self.patience.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     pub fn wants(&self, target: Target, at: Frame) -> bool {
         self.attempts.get(&Self::key(target, at)).is_none_or(|&attempts| attempts < MAX_ATTEMPTS)
     }
 
     pub fn offer(&mut self, target: Target, at: Frame, run: impl FnOnce() -> Run) {
-        if self.wants(target, at) {
+        if self.wants(target, at) && self.is_late() {
+            self.untried.insert(target);
+        } else if self.wants(target, at) {
             let is_confirmed = self.accept(target, run());
             let attempts = self.attempts.entry(Self::key(target, at)).or_default();
             *attempts = if is_confirmed { MAX_ATTEMPTS } else { *attempts + 1 };
             self.unconfirmed.extend((!is_confirmed).then_some(target));
         }
+    }
+
+    /// A run that took so much work, and may rest on a guess. It casts no doubt if it is wrong.
+    pub fn offer_far(&mut self, target: Target, at: Frame, work: u64, run: impl FnOnce() -> Run) {
+        let is_witness = matches!(target, Target::Goal(it) if self.task.model.goals[it].kind == GoalKind::Witness);
+        if !self.seeks(target) || !(is_witness || target.question(self.task.model).is_some()) {
+            return;
+        }
+        let attempts = self.far_attempts.entry(Self::key(target, at)).or_default();
+        *attempts += 1;
+        if *attempts <= MAX_FAR_ATTEMPTS {
+            let usual = self.patience;
+            self.patience.steps = 2 * work as usize + usual.steps / 8;
+            let is_confirmed = self.accept(target, run());
+            self.unconfirmed.extend((!is_confirmed && self.task.limits.expired()).then_some(target));
+            self.patience = usual;
+        }
+    }
+
+    /// A long run after which no thread can move.
+    pub fn offer_jam(&mut self, run: impl FnOnce() -> Run) {
+        self.offer_far(Target::BuiltIn(BuiltIn::Deadlock), Frame::NOWHERE, 0, run);
     }
 
     /// A run after which some thread seems never to get on, as a deadlock or as a divergence. A hunch comes from a
@@ -102,7 +139,11 @@ impl<'t> Haul<'t> {
         if self.stuck_attempts[usize::from(is_hunch)] >= MAX_ATTEMPTS {
             return;
         }
-        let (targets, run) = ([BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn), run());
+        let targets = [BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn);
+        if self.is_late() {
+            return self.untried.extend(targets);
+        }
+        let run = run();
         let confirmed = targets.map(|target| self.accept(target, run.clone()));
         let attempts = &mut self.stuck_attempts[usize::from(is_hunch)];
         *attempts += if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
@@ -130,10 +171,10 @@ impl<'t> Haul<'t> {
         let is_confirmed = match (target, target.question(model)) {
             (_, Some(question)) => self.record(question, run.clone()),
             (Target::Goal(goal), _) if model.goals[goal].kind == GoalKind::Witness => {
-                replay::witnesses(spec, model.goals[goal].rule, &run)
+                replay::witnesses(spec, model.goals[goal].rule, &run, self.patience)
             }
             (Target::Unsupported, _) => {
-                self.obstacle = self.obstacle.take().or_else(|| replay::obstacle(spec, &run));
+                self.obstacle = self.obstacle.take().or_else(|| replay::obstacle(spec, &run, self.patience));
                 self.obstacle.is_some()
             }
             _ => true,
@@ -153,16 +194,15 @@ impl<'t> Haul<'t> {
     }
 
     fn record(&mut self, question: Question, run: Run) -> bool {
-        let spec = self.task.spec;
-        let Some(finding) = replay::confirm(spec, question, &run) else { return false };
+        let (spec, patience) = (self.task.spec, self.patience);
+        let Some(finding) = replay::confirm_within(spec, question, &run, patience) else { return false };
         let known = self.findings.entry(question).or_default();
         if known.len() < MAX_FINDINGS
             && known.iter().all(|it| (&it.function, &it.object) != (&finding.function, &finding.object))
         {
-            let shorter = finding
-                .run
-                .clone()
-                .and_then(|run| replay::confirm(spec, question, &replay::shrink(spec, question, run)));
+            let shorter = finding.run.clone().map(|run| replay::shrink(spec, question, run, patience.deadline));
+            let shorter = shorter.filter(|run| Some(run) != finding.run.as_ref());
+            let shorter = shorter.and_then(|run| replay::confirm_within(spec, question, &run, patience));
             known.push(shorter.unwrap_or(finding));
         }
         true

@@ -151,6 +151,11 @@ impl Menu {
         &self.offers[first..if is_calm { self.offers.len() } else { self.handlers }]
     }
 
+    /// The API functions and the handlers.
+    pub fn repeatable(&self) -> &[Offer] {
+        &self.offers[..self.handlers]
+    }
+
     /// Whether what a client may call depends on the other clients.
     pub fn minds_others(&self) -> bool {
         self.is_serial || self.handlers < self.offers.len()

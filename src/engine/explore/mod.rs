@@ -1,8 +1,8 @@
 //! The explicit-state explorer: every interleaving, on chosen values.
 //!
 //! Functions that cannot affect each other are searched apart. Each group gets a narrow search, coarse ones
-//! that go deeper, a wide one and random runs, and then values from Z3 for what those did not reach. Budgets count
-//! work, not time.
+//! that go deeper, a wide one and random runs, then values from Z3 for what those did not reach, and last very long
+//! runs. Budgets count work, not time.
 
 mod answer;
 mod codec;
@@ -13,11 +13,15 @@ mod effects;
 mod execute;
 mod graph;
 mod haul;
+mod leap;
 mod menu;
 mod mover;
 mod program;
 mod ranges;
+mod rivals;
+mod runner;
 mod search;
+mod sprint;
 mod store;
 mod values;
 mod walk;
@@ -54,6 +58,13 @@ const GLANCE: u64 = 20_000;
 const EXAMPLES: u64 = 400_000;
 const FAULTS: u64 = 2_000_000;
 const EXACT: u64 = 12_000_000;
+/// For long runs, whose steps cost less: in general, and where one thread's work was too long for the search.
+const SPRINTS: u64 = 1_000_000;
+const LONG_SPRINTS: u64 = 12_000_000;
+/// Once the budgets are lifted, long runs get so many times more.
+const LIFTED_SPRINTS: u64 = 12;
+/// A quick look gets one part in this many of each budget.
+const QUICK_SHARE: u64 = 30;
 /// However many groups there are, each gets this fraction of a budget or more.
 const LEAST_SHARE: u64 = 100;
 
@@ -72,27 +83,28 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     };
     let least_share = LEAST_SHARE.min(4 * groups.len() as u64);
     let total: u64 = groups.iter().map(size).sum();
-    let groups =
-        groups.iter().map(|it| Group { functions: it, share: (total / size(it)).min(least_share) }).collect_vec();
+    let share = |functions| (total / size(functions)).min(least_share);
+    let groups = groups.iter().map(|it| Group { functions: it, share: share(it), is_quick: false }).collect_vec();
     let mut explorer = Explorer {
         task,
         sharing: &sharing,
-        program: &Program::new(model, &sharing),
+        program: &Program::new(model, &sharing, task.limits.deadline),
         clients,
         haul: Haul::new(task),
         solver: Solver::for_values(task.limits),
     };
     let mut searched = groups.iter().map(|&group| explorer.search_group(group)).collect_vec();
-    if task.limits.exhaustive {
+    if task.limits.exhaustive && !task.limits.is_glance {
         groups.iter().zip(&mut searched).for_each(|(group, searched)| explorer.search_on(group.functions, searched));
     }
     let coverage = Coverage::new(task, clients, searched.iter().map(|it| (&it.reach, it.walks)));
     let mut evidence = answer::evidence(task, &explorer.haul, &coverage);
     let determinism = Question::BuiltIn(BuiltIn::Determinism);
-    if task.questions.contains(&determinism) && !explorer.haul.is_excluded(Target::BuiltIn(BuiltIn::Determinism)) {
+    let is_open = !explorer.haul.is_excluded(Target::BuiltIn(BuiltIn::Determinism));
+    if task.questions.contains(&determinism) && is_open && !task.limits.is_glance {
         evidence.push(answer::of_determinism(&explorer.haul, explorer.search_determinism(&groups)));
     }
-    let runs = explorer.haul.runs.into_values().unique().collect();
+    let runs = explorer.haul.runs.into_values().filter(is_short).unique().collect();
     (evidence, Lessons { runs, ..task.lessons.clone() })
 }
 
@@ -110,6 +122,8 @@ struct Group<'g> {
     functions: &'g [FunctionId],
     /// It gets one part in this many of each budget, by its size.
     share: u64,
+    /// This is a first look, with no solver.
+    is_quick: bool,
 }
 
 struct Searched {
@@ -119,7 +133,20 @@ struct Searched {
 }
 
 impl Explorer<'_, '_> {
-    fn search_group(&mut self, group @ Group { functions, share }: Group) -> Searched {
+    /// A quick look comes first, so that a fault which only the last technique finds does not cost every budget.
+    fn search_group(&mut self, group: Group) -> Searched {
+        let quick = Group { share: group.share * QUICK_SHARE, is_quick: true, ..group };
+        self.haul.aim_at(targets_of(self.task.model, group.functions));
+        if self.task.limits.is_glance || self.haul.is_undecided() {
+            let searched = self.search_each_way(quick);
+            if self.task.limits.is_glance || (searched.reach.is_complete() && searched.walks == 0) {
+                return searched;
+            }
+        }
+        self.search_each_way(group)
+    }
+
+    fn search_each_way(&mut self, group @ Group { functions, share, is_quick }: Group) -> Searched {
         let (model, limits) = (self.task.model, self.task.limits);
         let budget = move |haul: &Haul| {
             let is_wanted = haul.examples.iter().any(|target| !matches!(target, Target::Case(_)));
@@ -132,12 +159,11 @@ impl Explorer<'_, '_> {
             }) / share
         };
         let mut tips = Tips::default();
-        self.haul.aim_at(targets_of(model, functions));
         let mut reach = self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| {
             match is_exact && !haul.faults.is_empty() {
                 // A library's counters tend to run on for longer than any search can, and a failing run needs no proof.
                 true if model.spec.main().is_none() || !haul.findings.is_empty() => FAULTS / share,
-                true => EXACT,
+                true => EXACT / if is_quick { QUICK_SHARE } else { 1 },
                 false => budget(haul) / 8,
             }
         });
@@ -151,21 +177,37 @@ impl Explorer<'_, '_> {
             }
             if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
                 let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, &tips));
-                walks += walk::walk(self.program, &menus, &mut self.haul, limits, |haul| budget(haul) / 3);
+                walks += walk::walk(self.program, &menus, &mut self.haul, limits, |haul| budget(haul) / 4);
             }
             let before = self.haul.runs.len();
-            if is_first && reach.used_samples {
+            if is_first && reach.used_samples && !is_quick {
                 self.pick_values(group, &mut tips);
             }
             if self.haul.runs.len() == before || self.haul.is_content() {
                 break;
             }
         }
+        if !reach.is_complete() || (reach.spare_clients == 0 && self.clients > 1) {
+            walks += self.sprint(group, &reach, &tips);
+        }
         Searched { reach, walks, tips }
     }
 
+    fn sprint(&mut self, Group { functions, share, is_quick }: Group, reach: &Reach, tips: &Tips) -> usize {
+        let (model, limits) = (self.task.model, self.task.limits);
+        let is_long = self.program.is_whole && !self.program.starts_threads && (reach.was_cut || reach.depth.is_some());
+        let budget = match (limits.exhaustive && !is_quick, is_long) {
+            (false, false) => SPRINTS,
+            (false, true) => LONG_SPRINTS,
+            (true, false) => LIFTED_SPRINTS * SPRINTS,
+            (true, true) => LIFTED_SPRINTS * LONG_SPRINTS / 4,
+        };
+        let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, tips));
+        sprint::sprint(self.program, &menus, &mut self.haul, limits, budget / share)
+    }
+
     /// With one client, then two, and so on, since each more makes the search much shallower.
-    fn search_coarsely(&mut self, Group { functions, share }: Group) {
+    fn search_coarsely(&mut self, Group { functions, share, .. }: Group) {
         let limits = self.task.limits;
         let menu = Menu::new(self.task.model, functions, Breadth::Plain, &Tips::default());
         for clients in 1..=self.clients.min(DEFAULT_CLIENTS) {
@@ -205,7 +247,7 @@ impl Explorer<'_, '_> {
     }
 
     /// From the start, and then from the runs to each case, the newest first.
-    fn pick_values(&mut self, Group { functions, share }: Group, tips: &mut Tips) {
+    fn pick_values(&mut self, Group { functions, share, .. }: Group, tips: &mut Tips) {
         const CALLS_FROM_START: usize = 5;
         const SEEDS: usize = 24;
         let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions };
@@ -232,7 +274,7 @@ impl Explorer<'_, '_> {
             let seeds = own
                 .iter()
                 .filter_map(|target| self.haul.runs.get(target))
-                .filter(|run| run.moves.len() < 2_000 && !tried.contains(*run));
+                .filter(|run| run.moves.len() < 2_000 && is_short(run) && !tried.contains(*run));
             let Some(seed) = seeds.max_by_key(|run| run.moves.len()).cloned() else { break };
             seeker.seek(&seed, usize::from(self.task.limits.calls.is_none()), &mut self.solver, &mut self.haul, tips);
             tried.push(seed);
@@ -241,10 +283,10 @@ impl Explorer<'_, '_> {
 
     fn search_determinism(&self, groups: &[Group]) -> Vec<determinism::Verdict> {
         let (spec, plain) = (self.task.spec, Model::new(self.task.spec, &[]));
-        let program = Program::new(&plain, &Sharing::new(&plain.spec));
+        let program = Program::new(&plain, &Sharing::new(&plain.spec), self.task.limits.deadline);
         let mut tips = Tips::default();
         self.haul.runs.values().for_each(|run| tips.learn(run));
-        let search = |&Group { functions, share }: &Group| {
+        let search = |&Group { functions, share, .. }: &Group| {
             determinism::search(
                 spec,
                 &program,
@@ -255,6 +297,12 @@ impl Explorer<'_, '_> {
         };
         groups.iter().map(search).collect()
     }
+}
+
+/// Whether other engines can afford to play it.
+fn is_short(run: &Run) -> bool {
+    const MOST_MOVES: usize = 10_000;
+    run.moves.len() <= MOST_MOVES && run.moves.iter().all(|turn| turn.after.is_none())
 }
 
 /// What runs of these functions might reach.

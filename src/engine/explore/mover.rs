@@ -6,7 +6,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use super::{
     codec::{Codec, Outline},
-    execute::{Execution, Log, PAUSE, Signal, Stop, Wait},
+    execute::{Bounds, Execution, Log, PAUSE, Signal, Stop, Wait},
     menu::{Menu, Picker},
     program::Program,
     world::{Rest, Slot, Thread, World},
@@ -22,6 +22,8 @@ use crate::{
 const FUEL: std::ops::Range<usize> = 4_096..1 << 20;
 /// The choices within one move multiply. Past this many ways, each call that is left is made in only one.
 const MAX_WAYS: usize = 1 << 14;
+/// The clock is read after a move of more work than this.
+const COSTLY_MOVE: u64 = 1_024;
 
 pub struct Mover<'p, 'm> {
     pub program: &'p Program<'m>,
@@ -42,8 +44,9 @@ pub struct Mover<'p, 'm> {
     pub work: u64,
     pub used_samples: bool,
     pub was_cut: bool,
+    pub bounds: Bounds,
     fuel: usize,
-    covered: Vec<bool>,
+    pub covered: Vec<bool>,
     stores: Vec<(Slot, i128)>,
     rest: Rest,
 }
@@ -104,6 +107,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             base: 0,
             touched,
             ranges: Default::default(),
+            signature: Default::default(),
         };
         let (codec, log, covered, stores) = (Codec::default(), Log::default(), vec![false; program.cases], Vec::new());
         Self {
@@ -119,6 +123,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             work: 0,
             used_samples: false,
             was_cut: false,
+            bounds: Bounds::STORED,
             fuel: FUEL.end,
             covered,
             stores,
@@ -126,13 +131,13 @@ impl<'p, 'm> Mover<'p, 'm> {
         }
     }
 
-    fn execution(&mut self) -> Execution<'_, 'm> {
-        let Self { program, world, log, covered, stores, fuel, .. } = self;
-        Execution { program, world, log, covered, stores, fuel: *fuel }
+    pub fn execution(&mut self) -> Execution<'_, 'm> {
+        let Self { program, world, log, covered, stores, fuel, bounds, .. } = self;
+        Execution { program, world, log, covered, stores, fuel: *fuel, bounds: *bounds }
     }
 
-    /// The first state. The log then says what it reaches.
-    pub fn start(&mut self) -> Vec<u32> {
+    /// Makes the world as it is at the start.
+    pub fn set_up(&mut self) {
         let program = self.program;
         self.world.globals = program.shapes.globals.iter().flat_map(|(_, shape)| shape.fresh_cells(true)).collect();
         for (place, value) in &program.initial {
@@ -143,8 +148,13 @@ impl<'p, 'm> Mover<'p, 'm> {
             self.world.rest.begun = true;
             self.execution().start();
         }
+    }
+
+    /// The first state. The log then says what it reaches.
+    pub fn start(&mut self) -> Vec<u32> {
+        self.set_up();
         let (shared, idle) =
-            (self.codec.save_first(&mut self.world), self.codec.save_thread(program, &Thread::default()));
+            (self.codec.save_first(&mut self.world), self.codec.save_thread(self.program, &Thread::default()));
         std::iter::once(shared).chain(std::iter::repeat_n(idle, self.clients)).collect()
     }
 
@@ -181,7 +191,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             (true, Phase::Running) => Some(menu.calls(may_call, is_calm)),
             (true, _) => return None,
         };
-        let (mut ways, own_priority, own_level) = (0, outline.priority, outline.level);
+        let (mut ways, own_priority, own_level) = (0usize, outline.priority, outline.level);
         while offers.is_none_or(|offers| !offers.is_empty()) {
             self.log.clear();
             self.world.touched.get_mut().clear();
@@ -201,8 +211,11 @@ impl<'p, 'm> Mover<'p, 'm> {
                 let outcome = self.outcome(stop.err(), shared);
                 visit(self, outcome);
             }
-            self.work +=
-                1 + self.log.steps as u64 + (self.world.globals.len() + self.world.thread.locals.len()) as u64 / 512;
+            // Globals are packed only where they have changed.
+            let heap: usize = self.rest.blocks.iter().flatten().map(|block| block.cells.len()).sum();
+            let bulk = self.world.globals.len() / 512 + (self.world.thread.locals.len() + heap) / 64;
+            let cost = 1 + (self.log.steps + bulk) as u64;
+            self.work += cost;
             let (instances, is_cut) = self.world.ranges.take_work();
             (self.work, self.used_samples) = (self.work + instances / 4, self.used_samples || is_cut);
             self.world.roll_back();
@@ -214,23 +227,34 @@ impl<'p, 'm> Mover<'p, 'm> {
             if !picker.advance() {
                 break;
             }
+            if (cost > COSTLY_MOVE || ways.is_multiple_of(COSTLY_MOVE as usize)) && self.program.is_late() {
+                picker.skip_choices(false);
+                self.log.clear();
+                self.was_cut = true;
+                let outcome = self.outcome(Some(Stop::Cut), shared);
+                visit(self, outcome);
+                break;
+            }
         }
         None
     }
 
+    /// Starts the call, unless an assumption forbids it.
+    pub fn begin(&mut self, Call { function, arguments }: &Call) -> bool {
+        let is_allowed = self.execution().begin(*function, arguments);
+        let function = &self.program.model.spec.functions[*function];
+        let is_counted = self.max_calls.is_some() && function.priority.is_none() && function.role == Role::Api;
+        self.world.thread.calls += u32::from(is_allowed && is_counted);
+        is_allowed
+    }
+
     /// `None` if an assumption forbids the call.
     fn play(&mut self, menu: &Menu, picker: &mut Picker) -> Option<Result<(), Stop>> {
-        let counts_calls = self.max_calls.is_some() && self.priority.is_none();
         let (call, mut used_samples) = (self.call.take(), false);
+        call.iter().all(|call| self.begin(call)).then_some(())?;
         let mut choose = |frame, cells: &_, values: &mut _| used_samples |= picker.choose(menu, frame, cells, values);
         let (is_coarse, mut execution) = (self.is_coarse, self.execution());
-        let mut may_start_later = false;
-        if let Some(Call { function, arguments }) = &call {
-            execution.begin(*function, arguments).then_some(())?;
-            let function = &execution.program.functions[*function];
-            execution.world.thread.calls += u32::from(counts_calls && function.role == Role::Api);
-            may_start_later = !function.requires_state;
-        }
+        let may_start_later = call.as_ref().is_some_and(|it| !execution.program.functions[it.function].requires_state);
         let is_blocked = call.is_some() && execution.wait().is_some();
         let mut outcome = if is_blocked { Ok(()) } else { execution.advance(&mut choose) };
         let mut passed = Vec::new();
@@ -445,6 +469,6 @@ impl Script {
         let (actor, mut choices) = (self.priority.map_or(actor, Actor::Interrupt), self.choices.clone());
         woken.iter().rev().for_each(|&(position, sleeper)| choices.insert(position, sleeper));
         let mut call = self.call.clone();
-        choices.split(|&it| it == PAUSE).map(|part| Move { actor, call: call.take(), choices: part.to_vec() }).collect()
+        choices.split(|&it| it == PAUSE).map(|part| Move::new(actor, call.take(), part.to_vec())).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! A model compiled for the explorer: its steps and monitors as closures, and the cells live at each step.
 
-use std::{collections::BTreeSet, ops::Range, rc::Rc};
+use std::{collections::BTreeSet, ops::Range, rc::Rc, time::Instant};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
@@ -27,11 +27,13 @@ pub struct Program<'m> {
     pub on_start: Vec<Action>,
     pub cases: usize,
     pub is_whole: bool,
+    pub starts_threads: bool,
     pub has_waits: bool,
     pub may_race: bool,
     /// A thread can wait, or go round a loop, while others move.
     pub has_cycles: bool,
     pub handed_back_locks: BTreeSet<Option<GlobalId>>,
+    deadline: Option<Instant>,
 }
 
 pub struct Function<'m> {
@@ -60,6 +62,8 @@ pub struct Step<'m> {
     pub retests: bool,
     /// The call can never leave here.
     pub is_trap: bool,
+    /// It is in a loop that starts threads.
+    pub gathers: bool,
     /// The cells of the frame that matter while the thread rests here.
     pub live: Vec<Range<usize>>,
     pub operation: Option<Operation>,
@@ -128,7 +132,7 @@ pub enum Action {
 }
 
 impl<'m> Program<'m> {
-    pub fn new(model: &'m Model, sharing: &Sharing) -> Self {
+    pub fn new(model: &'m Model, sharing: &Sharing, deadline: Option<Instant>) -> Self {
         let spec = &model.spec;
         let mut shapes = Shapes::default();
         for global in spec.globals.values() {
@@ -162,6 +166,8 @@ impl<'m> Program<'m> {
             cases: builder.cases,
             has_waits: spec.has_waits(),
             is_whole: spec.main().is_some(),
+            starts_threads: !sharing.threads.started.is_empty(),
+            deadline,
             may_race: !racy.is_empty(),
             has_cycles: spec.functions.iter().any(rests_in_loop)
                 || !sharing.threads.called.is_empty()
@@ -170,6 +176,10 @@ impl<'m> Program<'m> {
             handed_back_locks: spec.handed_back_locks(),
             shapes: Rc::new(shapes),
         }
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub fn global_of(&self, slot: Slot) -> Option<GlobalId> {
@@ -206,6 +216,10 @@ impl<'m> Builder<'m, '_> {
             let monitor = model.monitor(CaseId { function: id, step, case });
             needed_by(if is_after { &monitor.after } else { &monitor.before }, live);
         });
+        let starts = |step: &StepId| matches!(function.steps[*step].operation, Some(spec::Operation::Spawn { .. }));
+        let heads = function.steps.keys().filter(|&step| flow.loop_heads.contains(step));
+        let loops = heads.filter(|_| !self.sharing.threads.started.is_empty()).filter_map(|head| flow.loop_body(head));
+        let gathering: BTreeSet<_> = loops.filter(|body| body.iter().any(starts)).flatten().collect();
         let steps = function.steps.iter().map(|(step_id, step)| {
             let may_rest =
                 !step.inner || step_id == StepId::ENTRY || step.callee().is_some() || flow.in_cycle.contains(step_id);
@@ -218,6 +232,7 @@ impl<'m> Builder<'m, '_> {
                 retests: waits::retests(function, step_id),
                 is_private: !step.inner && self.is_private(id, step_id),
                 is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
+                gathers: gathering.contains(&step_id),
                 live: liveness.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect(),
                 cases: cases
                     .map(|(case, _)| self.case(compiler, CaseId { function: id, step: step_id, case }))

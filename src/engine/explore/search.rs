@@ -228,8 +228,10 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
                     .filter(|_| is_awake && self.mover.ends_run(&outcome))
                     .for_each(Graph::add_way_out);
             }
-            self.mover.work += moves.outcomes.len() as u64;
+            self.mover.work += (moves.outcomes.len() * (1 + state.len() / 8)) as u64;
         }
+        // Threads are looked at in pairs, for races and for rings of waits.
+        self.mover.work += (state.len() * state.len() / 32) as u64;
         waits.clear();
         waits.extend(std::iter::once(None).chain(moves.iter().map(|moves| moves.wait)));
         self.inspect(id, state, waits, [can_move, call_can_move], haul);

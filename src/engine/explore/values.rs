@@ -205,11 +205,9 @@ pub fn run_in(solution: &Solution, follower: &Follower) -> Run {
                 let call = call
                     .as_ref()
                     .map(|(function, arguments)| Call { function: *function, arguments: values(arguments) });
-                moves.push(Move { actor: *actor, call, choices: Vec::new() });
+                moves.push(Move::new(*actor, call, Vec::new()));
             }
-            Event::GoesOn => {
-                moves.extend(moves.last().map(|last| Move { actor: last.actor, call: None, choices: Vec::new() }))
-            }
+            Event::GoesOn => moves.extend(moves.last().map(|last| Move::onward(last.actor))),
             Event::Chooses(term, int) => {
                 moves.last_mut().into_iter().for_each(|last| last.choices.push(solution.value(term, *int)))
             }

@@ -111,7 +111,7 @@ impl Walker {
                 let picked = picker.pick(self.clients + state.len() - 1 - mover.clients);
                 index = 1 + if picked < self.clients { picked } else { picked - self.clients + mover.clients };
             }
-            (idle_turns, mover.work) = (idle_turns + 1, mover.work + 1);
+            (idle_turns, mover.work) = (idle_turns + 1, mover.work + 1 + state.len() as u64 / 16);
             let outline = &mover.codec.outlines[state[index] as usize];
             let may_call = index <= mover.clients && !is_settling;
             if (outline.is_idle && !may_call) || (outline.sleeps_for_good && (is_settling || picker.pick(32) > 0)) {
@@ -133,6 +133,7 @@ impl Walker {
             waits.resize(state.len(), None);
             waits[index] = wait;
             let Some((script, outcome)) = taken else {
+                mover.work += (state.len() * state.len() / 256) as u64;
                 if mover.is_stuck(&state, &waits) {
                     return haul.offer_stuck(false, || run);
                 }

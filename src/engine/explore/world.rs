@@ -29,6 +29,8 @@ pub struct World {
     /// The accesses of this move that might race, each with whether it writes.
     pub touched: RefCell<Vec<(Slot, bool)>>,
     pub ranges: Ranges,
+    /// A hash of the cases taken, the cells picked, and how the operands of each comparison were ordered.
+    pub signature: std::cell::Cell<u64>,
 }
 
 /// The shared state other than the globals.
@@ -122,6 +124,11 @@ impl Shape {
 }
 
 impl World {
+    #[inline]
+    pub fn sign(&self, mark: u64) {
+        self.signature.set((self.signature.get() ^ mark).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1));
+    }
+
     #[inline]
     pub fn load(&self, slot: Slot) -> i128 {
         match slot {

@@ -11,10 +11,7 @@ use super::{
 use crate::{
     engine::{Finding, TraceLine},
     replay,
-    spec::{
-        FunctionId, GlobalId, IntType, Lifetime, Place, Projection, Root, Run, Source, Spec, Type, c_name,
-        interpret::Object, text::Printer,
-    },
+    spec::{FunctionId, IntType, Lifetime, Run, Source, Spec, Type, c_name, interpret::Object, text::Printer},
 };
 
 pub struct Explainer<'a> {
@@ -193,17 +190,14 @@ impl Explainer<'_> {
             Type::Array(element, 1) if object >= self.spec.globals.len() => element,
             ty => ty,
         };
-        let whole = Place::new(Root::Global(GlobalId::from_u32(0)), ty.clone());
-        let path = whole.scalars(&self.spec.layout).swap_remove(cell).path.into_iter().map(|(step, _)| match step {
-            Projection::Field(name) => format!(".{name}"),
-            Projection::Index(index) => format!("[{}]", index.as_const().unwrap_or(0)),
-        });
-        self.object_name(object) + &path.collect::<String>()
+        let offset = self.transcript.objects[object].cells[cell].offset;
+        self.object_name(object) + &self.spec.layout.path_to(ty, offset)
     }
 
     pub fn object_name(&self, object: usize) -> String {
         let is_local = |object: &Object| object.lifetime == Some(Lifetime::Stack);
-        let local = self.transcript.entries.iter().find_map(|entry| match &entry.deed {
+        let mut entries = self.transcript.entries.iter().take_while(|_| object >= self.spec.globals.len());
+        let local = entries.find_map(|entry| match &entry.deed {
             Deed::Make(index, made, name) if *index == object && is_local(made) => Some(name),
             _ => None,
         });

@@ -42,6 +42,7 @@ use self::{
 use super::{Answer, Finding, Limits};
 use crate::{
     process,
+    replay::Patience,
     spec::{Run, Spec, interpret::Machine},
 };
 
@@ -51,8 +52,9 @@ const SAMPLES_PER_FUNCTION: usize = 5;
 /// Budgets are in the units of [`Transcript::cost`], so that verdicts repeat.
 const SAMPLING_BUDGET: usize = 30_000;
 const SAMPLE_BUDGET: usize = 4_000;
-const LESSONS_BUDGET: usize = 500_000;
-const REPLAY_BUDGET: usize = 500_000;
+const LESSONS_BUDGET: usize = 200_000;
+const LESSON_BUDGET: usize = 40_000;
+const REPLAY_BUDGET: usize = 1_000_000;
 /// The runtime copies all static memory at the start of each run.
 const MAX_DATA_BYTES: u64 = 256 << 20;
 const DATA_BYTES_PER_COST: u64 = 1 << 14;
@@ -110,6 +112,11 @@ impl Native {
         Ok(Self { spec: spec.clone(), masks: outside::range_masks(spec), program, deadline: limits.deadline })
     }
 
+    /// For a run that is to be replayed.
+    pub fn patience(&self) -> Patience {
+        Patience { deadline: self.deadline, steps: REPLAY_BUDGET }
+    }
+
     pub fn replay(&self, run: &Run) -> Replay {
         self.replay_all(&[run]).remove(0)
     }
@@ -120,7 +127,7 @@ impl Native {
             return vec![Replay::NotReplayed("the C lacks something that the spec declares".into()); runs.len()];
         };
         let start = Machine::new(&self.spec);
-        let transcripts: Vec<_> = runs.iter().map(|run| self.transcribe(&start, run)).collect();
+        let transcripts: Vec<_> = runs.iter().map(|run| self.transcribe(&start, run, REPLAY_BUDGET)).collect();
         let mut replays = Vec::new();
         while replays.len() < runs.len() {
             match self.play(program, &start, &transcripts[replays.len()..]) {
@@ -131,9 +138,9 @@ impl Native {
         replays
     }
 
-    fn transcribe(&self, start: &Machine, run: &Run) -> Transcript {
-        let mut player = Player::new(start.clone(), &self.masks, REPLAY_BUDGET).showing_faults();
-        let whole = player.follow(run) && !player.is_given_up();
+    fn transcribe(&self, start: &Machine, run: &Run, budget: usize) -> Transcript {
+        let mut player = Player::new(start.clone(), &self.masks, budget, self.deadline).showing_faults();
+        let whole = run.length() <= budget as u64 && player.follow(run) && !player.is_given_up();
         let mut transcript = player.finish();
         if !whole && transcript.ending == Ending::Whole {
             transcript.ending = Ending::Cut("the spec does not allow the whole run, or it is too long".into());
@@ -194,7 +201,7 @@ impl Native {
         };
         let mut budget = LESSONS_BUDGET;
         lessons.iter().all(|run| {
-            let mut player = Player::new(start.clone(), &self.masks, budget);
+            let mut player = Player::new(start.clone(), &self.masks, budget.min(LESSON_BUDGET), self.deadline);
             player.follow(run);
             player.allow(SAMPLE_BUDGET);
             sampler.complete(&mut player);
@@ -202,7 +209,7 @@ impl Native {
         });
         let mut budget = SAMPLING_BUDGET;
         (0..SAMPLES.max(SAMPLES_PER_FUNCTION * self.spec.functions.len())).all(|_| {
-            let mut player = Player::new(start.clone(), &self.masks, SAMPLE_BUDGET);
+            let mut player = Player::new(start.clone(), &self.masks, SAMPLE_BUDGET, self.deadline);
             sampler.sample(&mut player);
             keep(player, &mut budget)
         });

@@ -1,6 +1,6 @@
 //! Plays moves on the interpreter, and writes down what each thread does.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Instant};
 
 use super::{
     outside::{self, Masks},
@@ -12,11 +12,17 @@ use super::{
 use crate::spec::{
     Actor, BuiltIn, Call, Choice, Exit, Expr, FunctionId, Lifetime, MADE_UP, Move, Operation, Place, Run, Source, Spec,
     Type,
-    interpret::{Event, Halt, Machine, Observer, Phase, Record, message},
+    interpret::{Event, Halt, Leap, Machine, Observer, Phase, Record, Shadow, message},
 };
+
+/// Deeper calls may run out of stack, which says nothing of the spec.
+const SAFE_DEPTH: usize = 200;
+/// The compiled C plays what the interpreter leaps over.
+const MAX_LEAPT_STEPS: u64 = 1 << 25;
 
 pub struct Player<'a, 'd> {
     pub machine: Machine<'a>,
+    shadow: Shadow<'a>,
     recorder: Recorder<'d>,
 }
 
@@ -24,6 +30,8 @@ struct Recorder<'d> {
     transcript: Transcript,
     /// The cost past which a long move is given up.
     budget: usize,
+    deadline: Option<Instant>,
+    is_late: bool,
     /// Gives the values that a move leaves out.
     dice: Option<&'d Dice>,
     masks: &'d Masks,
@@ -35,7 +43,7 @@ struct Recorder<'d> {
 }
 
 impl<'a, 'd> Player<'a, 'd> {
-    pub fn new(machine: Machine<'a>, masks: &'d Masks, budget: usize) -> Self {
+    pub fn new(machine: Machine<'a>, masks: &'d Masks, budget: usize, deadline: Option<Instant>) -> Self {
         let transcript = Transcript {
             run: Run::default(),
             entries: Vec::new(),
@@ -43,17 +51,20 @@ impl<'a, 'd> Player<'a, 'd> {
             cases: Vec::new(),
             ending: Ending::Whole,
             cost: 0,
+            leapt: 0,
         };
         let recorder = Recorder {
             transcript,
             budget,
+            deadline,
+            is_late: false,
             dice: None,
             masks,
             choices: Vec::new(),
             preparing: HashMap::new(),
             shows_faults: false,
         };
-        Self { machine, recorder }
+        Self { machine, shadow: Shadow::default(), recorder }
     }
 
     pub fn showing_faults(mut self) -> Self {
@@ -63,7 +74,7 @@ impl<'a, 'd> Player<'a, 'd> {
 
     /// Plays the moves as far as the spec allows them, and says whether that was all the way.
     pub fn follow(&mut self, run: &Run) -> bool {
-        run.moves.iter().all(|turn| self.play(turn))
+        run.moves.iter().flat_map(Move::unfolded).all(|turn| self.play(&turn))
     }
 
     /// From here on, the dice choose what a move leaves out.
@@ -74,7 +85,10 @@ impl<'a, 'd> Player<'a, 'd> {
     /// Whether the move was played.
     pub fn play(&mut self, turn: &Move) -> bool {
         let is_known = |call: &Call| self.machine.spec.functions.is_valid(call.function);
-        if self.is_over() || !turn.call.iter().all(is_known) || self.machine.play(turn, &mut self.recorder).is_err() {
+        if self.is_over()
+            || !turn.call.iter().all(is_known)
+            || self.machine.play_with(&mut self.shadow, turn, &mut self.recorder).is_err()
+        {
             return false;
         }
         let choices = std::mem::take(&mut self.recorder.choices);
@@ -117,11 +131,15 @@ impl<'a> Observer<'a> for Recorder<'_> {
         if self.transcript.ending != Ending::Whole {
             return;
         }
-        self.transcript.cost += 1 + after.objects.len() / 32;
+        self.transcript.cost += 1;
+        self.is_late |=
+            self.transcript.cost.is_multiple_of(256) && self.deadline.is_some_and(|it| Instant::now() >= it);
         self.note_wakings(before, record);
         let step = Step { before, record, after };
         let (operation, case) = record.events.split_at(step.operation_events());
-        let mut deeds = Vec::from_iter(step.numbers_an_address().then_some((Deed::Doubt, &step.code().source)));
+        let is_deep = record.case.is_none() && after.threads[&record.actor].frames.len() == SAFE_DEPTH;
+        let mut deeds =
+            Vec::from_iter((is_deep || step.numbers_an_address()).then_some((Deed::Doubt, &step.code().source)));
         deeds.extend(step.code().atomic.map(|_| (Deed::Pause, &step.code().source)));
         deeds.extend(self.operation(&step, operation));
         if self.transcript.ending != Ending::Whole {
@@ -147,7 +165,8 @@ impl<'a> Observer<'a> for Recorder<'_> {
             // What the C does at a run-time error is undefined, so it says nothing of conformance.
             (Some(Halt::Fault(..) | Halt::Discarded), _) => {}
             (Some(Halt::Unsupported(why, source)), exit) => {
-                let is_limit = [message::DEEP_CALLS, message::LARGE_BLOCK].contains(&why.as_str());
+                let is_limit =
+                    [message::DEEP_CALLS, message::LARGE_BLOCK, message::MANY_BLOCKS].contains(&why.as_str());
                 self.transcript.ending = match exit {
                     None if !is_limit => Ending::Unsaid(record.function, source.clone()),
                     _ => Ending::Cut(format!("{source}: {why}")),
@@ -157,8 +176,8 @@ impl<'a> Observer<'a> for Recorder<'_> {
         }
         let alone = is_alone(after, before.phase, record.actor);
         for (deed, source) in deeds {
-            if let Deed::Write((object, _), _) | Deed::Make(object, ..) = deed {
-                self.transcript.cost += after.objects[object].cells.len() / 256;
+            if let Deed::Make(object, ..) = deed {
+                self.transcript.cost += after.objects[object].cells.len() / 64;
             }
             self.note(record.actor, alone, record.function, source, deed);
         }
@@ -169,8 +188,19 @@ impl<'a> Observer<'a> for Recorder<'_> {
         self.dice.map_or(0, |dice| dice.choose(choice, ty))
     }
 
+    fn leaps(&mut self, leap: &Leap) -> bool {
+        let leapt = self.transcript.leapt.saturating_add(leap.steps);
+        let is_taken = self.shows_faults && leap.is_private && leapt <= MAX_LEAPT_STEPS;
+        if is_taken {
+            self.transcript.leapt = leapt;
+        } else if leap.steps > self.budget as u64 {
+            self.transcript.ending = Ending::Cut(format!("{}: {}", leap.source, message::LONG_LOOP));
+        }
+        is_taken
+    }
+
     fn gives_up(&self) -> bool {
-        self.transcript.ending != Ending::Whole || self.transcript.cost > self.budget
+        self.transcript.ending != Ending::Whole || self.transcript.cost > self.budget || self.is_late
     }
 }
 

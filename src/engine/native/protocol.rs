@@ -29,7 +29,7 @@ macro_rules! shared_enum {
 shared_enum! {
     /// The first word of each item of a script. `script.h` has the layout of the rest.
     Item {
-        /// Followed by the position of the next run.
+        /// Followed by the position of the next run, and how many basic blocks more than usual a stretch may take.
         Run,
         /// Followed by the thread that moves.
         Turn,

@@ -158,7 +158,7 @@ impl<'a> Sampler<'a> {
             let Some(actor) = last.filter(|_| !player.is_over()) else { return };
             if machine.top(actor).is_some() {
                 self.dice.look_at(machine);
-                player.play(&Move { actor, call: None, choices: Vec::new() });
+                player.play(&Move::onward(actor));
             } else if let Some(function) = self.dice.pick(functions) {
                 self.call(player, actor, function);
                 calls -= 1;
@@ -177,7 +177,7 @@ impl<'a> Sampler<'a> {
         let (actor, cells) = (code.caller(actor), code.parameter_cells(&self.spec.layout));
         (0..if code.requires.is_some() { ATTEMPTS } else { 1 }).any(|_| {
             let arguments = cells.iter().map(|cell| self.dice.value(cell.ty())).collect();
-            player.play(&Move { actor, call: Some(Call { function, arguments }), choices: Vec::new() })
+            player.play(&Move::new(actor, Some(Call { function, arguments }), Vec::new()))
         })
     }
 }

@@ -17,6 +17,8 @@ use crate::spec::{
     interpret::{Location, Machine, Object},
 };
 
+/// More basic blocks than the C takes for a step of the spec.
+const BLOCKS_PER_STEP: u64 = 256;
 /// What one run may allocate.
 const MAX_HEAP_BYTES: u64 = 256 << 20;
 
@@ -139,7 +141,7 @@ impl<'a> Script<'a> {
 
     pub fn add(&mut self, transcript: &Transcript) -> Passage {
         let (locals, head) = (Locals::of(transcript), self.words.len());
-        self.words.extend([Item::Run as u64, 0]);
+        self.words.extend([Item::Run as u64, 0, BLOCKS_PER_STEP * (transcript.leapt + transcript.cost as u64)]);
         let mut passage = Passage { starts: Vec::new(), cut: None };
         let (mut mover, mut alone, mut heap_bytes) = (None, HashMap::new(), 0u64);
         let mut pause = None;

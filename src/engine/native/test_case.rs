@@ -20,6 +20,8 @@ use crate::{
     templates::{self, Generated},
 };
 
+/// A longer run would make a file that nobody could read.
+const MOST_STEPS: usize = 50_000;
 const RUNTIME: &str = "bimap_runtime.c";
 
 /// The view of `templates/native/test.c`.
@@ -54,7 +56,7 @@ impl Native {
     /// `.c`, and the other is the runtime, which is the same for every test.
     pub fn test_case(&self, run: &Run, name: &str, title: &str, folder: &Path) -> Option<Vec<Generated>> {
         let (program, start) = (self.program.as_ref().ok()?, Machine::new(&self.spec));
-        let transcript = self.transcribe(&start, run);
+        let transcript = self.transcribe(&start, run, MOST_STEPS);
         let mut script = Script::new(&start, program);
         let passage = script.add(&transcript);
         if passage.cut.is_some() || transcript.ending != Ending::Whole {

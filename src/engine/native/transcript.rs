@@ -16,6 +16,8 @@ pub struct Transcript {
     pub ending: Ending,
     /// About how many steps of a small program the run took as long as.
     pub cost: usize,
+    /// How many steps were leapt over.
+    pub leapt: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

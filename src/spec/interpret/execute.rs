@@ -2,36 +2,41 @@
 
 use std::sync::Arc;
 
-use super::{Event, Frame, Halt, Location, MAX_CALL_DEPTH, Machine, Object, Phase, Record, Thread, Value};
+use super::{Event, Frame, Halt, Location, MAX_CALL_DEPTH, Machine, Object, Observer, Phase, Record, Thread, Value};
 use crate::spec::{
     Actor, BuiltIn, Case, CaseId, Choice, EffectKind, Exit, Expr, Layout, Lifetime, Operation, Place, Role, Source,
     Step, Type,
     arithmetic::{pointer, sync},
 };
 
-/// Gives the value of a chosen cell, or else which sleeper wakes.
-type Chooser<'c> = dyn FnMut(Option<(&Choice, &Type)>) -> i128 + 'c;
-
-impl Machine<'_> {
-    /// Takes the thread's next step, which must not be blocked.
-    pub(super) fn execute(&mut self, actor: Actor, choices: &mut Chooser<'_>) -> Record {
+impl<'a> Machine<'a> {
+    /// Takes the thread's next step, which must not be blocked. Also gives every value that it chose.
+    pub(super) fn execute(
+        &mut self,
+        actor: Actor,
+        given: &mut dyn Iterator<Item = i128>,
+        observer: &mut dyn Observer<'a>,
+    ) -> (Record, Vec<i128>) {
         let Frame { function, step, resumed, .. } = *self.top(actor).expect("the thread is in a call");
         let code = &self.spec.functions[function].steps[step];
         let record = Record { actor, function, step, case: None, events: Vec::new() };
-        let mut execution = Execution { machine: self, choices, record, source: code.source.clone() };
+        let mut execution =
+            Execution { machine: self, observer, given, chosen: Vec::new(), record, source: &code.source };
         let outcome = execution.step(code, resumed);
-        let record = execution.record;
+        let Execution { record, chosen, .. } = execution;
         self.halt = outcome.err();
-        record
+        (record, chosen)
     }
 }
 
 struct Execution<'m, 'a> {
     machine: &'m mut Machine<'a>,
-    choices: &'m mut Chooser<'m>,
+    observer: &'m mut dyn Observer<'a>,
+    given: &'m mut dyn Iterator<Item = i128>,
+    chosen: Vec<i128>,
     record: Record,
     /// The line of what is being done.
-    source: Source,
+    source: &'a Source,
 }
 
 /// An effect with its operands worked out, before any update is stored.
@@ -40,21 +45,37 @@ enum Operand {
     Pointer(i128),
 }
 
-impl Execution<'_, '_> {
-    fn step(&mut self, step: &Step, resumed: bool) -> Result<(), Halt> {
+impl<'a> Execution<'_, 'a> {
+    fn step(&mut self, step: &'a Step, resumed: bool) -> Result<(), Halt> {
         self.frame().resumed = false;
         if let Some(operation) = step.operation.as_ref().filter(|_| !resumed) {
+            self.observer.operating(self.machine, operation);
             self.operate(operation)?;
             if matches!(operation, Operation::Call { .. }) {
                 return Ok(());
             }
         }
         let view = self.machine.view(self.record.actor);
-        let Some(case) = step.cases.iter().position(|case| view.holds(&case.guard)) else {
+        let applies = |case: &Case| {
+            view.notes.borrow_mut().reads.clear();
+            view.holds(&case.guard)
+        };
+        let Some(case) = step.cases.iter().position(applies) else {
             return Err(self.unsupported("no case of this step applies"));
         };
-        self.record.case = Some(CaseId { function: self.record.function, step: self.record.step, case });
-        self.take(&step.cases[case])
+        let (id, reads) =
+            (CaseId { function: self.record.function, step: self.record.step, case }, view.notes.take().reads);
+        self.record.case = Some(id);
+        self.observer.taking(self.machine, id);
+        self.take(&step.cases[case], reads)
+    }
+
+    /// The value of a chosen cell, or else which sleeper wakes.
+    fn choose(&mut self, cell: Option<(&Choice, &Type)>) -> i128 {
+        let value =
+            self.given.next().or_else(|| cell.map(|(choice, ty)| self.observer.choose(choice, ty))).unwrap_or(0);
+        self.chosen.push(value);
+        value
     }
 
     fn operate(&mut self, operation: &Operation) -> Result<(), Halt> {
@@ -85,14 +106,17 @@ impl Execution<'_, '_> {
                 let cells = spec.layout.cells(into.ty());
                 let chosen: Vec<_> = cells
                     .iter()
-                    .map(|cell| cell.ty.representation().wrap((self.choices)(Some((choice, &cell.ty)))))
+                    .map(|cell| cell.ty.representation().wrap(self.choose(Some((choice, &cell.ty)))))
                     .collect();
                 self.note(Event::Chose(chosen.clone()));
                 chosen.into_iter().map(Some).collect()
             }
             Operation::Spawn { function, arguments, .. } => {
                 let frames = vec![self.machine.frame(*function, values(arguments))];
-                let handle = self.machine.threads.keys().filter(|it| matches!(it, Actor::Thread(_))).count() as u32 + 1;
+                let handle = match self.machine.threads.last_key_value() {
+                    Some((Actor::Thread(last), _)) => last + 1,
+                    _ => 1,
+                };
                 self.machine.threads.insert(Actor::Thread(handle), Thread { frames, ..Thread::default() });
                 if spec.main().is_some() {
                     self.machine.phase = Phase::Running;
@@ -124,6 +148,9 @@ impl Execution<'_, '_> {
                     return Err(self.unsupported(message::LARGE_BLOCK));
                 }
                 let object = self.machine.objects.len();
+                if object >= pointer::MAX_OBJECTS {
+                    return Err(self.unsupported(message::MANY_BLOCKS));
+                }
                 self.machine.objects.push(Arc::new(Object::new(&spec.layout, &ty, *zeroed, Some(*lifetime))));
                 self.note(Event::Allocated(object));
                 vec![Some(pointer::new(object, 0))]
@@ -133,10 +160,10 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    fn take(&mut self, case: &Case) -> Result<(), Halt> {
-        self.source = case.source.clone();
+    fn take(&mut self, case: &'a Case, read_by_guard: Vec<Location>) -> Result<(), Halt> {
+        self.source = &case.source;
         let view = self.machine.view(self.record.actor);
-        view.holds(&case.guard);
+        view.notes.borrow_mut().reads = read_by_guard;
         let stores: Vec<_> = case.updates.iter().map(|it| (view.locate(&it.place), view.value(&it.value))).collect();
         let operands: Vec<_> = (case.effects.iter())
             .map(|effect| match &effect.kind {
@@ -144,28 +171,31 @@ impl Execution<'_, '_> {
                 other => Operand::Cells(other.places().map(|place| view.locate(place)).collect()),
             })
             .collect();
-        let listed = case.reads.iter().filter_map(|read| Some((view.locate(&read.place)?, true, read.source.clone())));
-        let mut reads: Vec<_> = listed.collect();
-        reads.extend(view.notes.take().reads.into_iter().map(|location| (location, false, case.source.clone())));
-        let shared = reads.into_iter().filter(|(location, ..)| matches!(location, Location::Shared { .. }));
-        self.record.events.extend(shared.map(|(location, listed, source)| (Event::Read { location, listed }, source)));
+        let listed = case.reads.iter().filter_map(|read| Some((view.locate(&read.place)?, true, &read.source)));
+        let listed: Vec<_> = listed.collect();
+        let others = view.notes.take().reads.into_iter().map(|location| (location, false, &case.source));
+        for (location, listed, source) in listed.into_iter().chain(others) {
+            if matches!(location, Location::Shared { .. }) {
+                self.record.events.push((Event::Read { location, listed }, source.clone()));
+            }
+        }
 
         for (update, (location, value)) in case.updates.iter().zip(stores) {
-            self.source = update.source.clone();
+            self.source = &update.source;
             match location {
                 Some(location) if update.only_settles() => _ = self.set(location, value),
                 _ => self.store(location, value),
             }
         }
         for (effect, operand) in case.effects.iter().zip(operands) {
-            self.source = effect.source.clone();
+            self.source = &effect.source;
             match (&effect.kind, operand) {
                 (EffectKind::Free(_, lifetime), Operand::Pointer(address)) => self.free(address, *lifetime)?,
                 (kind, Operand::Cells(cells)) => self.synchronise(kind, &cells)?,
                 (_, Operand::Pointer(_)) => {}
             }
         }
-        self.source = case.source.clone();
+        self.source = &case.source;
         self.leave(&case.exit)
     }
 
@@ -193,14 +223,11 @@ impl Execution<'_, '_> {
                 self.note(Event::Slept(cell));
             }
             EffectKind::Signal(_) | EffectKind::Broadcast(_) => {
-                let mut sleepers: Vec<_> =
-                    self.machine.threads.values_mut().filter(|it| it.asleep_on == Some(cell)).collect();
-                let all = matches!(effect, EffectKind::Broadcast(_));
-                if !all && sleepers.len() > 1 {
-                    let chosen = (self.choices)(None).rem_euclid(sleepers.len() as i128);
-                    sleepers = vec![sleepers.swap_remove(chosen as usize)];
-                }
-                sleepers.into_iter().for_each(|sleeper| sleeper.asleep_on = None);
+                let (all, sleeps) = (matches!(effect, EffectKind::Broadcast(_)), Some(cell));
+                let count = self.machine.threads.values().filter(|it| it.asleep_on == sleeps).count();
+                let first = if !all && count > 1 { self.choose(None).rem_euclid(count as i128) as usize } else { 0 };
+                let sleepers = self.machine.threads.values_mut().filter(|it| it.asleep_on == sleeps);
+                sleepers.skip(first).take(if all { count } else { 1 }).for_each(|sleeper| sleeper.asleep_on = None);
                 self.note(if all { Event::Broadcast(cell) } else { Event::Signalled(cell) });
             }
             _ => self.release(cell)?,
@@ -345,5 +372,6 @@ pub mod message {
     pub const INVALID_FREE: &str = "frees memory that is not a live heap block";
     pub const LONG_LOOP: &str = "this loop runs for too long to follow to its end";
     pub const DEEP_CALLS: &str = "these calls nest too deeply to follow";
+    pub const MANY_BLOCKS: &str = "this run allocates too many blocks to follow";
     pub const LARGE_BLOCK: &str = "this block is too large to model";
 }

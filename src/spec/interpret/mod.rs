@@ -1,25 +1,31 @@
 //! The plain interpreter. It is slow and simple, it defines what a spec means, and every engine is
 //! tested against it.
 //!
-//! This file has the state and who may move; `execute` has what one step does.
+//! This file has the state and who may move; `play` has a move, and `execute` what one step does.
 
 mod execute;
+mod leap;
 mod memory;
+mod pacer;
+mod play;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use execute::message;
+pub use leap::Leap;
 pub use memory::{Location, Notes, Object, Value, View};
+pub use pacer::Pacer;
+pub use play::Shadow;
 
 use super::{
-    Actor, BinaryOp, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, MASKED, Move, Operation,
-    Priority, Role, Source, Spec, Step, StepId, Type,
+    Actor, BinaryOp, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, MASKED, Operation, Priority,
+    Role, Source, Spec, Step, StepId, Type,
     arithmetic::{pointer, sync},
 };
 
-/// The most steps in one move. A loop that needs more is not followed to its end.
-pub const MAX_STEPS_PER_MOVE: usize = 2_000_000;
-pub const MAX_CALL_DEPTH: usize = 200;
+/// A loop that needs more is not followed to its end, unless the observer says otherwise.
+const MAX_STEPS_PER_MOVE: usize = 2_000_000;
+pub const MAX_CALL_DEPTH: usize = 1 << 17;
 
 /// One state of a run. Cloning shares the objects that do not change.
 #[derive(Clone, Debug)]
@@ -130,7 +136,26 @@ impl Thread {
 pub trait Observer<'a> {
     /// A client has started a call, and taken no step of it yet.
     fn called(&mut self, _machine: &Machine<'a>, _actor: Actor, _call: &Call) {}
+    /// A step is about to do its operation.
+    fn operating(&mut self, _machine: &Machine<'a>, _operation: &Operation) {}
+    /// A step has chosen its case, and stored nothing of it yet.
+    fn taking(&mut self, _machine: &Machine<'a>, _case: CaseId) {}
     fn stepped(&mut self, _before: &Machine<'a>, _record: &Record, _after: &Machine<'a>) {}
+
+    /// If not, `stepped` is given the state after the step twice, which halves the cost.
+    fn looks_back(&self) -> bool {
+        true
+    }
+
+    /// Whether it can do without seeing these rounds. If so, they are skipped.
+    fn leaps(&mut self, _leap: &Leap) -> bool {
+        false
+    }
+
+    /// The most steps that one move may take.
+    fn max_steps(&self) -> usize {
+        MAX_STEPS_PER_MOVE
+    }
 
     /// The value of a chosen cell that the move leaves out.
     fn choose(&mut self, _choice: &Choice, _ty: &Type) -> i128 {
@@ -143,7 +168,15 @@ pub trait Observer<'a> {
     }
 }
 
-impl Observer<'_> for () {}
+impl Observer<'_> for () {
+    fn looks_back(&self) -> bool {
+        false
+    }
+
+    fn leaps(&mut self, _: &Leap) -> bool {
+        true
+    }
+}
 
 /// The move is not one that the spec allows in this state.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,62 +197,8 @@ impl<'a> Machine<'a> {
         machine
     }
 
-    /// Plays one move. A thread that is asleep may move, since a wait can end spuriously.
-    pub fn play(&mut self, turn: &Move, observer: &mut impl Observer<'a>) -> Result<(), Refused> {
-        let actor = turn.actor;
-        match &turn.call {
-            Some(call) if self.may_call(actor, call) => {
-                match self.spec.functions[call.function].role {
-                    Role::Destructor => self.phase = Phase::Ending,
-                    Role::Main if self.spec.has_handlers() => self.phase = Phase::Running,
-                    _ => {}
-                }
-                let frame = self.frame(call.function, call.arguments.iter().map(|&argument| Some(argument)));
-                self.threads.entry(actor).or_default().frames.push(frame);
-                observer.called(self, actor, call);
-                if self.is_blocked(actor) {
-                    return Ok(());
-                }
-            }
-            None if self.halt.is_none()
-                && self.next_step(actor).is_some()
-                && !self.is_blocked(actor)
-                && !self.is_preempted(actor) => {}
-            _ => return Err(Refused),
-        }
-        let mut choices = turn.choices.iter().copied();
-        // Brent's method: a loop is noticed by comparing with a state kept at doubling distances.
-        let mut kept = None;
-        for count in 1..=MAX_STEPS_PER_MOVE {
-            let before = self.clone();
-            let record = self.execute(actor, &mut |chosen| {
-                choices.next().or_else(|| chosen.map(|(choice, ty)| observer.choose(choice, ty))).unwrap_or(0)
-            });
-            observer.stepped(&before, &record, self);
-            let Some(next) = self.next_step(actor).filter(|_| self.halt.is_none() && self.goes_on(actor)) else {
-                return Ok(());
-            };
-            if kept.as_ref().is_some_and(|kept: &Self| kept.threads == self.threads && kept.objects == self.objects) {
-                self.halt = Some(Halt::Loops(next.source.clone()));
-                return Ok(());
-            }
-            if observer.gives_up() {
-                break;
-            }
-            if record.events.iter().any(|(event, _)| matches!(event, Event::Chose(_))) {
-                kept = None;
-            } else if count.is_power_of_two() {
-                kept = Some(self.clone());
-            }
-        }
-        self.halt = self.next_step(actor).map(|step| Halt::Unsupported(message::LONG_LOOP.into(), step.source.clone()));
-        Ok(())
-    }
-
-    /// Whether the thread's move is not over yet.
-    fn goes_on(&self, actor: Actor) -> bool {
-        self.top(actor)
-            .is_some_and(|frame| frame.resumed || self.spec.functions[frame.function].steps[frame.step].inner)
+    fn is_like(&self, other: &Self) -> bool {
+        self.phase == other.phase && self.objects == other.objects && self.threads == other.threads
     }
 
     /// Whether this client may start this call now.
@@ -254,7 +233,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn is_preempted(&self, actor: Actor) -> bool {
-        self.level_of(actor) < self.level()
+        self.spec.has_handlers() && self.level_of(actor) < self.level()
     }
 
     /// Whether the handler's `requires` holds, for some arguments if it has any.
@@ -309,9 +288,8 @@ impl<'a> Machine<'a> {
                     sync::taken(view.load(mutex).unwrap_or(sync::READY), operation.is_shared()).is_none()
                 };
                 let mutex = view.locate(mutex).filter(is_unavailable).filter(|mutex| !self.held(actor).contains(mutex));
-                let holders =
-                    self.threads.iter().filter(|(_, thread)| mutex.is_some_and(|it| thread.held.contains(&it)));
-                holders.map(|(other, _)| *other).collect()
+                let holders = |mutex| self.threads.iter().filter(move |(_, thread)| thread.held.contains(&mutex));
+                mutex.into_iter().flat_map(holders).map(|(other, _)| *other).collect()
             }
             Some(Operation::Join { thread, .. }) => {
                 let other = view.number(thread).try_into().map(Actor::Thread);
@@ -342,6 +320,9 @@ impl<'a> Machine<'a> {
 
     /// The heap blocks that were not freed and that neither the state nor `kept` points to.
     pub fn leaked(&self, kept: &[i128]) -> Vec<usize> {
+        if self.spec.allows_leaks {
+            return Vec::new();
+        }
         let locals = self.threads.values().flat_map(|thread| &thread.frames).flat_map(|frame| &frame.locals);
         let kept: Vec<_> = kept.iter().map(|&pointer| Some(pointer)).collect();
         let roots =
@@ -361,11 +342,7 @@ impl<'a> Machine<'a> {
                 pending.extend(&self.objects[object].values);
             }
         }
-        (0..lost.len())
-            .filter(|&object| {
-                lost[object] && self.objects[object].lifetime == Some(Lifetime::Heap) && !self.spec.allows_leaks
-            })
-            .collect()
+        (0..lost.len()).filter(|&it| lost[it] && self.objects[it].lifetime == Some(Lifetime::Heap)).collect()
     }
 
     fn frame(&self, function: FunctionId, arguments: impl IntoIterator<Item = Value>) -> Frame {
