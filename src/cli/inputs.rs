@@ -24,7 +24,7 @@ impl Inputs {
             let name = file.to_str().ok_or_else(|| problem("this name is not UTF-8").help("rename the file"))?;
             match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
                 Some("c" | "i" | "h") => inputs.sources.push(name.into()),
-                Some("md" | "markdown" | "txt") => inputs.documents.push(file.clone()),
+                _ if is_document(file) => inputs.documents.push(file.clone()),
                 Some("yaml" | "yml") if inputs.spec.is_none() => inputs.spec = Some(file.clone()),
                 Some("yaml" | "yml") => return Err(problem("this is a second spec").help("name only one").into()),
                 _ => {
@@ -48,6 +48,10 @@ impl Inputs {
             None => extract::extract(&origin, &self.documents, !options.no_reduce),
         })
     }
+}
+
+pub fn is_document(file: &Path) -> bool {
+    matches!(file.extension().unwrap_or_default().to_ascii_lowercase().to_str(), Some("md" | "markdown" | "txt"))
 }
 
 /// What the command line says of the C replaces what the spec says.

@@ -1,6 +1,7 @@
 //! The command line. Only this layer prints, writes files or chooses an exit code.
 
 mod doctor;
+mod explain;
 mod export;
 mod extract;
 mod inputs;
@@ -62,6 +63,14 @@ enum Command {
         spec: PathBuf,
         #[arg(long, value_enum)]
         to: export::Annotation,
+    },
+    /// Show the proof or the counterexample of one property of the last run, or what stood in the way of a proof
+    Explain {
+        /// A requirement's ID, or a built-in property's
+        id: String,
+        /// Show the whole trace or slice
+        #[arg(long)]
+        full: bool,
     },
     /// Say which outside tools were found, and how to get the others
     Doctor,
@@ -221,6 +230,7 @@ fn run(command: Command, options: &Options) -> Result<u8> {
         Command::Extract { files } => extract::run(&files, options)?,
         Command::Up { spec, to } => export::up(&spec, to, options)?,
         Command::Down { spec, to } => export::down(&spec, to, options)?,
+        Command::Explain { id, full } => explain::run(&id, full, options)?,
         Command::Doctor => doctor::run(options),
     }
     Ok(0)

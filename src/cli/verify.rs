@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Options, export::Exports, extract::spec_file, inputs::Inputs, warn};
+use super::{Options, explain, export::Exports, extract::spec_file, inputs::Inputs, out, warn};
 use crate::{
     engine::proof,
     error::Result,
@@ -34,7 +34,11 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         .chain(&exports.refusals)
         .map(|it| it.to_string().replace("\n  help:", ";"))
         .collect();
-    exports.files.extend(inputs.spec.is_none().then(|| spec_file(extraction.written(), options)));
+    let spec = inputs.spec.is_none().then(|| spec_file(extraction.written(), options));
+    explain::stamp(&mut report, &extraction.spec, files);
+    let reviewed = inputs.spec.and_then(|path| report.inputs.get(path.to_str()?).cloned());
+    report.spec = spec.as_ref().map(|it| out::hash(it.text.as_bytes())).or(reviewed).unwrap_or_default();
+    exports.files.extend(spec);
     exports.files.extend(written);
     exports.outdated.extend([integrate::TEST_PREFIX, proof::FOLDER]);
     exports.add("report.md", options.timed("report", || markdown::render(&report, options.templates.as_deref())))?;

@@ -148,4 +148,12 @@ pub struct TraceLine {
     pub actor: Actor,
     pub source: Source,
     pub text: String,
+    /// The violation depends on it, or may.
+    pub matters: bool,
+}
+
+impl TraceLine {
+    pub fn new(actor: Actor, source: &Source, text: impl Into<String>) -> Self {
+        Self { actor, source: source.clone(), text: text.into(), matters: true }
+    }
 }

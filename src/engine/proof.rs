@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -127,7 +128,8 @@ pub struct Binding {
 impl Hindrance {
     /// In one line.
     pub fn summary(&self) -> String {
-        let state: Vec<_> = self.state.iter().map(|it| format!("{} = {}", it.name, it.value)).collect();
+        let state: Vec<_> =
+            self.state.iter().unique_by(|it| &it.name).map(|it| format!("{} = {}", it.name, it.value)).collect();
         let place = self.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
         format!("{place}{}{}{}", self.cause, if state.is_empty() { "" } else { ", with " }, state.join(", "))
     }

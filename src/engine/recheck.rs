@@ -20,7 +20,7 @@ const LADDER: [(Way, u32); 5] = [
     (Way::AsIntegers, 100_000),
     (Way::Simplified, 3_000_000),
     (Way::AsIntegers, 1_500_000),
-    (Way::Simplified, 30_000_000),
+    (Way::Simplified, 15_000_000),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +74,7 @@ fn decide(obligation: &Bool, limits: &Limits) -> Outcome {
     let mut answers = LADDER.into_iter().take_while(|_| !limits.expired()).map(|(way, effort)| {
         let (solver, mut params) =
             (if way == Way::Simplified { Solver::new() } else { Tactic::new("smt").solver() }, Params::new());
-        params.set_u32("rlimit", effort);
+        params.set_u32("rlimit", effort * if limits.exhaustive && effort > 1_000_000 { 4 } else { 1 });
         if way == Way::AsIntegers {
             params.set_u32("bv.solver", 2);
             // Cuts make numbers on which Z3 5.5 can crash.

@@ -18,7 +18,7 @@ use crate::{
     model::Model,
     replay,
     report::{self, Property, Verdict},
-    spec::{Question, Rule, Spec, text::Printer},
+    spec::{BuiltIn, Question, Rule, Spec, text::Printer},
     templates::{Generated, Stems},
 };
 
@@ -47,9 +47,17 @@ impl Audit {
         let mut has_withdrawn = false;
         for (_, evidence) in testimonies.iter_mut().filter(|(engine, _)| *engine == prove::NAME) {
             let worst = self.dossier.certificates.get(&evidence.question).and_then(|it| self.worst(it));
-            let Some((Outcome::Refuted, script)) = worst else { continue };
-            let cause = format!("a proof was found, but checking it again showed that {script} does not hold");
-            let advice = "This is a fault in bimap. Please report it, with that file.".into();
+            let (cause, advice) = match worst {
+                Some((Outcome::Refuted, script)) => (
+                    format!("a proof was found, but checking it again showed that {script} does not hold"),
+                    "This is a fault in bimap. Please report it, with that file.".into(),
+                ),
+                Some((Outcome::Undecided, script)) => (
+                    format!("a proof was found, but the effort or the time ran out as {script} was checked again"),
+                    "--require proved, or a longer --timeout, gives that check more effort.".into(),
+                ),
+                _ => continue,
+            };
             evidence.answer = Answer::Unknown(cause.clone());
             let hindrance = Hindrance { source: None, cause, state: Vec::new(), known: Vec::new(), advice };
             self.dossier.hindrances.insert(evidence.question, hindrance);
@@ -71,7 +79,7 @@ impl Audit {
         }
         let named: HashSet<_> =
             properties.iter().flat_map(|it| &it.certificate).flat_map(|it| &it.grounds.scripts).collect();
-        let is_kept = |it: &&Generated| named.contains(&it.name) || self.outcomes[&it.name] == Outcome::Refuted;
+        let is_kept = |it: &&Generated| named.contains(&it.name) || self.outcomes[&it.name] != Outcome::Confirmed;
         files.into_iter().chain(self.dossier.scripts.iter().filter(is_kept).cloned()).collect()
     }
 }
@@ -92,6 +100,10 @@ pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, M
                 let lines = run.into_iter().flat_map(|run| replay::tell(spec, run));
                 let lines = lines.map(|it| format!("{}, {}: {}", it.actor.name(spec), it.source, it.text));
                 Some(in_words(Method::Run, lines.pad_using(1, |_| format!("{engine} found it.")).collect()))
+            }
+            Question::BuiltIn(BuiltIn::Determinism) if engine == explore::NAME => {
+                let fact = "It made each call, in every way, from each state that calls made one at a time reach.";
+                Some(in_words(Method::Search, vec![fact.into()]))
             }
             _ if engine == explore::NAME => Some(in_words(Method::Search, census.clone())),
             _ => Some(in_words(Method::Tool, vec![format!("{engine} proved it, of {}.", input_of(engine))])),
@@ -117,7 +129,10 @@ fn census(spec: &Spec, census: &Census) -> Vec<String> {
     let ranges =
         census.ranges.iter().map(|(place, least, most)| format!("{least} <= {} <= {most}", printer.place(place)));
     let ranges = (!census.ranges.is_empty()).then(|| format!("In all of them: {}.", ranges.format(", ")));
-    let states = format!("It visited all {} states, with no value sampled and a client to spare.", census.states);
+    let states = format!(
+        "It visited all {} states of the model, as far as it can affect the property, with no value sampled.",
+        census.states
+    );
     [states].into_iter().chain(ranges).collect()
 }
 

@@ -153,11 +153,11 @@ impl Inquiry {
             let Answer::Violated(findings) = &evidence.answer else { continue };
             let is_built_in = [prove::NAME, explore::NAME].contains(engine);
             let confirmed = findings.iter().filter_map(|finding| {
-                let tell = |spec| replay::confirm_within(spec, evidence.question, finding.run.as_ref()?, patience);
+                let tell = |spec| replay::confirm_and_slice(spec, evidence.question, finding.run.as_ref()?, patience);
                 // The explorer gives only what `replay` has confirmed.
                 let stands = *engine == explore::NAME || (is_built_in && finding.run.is_none());
-                let as_found = || if stands { Some(finding.clone()) } else { tell(&extraction.spec) };
-                extraction.detailed.as_ref().and_then(tell).or_else(as_found)
+                let mut specs = extraction.detailed.iter().chain([&extraction.spec]);
+                specs.find_map(tell).or_else(|| stands.then(|| finding.clone()))
             });
             match confirmed.collect::<Vec<_>>() {
                 confirmed if !confirmed.is_empty() => {

@@ -181,6 +181,7 @@ fn finding(spec: &Spec, kind: &str, finding: &Finding) -> report::Finding {
         thread: if is_whole && line.actor == Actor::Client(0) { "main".into() } else { line.actor.to_string() },
         source: (&line.source).into(),
         text: line.text.clone(),
+        matters: line.matters,
     });
     report::Finding {
         fingerprint: format!("{:016x}", hasher.finish()),

@@ -16,12 +16,16 @@ use itertools::Itertools;
 pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
 use crate::{
+    analysis::{
+        sharing::Sharing,
+        slice::{Criterion, Slice},
+    },
     engine::{Answer, Evidence, Limits, Side, native::Replay, proof::Invariant},
     error::{Diagnostic, Error, Result, nearest},
     extract::Extraction,
     model::Model,
     report::{self, Outcome, Report, Verdict},
-    spec::{BuiltIn, Question, Role, Rule, Spec},
+    spec::{BuiltIn, Exit, Question, Role, Rule, Spec},
     templates::Generated,
 };
 
@@ -80,6 +84,8 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         verdict: if agrees { outcome(&properties, options.requires_proof) } else { Outcome::Fail },
         consistent: agrees && answers[&CONFORMANCE].verdict >= Verdict::Bounded,
         sources: spec.origin.files.clone(),
+        inputs: BTreeMap::new(),
+        spec: String::new(),
         api: api.map(|function| function.name.to_string()).collect(),
         assumptions: spec
             .assumptions
@@ -91,6 +97,21 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         warnings: Vec::new(),
     };
     Ok(Verification { report, files, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
+}
+
+/// The lines of C that can affect the property, given the other verdicts, unless it is no question about the spec.
+pub fn static_slice(spec: &Spec, report: &Report, id: &str) -> Option<Vec<report::Source>> {
+    let own = spec.rules().filter(|(rule, _)| spec.requirements[rule.requirement].id == id);
+    let questions = own.filter_map(|(id, rule)| rule.question(id)).chain(BuiltIn::from_id(id).map(Question::BuiltIn));
+    let questions = questions.filter(|it| *it != CONFORMANCE).collect_vec();
+    let proved = report.properties.iter().filter(|it| it.verdict == Verdict::Proved);
+    let proved =
+        proved.filter_map(|it| BuiltIn::from_id(&it.id)).filter(|&it| !questions.contains(&Question::BuiltIn(it)));
+    let proved = proved.collect_vec();
+    let is_impossible = |case| matches!(spec.case(case).exit, Exit::Fail(it, _) if proved.contains(&it));
+    let criterion = Criterion { questions: &questions, is_impossible: &is_impossible, observer: None };
+    (!questions.is_empty())
+        .then(|| Slice::new(spec, &Sharing::new(spec), &criterion).lines().iter().map(Into::into).collect())
 }
 
 fn check_ids(spec: &Spec, only: &[String]) -> Result<()> {

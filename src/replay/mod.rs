@@ -4,9 +4,11 @@
 //! or the searches, so a mistake in those cannot become a false `violated`.
 
 mod names;
+mod plot;
 mod prospects;
 mod races;
 mod rules;
+mod slice;
 mod story;
 mod stuck;
 mod wakeups;
@@ -18,7 +20,12 @@ use std::{
 
 use itertools::Itertools;
 
-use self::{names::Names, story::Story};
+use self::{
+    names::Names,
+    plot::Outline,
+    slice::{Focus, Slicer},
+    story::Story,
+};
 use crate::{
     analysis::flow::Flow,
     engine::{Finding, TraceLine},
@@ -38,6 +45,7 @@ struct Wrong {
     object: String,
     /// Lines to end the story with.
     epilogue: Vec<TraceLine>,
+    focus: Focus,
 }
 
 /// How long past a deadline a counterexample may still be played.
@@ -62,10 +70,19 @@ pub fn confirm(spec: &Spec, question: Question, run: &Run) -> Option<Finding> {
 }
 
 pub fn confirm_within(spec: &Spec, question: Question, run: &Run, patience: Patience) -> Option<Finding> {
+    finding(spec, question, run, patience, false)
+}
+
+/// As [`confirm_within`], with the lines marked that the violation depends on.
+pub fn confirm_and_slice(spec: &Spec, question: Question, run: &Run, patience: Patience) -> Option<Finding> {
+    finding(spec, question, run, patience, true)
+}
+
+fn finding(spec: &Spec, question: Question, run: &Run, patience: Patience, slices: bool) -> Option<Finding> {
     let (wrong, moves) = violation(&mut Player::within(spec, patience), question, run)?;
     let run = Run { moves: run.moves[..moves].to_vec() };
-    let Wrong { message, source, function, object, epilogue } = wrong;
-    let trace = [tell_within(spec, &run, patience), epilogue].concat();
+    let Wrong { message, source, function, object, epilogue, focus } = wrong;
+    let trace = [tell_within(spec, &run, patience, slices.then_some(focus)), epilogue].concat();
     Some(Finding { message, source, function: spec.functions[function].name.clone(), object, trace, run: Some(run) })
 }
 
@@ -86,13 +103,19 @@ pub fn obstacle(spec: &Spec, run: &Run, patience: Patience) -> Option<(String, S
 
 /// The run as a story on source lines.
 pub fn tell(spec: &Spec, run: &Run) -> Vec<TraceLine> {
-    tell_within(spec, run, Patience::default())
+    tell_within(spec, run, Patience::default(), None)
 }
 
-fn tell_within(spec: &Spec, run: &Run, patience: Patience) -> Vec<TraceLine> {
-    let mut story = Story::new(spec);
-    Player::within(spec, patience).play(run, &mut story, |_, _| None::<()>);
-    story.finish()
+fn tell_within(spec: &Spec, run: &Run, patience: Patience, focus: Option<Focus>) -> Vec<TraceLine> {
+    let outline = watched(spec, run, patience, Outline::default());
+    let slice = focus.filter(|_| outline.steps() <= slice::MAX_STEPS).map(Slicer::new);
+    let slice = slice.map(|slicer| watched(spec, run, patience, slicer).finish());
+    watched(spec, run, patience, Story::new(spec, outline.plot(slice.as_deref()))).finish()
+}
+
+fn watched<'a, O: Observer<'a>>(spec: &'a Spec, run: &Run, patience: Patience, mut observer: O) -> O {
+    Player::within(spec, patience).play(run, &mut observer, |_, _| None::<()>);
+    observer
 }
 
 /// Mends a run that has moves which handlers hold up. If they are the last, they wait for the handlers' end, and
@@ -336,7 +359,7 @@ impl<'a> Observer<'a> for Faults {
 impl Faults {
     fn find(&self, player: &Player, property: BuiltIn) -> Option<Wrong> {
         let (machine, (actor, last)) = (&player.machine, self.last?);
-        let line = |source: &Source, text: &str| vec![TraceLine { actor, source: source.clone(), text: text.into() }];
+        let line = |source: &Source, text: &str| vec![TraceLine::new(actor, source, text)];
         match &machine.halt {
             Some(Halt::Fault(kind, text, source))
                 if *kind == property || (property == BuiltIn::Deadlock && text == message::RELOCK) =>
@@ -349,7 +372,16 @@ impl Faults {
                     _ if *kind == BuiltIn::LockMisuse => format!("`{function}` {text}"),
                     _ => format!("in `{function}`, {text}"),
                 };
-                Some(Wrong { message, source: source.clone(), function: last, object, epilogue: line(source, text) })
+                let is_omission = matches!(kind, BuiltIn::LockMisuse | BuiltIn::Uninitialized);
+                let focus = Focus { is_omission, ..Focus::default() };
+                Some(Wrong {
+                    message,
+                    source: source.clone(),
+                    function: last,
+                    object,
+                    epilogue: line(source, text),
+                    focus,
+                })
             }
             None | Some(Halt::Ended) if property == BuiltIn::Memory && !self.origins.is_empty() => {
                 let leaked = *machine.leaked(&self.kept).first()?;
@@ -361,6 +393,7 @@ impl Faults {
                     source: source.clone(),
                     function: *function,
                     object: "leak".into(),
+                    focus: Focus { block: Some(leaked), is_omission: true, ..Focus::default() },
                 })
             }
             _ => None,

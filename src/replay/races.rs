@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Wrong, names::Names};
+use super::{Wrong, names::Names, slice::Focus};
 use crate::spec::{
     Actor, Call, FENCE, FunctionId, Operation, Ordering, Role, Source,
     arithmetic::sync,
@@ -80,7 +80,7 @@ impl Detector {
                 && may_race((actor.priority(), is_atomic), (other.priority(), it.is_atomic))
                 && clock.get(other).is_none_or(|&known| known < it.time)
         });
-        if let Some((_, rival)) = rival {
+        if let Some((&(other, ..), rival)) = rival {
             // The side with no lock is the one to mend, so the finding points to it.
             let mut sides = [rival, &access];
             sides.sort_by_key(|side| (side.is_locked, !side.writes, side.function));
@@ -96,6 +96,7 @@ impl Detector {
                 function: sides[0].function,
                 object,
                 epilogue: Vec::new(),
+                focus: Focus { race: Some((location, [other, actor])), ..Focus::default() },
             });
         }
         earlier.insert((actor, writes, is_atomic), access);

@@ -7,7 +7,7 @@ use std::{
 
 use itertools::Itertools;
 
-use super::{Wrong, names::Names};
+use super::{Wrong, names::Names, slice::Focus};
 use crate::{
     analysis::named::named_state,
     spec::{
@@ -25,6 +25,8 @@ pub struct Judge<'a> {
     names: Names<'a>,
     /// What each thread has written since it last held no lock.
     updates: BTreeMap<Actor, BTreeSet<Location>>,
+    /// The cells of named state that have been written.
+    written: BTreeSet<Location>,
     /// The last write of named state.
     culprit: Option<(FunctionId, Source)>,
     last_judged: Option<Machine<'a>>,
@@ -55,6 +57,7 @@ impl<'a> Judge<'a> {
             named,
             names,
             updates,
+            written: BTreeSet::new(),
             culprit: None,
             last_judged: None,
             is_answerable: false,
@@ -137,7 +140,7 @@ impl<'a> Judge<'a> {
             if let Some((function, source)) =
                 self.culprit.clone().or(first.map(|(id, source)| (id, declared.unwrap_or(source))))
             {
-                self.fail(message, function, source);
+                self.fail(message, function, source, self.cells(machine, &[]));
             }
         }
     }
@@ -156,18 +159,36 @@ impl<'a> Judge<'a> {
         cells.any(|cell| before.number(&cell) != after.number(&cell))
     }
 
+    /// The first few cells that the rule reads in a state, but for pointers that only lead to others.
+    fn cells(&self, machine: &Machine, locals: &[Arc<Object>]) -> Vec<Location> {
+        let (view, read) =
+            (machine.view_in(locals, &[]), self.rule.expressions().into_iter().flat_map(Expr::reads).collect_vec());
+        let bases = read.iter().flat_map(|place| place.operands()).flat_map(Expr::reads).collect_vec();
+        let is_followed = |place: &Place| {
+            place.ty().is_pointer() && bases.contains(&place) && pointer::split(view.number(&place.read())).is_some()
+        };
+        let shown = read.iter().filter(|place| place.is_shared() && !is_followed(place));
+        shown.filter_map(|place| view.locate(place)).unique().take(MAX_BINDINGS).collect()
+    }
+
     /// The values that the rule reads in a state.
     fn bindings(&self, machine: &Machine, locals: &[Arc<Object>]) -> String {
-        let view = machine.view_in(locals, &[]);
-        let read = self.rule.expressions().into_iter().flat_map(Expr::reads).filter(|place| place.is_shared());
-        let cells = read.filter_map(|place| view.locate(place)).unique().take(MAX_BINDINGS);
-        Some(cells.map(|cell| self.names.binding(machine, cell)).join(", "))
+        Some(self.cells(machine, locals).into_iter().map(|cell| self.names.binding(machine, cell)).join(", "))
             .filter(|it| !it.is_empty())
             .unwrap_or("any values".into())
     }
 
-    fn fail(&mut self, message: String, function: FunctionId, source: Source) {
-        self.wrong.get_or_insert(Wrong { message, source, function, object: String::new(), epilogue: Vec::new() });
+    fn fail(&mut self, message: String, function: FunctionId, source: Source, cells: Vec<Location>) {
+        let state = self.written.iter().copied().chain(cells).collect();
+        let focus = Focus { state, is_omission: self.rule.function().is_some(), ..Focus::default() };
+        self.wrong.get_or_insert(Wrong {
+            message,
+            source,
+            function,
+            object: String::new(),
+            epilogue: Vec::new(),
+            focus,
+        });
     }
 
     fn judge_call(
@@ -195,6 +216,7 @@ impl<'a> Judge<'a> {
                     message,
                     frame.function,
                     self.culprit.clone().filter(|it| it.0 == frame.function).map_or(source.clone(), |it| it.1),
+                    self.cells(before, &frame.locals),
                 );
             }
             (None, Some(seen)) if watched.seen.iter().all(|seen| is_broken(seen, seen)) => {
@@ -203,7 +225,12 @@ impl<'a> Judge<'a> {
                 } else {
                     format!("finds {}, leaves that as it is", state(seen))
                 };
-                self.fail(format!("`{call}` {found}{result}"), frame.function, source.clone());
+                self.fail(
+                    format!("`{call}` {found}{result}"),
+                    frame.function,
+                    source.clone(),
+                    self.cells(seen, &frame.locals),
+                );
             }
             _ => {}
         }
@@ -270,6 +297,7 @@ impl<'a> Observer<'a> for Judge<'a> {
                         let is_exempt =
                             matches!(self.rule, Rule::Change { scope, .. } if scope.exempt.contains(&caller));
                         self.is_answerable |= old != new && !is_exempt && before.phase == Phase::Running;
+                        self.written.insert(location);
                         self.culprit = Some((record.function, source.clone()));
                         if let Some(watched) = self.calls.get_mut(&actor) {
                             watched.written.get_or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();

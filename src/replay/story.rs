@@ -1,6 +1,9 @@
 //! A run in words: who called what, with which values, and what changed.
 
-use super::names::Names;
+use super::{
+    names::Names,
+    plot::{Part, Plot},
+};
 use crate::{
     engine::TraceLine,
     spec::{
@@ -9,63 +12,67 @@ use crate::{
     },
 };
 
-/// A longer story keeps this many lines at each end.
-const KEPT_LINES: usize = 60;
 const MAX_LINE_LENGTH: usize = 200;
 
 pub struct Story<'a> {
     names: Names<'a>,
     lines: Vec<TraceLine>,
-    left_out: usize,
+    plot: Plot,
+    /// How many calls' starts, steps and leaps have gone by.
+    position: usize,
     /// The last line may take more clauses about the same line of source.
     is_open: bool,
 }
 
 impl<'a> Story<'a> {
-    pub fn new(spec: &'a Spec) -> Self {
-        Self { names: Names::new(spec), lines: Vec::new(), left_out: 0, is_open: false }
+    pub fn new(spec: &'a Spec, plot: Plot) -> Self {
+        Self { names: Names::new(spec), lines: Vec::new(), plot, position: 0, is_open: false }
     }
 
-    pub fn finish(mut self) -> Vec<TraceLine> {
-        self.trim();
-        if self.left_out > 0 {
-            let text = format!("... {} more lines ...", self.left_out);
-            self.lines.insert(KEPT_LINES, TraceLine { text, ..self.lines[KEPT_LINES].clone() });
-        }
+    pub fn finish(self) -> Vec<TraceLine> {
         self.lines
     }
 
-    fn trim(&mut self) {
-        let excess = self.lines.len().saturating_sub(2 * KEPT_LINES);
-        if excess > 0 {
-            self.left_out += self.lines.drain(KEPT_LINES..KEPT_LINES + excess).len();
-        }
+    /// Moves on by one step. If the step itself is to be told, says whether it matters.
+    fn advance(&mut self, actor: Actor, source: &Source) -> Option<bool> {
+        self.position += 1;
+        let Part { summary, matters } = self.plot.remove(&(self.position - 1))?;
+        let Some(text) = summary else { return Some(matters) };
+        self.say_apart(TraceLine { matters, ..TraceLine::new(actor, source, text) });
+        None
     }
 
-    fn say(&mut self, actor: Actor, source: &Source, text: String) {
-        match self.lines.last_mut() {
-            Some(last)
-                if self.is_open
-                    && last.actor == actor
-                    && last.source == *source
-                    && last.text.len() < MAX_LINE_LENGTH =>
-            {
-                if !last.text.ends_with(&text) {
-                    last.text = format!("{}; {text}", last.text);
+    fn say_apart(&mut self, line: TraceLine) {
+        self.lines.push(line);
+        self.is_open = false;
+    }
+
+    fn say(&mut self, line: TraceLine) {
+        let has_room = |last: &&mut TraceLine| {
+            (last.actor, &last.source) == (line.actor, &line.source) && last.text.len() < MAX_LINE_LENGTH
+        };
+        match self.lines.last_mut().filter(|_| self.is_open).filter(has_room) {
+            Some(last) => {
+                last.matters |= line.matters;
+                if !last.text.ends_with(&line.text) {
+                    last.text = format!("{}; {}", last.text, line.text);
                 }
             }
-            _ => self.lines.push(TraceLine { actor, source: source.clone(), text }),
+            None => self.lines.push(line),
         }
         self.is_open = true;
-        if self.lines.len() > 8 * KEPT_LINES {
-            self.trim();
-        }
     }
 
     fn describe(&self, before: &Machine, record: &Record, event: &Event, after: &Machine) -> Option<String> {
         let (names, function) = (&self.names, &before.spec.functions[record.function]);
         let name = |location| names.shared(after, location);
         Some(match *event {
+            // The clients' own variables are not in the C.
+            Event::Read { location, .. }
+                if before.global_of(location).is_some_and(|it| before.spec.globals[it].of_clients) =>
+            {
+                return None;
+            }
             Event::Read { location, .. } => format!("reads {}", names.binding(before, location)),
             Event::Wrote { location: location @ Location::Shared { .. }, old, new } => {
                 let [old, new] = [old, new].map(|value| names.content(after, location, value));
@@ -82,7 +89,11 @@ impl<'a> Story<'a> {
                     format!("{} = {}", names.local(record.function, frame, location), names.value(after, ty, new))
                 })?
             }
-            Event::Acquired(mutex) => format!("locks {}", name(mutex)),
+            Event::Acquired(mutex) => match before.threads.get(&record.actor).filter(|it| it.asleep_on.is_some()) {
+                Some(sleeper) if sleeper.has_timer => format!("times out; locks {}", name(mutex)),
+                Some(_) => format!("wakes spuriously, with no signal; locks {}", name(mutex)),
+                None => format!("locks {}", name(mutex)),
+            },
             Event::Released(mutex) => format!("unlocks {}", name(mutex)),
             Event::Initialised(it) => format!("initialises {}", name(it)),
             Event::Destroyed(it) => format!("destroys {}", name(it)),
@@ -138,27 +149,34 @@ impl<'a> Story<'a> {
 }
 
 impl<'a> Observer<'a> for Story<'a> {
+    fn looks_back(&self) -> bool {
+        self.plot.contains_key(&self.position)
+    }
+
     fn leaps(&mut self, leap: &Leap) -> bool {
         let text = match leap.calls {
             0 => format!("goes round in the same way for {} more steps", leap.steps),
             calls => format!("makes {calls} more calls in the same way"),
         };
-        self.is_open = false;
-        self.say(leap.actor, &leap.source, text);
-        self.is_open = false;
+        if let Some(matters) = self.advance(leap.actor, &leap.source) {
+            self.say_apart(TraceLine { matters, ..TraceLine::new(leap.actor, &leap.source, text) });
+        }
         true
     }
 
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
-        self.is_open = false;
-        self.say(actor, &machine.spec.functions[call.function].source, self.names.call(machine, call));
-        self.is_open = false;
+        let source = &machine.spec.functions[call.function].source;
+        if let Some(matters) = self.advance(actor, source) {
+            self.say_apart(TraceLine { matters, ..TraceLine::new(actor, source, self.names.call(machine, call)) });
+        }
     }
 
     fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+        let source = &after.spec.functions[record.function].steps[record.step].source;
+        let Some(matters) = self.advance(record.actor, source) else { return };
         for (event, source) in &record.events {
             if let Some(text) = self.describe(before, record, event, after) {
-                self.say(record.actor, source, text);
+                self.say(TraceLine { matters, ..TraceLine::new(record.actor, source, text) });
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, visit::EdgeRef};
 
-use super::{Player, Wrong, names::Names, prospects::Prospects};
+use super::{Player, Wrong, names::Names, prospects::Prospects, slice::Focus};
 use crate::{
     analysis::{
         region::Region,
@@ -249,7 +249,7 @@ fn describe(machine: &Machine, fates: &[(Actor, Fate)]) -> Option<Wrong> {
             (_, None, Some(holder)) => format!("waits for {holder} to end"),
             (_, None, None) => "waits for ever".into(),
         };
-        plights.push((frame.function, awaited, TraceLine { actor, source: step.source.clone(), text }));
+        plights.push((frame.function, awaited, TraceLine::new(actor, &step.source, text)));
     }
     let said = |(function, _, line): &(_, _, TraceLine)| {
         format!(
@@ -261,6 +261,7 @@ fn describe(machine: &Machine, fates: &[(Actor, Fate)]) -> Option<Wrong> {
     };
     let (function, _, first) = plights.iter().min_by_key(|(function, awaited, _)| (awaited.is_none(), *function))?;
     Some(Wrong {
+        focus: Focus { is_standstill: true, ..Focus::default() },
         message: plights.iter().map(said).join("; "),
         source: first.source.clone(),
         function: *function,

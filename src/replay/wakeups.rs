@@ -1,6 +1,6 @@
 //! Shows that a thread sleeps on although its condition has come true.
 
-use super::{Player, Wrong, names::Names};
+use super::{Player, Wrong, names::Names, slice::Focus};
 use crate::{
     analysis::waits::retests,
     engine::TraceLine,
@@ -23,12 +23,9 @@ pub(super) fn find(player: &Player) -> Option<Wrong> {
         "{} in `{function}` sleeps on `{object}` although what it waits for has come, and no thread is awake to signal it",
         actor.name(machine.spec)
     );
-    let epilogue = vec![TraceLine {
-        actor,
-        source: source.clone(),
-        text: "sleeps on, though it would not wait if it tested again".into(),
-    }];
-    Some(Wrong { message, source, function: frame.function, object, epilogue })
+    let epilogue = vec![TraceLine::new(actor, &source, "sleeps on, though it would not wait if it tested again")];
+    let focus = Focus { is_standstill: true, ..Focus::default() };
+    Some(Wrong { message, source, function: frame.function, object, epilogue, focus })
 }
 
 /// Wakes the thread, and sees whether it leaves its wait loop.

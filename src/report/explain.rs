@@ -1,7 +1,152 @@
 //! One property in full: what its proof rests on, its counterexample, or what stood in the way of a proof.
 
-use super::{Certificate, Property, terminal::plain};
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{
+    Certificate, Obstacle, Property, Side, Source, TraceLine, Verdict,
+    terminal::{plain, story},
+};
 use crate::engine::proof::{Lemma, Method};
+
+/// Unless all is asked for, a longer slice is given by its line numbers alone.
+const MAX_SLICE_LINES: usize = 40;
+/// A longer line of a trace does not widen the column for all the others.
+const MAX_STORY_WIDTH: usize = 72;
+const MAX_EXCERPT_LENGTH: usize = 160;
+
+/// The lines of each of the run's inputs.
+pub struct Excerpts(pub BTreeMap<String, Vec<String>>);
+
+/// The property's entry in the report, and more.
+#[derive(Serialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    property: Property,
+    /// The lines of C that can affect it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slice: Option<Vec<Source>>,
+    /// The text of each line that is named, by `file:line`.
+    excerpts: BTreeMap<String, String>,
+    #[serde(skip)]
+    is_full: bool,
+    #[serde(skip)]
+    lines_left_out: usize,
+}
+
+impl Explanation {
+    /// Unless it `is_full`, traces keep only the lines that matter.
+    pub fn new(property: &Property, slice: Option<Vec<Source>>, files: &Excerpts, is_full: bool) -> Self {
+        let mut property = property.clone();
+        let traces = property.findings.iter_mut().map(|it| &mut it.trace);
+        let lines_left_out = traces.map(|it| it.extract_if(.., |line| !is_full && !line.matters).count()).sum();
+        property.trace.retain(|line| is_full || line.matters);
+        let told = property.findings.iter().flat_map(|it| it.trace.iter().map(|line| &line.source).chain([&it.source]));
+        let lines = told.chain(property.obstacle.iter().flat_map(|it| &it.source)).chain(slice.iter().flatten());
+        let excerpts = lines.filter_map(|source| {
+            let text = files.0.get(&source.file)?.get((source.line as usize).checked_sub(1)?)?;
+            Some((source.to_string(), text.trim().chars().take(MAX_EXCERPT_LENGTH).collect()))
+        });
+        Self { excerpts: excerpts.collect(), property, slice, is_full, lines_left_out }
+    }
+
+    pub fn text(&self) -> String {
+        let property = &self.property;
+        let mut lines = heading(property);
+        for (index, finding) in property.findings.iter().enumerate() {
+            lines.extend([String::new(), format!("{}: {}", finding.source, finding.message)]);
+            lines.extend(self.excerpt(&finding.source));
+            lines.extend(self.trace(&finding.trace));
+            let test = property.test.as_ref().map(|file| format!("; {file} shows it")).unwrap_or_default();
+            lines.extend((index == 0 && property.replayed).then(|| format!("The compiled C does the same{test}.")));
+        }
+        if self.lines_left_out > 0 {
+            lines.push(format!("Lines that it does not depend on: {}. --full shows them too.", self.lines_left_out));
+        }
+        lines.extend(property.certificate.iter().flat_map(proof));
+        match &property.obstacle {
+            Some(obstacle) => lines.extend(self.obstacle(obstacle)),
+            None if matches!(property.verdict, Verdict::Bounded | Verdict::Unknown) => lines.extend(engines(property)),
+            None => {}
+        }
+        lines.extend(self.slice.iter().flat_map(|slice| self.slice(slice)));
+        lines.iter().map(|line| plain(line) + "\n").collect()
+    }
+
+    fn excerpt(&self, source: &Source) -> Option<String> {
+        self.excerpts.get(&source.to_string()).map(|text| format!("  | {text}"))
+    }
+
+    /// Each line, with its C beside it. In a full trace, a star marks those that matter.
+    fn trace(&self, trace: &[TraceLine]) -> Vec<String> {
+        let story = story(trace);
+        let width = story.iter().map(|it| it.chars().count()).filter(|&it| it <= MAX_STORY_WIDTH).max().unwrap_or(0);
+        let told = trace.iter().zip(story).map(|(line, text)| {
+            let mark = if self.is_full && line.matters { '*' } else { ' ' };
+            format!("{mark} {text:width$}{}", self.excerpt(&line.source).unwrap_or_default()).trim_end().into()
+        });
+        (!trace.is_empty()).then(String::new).into_iter().chain(told).collect()
+    }
+
+    fn obstacle(&self, obstacle: &Obstacle) -> Vec<String> {
+        let place = obstacle.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
+        let cause = [format!("{place}{}", obstacle.cause)].into_iter();
+        let state = obstacle.state.iter().map(|it| format!("{} = {}  ({})", it.name, it.value, it.note));
+        let has_none = obstacle.known.is_empty() && !obstacle.state.is_empty();
+        let known = obstacle.known.iter().flat_map(lemma).chain(has_none.then(|| "none".into()));
+        [
+            section(
+                "What stood in the way of a proof:",
+                cause.chain(obstacle.source.iter().flat_map(|it| self.excerpt(it))),
+            ),
+            section("It fails from this state, which the invariants allow, though no run need reach it:", state),
+            section("The invariants that were found about those variables:", known),
+            section("What you can do:", obstacle.advice.split_inclusive(". ").map(|it| it.trim_end().into())),
+        ]
+        .concat()
+    }
+
+    fn slice(&self, slice: &[Source]) -> Vec<String> {
+        let lines = if self.is_full || slice.len() <= MAX_SLICE_LINES {
+            let width = slice.iter().map(|it| it.to_string().chars().count()).max().unwrap_or(0);
+            slice
+                .iter()
+                .map(|it| format!("{:width$}{}", it.to_string(), self.excerpt(it).unwrap_or_default()))
+                .collect()
+        } else {
+            let files =
+                slice.chunk_by(|a, b| a.file == b.file).map(|lines| format!("{}: {}", lines[0].file, ranges(lines)));
+            files.chain(["--full shows their text.".into()]).collect_vec()
+        };
+        section("The lines that can affect it:", lines.into_iter().pad_using(1, |_| "none".into()))
+    }
+}
+
+/// As `3-5, 9`.
+fn ranges(lines: &[Source]) -> String {
+    let mut runs = lines
+        .chunk_by(|a, b| a.line + 1 == b.line)
+        .map(|run| [run.first(), run.last()].into_iter().flatten().map(|it| it.line).dedup().join("-"));
+    runs.join(", ")
+}
+
+/// Where the prover has nothing to tell.
+fn engines(property: &Property) -> Vec<String> {
+    let said = property.evidence.iter().map(|it| {
+        let scope = it.scope.as_ref().map(|scope| format!(" ({scope})")).unwrap_or_default();
+        let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("{} {}{scope}{reason}", it.engine, it.verdict)
+    });
+    let has_run = |engine: &str| property.evidence.iter().any(|it| it.engine == engine);
+    let advice = match property.evidence.iter().any(|it| it.side == Side::Model) {
+        true => (!has_run("prove")).then_some("No proof by induction was tried. Add `prove` to --engines."),
+        false => (has_run("native") && !has_run("cbmc"))
+            .then_some("Runs of the C only test it. CBMC can prove it: see `bimap doctor`, and --engines."),
+    };
+    [section("What each engine said:", said), section("What you can do:", advice.map(String::from))].concat()
+}
 
 /// The text of a certificate's own file.
 pub fn certificate(property: &Property) -> String {
@@ -31,11 +176,10 @@ fn proof(certificate: &Certificate) -> Vec<String> {
         Method::Run => "By a run that the plain interpreter has played again.",
         Method::Tool => "By an outside tool.",
     };
-    let checked = match certificate.rechecked {
-        true => "Obligations, each checked again on bits (`z3 FILE` must print only `unsat`):",
-        false => "Obligations, NOT all checked again, since the effort or the time ran out:",
-    };
-    let facts = grounds.facts.iter().map(|fact| format!("  {fact}"));
+    let checked = "Obligations, each checked again on bits (`z3 FILE` must print only `unsat`):";
+    let unchecked =
+        (!certificate.rechecked).then(|| "It leaves no obligation for a solver, and was not checked again.".into());
+    let facts = grounds.facts.iter().chain(&unchecked).map(|fact: &String| format!("  {fact}"));
     let invariants = section("Invariants:", grounds.invariants.iter().flat_map(lemma));
     [String::new(), method.into()]
         .into_iter()

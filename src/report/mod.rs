@@ -4,11 +4,11 @@ pub mod explain;
 pub mod markdown;
 pub mod terminal;
 
-use std::{fmt, hash::Hash};
+use std::{collections::BTreeMap, fmt, hash::Hash};
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     engine::proof::{self, Binding, Lemma},
@@ -19,13 +19,17 @@ use crate::{
 pub const FORMAT: u32 = 1;
 
 /// What `bimap verify` found.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub format: u32,
     pub verdict: Outcome,
     /// The C conforms to the spec, and no two engines contradict each other.
     pub consistent: bool,
     pub sources: Vec<String>,
+    /// A hash of each file that was read, the system's headers aside.
+    pub inputs: BTreeMap<String, String>,
+    /// A hash of the spec's file.
+    pub spec: String,
     /// The functions that clients call, or `main`.
     pub api: Vec<String>,
     pub assumptions: Vec<Assumption>,
@@ -34,7 +38,7 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Pass,
@@ -43,7 +47,7 @@ pub enum Outcome {
 }
 
 /// From the worst to the best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Violated,
@@ -55,14 +59,14 @@ pub enum Verdict {
     Informal,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Assumption {
     pub text: String,
     /// The document says so. Otherwise bimap guessed it.
     pub stated: bool,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Property {
     pub id: String,
     pub text: String,
@@ -93,17 +97,17 @@ pub struct Property {
     pub trace: Vec<TraceLine>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Certificate {
     /// The file in the output folder that says all this in words.
     pub file: String,
-    /// It has SMT-LIB files, and bimap has checked them all again, on bits.
+    /// It has SMT-LIB files. A proof whose files bimap could not confirm does not count.
     pub rechecked: bool,
     #[serde(flatten)]
     pub grounds: proof::Certificate,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Obstacle {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
@@ -115,13 +119,13 @@ pub struct Obstacle {
     pub advice: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     pub file: String,
     pub line: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     pub side: Side,
     pub engine: String,
@@ -133,14 +137,14 @@ pub struct Evidence {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Model,
     Code,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// From its kind, function and object, and never its line.
     pub fingerprint: String,
@@ -150,15 +154,17 @@ pub struct Finding {
     pub trace: Vec<TraceLine>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TraceLine {
     pub thread: String,
     #[serde(flatten)]
     pub source: Source,
     pub text: String,
+    /// The violation depends on it.
+    pub matters: bool,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EngineRun {
     pub name: String,
     /// Why it gave no evidence, if it could not run.

@@ -59,6 +59,9 @@ pub fn render(report: &Report) -> String {
             format!("{}: {}{place}", same[0].verdict, same.iter().map(|it| &it.id).join(", ")),
         ]);
         lines.extend(same[0].reason.iter().map(|reason| format!("  {reason}")));
+        let hindered = same.iter().find(|it| it.obstacle.is_some());
+        lines
+            .extend(hindered.map(|it| format!("  (`bimap explain {}` shows what stood in the way of a proof)", it.id)));
     }
 
     lines.push(String::new());
@@ -104,7 +107,12 @@ fn counterexample(property: &Property) -> Vec<String> {
     for (index, finding) in property.findings.iter().enumerate() {
         lines.push(format!("  {}: {}", finding.source, finding.message));
         if index == 0 && property.required {
-            lines.extend(story(&finding.trace));
+            let sliced = finding.trace.iter().filter(|line| line.matters).cloned().collect_vec();
+            lines.extend(story(&sliced).iter().map(|line| format!("    {line}")));
+            lines.extend((sliced.len() < finding.trace.len()).then(|| {
+                let (shown, all) = (sliced.len(), finding.trace.len());
+                format!("    ({shown} of {all} lines; `bimap explain {} --full` shows the others)", property.id)
+            }));
             let test = property.test.as_ref().map(|file| format!("; {file} shows it")).unwrap_or_default();
             lines.extend(property.replayed.then(|| format!("    (the compiled C does the same{test})")));
         }
@@ -112,13 +120,13 @@ fn counterexample(property: &Property) -> Vec<String> {
     lines
 }
 
-fn story(trace: &[TraceLine]) -> Vec<String> {
+pub(super) fn story(trace: &[TraceLine]) -> Vec<String> {
     let widest =
         |text: &dyn Fn(&TraceLine) -> String| trace.iter().map(|line| text(line).chars().count()).max().unwrap_or(0);
     let (threads, sources) = (widest(&|line| line.thread.clone()), widest(&|line| line.source.to_string()));
     trace
         .iter()
-        .map(|line| format!("    {:threads$}  {:sources$}  {}", line.thread, line.source.to_string(), line.text))
+        .map(|line| format!("{:threads$}  {:sources$}  {}", line.thread, line.source.to_string(), line.text))
         .collect()
 }
 

@@ -248,6 +248,7 @@ impl<'a> Story<'a> {
             .chain([(Some(source.clone()), message.replace('`', ""))]);
         let trace = lines
             .map(|(source, text)| TraceLine {
+                matters: true,
                 actor: Actor::Client(0),
                 source: source.unwrap_or(function.source.clone()),
                 text,
@@ -267,7 +268,7 @@ impl<'a> Story<'a> {
         };
         let global = self.session.outline.spec.globals.values().nth(*global).ok_or("a check failed on no variable")?;
         let (source, function) = (global.source.clone(), global.name.clone());
-        let trace = vec![TraceLine { actor: Actor::Client(0), source: source.clone(), text: message.replace('`', "") }];
+        let trace = vec![TraceLine::new(Actor::Client(0), &source, message.replace('`', ""))];
         Ok(Finding { message, source, function, object: object.clone(), trace, run: None })
     }
 }

@@ -49,6 +49,10 @@ impl Codec {
         self.shared.bytes() + self.pages.bytes() + self.threads.bytes() + self.outlines.len() * size_of::<Outline>()
     }
 
+    pub fn shared_components(&self) -> u32 {
+        self.shared.len() as u32
+    }
+
     /// The world must hold no change that has not been rolled back.
     pub fn load_shared(&mut self, id: u32, world: &mut World) {
         if self.loaded.replace(id) == Some(id) {

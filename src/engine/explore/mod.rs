@@ -5,6 +5,7 @@
 //! runs. Budgets count work, not time.
 
 mod answer;
+mod census;
 mod codec;
 mod compile;
 mod determinism;
@@ -105,7 +106,8 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
         evidence.push(answer::of_determinism(&explorer.haul, explorer.search_determinism(&groups)));
     }
     let runs = explorer.haul.runs.into_values().filter(is_short).unique().collect();
-    (evidence, Lessons { runs, ..task.lessons.clone() })
+    let census = census::of(explorer.program, searched.iter().map(|it| &it.reach));
+    (evidence, Lessons { runs, census, ..task.lessons.clone() })
 }
 
 struct Explorer<'e, 't> {

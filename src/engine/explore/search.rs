@@ -3,11 +3,15 @@
 //! Clients are interchangeable, so a state lists them in order of their component numbers. What a thread does
 //! depends only on its own component and the shared one, so each such pair is worked out once.
 
-use std::{ops::Range, rc::Rc};
+use std::{
+    ops::{Range, RangeInclusive},
+    rc::Rc,
+};
 
 use hashbrown::{HashMap, HashSet};
 
 use super::{
+    census,
     execute::{Stop, Wait},
     graph::Graph,
     haul::Haul,
@@ -86,6 +90,8 @@ pub struct Reach {
     pub was_cut: bool,
     /// The fewest clients that were idle in any state. More clients would add nothing to two of those.
     pub spare_clients: usize,
+    /// See [`census::ranges`]. Only a search that [`Self::is_complete`] has any.
+    pub ranges: Vec<RangeInclusive<i128>>,
 }
 
 impl Reach {
@@ -155,13 +161,15 @@ impl<'s, 'p, 'm> Search<'s, 'p, 'm> {
         for state in self.graph.iter().flat_map(|graph| graph.stuck(is_whole)).collect::<Vec<_>>() {
             self.offer_stuck(state, haul);
         }
-        Reach {
+        let reach = Reach {
             states: self.states.len(),
             depth: (self.expanded < self.states.len()).then_some(self.depth.0),
             used_samples: self.mover.used_samples,
             was_cut: self.mover.was_cut,
             spare_clients: self.mover.clients - self.most_busy,
-        }
+            ranges: Vec::new(),
+        };
+        if reach.is_complete() { Reach { ranges: census::ranges(&mut self.mover), ..reach } } else { reach }
     }
 
     fn offer_stuck(&mut self, state: u32, haul: &mut Haul) {

@@ -49,7 +49,7 @@ impl Explainer<'_> {
         let moves = self.transcript.run.moves.iter().take(last.map_or(0, |entry| entry.turn + 1));
         let run = Run { moves: moves.cloned().collect() };
         let mut trace = replay::tell(self.spec, &run);
-        trace.extend(last.map(|entry| TraceLine { actor: entry.actor, source: source.clone(), text: message.clone() }));
+        trace.extend(last.map(|entry| TraceLine::new(entry.actor, source, &message)));
         let function = self.spec.functions[function].name.clone();
         Finding { message, source: source.clone(), function, object: String::new(), trace, run: Some(run) }
     }

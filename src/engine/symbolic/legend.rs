@@ -18,7 +18,8 @@ use crate::{
     analysis::points_to::PointsTo,
     engine::Target,
     spec::{
-        BinaryOp, Expr, FunctionId, GlobalId, Layout, Place, Projection, Root, Source, Type, arithmetic::pointer, fold,
+        BinaryOp, Expr, FunctionId, GlobalId, Layout, Place, Projection, Root, Source, StepId, Type,
+        arithmetic::pointer, fold,
     },
 };
 
@@ -28,6 +29,8 @@ pub struct Legend {
     pub line: Option<Source>,
     /// For each resident that a global leads to, the nearest place that points to it.
     pub pointers: BTreeMap<usize, Place>,
+    /// For each block in turn, its type and the step that allocates it.
+    pub blocks: Vec<(Type, FunctionId, StepId)>,
     /// The columns of the mutexes that nest.
     pub mutexes: BTreeMap<Key, Place>,
     unknowns: IndexMap<Dynamic, Unknown>,
@@ -117,6 +120,7 @@ impl Memory<'_> {
     /// Once the execution is over.
     pub fn into_legend(self, points_to: &PointsTo) -> Legend {
         let mut legend = self.legend.take();
+        legend.blocks = self.blocks.iter().map(|it| (it.ty.clone(), it.site.0, it.site.1)).collect();
         let nested =
             legend.lines.keys().filter_map(|it| if let (Concern::Nests(a, b), _) = it { Some([*a, *b]) } else { None });
         legend.mutexes = nested.flatten().filter_map(|key| Some((key, self.cell_of(key, None)?))).collect();

@@ -11,9 +11,9 @@ use z3::{
     ast::{Ast, Dynamic},
 };
 
-use super::{Attempt, shape, wording::Wording};
+use super::{super::induction::Unit, Attempt, shape, wording::Wording};
 use crate::{
-    analysis::{flow::Truth, region::Region, sharing::Sharing},
+    analysis::{flow::Truth, named::named_state, region::Region, sharing::Sharing},
     engine::{
         Target, Task,
         proof::{Binding, Hindrance},
@@ -26,7 +26,10 @@ use crate::{
         },
     },
     model::{Action, GoalKind},
-    spec::{BinaryOp, BuiltIn, Choice, EffectKind, Expr, Operation, Place, Question, Source, Step, Type, c_name, fold},
+    spec::{
+        BinaryOp, BuiltIn, Choice, EffectKind, Expr, FunctionId, Operation, Place, Question, Source, Step, Type,
+        c_name, fold,
+    },
 };
 
 const MAX_BINDINGS: usize = 6;
@@ -122,7 +125,8 @@ impl Inquest<'_> {
             let (question, concern, ways) = open[position];
             let way = ways.iter().find(|way| solution.holds(way)).unwrap_or(&ways[0]);
             let cause = format!("induction cannot rule out {}", subject(question));
-            let mut hindrance = plain(obligations.legend.line_of(concern, way), cause, STRENGTHEN);
+            let line = self.last_store(unit, question, solution).or(obligations.legend.line_of(concern, way));
+            let mut hindrance = plain(line, cause, STRENGTHEN);
             self.add_state(&mut hindrance, &unit.assumes, way, solution);
             found.insert(question, hindrance);
         });
@@ -133,6 +137,21 @@ impl Inquest<'_> {
             found.insert(question, plain(obligations.legend.line_of(concern, &ways[0]), cause, advice));
         }
         found
+    }
+
+    /// Where the solution's run stores in the state that the rule names. The rule is judged only later.
+    fn last_store(&self, unit: &Unit, question: Question, solution: &Solution) -> Option<&Source> {
+        let (Question::Rule(id), spec) = (question, &self.attempt.model.spec) else { return None };
+        let regions = |function, place: &Place| Region::all_of(&self.sharing.points_to, function, place);
+        let owner = spec.rule(id).function().unwrap_or(FunctionId::NONE);
+        let named = named_state(spec, spec.rule(id));
+        let named = named.iter().flat_map(|it| regions(owner, it)).collect_vec();
+        unit.concerns.iter().rev().find_map(|(concern, ways)| {
+            let Concern::Reaches(Target::Case(case)) = *concern else { return None };
+            let is_named = |place| regions(case.function, place).iter().any(|a| named.iter().any(|b| a.overlaps(b)));
+            let store = spec.case(case).updates.iter().rfind(|update| is_named(&update.place))?;
+            ways.iter().any(|way| solution.holds(way)).then_some(&store.source)
+        })
     }
 
     /// What a rule about states says, if the concern is its violation.

@@ -71,7 +71,7 @@ impl<'a> Notary<'a> {
 
     /// Certifies what the attempt settles, and says what keeps it from the rest. Gives the invariants for the C.
     pub fn certify(&mut self, attempt: &Attempt) -> Vec<Invariant> {
-        let shown = wording::as_in_c(&attempt.model.spec);
+        let shown = wording::as_in_c(&attempt.model.spec, &attempt.obligations.legend);
         let (wording, mut needs) =
             (Wording::new(attempt.model, &shown, &attempt.obligations.legend), Needs::new(attempt));
         let (settled, open) = self.sort_questions(attempt.excluded);
@@ -119,7 +119,7 @@ impl<'a> Notary<'a> {
             script.rule_out(format!("The steps of `{}`", c_name(&function.name)), &gaps.bool());
         }
         let scripts = vec![self.file("coverage", script.finish(&[COVERAGE.into()]))];
-        let shown = wording::as_in_c(&model.spec);
+        let shown = wording::as_in_c(&model.spec, &legend);
         for question in settled {
             let facts = self.facts(&Wording::new(model, &shown, &legend), question, false);
             let certificate =

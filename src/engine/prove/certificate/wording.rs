@@ -14,7 +14,8 @@ use crate::{
     },
     model::{Action, Model},
     spec::{
-        BinaryOp, Choice, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Spec, StepId, Type, UnaryOp,
+        BinaryOp, Choice, Expr, ExprKind, FunctionId, Global, GlobalId, Lifetime, Operation, Place, Spec, StepId, Type,
+        UnaryOp,
         arithmetic::{pointer, sync},
         c_name, fold,
         text::Printer,
@@ -31,6 +32,9 @@ const ROLES: [(&str, &str); 6] = [
     ("answerable", "says that a function which is not exempt has changed the state of the rule at"),
 ];
 
+/// Stands in for an index that is left out.
+const ANY_INDEX: i128 = i32::MAX as i128;
+
 pub struct Wording<'a> {
     model: &'a Model,
     legend: &'a Legend,
@@ -40,9 +44,25 @@ pub struct Wording<'a> {
     copies: HashMap<GlobalId, &'a Expr>,
 }
 
-/// The spec with each variable named as in the C.
-pub fn as_in_c(spec: &Spec) -> Spec {
+/// The spec with each variable named as in the C, and with a global for each block, at that block's address.
+pub fn as_in_c(spec: &Spec, legend: &Legend) -> Spec {
     let mut spec = spec.clone();
+    for (ty, function, step) in &legend.blocks {
+        let (locals, step) = (&spec.functions[*function].locals, &spec.functions[*function].steps[*step]);
+        let variable = match &step.operation {
+            Some(Operation::Allocate { lifetime: Lifetime::Stack, into, .. }) => into.local(),
+            _ => None,
+        };
+        spec.globals.push(Global {
+            name: variable
+                .map_or_else(|| format!("block_of_line_{}", step.source.line).into(), |it| locals[it].name.clone()),
+            ty: if let Type::Array(element, 1) = ty { (**element).clone() } else { ty.clone() },
+            source: step.source.clone(),
+            initial: Vec::new(),
+            guarded_by: Vec::new(),
+            of_clients: false,
+        });
+    }
     let locals = spec.functions.values_mut().flat_map(|it| it.locals.values_mut()).map(|it| &mut it.name);
     locals.chain(spec.globals.values_mut().map(|it| &mut it.name)).for_each(|name| *name = c_name(name).into());
     spec
@@ -72,20 +92,34 @@ impl<'a> Wording<'a> {
         place.map(&mut |operand| self.respelt(operand))
     }
 
+    /// Any other block goes by the name of its stand-in.
+    fn shown(&self, expr: &Expr) -> Expr {
+        fold::rewrite(&self.respelt(expr), &mut |part| {
+            let (object, offset) = pointer::split(part.as_const().filter(|_| part.ty().is_pointer())?)?;
+            let global =
+                Some(GlobalId::from_u32(object as u32)).filter(|&it| offset == 0 && self.shown.globals.is_valid(it))?;
+            let whole = self.shown.global_place(global);
+            let is_row = whole.ty().element() == part.ty().element() && !whole.ty().is_pointer();
+            let start = if is_row { whole.index(Expr::constant(0, Type::I32)) } else { whole };
+            Some(fold::cast(start.address(), part.ty()))
+        })
+    }
+
     fn printer(&self, function: FunctionId) -> Printer<'a> {
         self.shown.functions.get(function).map_or_else(|| self.printer.clone(), |it| self.printer.within(it))
     }
 
     pub fn expr(&self, function: FunctionId, expr: &Expr) -> String {
-        self.printer(function).expr(&exact(&self.respelt(expr)))
+        self.printer(function).expr(&exact(&self.shown(expr)))
     }
 
     /// Any element of an array is `[]`.
     pub fn place(&self, function: FunctionId, place: &Place) -> String {
-        let any = Expr::new(ExprKind::Const(-1, None), Type::Math);
-        let open = |part: &Expr| part.any(&|it| *it.kind() == ExprKind::Unset) && !part.ty().is_pointer();
-        let marked = place.map(&mut |operand| fold::rewrite(operand, &mut |it| open(it).then(|| any.clone())));
-        self.printer(function).place(&self.respelt_place(&marked).map(&mut exact)).replace("[-1]", "[]")
+        let shown = fold::place(place.map(&mut |operand| self.shown(operand)));
+        let is_open = |it: &Expr| it.any(&|part| *part.kind() == ExprKind::Unset) && !it.ty().is_pointer();
+        let marked =
+            shown.map(&mut |it| fold::rewrite(it, &mut |it| is_open(it).then(|| Expr::constant(ANY_INDEX, Type::I32))));
+        self.printer(function).place(&exact_place(&marked)).replace(&format!("[{ANY_INDEX}]"), "[]")
     }
 
     pub fn lemma(&self, Invariant { site, claim }: &Invariant) -> Lemma {
@@ -153,21 +187,30 @@ impl<'a> Wording<'a> {
     }
 }
 
+fn exact_place(place: &Place) -> Place {
+    place.map(&mut |operand| match operand.kind() {
+        ExprKind::Const(index, None) if !operand.ty().is_pointer() => Expr::constant(*index, Type::I32),
+        _ => exact(operand),
+    })
+}
+
 /// The same condition on mathematical integers, with a cast only where a value may wrap.
 fn exact(expr: &Expr) -> Expr {
     let number = |it: Expr| it.cast(Type::Math);
     let over_exact = |ty: &Type| Expr::new(expr.kind().map(&mut exact), ty.clone());
     match (expr.kind(), expr.ty()) {
         (ExprKind::Binary(op, mutex, state), _) if mutex.ty().is_sync() => {
-            let held = mutex.as_read().map(|it| Expr::new(ExprKind::Held(it.map(&mut exact)), Type::Bool));
+            let held = mutex.as_read().map(|it| Expr::new(ExprKind::Held(exact_place(it)), Type::Bool));
             let is_free = matches!(op, BinaryOp::Ne | BinaryOp::Lt) != (state.as_const() == Some(sync::READY));
             held.map_or_else(|| expr.clone(), |held| if is_free { Expr::unary(UnaryOp::Not, held) } else { held })
         }
-        (ExprKind::Overflows(..) | ExprKind::Unary(UnaryOp::IsSet, _), _) => expr.clone(),
+        (ExprKind::Overflows(..) | ExprKind::Unary(UnaryOp::IsSet, _) | ExprKind::Held(_), _) => expr.clone(),
         (ExprKind::Binary(BinaryOp::Add, base, count), Type::Pointer(_)) => {
             Expr::binary(BinaryOp::Add, exact(base), exact(count).cast(Type::I64))
         }
-        (ExprKind::Read(_), ty @ Type::Int(_)) => number(over_exact(ty)),
+        (ExprKind::Read(place), Type::Int(_)) => number(exact_place(place).read()),
+        (ExprKind::Read(place), _) => exact_place(place).read(),
+        (ExprKind::Address(place), _) => exact_place(place).address(),
         (ExprKind::Cast(operand), Type::Int(_)) if *operand.ty() == Type::Bool => number(exact(operand)),
         (ExprKind::Cast(operand), Type::Int(to)) if to.includes(operand.ty().representation()) => exact(operand),
         (ExprKind::Cast(_), ty @ Type::Int(_)) => number(over_exact(ty)),
