@@ -14,6 +14,7 @@ use bimap::{
     engine::proof::{Invariant, Site},
     engine::{Answer, Engine, Evidence, Finding, Lessons, Limits, Task, cbmc::Cbmc, frama_c::FramaC},
     extract::extract,
+    integrate::annotations,
     model::Model,
     spec::{BinaryOp, BuiltIn, Case, Expr, Operation, Origin, Question, Spec, StepId, fold},
     templates::{Generated, NotGenerated},
@@ -23,6 +24,8 @@ use tempfile::TempDir;
 const TILL: &str = "tests/down/till.c";
 const RULES: &str = "tests/down/till.md";
 const WISHES: &str = "tests/down/till-wishes.md";
+const METER: &str = "tests/down/loops/meter.c";
+const METER_RULES: &str = "tests/down/loops/meter.md";
 const TRAY: &str = "tests/down/conforming/tray.c";
 const WAITING: &str = "tests/down/conforming/waiting.c";
 const CHAIN: &str = "tests/down/conforming/chain.c";
@@ -48,6 +51,11 @@ fn ask(engine: &dyn Engine, spec: &Spec, questions: &[Question], lessons: &Lesso
     let exhaustive = spec.steps().any(|step| matches!(step.operation, Some(Operation::Allocate { .. })));
     let (model, limits) = (Model::new(spec, &[]), Limits { jobs: 2, exhaustive, ..Limits::default() });
     engine.check(&Task { spec, model: &model, questions, limits: &limits, lessons, templates: None })
+}
+
+fn render(target: Target, spec: &Spec, folder: &Path) -> Result<Generated, NotGenerated> {
+    let [file] = down::render([target], spec, &Lessons::default(), folder, None);
+    file
 }
 
 fn conformance(spec: &Spec) -> Answer {
@@ -301,17 +309,57 @@ fn neither_tool_proves_a_false_rule_or_what_rests_on_one() {
 }
 
 #[test]
-fn invariants_are_assumed_and_a_rule_that_never_applies_is_not_proved() {
+fn invariants_are_checked_and_assumed_and_a_rule_that_never_applies_is_not_proved() {
     let folder = TempDir::new().unwrap();
     let rules = "- R1: `cash` shall never decrease.\n- R2: When `cash > limit`, `pay_in` shall return 5.\n";
     let spec = spec_of(TILL, &[&write(&folder, "req.md", rules)]);
     let read = |name| spec.globals.iter().find(|(_, it)| &*it.name == name).map(|(id, _)| spec.global_place(id).read());
     let (cash, limit) = (read("cash").unwrap(), read("limit").unwrap());
-    let invariant =
-        Invariant { site: Site::Shared { unless_locked: None }, claim: fold::binary(BinaryOp::Le, cash, limit) };
-    let lessons = Lessons { invariants: vec![invariant], ..Lessons::default() };
+    let lessons = |op| {
+        let claim = fold::binary(op, cash.clone(), limit.clone());
+        Lessons {
+            invariants: vec![Invariant { site: Site::Shared { unless_locked: None }, claim }],
+            ..Lessons::default()
+        }
+    };
     assert!(proved(&cbmc(), &spec, &Lessons::default()).is_empty());
-    assert_eq!(proved(&cbmc(), &spec, &lessons), ["R1"]);
+    assert_eq!(proved(&cbmc(), &spec, &lessons(BinaryOp::Le)), ["R1"]);
+    // R1 would follow from this one too, but it is false.
+    assert!(proved(&cbmc(), &spec, &lessons(BinaryOp::Lt)).is_empty());
+}
+
+fn lessons_of(spec: &Spec) -> Lessons {
+    annotations::find(spec, &["prove".into()], Limits::default()).unwrap()
+}
+
+#[test]
+fn cbmc_proves_rules_for_any_number_of_rounds() {
+    let spec = spec_of(METER, &[METER_RULES]);
+    let (mut lessons, all) = (lessons_of(&spec), ["R1", "R2", "R3", "R4"]);
+    assert_eq!(proved(&cbmc(), &spec, &lessons), all);
+
+    // No round keeps this one, and any rule would follow from it.
+    let site = lessons.invariants.iter().map(|it| it.site.clone()).find(|it| matches!(it, Site::Loop { .. })).unwrap();
+    lessons.invariants.push(Invariant { site, claim: Expr::bool(false) });
+    assert!(!proved(&cbmc(), &spec, &lessons).contains(&"R2".into()));
+}
+
+/// CBMC does not rely on the spec for what a round changes. Here it is something else only after many rounds.
+#[test]
+fn a_cut_loop_is_held_to_its_frame() {
+    let spec = spec_of(METER, &[METER_RULES]);
+    let lessons = lessons_of(&spec);
+    let folder = TempDir::new().unwrap();
+    let [file] = down::render([Target::Cbmc], &spec, &lessons, folder.path(), None).map(Result::unwrap);
+    for store in ["", "if (taken == 5000) most = 1;", "if (taken == 5000) wanted++;"] {
+        write(&folder, &file.name, &file.text.replace("taken++;", &format!("taken++; {store}")));
+        let line = file.text.lines().find(|line| line.contains("--function bimap_rules")).unwrap();
+        let output =
+            Command::new(cbmc().path).args(line.split_whitespace().skip(1)).current_dir(&folder).output().unwrap();
+        let output = String::from_utf8(output.stdout).unwrap();
+        assert_eq!(output.contains("changes nothing else: FAILURE"), !store.is_empty(), "{output}");
+        assert_eq!(output.contains("VERIFICATION SUCCESSFUL"), store.is_empty(), "{output}");
+    }
 }
 
 #[test]
@@ -345,7 +393,7 @@ fn the_commands_at_the_top_of_each_file_pass() {
         assert!(output.status.success(), "{line}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
     };
-    let files = [Target::Cbmc, Target::Acsl].map(|target| down::render(target, &spec, &[], &out, None).unwrap());
+    let files = [Target::Cbmc, Target::Acsl].map(|target| render(target, &spec, &out).unwrap());
     let commands = |file: &Generated, tool: &str| {
         write(&folder, &format!("out/deep/{}", file.name), &file.text);
         let lines = file.text.lines().filter(|line| line.contains(&format!("{tool} {}", file.name)));
@@ -376,7 +424,7 @@ fn a_write_to_another_batchs_state_is_seen() {
 fn a_missing_source_is_bad_input() {
     let mut spec = spec_of(TILL, &[]);
     spec.origin.files = vec!["tests/down/gone.c".into()];
-    let refusal = down::render(Target::Cbmc, &spec, &[], Path::new("out"), None).unwrap_err();
+    let refusal = render(Target::Cbmc, &spec, Path::new("out")).unwrap_err();
     assert!(matches!(refusal, NotGenerated::BadInput(problem) if problem.to_string().starts_with("tests/down/gone.c")));
 }
 
@@ -384,7 +432,7 @@ fn a_missing_source_is_bad_input() {
 fn generated_files() {
     let spec = spec_of(TILL, &[RULES]);
     for target in [Target::Cbmc, Target::Acsl] {
-        let file = down::render(target, &spec, &[], Path::new("out"), None).unwrap();
+        let file = render(target, &spec, Path::new("out")).unwrap();
         insta::with_settings!({ snapshot_path => "down/snapshots" }, { insta::assert_snapshot!(file.name, file.text) });
     }
 }

@@ -1,6 +1,6 @@
 //! Where each `for`, `while` and `do` is written, and what its variables are in the steps that it became.
 
-use super::tree::VariableId;
+use super::{Program, tree::VariableId};
 use crate::spec::{Expr, Name, Place, Source, StepId};
 
 /// A loop in the text. Its offsets are in bytes.
@@ -51,4 +51,12 @@ pub enum Variable {
     Unused,
     /// The name is an enumerator's.
     Constant,
+}
+
+impl Program {
+    /// Whether the function, or one that it calls, makes a loop with `goto`.
+    pub fn jumps_back(&self, function: &str) -> bool {
+        let run = self.callees(function).into_iter().chain([function.into()]);
+        run.filter_map(|name| self.tree.routines[self.routine(&name)?].body.as_ref()).any(|body| body.jumps_back)
+    }
 }

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Options, inputs::read_spec, out};
 use crate::{
     down,
-    engine::proof::Invariant,
+    engine::Lessons,
     error::{Diagnostic, Result},
-    model,
+    integrate, model,
     spec::Spec,
     templates::{Generated, NotGenerated},
     up,
@@ -37,7 +37,7 @@ pub enum Annotation {
 const ANNOTATIONS: [(down::Target, &str); 2] = [(down::Target::Cbmc, "cbmc.c"), (down::Target::Acsl, "acsl.c")];
 
 pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
-    let spec = read(path, options)?;
+    let spec = read(path, options)?.narrowed();
     let target = up::Target::ALL[to as usize];
     let file = up::render(
         target,
@@ -50,12 +50,18 @@ pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
 
 pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
     let spec = read(path, options)?;
-    let file = down::render(ANNOTATIONS[to as usize].0, &spec, &[], &options.out, options.templates.as_deref());
+    let lessons = annotations(&spec, options)?;
+    let [file] =
+        down::render([ANNOTATIONS[to as usize].0], &spec, &lessons, &options.out, options.templates.as_deref());
     write_one(file, path, &spec, options)
 }
 
+pub fn annotations(spec: &Spec, options: &Options) -> Result<Lessons> {
+    options.timed("prove", || integrate::annotations::find(spec, &options.engines, options.limits()))
+}
+
 fn read(path: &Path, options: &Options) -> Result<Spec> {
-    read_spec(path, options.origin(&[])).map(Spec::narrowed)
+    read_spec(path, options.origin(&[]))
 }
 
 fn write_one(
@@ -81,18 +87,17 @@ pub struct Exports {
 
 impl Exports {
     /// Every model and every annotated form.
-    pub fn of(spec: &Spec, invariants: &[Invariant], options: &Options) -> Result<Self> {
+    pub fn of(written: &Spec, lessons: &Lessons, options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
         options.timed("up", || {
-            let model = model::Model::new(spec, &spec.questions());
+            let model = model::Model::new(&written.clone().narrowed(), &written.questions());
             up::Target::ALL
                 .into_iter()
                 .try_for_each(|it| exports.add(it.file_name(), up::render(it, &model, &options.limits(), templates)))
         })?;
         options.timed("down", || {
-            ANNOTATIONS.into_iter().try_for_each(|(it, name)| {
-                exports.add(name, down::render(it, spec, invariants, &options.out, templates))
-            })
+            let files = down::render(ANNOTATIONS.map(|(target, _)| target), written, lessons, &options.out, templates);
+            ANNOTATIONS.into_iter().zip(files).try_for_each(|((_, name), file)| exports.add(name, file))
         })?;
         Ok(exports)
     }

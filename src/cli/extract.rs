@@ -4,7 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Options, export::Exports, inputs::Inputs, warn};
+use super::{
+    Options,
+    export::{Exports, annotations},
+    inputs::Inputs,
+    warn,
+};
 use crate::{
     error::{Diagnostic, Result},
     extract::Extraction,
@@ -21,8 +26,9 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<()> {
             .into());
     }
     let Extraction { spec, any_length, warnings, readings, .. } = inputs.extract(options)?;
-    let mut exports = Exports::of(&spec, &[], options)?;
-    exports.files.insert(0, spec_file(any_length.as_ref().unwrap_or(&spec), options));
+    let whole = any_length.as_ref().unwrap_or(&spec);
+    let mut exports = Exports::of(whole, &annotations(whole, options)?, options)?;
+    exports.files.insert(0, spec_file(whole, options));
     let written = exports.write(&spec, files, options)?;
     warn(&[warnings, exports.refusals].concat());
 

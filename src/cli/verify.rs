@@ -24,10 +24,10 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
         out: options.out.clone(),
     };
     let extraction = inputs.extract(options)?;
-    let Verification { mut report, invariants, files: written, timings } = integrate::verify(&extraction, &plan)?;
+    let Verification { mut report, annotations, files: written, timings } = integrate::verify(&extraction, &plan)?;
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
 
-    let mut exports = Exports::of(&extraction.spec, &invariants, options)?;
+    let mut exports = Exports::of(extraction.written(), &annotations, options)?;
     report.warnings = extraction
         .warnings
         .iter()

@@ -1,20 +1,27 @@
-//! The rules as claims about one call that runs alone, in a form that both targets can print.
+//! The rules and the shared invariants as claims about one call that runs alone, in a form that both targets can print.
 
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::Target;
 use crate::spec::{
-    BinaryOp, Expr, ExprKind, FunctionId, Projection, Quantifier, Root, Rule, RuleId, Scope, Spec, Type, UnaryOp, fold,
+    BinaryOp, Expr, ExprKind, FunctionId, Place, Projection, Quantified, Quantifier, Question, Root, Rule, RuleId,
+    Scope, Spec, Type, UnaryOp, fold,
 };
 
 /// After a call, `holds` is true if `given` is. Both may use `old`, and neither is ever undefined.
 pub struct Claim {
     /// Names it in the generated file.
     pub number: usize,
-    pub rule: RuleId,
+    /// An invariant has none.
+    pub rule: Option<RuleId>,
     pub kind: Kind,
     /// The claim applies only from the first state in which this is true.
     pub once: Option<Expr>,
     /// The number of the claim whose variable says that it has been.
     pub memory: usize,
-    /// It is no rule, only a help to the rule's own claim.
+    /// It is no rule, only a help to the others.
     pub is_lemma: bool,
     pub given: Expr,
     pub holds: Expr,
@@ -38,6 +45,23 @@ impl Claim {
         claims
     }
 
+    /// Those that hold between calls, unless a rule says just the same.
+    pub fn add_invariants(claims: &mut Vec<Self>, spec: &Spec, invariants: impl Iterator<Item = Expr>) {
+        let is_plain = |it: &&Self| it.kind == Kind::State && it.once.is_none() && it.given.is_true();
+        let stated = claims.iter().filter(is_plain).flat_map(|it| it.holds.chain(BinaryOp::And));
+        let mut known: HashSet<_> = stated.map(widened).collect();
+        // A number for an address means something only to the prover.
+        let has_name = |place: &Place| !matches!(&place.root, Root::Deref(pointer) if pointer.reads().is_empty());
+        let invariants = invariants.collect_vec();
+        let parts = invariants.iter().flat_map(|it| it.chain(BinaryOp::And));
+        let parts = parts.filter(|it| it.reads().into_iter().all(has_name) && known.insert(widened(it)));
+        let first = claims.iter().map(|it| it.number).fold(spec.rules().count(), usize::max) + 1;
+        claims.extend(parts.zip(first..).map(|(holds, number)| {
+            let (given, holds) = (Expr::bool(true), holds.clone());
+            Self { number, rule: None, kind: Kind::State, once: None, memory: number, is_lemma: true, given, holds }
+        }));
+    }
+
     /// "Once `P`" mostly speaks of a `P` that stays true, and then its rule may hold only for that reason.
     fn lemma(&self) -> Option<Self> {
         let (once, holds) = (self.once.clone(), self.once.clone().filter(|once| !once.reads().is_empty())?);
@@ -56,7 +80,7 @@ impl Claim {
             }
             _ => return None,
         };
-        Some(Self { number, rule: id, kind, once, memory: number, is_lemma: false, given, holds: total(holds) })
+        Some(Self { number, rule: Some(id), kind, once, memory: number, is_lemma: false, given, holds: total(holds) })
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
@@ -68,7 +92,23 @@ impl Claim {
     }
 
     pub fn id<'a>(&self, spec: &'a Spec) -> &'a str {
-        &spec.requirements[self.rule.requirement].id
+        self.rule.map_or("invariant", |rule| &spec.requirements[rule.requirement].id)
+    }
+
+    pub fn question(&self) -> Option<Question> {
+        self.rule.filter(|_| !self.is_lemma).map(Question::Rule)
+    }
+}
+
+/// A comparison of integers as a rule would have it.
+fn widened(condition: &Expr) -> Expr {
+    let wide = |operand: &Expr| match fold::unwidened(operand) {
+        number if let Some(value) = number.as_const() => Expr::constant(value, Type::Math),
+        other => fold::cast(other.clone(), &Type::Math),
+    };
+    match condition.kind() {
+        ExprKind::Binary(op, a, b) if op.is_comparison() && !a.ty().is_pointer() => Expr::binary(*op, wide(a), wide(b)),
+        _ => condition.clone(),
     }
 }
 
@@ -95,8 +135,13 @@ fn defined(expr: &Expr) -> Expr {
             return fold::all([defined(test), only_if(test, a), only_if(&fold::not(test.clone()), b)]);
         }
         ExprKind::Quantified(it) => {
-            let each = fold::quantified(it.with(Quantifier::Forall, defined(&it.body)));
-            return fold::all([defined(&it.from), defined(&it.to), each]);
+            let each = it.with(Quantifier::Forall, defined(&it.body));
+            let in_array = it.array_length().and_then(|length| {
+                let is_inside = fold::and(compare(Ge, &it.from, 0), compare(Le, &it.to, length.into()));
+                let is_empty = fold::binary(Ge, it.from.clone(), it.to.clone());
+                Some(fold::and(fold::or(is_empty, is_inside), each.unfolded_within(0, length.into())?))
+            });
+            return fold::all([defined(&it.from), defined(&it.to), in_array.unwrap_or_else(|| fold::quantified(each))]);
         }
         ExprKind::Binary(Div | Rem, _, divisor) => compare(Ne, divisor, 0),
         ExprKind::Binary(Shl | Shr, _, amount) => compare(Ge, amount, 0),
@@ -116,18 +161,34 @@ fn defined(expr: &Expr) -> Expr {
 }
 
 /// Why a condition from the document cannot be put to an outside tool, if it cannot.
-pub fn obstacle(condition: &Expr) -> Option<&'static str> {
+pub fn obstacle(target: Target, condition: &Expr) -> Option<&'static str> {
     let mut found = None;
     condition.walk(&mut |expr| {
         found = found.or(match expr.kind() {
             ExprKind::Held(_) | ExprKind::HoldsAnyLock => Some("speaks of the locks that are held"),
-            ExprKind::Quantified(_) => Some("has a quantifier over a long or varying range"),
             ExprKind::Unset | ExprKind::Unary(UnaryOp::IsSet, _) => Some("speaks of values that are not set"),
-            _ if *expr.ty() == Type::Math && magnitude(expr) > 126 => Some("may need numbers of over 128 bits"),
+            _ if target == Target::Cbmc && *expr.ty() == Type::Math && magnitude(expr) > 126 => {
+                Some("may need numbers of over 128 bits")
+            }
             _ => None,
         })
     });
     found
+}
+
+/// The instances that lie in the array which each of them reads, if those are few. [`total`] rules out any others.
+fn written_out(quantified: &Quantified) -> Option<Expr> {
+    quantified.unfolded().or_else(|| quantified.unfolded_within(0, quantified.array_length()?.into()))
+}
+
+/// The expression with each quantifier of these kinds [`written_out`], where that can be done.
+pub fn without(quantifiers: &[Quantifier], expr: &Expr) -> Expr {
+    fold::rewrite(expr, &mut |part| match part.kind() {
+        ExprKind::Quantified(it) if quantifiers.contains(&it.quantifier) => {
+            Some(without(quantifiers, &written_out(it)?))
+        }
+        _ => None,
+    })
 }
 
 /// The value lies within two to this power of zero.

@@ -102,7 +102,11 @@ fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<Stri
 
 /// Why the target cannot state a rule's condition or an invariant, if it cannot.
 pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'static str> {
-    claims::obstacle(condition)
+    let condition = &claims::without(target.lacks(), condition);
+    let is_lacking =
+        |part: &Expr| matches!(part.kind(), ExprKind::Quantified(it) if target.lacks().contains(&it.quantifier));
+    (condition.any(&is_lacking).then_some("has a quantifier or a sum over a long range"))
+        .or_else(|| claims::obstacle(target, condition))
         .or_else(|| named_in(condition).into_iter().find_map(|place| in_place(target, spec, place)))
         .or((target == Target::Acsl && !acsl::can_print(condition)).then_some("uses an operator that ACSL lacks"))
 }

@@ -61,15 +61,8 @@ fn arrange_among(function: &Function, flow: &Flow, steps: BTreeSet<StepId>, item
 /// they test, and the checks say when it was too few.
 pub fn rounds(function: &Function, effort: Effort) -> u32 {
     let flow = Flow::new(function);
-    let mut candidates = BTreeSet::from(USUAL_ROUNDS);
-    let mut note = |expr: &Expr| {
-        if let ExprKind::Binary(op, _, bound) = expr.kind()
-            && op.is_comparison()
-        {
-            candidates.extend(bound.as_const().and_then(|bound| u16::try_from(bound).ok()).map(|it| u32::from(it) + 1));
-        }
-    };
-    flow.in_cycle.iter().flat_map(|step| &function.steps[step].cases).for_each(|case| case.guard.walk(&mut note));
+    let mut candidates = suggested_rounds(flow.in_cycle.iter().map(|step| &function.steps[step]));
+    candidates.extend(USUAL_ROUNDS);
     let cost = |step: &Step| {
         let indexed = obstacles::places(step).filter(|place| !place.is_fixed()).count() as u64;
         1 + 2 * indexed + 6 * operations(step)
@@ -79,10 +72,29 @@ pub fn rounds(function: &Function, effort: Effort) -> u32 {
     if flow.loop_heads.is_empty() { 0 } else { affordable.last().unwrap_or(0).max(USUAL_ROUNDS[0]) }
 }
 
+/// One more than each constant that the steps compare something with.
+pub fn suggested_rounds<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<u32> {
+    let mut rounds = BTreeSet::new();
+    let mut note = |expr: &Expr| {
+        if let ExprKind::Binary(op, _, bound) = expr.kind()
+            && op.is_comparison()
+        {
+            rounds.extend(bound.as_const().and_then(|bound| u16::try_from(bound).ok()).map(|it| u32::from(it) + 1));
+        }
+    };
+    steps.flat_map(|step| &step.cases).for_each(|case| case.guard.walk(&mut note));
+    rounds
+}
+
 /// Whether it has loops, and each round of each of them waits on a condition.
 pub fn only_waits(function: &Function) -> bool {
+    always_waits(function, &function.steps.keys().collect_vec())
+}
+
+/// The same, of some of its steps.
+pub fn always_waits(function: &Function, steps: &[StepId]) -> bool {
     let edges = |keeps: &dyn Fn(&Case) -> bool| -> DiGraphMap<StepId, ()> {
-        let cases = function.steps.iter().flat_map(|(id, step)| step.cases.iter().map(move |case| (id, case)));
+        let cases = steps.iter().flat_map(|&id| function.steps[id].cases.iter().map(move |case| (id, case)));
         cases.filter(|(_, case)| keeps(case)).filter_map(|(id, case)| Some((id, case.next()?))).collect()
     };
     is_cyclic_directed(&edges(&|_| true)) && !is_cyclic_directed(&edges(&|case| !sleeps(case)))

@@ -3,29 +3,30 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::OnceLock,
 };
 
 use serde::Serialize;
-
-use itertools::Itertools;
 
 use super::{
     Effort, Target,
     claims::{Claim, Kind},
     client,
     heap::Heap,
+    loops::{ByCaller, Loops},
     needs::{self, Needs},
-    obstacles, order,
+    obstacles, order, settled,
     sources::Sources,
     state::{State, stand_in, suffix},
     text::comment,
 };
 use crate::{
-    engine::proof::Invariant,
+    c::loops::Written,
+    engine::{Lessons, proof::Invariant},
     error::Diagnostic,
     spec::{
-        BinaryOp, Case, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Operation, Place, Role, Root, Source,
-        Spec, UnaryOp, c_name, fold,
+        Case, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Operation, Place, Role, Root, Source, Spec,
+        UnaryOp, c_name, fold,
     },
     templates::NotGenerated,
 };
@@ -33,7 +34,9 @@ use crate::{
 pub struct Outline<'a> {
     pub spec: &'a Spec,
     pub claims: Vec<Claim>,
-    pub(super) invariants: Vec<&'a Expr>,
+    lessons: Option<&'a Lessons>,
+    /// Worked out on first use, since the C is read again for them.
+    loops: OnceLock<Loops>,
     pub(super) sources: Sources,
     pub(super) state: State,
     /// Unless no pointer is ever followed.
@@ -56,10 +59,17 @@ pub(super) struct Omission {
     reason: String,
 }
 
+impl Omission {
+    pub fn new(name: &str, reason: &str) -> Self {
+        Self { name: comment(name), reason: comment(reason) }
+    }
+}
+
 impl<'a> Outline<'a> {
+    /// The files will be written in `folder`.
     pub fn new(
         spec: &'a Spec,
-        invariants: &'a [Invariant],
+        lessons: &'a Lessons,
         folder: &Path,
         templates: Option<&'a Path>,
     ) -> Result<Self, NotGenerated> {
@@ -82,7 +92,8 @@ impl<'a> Outline<'a> {
                 .map(|(_, it)| Diagnostic::at(&it.source, "this handler may change the state during any call")),
             unmodelled.map(|case| Diagnostic::at(&case.source, "this C is not modelled, so it may change any state")),
         ];
-        let claims = Claim::all_of(spec);
+        let lessons = super::takes_invariants(spec).then_some(lessons);
+        let mut claims = Claim::all_of(spec);
         let has_memory = spec.globals.values().any(|global| global.of_clients)
             || spec.functions.values().any(|function| client::assignments(function).next().is_some())
             || spec.steps().any(needs::allocates_or_frees)
@@ -90,16 +101,18 @@ impl<'a> Outline<'a> {
             || spec.functions.values().flat_map(|it| &it.requires).any(|expr| needs::reads_memory(spec, expr))
             || claims.iter().flat_map(Claim::expressions).any(|expr| needs::reads_memory(spec, expr));
         let heap = has_memory.then(|| Heap::new(spec));
+        let state = State::new(spec, heap.as_ref().map(|heap| &heap.sharing.points_to));
+        let shared = lessons.iter().flat_map(|it| &it.invariants).filter_map(Invariant::between_calls).cloned();
+        let invariants = settled::invariants(spec, &state).into_iter().chain(shared);
+        let is_followed = |invariant: &Expr| has_memory || !needs::reads_memory(spec, invariant);
+        Claim::add_invariants(&mut claims, spec, invariants.filter(is_followed));
         Ok(Self {
             spec,
             claims,
-            invariants: (invariants.iter().filter_map(Invariant::between_calls))
-                .filter(|claim| claim.reads().into_iter().all(|place| place.global().is_some()))
-                .flat_map(|claim| claim.chain(BinaryOp::And))
-                .unique()
-                .collect(),
+            lessons,
+            loops: OnceLock::new(),
             sources: Sources::new(spec, folder)?,
-            state: State::new(spec, heap.as_ref().map(|heap| &heap.sharing.points_to)),
+            state,
             heap,
             templates,
             entries: entries.map(|(id, _)| id).collect(),
@@ -148,6 +161,31 @@ impl<'a> Outline<'a> {
     fn ids_run_by(&self, function: FunctionId) -> Vec<FunctionId> {
         let callees = self.state.footprints[function].functions.iter().filter(|&&other| other != function);
         [&function].into_iter().chain(callees).copied().collect()
+    }
+
+    pub(super) fn loops(&self) -> &Loops {
+        self.loops.get_or_init(|| {
+            let checked =
+                [Target::Acsl, Target::Cbmc].into_iter().filter(|&it| it == Target::Acsl || self.has_lone_calls());
+            let run = checked.flat_map(|it| self.checked_functions(it)).flat_map(|it| self.ids_run_by(it)).collect();
+            Loops::new(self.spec, self.lessons.unwrap_or(&Lessons::default()), &self.sources, &run)
+        })
+    }
+
+    /// The loops that calls of these functions may run, and that can be annotated.
+    pub(super) fn loops_of(&self, functions: &[FunctionId]) -> BTreeMap<&Written, ByCaller<'_>> {
+        let mut loops = BTreeMap::<_, ByCaller>::new();
+        for &caller in functions {
+            for instance in self.ids_run_by(caller).into_iter().flat_map(|it| self.loops().of(it)) {
+                loops.entry(&instance.written).or_default().entry(caller).or_default().push(instance);
+            }
+        }
+        loops
+    }
+
+    /// The others, and why they cannot.
+    pub(super) fn stray_loops(&self, function: FunctionId) -> impl Iterator<Item = &(Source, String)> {
+        self.ids_run_by(function).into_iter().flat_map(|it| self.loops().strays_of(it))
     }
 
     pub fn needs(&self, function: FunctionId) -> Needs {
@@ -240,22 +278,16 @@ impl<'a> Outline<'a> {
 
     /// What a file's opening comment lists as not checked.
     pub(super) fn omissions(&self, target: Target, refused: &[(&Claim, String)]) -> Vec<Omission> {
-        let omission = |name: &str, reason: &str| Omission { name: comment(name), reason: comment(reason) };
         let functions = self.left_out(target).into_iter();
-        let functions = functions.map(|(id, reason)| omission(&self.spec.functions[id].name, &reason.to_string()));
-        functions
-            .chain(
-                refused
-                    .iter()
-                    .filter(|(claim, _)| !claim.is_lemma)
-                    .map(|(claim, reason)| omission(claim.id(self.spec), reason)),
-            )
-            .collect()
+        let functions = functions.map(|(id, reason)| Omission::new(&self.spec.functions[id].name, &reason.to_string()));
+        let rules = refused.iter().filter(|(claim, _)| !claim.is_lemma);
+        functions.chain(rules.map(|(claim, reason)| Omission::new(claim.id(self.spec), reason))).collect()
     }
 
     /// The requirement that a claim comes from, for a comment.
     pub(super) fn wording(&self, claim: &Claim) -> String {
-        let requirement = &self.spec.requirements[claim.rule.requirement];
+        let Some(rule) = claim.rule else { return "an invariant".into() };
+        let requirement = &self.spec.requirements[rule.requirement];
         let text =
             if claim.is_lemma { "its condition stays true (a help, which need not hold)" } else { &requirement.text };
         comment(&format!("{}: {text}", requirement.id))

@@ -4,11 +4,15 @@ use std::{
     collections::{BTreeMap, HashMap},
     io,
     path::{self, Path, PathBuf},
+    sync::OnceLock,
 };
 
 use serde::Serialize;
 
-use super::text::{identifier, is_identifier, shell_word};
+use super::{
+    copy::{Insertion, Original},
+    text::{identifier, is_identifier, shell_word},
+};
 use crate::{
     error::Diagnostic,
     spec::{Name, Source, Spec, c_name},
@@ -39,6 +43,8 @@ struct Include {
     operand: String,
     /// All the sources become one translation unit, so a static that shares its name gets another.
     renames: BTreeMap<String, String>,
+    #[serde(skip)]
+    original: OnceLock<Result<Original, &'static str>>,
 }
 
 impl Sources {
@@ -72,6 +78,20 @@ impl Sources {
             folder,
             renamed,
         })
+    }
+
+    /// Fails with why the file cannot be annotated.
+    pub fn original(&self, file: &str) -> Result<&Original, &'static str> {
+        let include = self.includes.iter().find(|it| it.file == file).ok_or("it is in a header")?;
+        include.original.get_or_init(|| Original::read(file, &include.path)).as_ref().map_err(|reason| *reason)
+    }
+
+    /// By file, what stands for the `#include` of each that has something put in.
+    pub fn copies(&self, insertions: &BTreeMap<Name, Vec<Insertion>>) -> BTreeMap<String, String> {
+        insertions
+            .iter()
+            .filter_map(|(file, all)| Some((file.to_string(), self.original(file).ok()?.with(all))))
+            .collect()
     }
 
     /// The command as a shell would read it, and safe inside a comment.
@@ -110,7 +130,7 @@ impl Include {
             (true, false) => format!("<{path}>"),
             (true, true) => return Err(unnameable(file)),
         };
-        Ok(Self { file: file.into(), path, operand, renames: BTreeMap::new() })
+        Ok(Self { file: file.into(), path, operand, renames: BTreeMap::new(), original: OnceLock::new() })
     }
 }
 

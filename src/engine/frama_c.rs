@@ -27,6 +27,7 @@ use crate::{
     spec::{BuiltIn, FunctionId, Question},
 };
 
+pub const NAME: &str = "frama-c";
 const EACH_RUN: Duration = Duration::from_secs(30);
 const MORE_FOR_EACH_FUNCTION: Duration = Duration::from_millis(500);
 /// An unproved goal may cost all of this.
@@ -48,7 +49,7 @@ impl FramaC {
 
 impl Engine for FramaC {
     fn name(&self) -> &'static str {
-        "frama-c"
+        NAME
     }
 
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
@@ -201,7 +202,10 @@ fn rows(report: &str) -> Option<Vec<Row>> {
     lines.next().filter(|header| *header == "directory\tfile\tline\tfunction\tproperty kind\tstatus\tproperty")?;
     let row = |line: &str| {
         let (_, _, _, function, kind, status, property) = line.splitn(7, '\t').collect_tuple()?;
-        let claim = property.strip_prefix("rule_").and_then(|rest| rest.split_once(':')?.0.parse().ok());
+        let claim = property
+            .strip_prefix("rule_")
+            .or(property.strip_prefix("invariant_"))
+            .and_then(|rest| rest.split_once(':')?.0.parse().ok());
         let claim = claim.filter(|_| kind == "postcondition");
         Some(Row { function: function.into(), kind: kind.into(), is_valid: status == "Valid", claim })
     };

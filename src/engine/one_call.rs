@@ -1,7 +1,8 @@
-//! What CBMC and Frama-C share: they check rules one call at a time, from any state that the state rules allow.
+//! What CBMC and Frama-C share: they check rules one call at a time, from any state that the state rules and the
+//! invariants allow.
 //!
 //! Such a state need not be reachable, so a check that fails shows nothing. One that passes counts only if every
-//! state rule that it assumed has passed too.
+//! state rule and invariant that it assumed has passed too.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -51,7 +52,7 @@ pub fn judge(
     mut check: impl FnMut(&[&Claim]) -> Result<Round, String>,
 ) -> Result<Vec<Evidence>, String> {
     let questions: BTreeSet<_> = task.questions.iter().collect();
-    let is_asked = |claim: &Claim| !claim.is_lemma && questions.contains(&Question::Rule(claim.rule));
+    let is_asked = |claim: &Claim| claim.question().is_some_and(|it| questions.contains(&it));
     let wanted: Vec<_> = outline.claims.iter().filter(|claim| is_asked(claim) || claim.kind == Kind::State).collect();
     let (mut open, mut unknown) = outline.sort_claims(target, &wanted);
     let mut bounds = None;
@@ -77,7 +78,7 @@ pub fn judge(
     let mut answers: Vec<_> = open.into_iter().map(|claim| (claim, passed.clone())).chain(unknown).collect();
     answers.sort_by_key(|(claim, _)| claim.number);
     let asked = answers.into_iter().filter(|(claim, _)| is_asked(claim));
-    Ok(asked.map(|(claim, answer)| evidence(Question::Rule(claim.rule), answer)).collect())
+    Ok(asked.filter_map(|(claim, answer)| Some(evidence(claim.question()?, answer))).collect())
 }
 
 pub fn evidence(question: Question, answer: Answer) -> Evidence {
@@ -107,7 +108,7 @@ impl Workshop {
     pub fn outline<'a>(&self, task: &Task<'a>) -> Result<Outline<'a>, String> {
         // Each run has a folder of its own, and they are all as deep as this one.
         let folder = self.root.path().join("run");
-        Outline::new(task.spec, &task.lessons.invariants, &folder, task.templates).map_err(not_generated)
+        Outline::new(task.spec, task.lessons, &folder, task.templates).map_err(not_generated)
     }
 
     pub fn root(&self) -> &Path {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::{
-    Options,
+    Options, annotations,
     certificates::Audit,
     compiled::Compiled,
     drift,
@@ -27,6 +27,8 @@ pub struct Inquiry {
     pub engines: Vec<EngineRun>,
     pub lessons: Lessons,
     pub audit: Audit,
+    /// What the annotated C is made with.
+    pub annotations: Lessons,
     pub native: Option<Compiled>,
     pub timings: Vec<(&'static str, Duration)>,
 }
@@ -52,7 +54,7 @@ impl Inquiry {
         };
         // Where the declarations differ, the C cannot be compiled against the spec.
         let is_comparable = !matches!(extraction.drift, Some(Drift::Declarations(_)));
-        let widened = Widened::of(extraction, questions);
+        let widened = Widened::of(extraction.written(), questions);
         let build =
             || (roster.has("native") && is_comparable).then(|| timed("native", || Compiled::build(extraction, &task)));
         let (mut inquiry, native) =
@@ -79,7 +81,7 @@ impl Inquiry {
         inquiry
     }
 
-    fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
+    pub fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
         let mut inquiry = Self::default();
         let leaving = |part: u32| Limits {
             deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part),
@@ -101,7 +103,7 @@ impl Inquiry {
                 .has(explore::NAME)
                 .then(|| timed(explore::NAME, || Ok(sliced::explore(&Task { limits: &early, lessons, ..task }))))
         };
-        let ask = |engine: &dyn Engine| {
+        let ask = |engine: &dyn Engine, lessons: &Lessons| {
             timed(engine.name(), || {
                 if let Some((_, handler)) = task.spec.handlers().next() {
                     Err(format!(
@@ -109,17 +111,23 @@ impl Inquiry {
                         handler.source
                     ))
                 } else if is_comparable {
-                    engine.check(&task)
+                    let whole =
+                        widened.filter(|_| lengths::follows_any(engine.name())).map_or(task, |it| it.task(task));
+                    engine.check(&Task { lessons, ..whole })
                 } else {
                     Err("the C does not declare what the spec does".into())
                 }
             })
         };
-        let ask_all = || options.roster.outside.par_iter().map(|it| ask(&**it)).collect::<Vec<_>>();
+        let ask_all = || {
+            let lessons = annotations::complete(&Task { limits: &early, ..widened.map_or(task, |it| it.task(task)) });
+            (options.roster.outside.par_iter().map(|it| ask(&**it, &lessons)).collect::<Vec<_>>(), lessons)
+        };
         let check_again = || timed(recheck::NAME, || Ok(recheck::check(&dossier.scripts, task.limits)));
-        let ((name, outcomes, time), (mut explored, outside)) =
+        let ((name, outcomes, time), (mut explored, (outside, annotations))) =
             rayon::join(check_again, || rayon::join(|| search(task.lessons), ask_all));
         inquiry.timings.extend((!dossier.scripts.is_empty()).then_some((name, time)));
+        inquiry.annotations = annotations;
         inquiry.audit = Audit::new(dossier, outcomes.unwrap_or_default());
         // The search only glanced at what it took for proved.
         if let Some(lessons) = inquiry.audit.withdraw(&mut inquiry.testimonies, task.model, task.lessons) {

@@ -2,21 +2,21 @@
 
 use super::merge::Testimony;
 use crate::{
-    engine::{Answer, Lessons, Target, Task, prove},
+    engine::{Answer, Lessons, Target, Task, frama_c, prove},
     extract::Extraction,
     model::Model,
     spec::{Exit, Question, Rule, Spec},
 };
 
-/// What the prover is given in place of the spec and its model.
+/// What the prover and Frama-C are given in place of the spec and its model.
 pub struct Widened {
     spec: Spec,
     model: Model,
 }
 
 impl Widened {
-    pub fn of(extraction: &Extraction, questions: &[Question]) -> Option<Self> {
-        let spec = extraction.any_length.clone()?.widened();
+    pub fn of(written: &Spec, questions: &[Question]) -> Option<Self> {
+        let spec = written.has_search_bounds().then(|| written.clone().widened())?;
         Some(Self { model: Model::new(&spec, questions), spec })
     }
 
@@ -35,6 +35,11 @@ impl Widened {
     }
 }
 
+/// Whether the engine is given buffers of any length.
+pub fn follows_any(engine: &str) -> bool {
+    [prove::NAME, frama_c::NAME].contains(&engine)
+}
+
 /// That no run with short buffers gets somewhere says nothing of the rest.
 pub fn bound_searches(extraction: &Extraction, testimonies: &mut [Testimony]) {
     let bounds = match extraction.search_bounds.as_slice() {
@@ -42,7 +47,7 @@ pub fn bound_searches(extraction: &Extraction, testimonies: &mut [Testimony]) {
         [] => "with short buffers".into(),
         sentences => format!("with short buffers: {}", sentences.join(" ")),
     };
-    for (_, evidence) in testimonies.iter_mut().filter(|(engine, _)| *engine != prove::NAME) {
+    for (_, evidence) in testimonies.iter_mut().filter(|(engine, _)| !follows_any(engine)) {
         let asks_for_a_run =
             matches!(evidence.question, Question::Rule(id) if matches!(extraction.spec.rule(id), Rule::Possible(_)));
         evidence.answer = match (&evidence.answer, asks_for_a_run) {

@@ -1,5 +1,6 @@
 //! Asks the engines, and merges what they say into the report.
 
+pub mod annotations;
 mod certificates;
 mod compiled;
 mod drift;
@@ -16,11 +17,15 @@ use itertools::Itertools;
 pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
 use crate::{
+<<<<<<< HEAD
     analysis::{
         sharing::Sharing,
         slice::{Criterion, Slice},
     },
     engine::{Answer, Evidence, Limits, Side, native::Replay, proof::Invariant},
+=======
+    engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay},
+>>>>>>> 51a24ed (Annotate loops, and have both tools check the prover's invariants)
     error::{Diagnostic, Error, Result, nearest},
     extract::Extraction,
     model::Model,
@@ -43,7 +48,7 @@ pub struct Options {
 pub struct Verification {
     pub report: Report,
     /// For the annotated C.
-    pub invariants: Vec<Invariant>,
+    pub annotations: Lessons,
     /// The certificates, and a stand-alone test for each counterexample that the compiled C showed.
     pub files: Vec<Generated>,
     pub timings: Vec<(&'static str, Duration)>,
@@ -96,7 +101,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         engines: inquiry.engines,
         warnings: Vec::new(),
     };
-    Ok(Verification { report, files, invariants: inquiry.lessons.invariants, timings: inquiry.timings })
+    Ok(Verification { report, files, annotations: inquiry.annotations, timings: inquiry.timings })
 }
 
 /// The lines of C that can affect the property, given the other verdicts, unless it is no question about the spec.

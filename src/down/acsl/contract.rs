@@ -15,7 +15,8 @@ use crate::{
     down::{
         Outline, Target,
         claims::{self, Claim},
-        needs, obstacles, order,
+        loops::Course,
+        needs, obstacles, order, settled,
         state::suffix,
         text::{comment, identifier},
     },
@@ -25,6 +26,8 @@ use crate::{
 #[derive(Serialize)]
 pub struct Contract {
     pub name: String,
+    /// Its number, if a loop's invariant asks which function was called.
+    pub caller: Option<u32>,
     source: String,
     role: &'static str,
     /// See [`pointers::object`].
@@ -64,7 +67,7 @@ struct Tally {
 
 pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contract {
     let (spec, function) = (outline.spec, &outline.spec.functions[id]);
-    let printer = Printer { outline, function: Some(function), object: "", in_old: false, is_goal: false };
+    let printer = Printer { function: Some(function), ..Printer::new(outline) };
     let object = pointers::object(spec, function).map(|pointer| printer.place(&pointer).to_string());
     let printer = Printer { object: object.as_deref().unwrap_or_default(), ..printer };
     let (walk, run) = (Walk { outline, id, function }, outline.run_by(id));
@@ -77,7 +80,9 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
             .or(obstacles::in_call(Target::Acsl, spec, function, expr))
             .is_none()
     };
-    let mut paths = walk.paths().filter(|paths| {
+    // What a loop's invariants say is seldom all that its rounds do.
+    let is_summarised = outline.loops().of(id).iter().any(|it| it.course == Course::Summarised);
+    let mut paths = (!is_summarised).then(|| walk.paths()).flatten().filter(|paths| {
         let places = paths.iter().flat_map(Path::places).map(Place::read);
         paths
             .iter()
@@ -94,13 +99,19 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
     let assumed = (stated.filter(can_state).chain(initial_values(outline).filter(|_| starts)))
         .chain(pointers::preconditions(spec, function))
         .chain(ruled_out.into_iter().map(|path| fold::not(path.condition)));
-    let apart = separations(&printer, walk, paths.as_deref().unwrap_or_default());
+    let buffers = pointers::buffers(function).filter(|buffer| can_state(&buffer.length)).map(|buffer| {
+        let (pointer, length) = (printer.place(&buffer.pointer), printer.code(&buffer.length).bracketed());
+        let unless = if buffer.may_be_null { format!(r"{pointer} == \null || ") } else { String::new() };
+        format!(r"{unless}\valid({pointer} + (0 .. {length} - 1))")
+    });
+    let apart = buffers.chain(separations(&printer, walk, paths.as_deref()));
     let written = outline.state.footprints[id].written.iter().map(|&part| &outline.state.parts[part].place);
     let changed = written.chain(named().filter(|place| place.ty().is_sync()));
     let behaviours =
         paths.map(|paths| paths.iter().zip(1..).map(|(it, number)| behaviour(&printer, it, number)).collect());
     Contract {
         name: outline.name_of(id),
+        caller: None,
         source: comment(&function.source.to_string()),
         role: match function.role {
             Role::Api => "api",
@@ -119,8 +130,14 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
     }
 }
 
-/// That the pointers which the paths follow are to different objects, where every run has them so.
-fn separations(printer: &Printer, walk: Walk, paths: &[Path]) -> Vec<String> {
+/// That the pointers which the paths follow are to different objects, where every run has them so. With no
+/// paths, those are the client's.
+fn separations(printer: &Printer, walk: Walk, paths: Option<&[Path]>) -> Vec<String> {
+    let apart = |a: &str, b: &str| format!(r"{a} == \null || \base_addr({a}) != \base_addr({b})");
+    let Some(paths) = paths else {
+        let given = pointers::given(printer.outline.spec, walk.function).map(|it| printer.place(&it).to_string());
+        return given.collect_vec().iter().array_combinations().map(|[a, b]| apart(a, b)).collect();
+    };
     let exprs = paths.iter().flat_map(Path::expressions).collect_vec();
     let places = exprs.iter().flat_map(Expr::reads).chain(paths.iter().flat_map(Path::places));
     let places = places.filter(|it| {
@@ -130,17 +147,12 @@ fn separations(printer: &Printer, walk: Walk, paths: &[Path]) -> Vec<String> {
         |place: &Place| pointers::base(place).map_or(printer.object.into(), |it| printer.pointer(it).bracketed());
     let bases = places.map(|place| (base(place), place)).unique_by(|(text, _)| text.clone()).collect_vec();
     let pairs = bases.iter().array_combinations().filter(|[(_, a), (_, b)]| walk.are_apart(a, b));
-    pairs.map(|[(a, _), (b, _)]| format!(r"{a} == \null || \base_addr({a}) != \base_addr({b})")).collect()
+    pairs.map(|[(a, _), (b, _)]| apart(a, b)).collect()
 }
 
 /// Of the scalars that a contract can name.
 fn initial_values<'a>(outline: &'a Outline) -> impl Iterator<Item = Expr> + 'a {
-    let integers = outline.state.parts.iter().filter(|part| matches!(part.place.ty(), Type::Int(_) | Type::Bool));
-    let equalities = integers.map(|part| {
-        let given = outline.spec.globals[part.global].initial.iter().find(|(place, _)| *place == part.place);
-        let value = given.map_or(Expr::constant(0, part.place.ty().clone()), |(_, value)| value.clone());
-        fold::binary(BinaryOp::Eq, part.place.read(), value)
-    });
+    let equalities = outline.state.parts.iter().filter_map(|part| settled::initial_value(outline.spec, &part.place));
     equalities.filter(|it| can_print(it) && obstacles::in_condition(Target::Acsl, outline.spec, it).is_none())
 }
 

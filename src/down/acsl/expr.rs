@@ -3,11 +3,13 @@
 use super::pointers;
 use crate::{
     down::{
-        Outline, claims, needs,
+        Outline, Target, claims, needs,
         state::suffix,
         text::{Code, identifier, integer_type},
     },
-    spec::{BinaryOp, Expr, ExprKind, Function, LocalKind, Place, Root, Type, UnaryOp, c_name, fold},
+    spec::{
+        BinaryOp, Expr, ExprKind, Function, LocalKind, Place, Quantified, Quantifier, Root, Type, UnaryOp, c_name, fold,
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -20,9 +22,15 @@ pub struct Printer<'a> {
     pub in_old: bool,
     /// It may say more than the expression does.
     pub is_goal: bool,
+    /// It goes before a loop of the sources, where `old` is the loop's entry and later names are not yet declared.
+    pub in_loop: bool,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    pub fn new(outline: &'a Outline<'a>) -> Self {
+        Self { outline, function: None, object: "", in_old: false, is_goal: false, in_loop: false }
+    }
+
     /// A predicate, if the expression is a `Bool`.
     pub fn code(&self, expr: &Expr) -> Code {
         let ty = expr.ty();
@@ -33,7 +41,9 @@ impl Printer<'_> {
             ExprKind::Const(0, _) if ty.is_pointer() => Code::atom(r"\null"),
             ExprKind::Const(value, _) if ty.is_pointer() => Code::number(*value, "").cast("void *"),
             ExprKind::Const(value, name) => {
-                let named = name.as_deref().filter(|name| self.outline.spec.constants.get(*name) == Some(value));
+                let named = name
+                    .as_deref()
+                    .filter(|name| !self.in_loop && self.outline.spec.constants.get(*name) == Some(value));
                 named.map_or(Code::number(*value, ""), |name| Code::atom(identifier(name)))
             }
             ExprKind::Read(place) if *ty == Type::Bool => self.place(place).binary(BinaryOp::Ne, Code::atom("0")),
@@ -68,10 +78,24 @@ impl Printer<'_> {
                 self.number(operand).cast(integer_type(ty.representation()).unwrap_or("integer"))
             }
             ExprKind::Select(condition, a, b) => self.code(condition).select(self.code(a), self.code(b)),
+            ExprKind::Old(operand) if self.in_loop => at_entry(self.code(operand)),
             ExprKind::Old(operand) => Self { in_old: true, ..*self }.code(operand),
+            ExprKind::Bound(name) => Code::atom(bound_name(name)),
+            ExprKind::Quantified(it) => match it.quantifier {
+                Quantifier::Forall => self.quantified(it, r"\forall", BinaryOp::Implies),
+                Quantifier::Exists => self.quantified(it, r"\exists", BinaryOp::And),
+                Quantifier::Sum => self.code(&claims::without(Target::Acsl.lacks(), expr)),
+            },
             // What is left asks whether a value is set or what a pointer is. `can_print` keeps it out of claims.
             _ => Code::atom(r"\true"),
         }
+    }
+
+    fn quantified(&self, it: &Quantified, word: &str, joint: BinaryOp) -> Code {
+        let name = || Code::atom(bound_name(&it.variable));
+        let [from, to] = [&it.from, &it.to].map(|end| self.number(end));
+        let range = from.binary(BinaryOp::Le, name()).binary(BinaryOp::And, name().binary(BinaryOp::Lt, to));
+        Code::atom(format!("({word} integer {}; {})", name(), range.binary(joint, self.code(&it.body))))
     }
 
     /// A term, whatever the expression's type.
@@ -90,6 +114,7 @@ impl Printer<'_> {
             ExprKind::Address(place) if !self.in_old => self.place(place).prefix("&"),
             ExprKind::Address(_) => Code::atom(self.at_moment(|now| now.pointer(expr).to_string())),
             ExprKind::Binary(op, start, count) => self.pointer(start).binary(*op, self.offset(count)),
+            ExprKind::Old(operand) if self.in_loop => at_entry(self.pointer(operand)),
             ExprKind::Old(operand) => Self { in_old: true, ..*self }.pointer(operand),
             _ => self.code(expr),
         }
@@ -99,7 +124,7 @@ impl Printer<'_> {
     fn offset(&self, count: &Expr) -> Code {
         match count.kind() {
             ExprKind::Cast(inner) if matches!(inner.ty(), &Type::U64 | Type::Math) => self.number(inner),
-            ExprKind::Old(inner) => Self { in_old: true, ..*self }.offset(inner),
+            ExprKind::Old(inner) if !self.in_loop => Self { in_old: true, ..*self }.offset(inner),
             _ => self.number(count),
         }
     }
@@ -153,6 +178,15 @@ impl Printer<'_> {
     }
 }
 
+fn at_entry(code: Code) -> Code {
+    Code::atom(format!(r"\at({code}, LoopEntry)"))
+}
+
+/// It may hide no name of the C's.
+fn bound_name(name: &str) -> String {
+    format!("bimap_{}_", identifier(name))
+}
+
 /// Whether the two are pointers that ACSL compares with no cast.
 fn are_alike(a: &Expr, b: &Expr) -> bool {
     let is_to_struct = matches!(a.ty().element(), Some(Type::Struct(_))) && !is_untyped(a) && !is_untyped(b);
@@ -170,7 +204,7 @@ fn wrapped(result: Code, ty: &Type) -> Code {
 /// Whether [`Printer`] says just what the expression does.
 pub fn can_print(expr: &Expr) -> bool {
     !expr.any(&|inner| match (inner.kind(), inner.ty()) {
-        (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock | ExprKind::Quantified(_), _) => true,
+        (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock, _) => true,
         (ExprKind::Unary(UnaryOp::IsValid, pointer), _) => is_untyped(pointer),
         (ExprKind::Read(place) | ExprKind::Address(place), _) if !can_name(place) => true,
         (ExprKind::Binary(op, a, _), Type::Bool) if a.ty().is_pointer() => !matches!(op, BinaryOp::Eq | BinaryOp::Ne),
@@ -178,7 +212,8 @@ pub fn can_print(expr: &Expr) -> bool {
         (ExprKind::Unary(op, _), _) if !matches!(op, UnaryOp::Not | UnaryOp::Neg | UnaryOp::BitNot) => true,
         (ExprKind::Cast(_), Type::Pointer(_)) => true,
         (ExprKind::Cast(operand), _) if operand.ty().is_pointer() => true,
-        (_, Type::Int(int)) => integer_type(*int).is_none(),
+        // An invariant adds in a type so wide that nothing wraps.
+        (_, Type::Int(int)) => integer_type(*int).is_none() && !(int.signed && int.bits > 64),
         _ => false,
     })
 }

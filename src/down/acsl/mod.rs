@@ -1,10 +1,11 @@
 //! ACSL contracts for Frama-C's WP, on declarations that follow the sources.
 //!
 //! A contract speaks of a call that runs alone. Its behaviours are the spec's cases, and each rule is a
-//! postcondition named `rule_NUMBER`, which is how the engine knows it.
+//! postcondition named `rule_NUMBER`, and each shared invariant one named `invariant_NUMBER`, which is how the engine knows it.
 
 mod contract;
 mod expr;
+mod loops;
 mod paths;
 pub(super) mod pointers;
 
@@ -23,12 +24,12 @@ use super::{
     Effort, Outline, Target,
     cbmc::stubs,
     claims::{Claim, Kind},
-    needs, obstacles,
+    copy, needs, obstacles,
     outline::Omission,
     sources::Sources,
 };
 use crate::{
-    spec::{Expr, FunctionId, Place, Role, Type},
+    spec::{FunctionId, Place, Role, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -53,8 +54,12 @@ pub struct Contracts {
 #[derive(Serialize)]
 struct View<'a> {
     sources: &'a Sources,
+    /// See [`Sources::copies`].
+    source_copies: BTreeMap<String, String>,
     command: String,
     omissions: Vec<Omission>,
+    /// What the loops' annotations leave out.
+    loop_omissions: Vec<Omission>,
     groups: BTreeMap<usize, Group>,
     has_initialiser: bool,
     has_conditions: bool,
@@ -70,13 +75,13 @@ struct Group {
     /// They read through pointers, and may name the clients' object.
     needs_memory: bool,
     needs_object: bool,
-    invariants: Vec<String>,
     claims: Vec<ClaimView>,
 }
 
 #[derive(Serialize)]
 struct ClaimView {
-    number: usize,
+    label: String,
+    is_invariant: bool,
     wording: String,
     is_change: bool,
     memory: usize,
@@ -88,24 +93,19 @@ struct ClaimView {
 
 pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim]) -> Result<Contracts, NotGenerated> {
     let (spec, state) = (outline.spec, &outline.state);
-    let printer = Printer { outline, function: None, object: "bimap_object", in_old: false, is_goal: false };
+    let printer = Printer { object: "bimap_object", ..Printer::new(outline) };
     let (claims, refused) = outline.sort_claims(Target::Acsl, claims);
     let about_all: Vec<_> = claims.iter().copied().filter(|claim| claim.is_about_all()).collect();
     let own = claims.iter().filter_map(|&it| if let Kind::Call(id) = it.kind { Some((id, it)) } else { None });
     let own = own.into_group_map();
-    let is_usable = |it: &&Expr| {
-        outline.has_lone_calls()
-            && !needs::reads_memory(spec, it)
-            && obstacles::in_condition(Target::Acsl, spec, it).is_none()
-    };
-    let invariants: Vec<_> = outline.invariants.iter().copied().filter(is_usable).collect();
+    let loops = loops::annotate(outline, functions)?;
 
     // The position after the last part stands for what reads no state. Each rule that reads through a pointer is a
     // group of its own.
     let mut joined = UnionFind::<usize>::new(state.parts.len() + 1);
     let reads =
         about_all.iter().filter(|claim| !outline.needs_memory(claim)).map(|claim| state.read_by(claim.expressions()));
-    for parts in reads.chain(invariants.iter().map(|&invariant| state.read_by([invariant]))) {
+    for parts in reads {
         parts.into_iter().tuple_windows().for_each(|(a, b)| _ = joined.union(a, b));
     }
     let group_of = |parts: BTreeSet<usize>| joined.find(parts.first().copied().unwrap_or(state.parts.len()));
@@ -120,13 +120,6 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
         entry.claims.push(claim_view(&printer, claim));
         members.entry(group).or_default().push(claim);
     }
-    for invariant in invariants {
-        groups
-            .entry(group_of(state.read_by([invariant])))
-            .or_default()
-            .invariants
-            .push(printer.code(invariant).to_string());
-    }
 
     let has_initialiser = spec.with_role(Role::Initialiser).next().is_some();
     let is_initial = |claim: &&Claim| claim.kind == Kind::State;
@@ -138,6 +131,7 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
     for &id in functions {
         let (function, own) = (&spec.functions[id], own.get(&id).map_or(&[][..], Vec::as_slice));
         let mut contract = contract(outline, id, own);
+        contract.caller = loops.callers.contains(&id).then(|| id.as_u32());
         let read = state.read_by(own.iter().flat_map(|claim| claim.expressions()));
         let touched = state.footprints[id].touched.iter().chain(&read).map(|&part| joined.find(part));
         let touched: BTreeSet<_> = touched.collect();
@@ -155,7 +149,7 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
         contracts.push(contract);
     }
 
-    let arguments = arguments(outline, functions);
+    let arguments = arguments(outline, functions, &loops.bare);
     let without_behaviours = functions.iter().zip(&contracts).filter(|(_, contract)| contract.behaviours.is_none());
     let without_behaviours = without_behaviours.map(|(&id, _)| id).collect();
     let unframed = contracts.iter().filter(|it| it.assigns.is_none()).map(|it| it.name.clone()).collect();
@@ -165,7 +159,9 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
     let steps = || functions.iter().flat_map(|&id| outline.run_by(id)).flat_map(|it| it.steps.values());
     let view = View {
         sources: &outline.sources,
+        source_copies: outline.sources.copies(&loops.insertions),
         command: outline.sources.command_line("frama-c", FILE, &arguments),
+        loop_omissions: loops.omissions,
         omissions: outline.omissions(Target::Acsl, &refused),
         groups,
         has_initialiser,
@@ -174,17 +170,22 @@ pub fn contracts(outline: &Outline, functions: &[FunctionId], claims: &[&Claim])
         shared: shared.map(|place| every_cell(&printer, place)).collect(),
         contracts,
     };
-    let file = Generated { name: FILE.into(), text: templates::render("down/acsl.c.j2", &view, outline.templates)? };
+    let text = copy::renumber(&templates::render("down/acsl.c.j2", &view, outline.templates)?, FILE);
+    let file = Generated { name: FILE.into(), text };
     Ok(Contracts { file, arguments, claims: stated, unframed, without_behaviours })
 }
 
-fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
-    let names = functions.iter().map(|&function| outline.name_of(function)).chain([START.into()]).join(",");
-    let rounds = functions
+/// The `bare` functions run a loop that could not be annotated.
+fn arguments(outline: &Outline, functions: &[FunctionId], bare: &[FunctionId]) -> Vec<String> {
+    // WP stops altogether at a loop that a `goto` makes.
+    let names = functions
         .iter()
-        .map(|&function| outline.rounds(function, Effort::Usual))
-        .filter(|&it| it <= MAX_UNROLLING)
-        .max();
+        .filter(|it| !outline.loops().jumping.contains(it))
+        .map(|&function| outline.name_of(function))
+        .chain([START.into()])
+        .join(",");
+    let rounds =
+        bare.iter().map(|&function| outline.rounds(function, Effort::Usual)).filter(|&it| it <= MAX_UNROLLING).max();
     let unrolling =
         rounds.filter(|&rounds| rounds > 0).map_or(String::new(), |rounds| format!(" -ulevel {}", rounds.max(2)));
     let line = format!("-machdep gcc_x86_64 -main {START} -inline-calls @all{unrolling} -wp -wp-fct {names}");
@@ -193,7 +194,8 @@ fn arguments(outline: &Outline, functions: &[FunctionId]) -> Vec<String> {
 
 fn claim_view(printer: &Printer, claim: &Claim) -> ClaimView {
     ClaimView {
-        number: claim.number,
+        label: format!("{}_{}", if claim.rule.is_some() { "rule" } else { "invariant" }, claim.number),
+        is_invariant: claim.rule.is_none(),
         wording: printer.outline.wording(claim),
         is_change: claim.kind == Kind::Change,
         memory: claim.memory,

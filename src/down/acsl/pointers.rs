@@ -5,8 +5,8 @@ use itertools::Itertools;
 use crate::{
     down::client,
     spec::{
-        BinaryOp, Choice, Expr, ExprKind, Function, LocalId, LocalKind, Operation, Place, Role, Root, Spec, Type,
-        UnaryOp, c_name, fold,
+        BinaryOp, Choice, Expr, ExprKind, Function, LocalKind, Operation, Place, Role, Root, Spec, Type, UnaryOp,
+        c_name, fold,
     },
 };
 
@@ -79,24 +79,66 @@ fn is_null(pointer: &Place) -> Expr {
     Expr::binary(BinaryOp::Eq, pointer.read(), Expr::constant(0, pointer.ty().clone()))
 }
 
-/// That the shared object, and each block that has an element for sure, is valid unless it may be NULL.
+/// An argument that points to a block of the client's.
+pub struct Buffer {
+    pub pointer: Place,
+    pub length: Expr,
+    pub may_be_null: bool,
+}
+
+fn blocks(function: &Function) -> impl Iterator<Item = Buffer> {
+    let operations = client::opening(function).into_iter().filter_map(|it| function.steps[it].operation.as_ref());
+    operations.filter_map(|operation| {
+        let Operation::Allocate { into, count, .. } = operation else { return None };
+        let pointer = argument_for(function, into).filter(|it| it.ty().element() != Some(&Type::Void))?;
+        Some(Buffer { may_be_null: may_be_null(function, &pointer), pointer, length: count.clone() })
+    })
+}
+
+/// The blocks that the parameters give the length of, unless that is just one element.
+pub fn buffers(function: &Function) -> impl Iterator<Item = Buffer> {
+    let is_parameter = |place: &Place| place.local().is_some_and(|it| function.locals[it].kind == LocalKind::Parameter);
+    blocks(function)
+        .filter(move |it| it.length.as_const() != Some(1) && it.length.reads().into_iter().all(is_parameter))
+        .map(|it| {
+            // A range that ends before it starts is empty anyway.
+            let length = match it.length.kind() {
+                ExprKind::Select(test, _, none)
+                    if none.as_const() == Some(0)
+                        && let ExprKind::Binary(BinaryOp::Gt, length, zero) = test.kind()
+                        && zero.as_const() == Some(0) =>
+                {
+                    length.clone()
+                }
+                _ => it.length,
+            };
+            Buffer { length, ..it }
+        })
+}
+
+pub fn passed_object(spec: &Spec, function: &Function) -> Option<Place> {
+    object(spec, function).filter(|it| it.local() != function.result())
+}
+
+/// The arguments that point to the shared object and to blocks. No two point into one object.
+pub fn given(spec: &Spec, function: &Function) -> impl Iterator<Item = Place> {
+    passed_object(spec, function).into_iter().chain(blocks(function).map(|it| it.pointer)).unique()
+}
+
+fn may_be_null(function: &Function, pointer: &Place) -> bool {
+    client::opening(function).into_iter().any(|step| {
+        matches!(&function.steps[step].operation, Some(Operation::Choose { into, choice: Choice::Argument(name) })
+            if is_null_flag(function, into) && argument(function, name).as_ref() == Some(pointer))
+    })
+}
+
+/// That the shared object, and each block of one element, is valid unless it may be NULL.
 pub fn preconditions(spec: &Spec, function: &Function) -> Vec<Expr> {
-    let operations = || client::opening(function).into_iter().filter_map(|it| function.steps[it].operation.as_ref());
-    let blocks = operations().filter_map(|operation| match operation {
-        Operation::Allocate { into, count, .. } if count.as_const().is_some_and(|it| it > 0) => {
-            argument_for(function, into)
-        }
-        _ => None,
-    });
-    let is_argument = |local: LocalId| function.locals[local].kind != LocalKind::Result;
-    let pointers = object(spec, function).filter(|it| it.local().is_some_and(is_argument)).into_iter().chain(blocks);
-    let valid = pointers.unique().filter(|it| it.ty().element() != Some(&Type::Void)).map(|pointer| {
-        let may_be_null = operations().any(|it| {
-            matches!(it, Operation::Choose { into, choice: Choice::Argument(name) }
-                if is_null_flag(function, into) && argument(function, name).as_ref() == Some(&pointer))
-        });
+    let object = passed_object(spec, function).filter(|it| it.ty().element() != Some(&Type::Void));
+    let single = blocks(function).filter(|it| it.length.as_const() == Some(1)).map(|it| it.pointer);
+    let valid = object.into_iter().chain(single).unique().map(|pointer| {
         let is_valid = Expr::unary(UnaryOp::IsValid, pointer.read());
-        if may_be_null { Expr::binary(BinaryOp::Or, is_null(&pointer), is_valid) } else { is_valid }
+        if may_be_null(function, &pointer) { Expr::binary(BinaryOp::Or, is_null(&pointer), is_valid) } else { is_valid }
     });
     valid.collect()
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{blocks::Memory, names::Names};
 use crate::{
     down::{
-        claims, needs,
+        Target, claims, needs,
         state::suffix,
         text::{Code, identifier, integer_type},
     },
@@ -77,11 +77,20 @@ pub struct Printer<'a> {
     pub olds: &'a RefCell<Olds>,
     pub memory: Option<&'a Memory<'a>>,
     pub in_old: bool,
+    /// It goes in a loop of the sources, whose variables keep their names. `old` is the loop's entry.
+    pub in_loop: bool,
 }
 
 impl Printer<'_> {
     pub fn text(&self, expr: &Expr) -> String {
         self.code(expr).to_string()
+    }
+
+    /// What has been read as it was since the last time.
+    pub fn take_olds(&self) -> Olds {
+        let olds = self.olds.take();
+        self.olds.borrow_mut().taken = olds.taken + olds.copies.len();
+        olds
     }
 
     pub fn code(&self, expr: &Expr) -> Code {
@@ -90,9 +99,11 @@ impl Printer<'_> {
             ExprKind::Read(place) if self.in_old && needs::is_in_memory(self.names.outline.spec, place) => {
                 self.copy(expr)
             }
+            ExprKind::Old(operand) if self.in_loop => self.copy(operand),
+            ExprKind::Quantified(_) => self.code(&claims::without(Target::Cbmc.lacks(), expr)),
             ExprKind::Unary(UnaryOp::IsValid, _) if self.in_old => self.copy(expr),
             ExprKind::Const(value, name) => constant(*value, ty).named(name.as_deref()),
-            ExprKind::Unset | ExprKind::HoldsAnyLock | ExprKind::Quantified(_) | ExprKind::Bound(_) => constant(0, ty),
+            ExprKind::Unset | ExprKind::HoldsAnyLock | ExprKind::Bound(_) => constant(0, ty),
             ExprKind::Held(mutex) => Code::atom(format!("bimap_holds({})", self.address(mutex))),
             ExprKind::Read(place) => self.place(place),
             ExprKind::Address(place) => self.address(place),
@@ -225,7 +236,11 @@ impl Printer<'_> {
             }
             (Root::Global(global), _) => (self.names.global(*global), &place.path[..]),
             (Root::Local(local), _) => {
-                (self.function.map_or(String::new(), |it| self.names.local(it, &it.locals[*local])), &place.path[..])
+                let name = |it: &Function| match self.in_loop {
+                    true => identifier(&it.locals[*local].name),
+                    false => self.names.local(it, &it.locals[*local]),
+                };
+                (self.function.map_or(String::new(), name), &place.path[..])
             }
         };
         Code::atom(start + &self.suffix(path))

@@ -8,6 +8,7 @@
 //! Each assertion's description is `KIND: NUMBER words`, which is how the engine knows it.
 
 mod blocks;
+mod cuts;
 mod expr;
 mod names;
 mod operations;
@@ -26,6 +27,7 @@ use serde::Serialize;
 pub use self::blocks::Bounds;
 use self::{
     blocks::{Memory, MemoryView},
+    cuts::CutView,
     expr::{Printer, Snapshot, any_value, declaration, scalar_type},
     names::Names,
     parts::PartView,
@@ -35,7 +37,7 @@ use self::{
 use super::{
     Outline, Target,
     claims::{self, Claim, Kind},
-    client, needs, obstacles, order,
+    client, copy, needs, obstacles, order,
     outline::Omission,
     sources::Sources,
     state::has_c_name,
@@ -47,6 +49,8 @@ use crate::{
 };
 
 pub const FILE: &str = "cbmc.c";
+/// Among the arguments for the rules, it makes their checks cut the loops that have invariants.
+pub const CUTS: &str = "-DBIMAP_CUTS";
 /// The most operations of one call that are followed.
 const MAX_OPERATIONS: u64 = 40;
 /// How often a function may be in progress at once.
@@ -106,9 +110,14 @@ pub struct Site {
 #[derive(Serialize)]
 struct View<'a> {
     sources: &'a Sources,
+    /// See [`Sources::copies`].
+    source_copies: BTreeMap<String, String>,
+    cuts: Vec<CutView>,
     rule_command: String,
     conformance_command: String,
     omissions: Vec<Omission>,
+    /// The loops that the checks of rules cannot cut.
+    unwound: Vec<Omission>,
     /// The names of locals, which must not be macros.
     locals: BTreeSet<String>,
     /// CBMC's name for each static local.
@@ -138,8 +147,7 @@ struct View<'a> {
     start: bool,
     has_initialiser: bool,
     has_lone_calls: bool,
-    invariants: Vec<String>,
-    /// The state and change rules.
+    /// The invariants, and the state and change rules.
     claims: Vec<ClaimView>,
     olds: Vec<Old>,
     copies: Vec<Snapshot>,
@@ -246,12 +254,10 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let has_memory = uses_memory || checked_claims.into_iter().any(|claim| outline.needs_memory(claim));
     let calls = request.earlier.map(|earlier| earlier.calls + 1);
     let memory = outline.heap.as_ref().filter(|_| has_memory).map(|heap| Memory::new(spec, heap, &run, calls));
-    let printer = Printer { names: &names, function: None, olds: &olds, memory: memory.as_ref(), in_old: false };
-    let invariants = outline.invariants.iter().filter(|invariant| {
-        concerns(vec![invariant])
-            && (has_memory || !reads_memory(invariant))
-            && obstacles::in_condition(Target::Cbmc, spec, invariant).is_none()
-    });
+    let printer =
+        Printer { names: &names, function: None, olds: &olds, memory: memory.as_ref(), in_old: false, in_loop: false };
+    let cuts =
+        cuts::cuts(printer, if request.earlier.is_none() && !by_kind.is_empty() { request.functions } else { &[] });
 
     let (mut sites, has_atomics) = (Vec::new(), needs.iter().any(|needs| needs.atomics));
     let (claims, shared_olds, copies) = claim_views(&printer, claims_on(None));
@@ -259,7 +265,9 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let is_plain_heap = memory.as_ref().is_some_and(|memory| !memory.has_small_operands.get());
     let is_waiting = request.rounds == 1 && run_steps().all(|step| step.callee().is_none());
     let depth = if is_waiting { request.rounds } else { request.rounds.max(MAX_DEPTH) };
-    let [rule_arguments, conformance_arguments] = arguments(depth, has_atomics, is_plain_heap);
+    let [mut rule_arguments, conformance_arguments] =
+        arguments([depth.max(cuts.rounds), depth], has_atomics, is_plain_heap);
+    rule_arguments.extend((!cuts.views.is_empty()).then(|| CUTS.into()));
     let command = |arguments: &[String]| outline.sources.command_line("cbmc", FILE, arguments);
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
 
@@ -271,9 +279,12 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         .filter(|(_, global)| (global.of_clients && !client::is_object(global)) || *global.name == *FENCE);
     let view = View {
         sources: &outline.sources,
+        source_copies: outline.sources.copies(&cuts.insertions),
+        cuts: cuts.views,
         rule_command: command(&rule_arguments),
         conformance_command: command(&conformance_arguments),
         omissions: outline.omissions(Target::Cbmc, &refused),
+        unwound: cuts.omissions,
         static_locals: named_globals()
             .filter_map(|(id, _)| Some((names.variable(id), names.static_local(id)?)))
             .collect(),
@@ -299,7 +310,6 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         start: request.start,
         has_initialiser: spec.with_role(Role::Initialiser).next().is_some(),
         has_lone_calls: outline.has_lone_calls(),
-        invariants: invariants.map(|invariant| printer.text(invariant)).collect(),
         claims,
         olds: shared_olds,
         copies,
@@ -308,23 +318,23 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         locals: names.used.take(),
     };
     let bounds = memory.as_ref().map(Memory::bounds);
-    let text = templates::render("down/cbmc.c.j2", &view, outline.templates)?;
+    let text = copy::renumber(&templates::render("down/cbmc.c.j2", &view, outline.templates)?, FILE);
     Ok(Harness { file: Generated { name: FILE.into(), text }, rule_arguments, conformance_arguments, bounds, sites })
 }
 
 /// For rules, and for conformance. A run stops at its first run-time error, so a rule check need not look for them.
 /// CBMC calls it an overflow when an atomic wraps.
-fn arguments(depth: u32, has_atomics: bool, is_plain_heap: bool) -> [Vec<String>; 2] {
+fn arguments(depths: [u32; 2], has_atomics: bool, is_plain_heap: bool) -> [Vec<String>; 2] {
     // On a heap, the solver's preprocessor can take a hundred times as long as the solver. It pays only if
     // variables multiply or divide.
     let solving = if is_plain_heap { " --no-sat-preprocessor" } else { "" };
-    let common = format!(
+    let [of_rules, of_conformance] = depths.map(|depth| format!(
         "--unwind {} --drop-unused-functions --no-standard-checks --unwinding-assertions --no-self-loops-to-assumptions{solving}",
         depth + 2
-    );
+    ));
     let overflow = if has_atomics { "" } else { "--signed-overflow-check " };
     let errors = format!("{overflow}--div-by-zero-check --bounds-check");
-    [format!("--function bimap_rules {common}"), format!("--function bimap_conformance {common} {errors}")]
+    [format!("--function bimap_rules {of_rules}"), format!("--function bimap_conformance {of_conformance} {errors}")]
         .map(|line| line.split(' ').map(String::from).collect())
 }
 
@@ -404,7 +414,6 @@ fn claim_views(printer: &Printer, claims: &[&Claim]) -> (Vec<ClaimView>, Vec<Old
         holds: printer.code(&claim.holds).operand(),
     });
     let views = views.collect();
-    let olds = printer.olds.take();
-    printer.olds.borrow_mut().taken = olds.taken + olds.copies.len();
+    let olds = printer.take_olds();
     (views, olds.parts.into_iter().map(|part| Old { name: names.old(part), part }).collect(), olds.copies)
 }

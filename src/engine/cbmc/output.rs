@@ -87,8 +87,10 @@ fn property(line: &str, in_library: bool) -> Option<Property> {
     };
     let mut pieces = id.split('.');
     let (function, class) = (pieces.next()?, pieces.next().unwrap_or_default());
+    // What is asserted of a loop is in the function that has it.
+    let is_ours = function.starts_with("bimap_") || description.starts_with("loop: ");
     let kind = match class {
-        "assertion" if function.starts_with("bimap_") && label(description).is_some() => label(description)?,
+        "assertion" if is_ours && label(description).is_some() => label(description)?,
         "unwind" | "recursion" => Kind::Unwinding(function.into()),
         _ if in_library => Kind::Irrelevant,
         "assertion" | "overflow" | "division-by-zero" | "array_bounds" => Kind::Error(description.into()),

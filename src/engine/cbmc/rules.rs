@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     down::{
-        cbmc::Bounds,
+        cbmc::{Bounds, CUTS},
         claims::{self, Claim},
     },
     engine::one_call::Round,
@@ -28,7 +28,16 @@ pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim], unknown_st
     let batches: Vec<_> = batches.iter().filter(|batch| claims.iter().any(|claim| concerns(claim, batch))).collect();
     let results = session.workshop.each(&batches, |batch| {
         let harness = session.harness(batch, claims)?;
-        Ok((session.properties(&harness.file, &harness.rule_arguments)?.ok_or(OUT_OF_TIME)?, harness.bounds))
+        let run = |arguments: &[String]| session.properties(&harness.file, arguments)?.ok_or(OUT_OF_TIME.to_string());
+        let mut properties = run(&harness.rule_arguments)?;
+        // A loop whose invariants fail, or say too little, may still be short enough to unwind.
+        let fails = |it: &Property| it.number("loop").or(it.number("rule")).is_some() && it.status != Status::Holds;
+        if harness.rule_arguments.iter().any(|it| it == CUTS) && properties.iter().any(fails) {
+            let unwound = run(&harness.rule_arguments.iter().filter(|it| *it != CUTS).cloned().collect_vec());
+            let ends = |all: &Vec<Property>| all.iter().all(|it| doubt(session, batch, it).is_none());
+            properties = unwound.ok().filter(ends).unwrap_or(properties);
+        }
+        Ok((properties, harness.bounds))
     });
     let (mut reached, mut all_bounds) = (BTreeSet::new(), Vec::new());
     for (batch, result) in batches.into_iter().zip(results) {

@@ -1,0 +1,1 @@
+enum { ROWS = 30, COLUMNS = 12 };
