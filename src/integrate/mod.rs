@@ -17,15 +17,11 @@ use itertools::Itertools;
 pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
 use crate::{
-<<<<<<< HEAD
     analysis::{
         sharing::Sharing,
         slice::{Criterion, Slice},
     },
-    engine::{Answer, Evidence, Limits, Side, native::Replay, proof::Invariant},
-=======
-    engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay},
->>>>>>> 51a24ed (Annotate loops, and have both tools check the prover's invariants)
+    engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay, proof::Invariant},
     error::{Diagnostic, Error, Result, nearest},
     extract::Extraction,
     model::Model,
