@@ -21,7 +21,7 @@ use crate::{
         sharing::Sharing,
         slice::{Criterion, Slice},
     },
-    engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay, proof::Invariant},
+    engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay},
     error::{Diagnostic, Error, Result, nearest},
     extract::Extraction,
     model::Model,
