@@ -44,6 +44,8 @@ pub struct Slicer {
     /// For each node, the nodes that it depends on.
     causes: Vec<Vec<Node>>,
     leaps: Vec<Node>,
+    /// The start and the return of each call of a client, which are shown together.
+    calls: Vec<(Node, Node)>,
     /// Of mutexes and condition variables.
     destructions: Vec<Node>,
     /// What the step in progress has been seen to depend on.
@@ -100,6 +102,9 @@ impl Slicer {
             if !std::mem::replace(&mut matters[node], true) {
                 pending.extend(&self.causes[node]);
             }
+        }
+        for &(start, end) in &self.calls {
+            matters[end] |= matters[start];
         }
         // What is skipped matters if the round before it does.
         for &leap in &self.leaps {
@@ -243,6 +248,13 @@ impl<'a> Observer<'a> for Slicer {
         self.follow_control(&after.spec.functions[record.function], record, node);
         let thread = self.threads.entry(actor).or_default();
         let has_returned = depth < thread.frames.len();
+        self.calls.extend(
+            thread
+                .frames
+                .first()
+                .filter(|_| depth == 0 && !matches!(actor, Actor::Thread(_)))
+                .map(|it| (it.origin, node)),
+        );
         thread.frames.resize_with(depth, || Frame::new(node));
         thread.last = Some(node);
         // Of the locals that a return stores in, only the caller's last.

@@ -176,7 +176,7 @@ fn proof(certificate: &Certificate) -> Vec<String> {
         Method::Run => "By a run that the plain interpreter has played again.",
         Method::Tool => "By an outside tool.",
     };
-    let checked = "Obligations, each checked again on bits (`z3 FILE` must print only `unsat`):";
+    let checked = "Obligations, each checked again (`z3 FILE` must print only `unsat`):";
     let unchecked =
         (!certificate.rechecked).then(|| "It leaves no obligation for a solver, and was not checked again.".into());
     let facts = grounds.facts.iter().chain(&unchecked).map(|fact: &String| format!("  {fact}"));
