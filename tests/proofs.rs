@@ -100,3 +100,39 @@ fn no_faulty_wait_is_proved() {
     ];
     assert!(!proves_of_queue(&nested)[0]);
 }
+
+/// The faults of one file in `tests/proofs/twins`. It says what induction `// proves:`, and each `// fault: A => B` is
+/// a replacement that violates the first of those properties.
+fn twin_faults(code: &str) -> Vec<String> {
+    let said = |label| code.lines().filter_map(move |line| line.strip_prefix(label));
+    let (heading, body) = code.split_at(code.find("#include").unwrap());
+    let proves = said("// proves: ").next().unwrap();
+    let is_rule = proves.contains("shall");
+    let ids: Vec<_> = if is_rule { vec!["R1"] } else { proves.split(", ").collect() };
+    let assumed: String = said("// assume: ").map(|it| format!("- {it}\n")).collect();
+    let rules = format!(
+        "# Assumptions\n\n{assumed}\n# Rules\n\n{}",
+        if is_rule { format!("- R1: {proves}\n") } else { String::new() }
+    );
+    let verdicts = |body: &str, engine, ids: &[&str]| {
+        let project = Project::new(&[("api.c", body), ("req.md", &rules)]);
+        let report = project.report(&format!("api.c req.md --engines {engine} --only {}", ids.join(",")));
+        ids.iter().map(|id| verdict(&report, id).to_string()).collect::<Vec<_>>()
+    };
+    let found = verdicts(body, "prove", &ids);
+    let mut faults = Vec::from_iter(found.iter().any(|it| it != "proved").then(|| format!("{heading}{found:?}")));
+    for (right, wrong) in said("// fault: ").map(|it| it.split_once(" => ").unwrap()) {
+        assert_eq!(body.matches(right).count(), 1, "{right}");
+        let found =
+            ["prove", "explore"].map(|engine| verdicts(&body.replace(right, wrong), engine, &ids[..1]).remove(0));
+        faults.extend((found != ["unknown", "violated"]).then(|| format!("{heading}with `{wrong}`: {found:?}")));
+    }
+    faults
+}
+
+#[test]
+fn each_technique_proves_a_program_and_none_of_its_broken_twins() {
+    let paths = std::fs::read_dir("tests/proofs/twins").unwrap().map(|entry| entry.unwrap().path());
+    let faults: Vec<_> = paths.flat_map(|path| twin_faults(&std::fs::read_to_string(path).unwrap())).collect();
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}

@@ -1,6 +1,6 @@
 //! Every access to shared memory, with the locks that protect it, and which of them may conflict.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexMap;
@@ -292,6 +292,13 @@ impl Sharing {
     pub fn is_racy(&self, region: &Region) -> bool {
         let rivals = || self.touching(region).map(|(it, _)| it).filter(|it| !it.runner.is_solo());
         rivals().any(|access| rivals().any(|rival| access.races_with(rival)))
+    }
+
+    /// The pairs of steps whose accesses may race, each once.
+    pub fn racing_sites(&self) -> BTreeSet<[Site; 2]> {
+        let pairs = self.accesses.values().flat_map(|accesses| accesses.iter().cartesian_product(accesses));
+        let racing = pairs.filter(|((a, _), (b, _))| a.races_with(b));
+        racing.flat_map(|((_, a), (_, b))| a.iter().cartesian_product(b)).map(|(&a, &b)| [a.min(b), a.max(b)]).collect()
     }
 
     fn with_rival(&self, clash: fn(&Access, &Access) -> bool) -> impl Iterator<Item = (Object, &Vec<Site>)> {

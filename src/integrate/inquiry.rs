@@ -93,6 +93,7 @@ impl Inquiry {
             let whole = widened.map_or(*task, |it| it.task(*task));
             let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..whole })));
             inquiry.learn(turn);
+            inquiry.refine_proofs(task, widened, options);
             widened.into_iter().for_each(|it| it.narrow(&mut inquiry.lessons, task.model));
         }
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
@@ -137,6 +138,40 @@ impl Inquiry {
         explored.into_iter().for_each(|turn| inquiry.learn(turn));
         outside.into_iter().for_each(|turn| inquiry.record(turn));
         inquiry
+    }
+
+    /// Has the prover try harder, for a quarter of the time at most, on what a glance at the runs does not settle.
+    fn refine_proofs(&mut self, task: &Task, widened: Option<&Widened>, options: &Options) {
+        let start = Instant::now();
+        let limits = Limits {
+            deadline: task.limits.deadline.map(|end| start + end.saturating_duration_since(start) / 4),
+            ..task.limits.clone()
+        };
+        let unknown = self.testimonies.iter().filter(|(_, it)| matches!(it.answer, Answer::Unknown(_)));
+        let mut open: Vec<_> = unknown.map(|(_, it)| it.question).collect();
+        open.retain(|&it| it != Question::BuiltIn(BuiltIn::Determinism));
+        if !open.is_empty() && options.roster.has(explore::NAME) {
+            let mut lessons = Lessons { excluded: self.lessons.excluded.clone(), ..Lessons::default() };
+            widened.into_iter().for_each(|it| it.narrow(&mut lessons, task.model));
+            let glance = Limits { is_glance: true, ..limits.clone() };
+            let (evidence, _) =
+                sliced::explore(&Task { questions: &open, lessons: &lessons, limits: &glance, ..*task });
+            let is_settled = |it: &&Evidence| match it.answer {
+                Answer::Violated(_) => true,
+                Answer::Proved | Answer::Vacuous(_) => widened.is_none(),
+                Answer::Bounded(_) | Answer::Unknown(_) => false,
+            };
+            open.retain(|&question| evidence.iter().filter(is_settled).all(|it| it.question != question));
+        }
+        if !open.is_empty() {
+            let whole = widened.map_or(*task, |it| it.task(*task));
+            let (evidence, lessons) =
+                prove::refine(&Task { questions: &open, lessons: &self.lessons, limits: &limits, ..whole });
+            self.testimonies.retain(|(_, old)| evidence.iter().all(|new| new.question != old.question));
+            self.testimonies.extend(evidence.into_iter().map(|it| (prove::NAME, it)));
+            self.lessons = lessons;
+            self.timings.push(("refine", start.elapsed()));
+        }
     }
 
     fn learn(&mut self, (name, outcome, time): Turn<(Vec<Evidence>, Lessons)>) {

@@ -236,7 +236,7 @@ impl Strategy for Follower {
         }
     }
 
-    fn spawn(executor: &mut Follow, thread: Frame, _: &Path) -> Term {
+    fn spawn(executor: &mut Follow, thread: Frame, _: &mut Path) -> Term {
         executor.strategy.spawned.push(thread);
         Term::Const(executor.strategy.spawned.len() as i128)
     }

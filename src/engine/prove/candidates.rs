@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{heap::Namer, interference::Interference, sleepers::Wait};
+use super::{heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting, sleepers::Wait};
 use crate::{
     analysis::{numeric, sharing::Sharing},
     engine::{
@@ -27,6 +27,10 @@ pub struct Candidate {
     /// It is claimed only while this mutex is free.
     pub unless_locked: Option<Place>,
     pub objects: BTreeSet<usize>,
+    /// It is a claim about every two threads.
+    pub is_about_peers: bool,
+    /// What follows from it by counting threads.
+    pub consequence: Option<Expr>,
 }
 
 impl Candidate {
@@ -41,8 +45,42 @@ impl Candidate {
     }
 }
 
-/// `model` has no counts of sleepers, about which the `waits` make their own guesses.
 pub fn candidates(
+    setting: &Setting,
+    plan: &Plan,
+    sharing: &Sharing,
+    memory: &Memory,
+    interference: &Interference,
+    numeric: &numeric::Guesses,
+) -> Vec<Candidate> {
+    let peers = setting.peers.as_deref();
+    let learnt =
+        plan.learnt.iter().filter(|it| matches!(it.site, Site::Shared { .. })).map(|it| (it.claim.clone(), None));
+    let of_shares = peers.into_iter().flat_map(Peers::guesses_about_shares).map(|(guess, then)| (guess, Some(then)));
+    let no_race =
+        peers.filter(|it| it.count() == 2).and_then(|it| it.clash.clone()).map(|clash| (fold::not(clash), None));
+    let further = learnt.chain(of_shares).chain(no_race).map(|(condition, consequence)| Candidate {
+        objects: condition.reads().into_iter().filter_map(|it| memory.home(it)).collect(),
+        is_about_peers: peers.is_some_and(|it| it.is_about_them(&condition)),
+        unless_locked: None,
+        condition,
+        consequence,
+    });
+    let mut candidates = first_guesses(
+        setting.plain,
+        setting.waits.as_deref().unwrap_or_default(),
+        sharing,
+        memory,
+        interference,
+        numeric,
+    );
+    candidates.retain(|it| !plan.refuted.contains(&it.invariant()));
+    candidates.extend(further);
+    candidates
+}
+
+/// `model` has no counts of sleepers, about which the `waits` make their own guesses.
+fn first_guesses(
     model: &Model,
     waits: &[Wait],
     sharing: &Sharing,
@@ -93,7 +131,13 @@ pub fn candidates(
         let locks = protecting.map(|(_, mutex)| Some(mutex.clone())).chain([None]);
         let objects = objects(&condition).unwrap_or_default();
         locks
-            .map(|unless_locked| Candidate { condition: condition.clone(), unless_locked, objects: objects.clone() })
+            .map(|unless_locked| Candidate {
+                condition: condition.clone(),
+                unless_locked,
+                objects: objects.clone(),
+                is_about_peers: false,
+                consequence: None,
+            })
             .collect_vec()
     });
     with_locks.collect()

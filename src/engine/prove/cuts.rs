@@ -7,15 +7,18 @@ use super::{induction::Prover, interference::Viewer};
 use crate::{
     engine::{
         Target,
+        proof::Site,
         symbolic::{
             Concern, Path,
             evaluate::Frame,
             memory::{Aspect, Key},
-            term::{BIT, Term},
+            term::{BIT, TRUE, Term},
         },
     },
     spec::{BuiltIn, Expr, ExprKind, Operation, StepId, Type, arithmetic::sync},
 };
+
+const SHARED: Site = Site::Shared { unless_locked: None };
 
 impl Prover<'_> {
     /// Whether other threads may run before this step.
@@ -23,12 +26,12 @@ impl Prover<'_> {
         self.sharing.is_cut(&self.model.spec, (self.function_id(frame), step))
     }
 
-    pub(super) fn publish(&mut self, frame: Frame, step: StepId, path: &mut Path) {
+    pub(super) fn publish(&mut self, frame: Frame, step: StepId, path: &Path) {
         if matches!(self.function(frame).steps[step].operation, Some(Operation::Join { .. })) {
             self.note_blocking_with_lock(frame, path);
         }
         if self.is_cut(frame, step) {
-            self.check_invariants(frame, path);
+            self.check_invariants(frame, Some(step), path);
         }
     }
 
@@ -38,7 +41,7 @@ impl Prover<'_> {
             let held = self.sharing.held_at(site).certain();
             let held = held.iter().filter_map(|mutex| self.sharing.identify(site.0, mutex)).collect_vec();
             let runner = self.sharing.runner_before(&self.model.spec, site);
-            self.let_others_run(frame, Viewer::Thread(runner, &held), false, &mut path);
+            self.let_others_run(frame, Some(step), Viewer::Thread(runner, &held), false, &mut path);
         }
         path
     }
@@ -49,15 +52,32 @@ impl Prover<'_> {
         self.reach(Target::BuiltIn(BuiltIn::Deadlock), path, &holds_lock);
     }
 
-    pub(super) fn check_invariants(&mut self, frame: Frame, path: &Path) {
-        for (index, _) in self.strategy.relevant.clone().into_iter().filter(|&(_, may_break)| may_break) {
-            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
-            self.note(Concern::Breaks(index), path, &holds.not());
+    /// The thread rests at the step, or else is in no call.
+    pub(super) fn check_invariants(&mut self, frame: Frame, rest: Option<StepId>, path: &Path) {
+        let peers = self.strategy.peers.clone();
+        let with_itself = peers.as_ref().map(|it| it.to_show(self, frame, rest, path)).unwrap_or_default();
+        for (view, is_plain) in [(path, true)].into_iter().chain(with_itself.iter().map(|it| (it, false))) {
+            for (index, _) in self.strategy.relevant.clone().into_iter().filter(|&(_, may_break)| may_break) {
+                if is_plain || self.strategy.candidates[index].is_about_peers {
+                    let holds = self.scope(frame, view).value(&self.strategy.candidates[index].claim());
+                    self.note(Concern::Breaks(index), view, &holds.not());
+                }
+            }
+            self.probe_shown(&SHARED, frame, view, view);
         }
     }
 
     /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
-    pub(super) fn let_others_run(&mut self, frame: Frame, viewer: Viewer, is_alone: bool, path: &mut Path) {
+    pub(super) fn let_others_run(
+        &mut self,
+        frame: Frame,
+        rest: Option<StepId>,
+        viewer: Viewer,
+        is_alone: bool,
+        path: &mut Path,
+    ) {
+        let peers = self.strategy.peers.clone();
+        let shares = peers.as_ref().filter(|_| rest.is_some()).map(|it| it.own_shares(self, frame, path));
         for key in self.strategy.interference.changed(&self.strategy.objects, viewer) {
             if self.strategy.interference.stays_set(&self.memory, &path.state, key) {
                 continue;
@@ -68,9 +88,29 @@ impl Prover<'_> {
                 self.forget_locks(frame, key, path);
             }
         }
+        let other_pairs = peers.map_or(Vec::new(), |peers| {
+            peers.keep_shares(self, frame, &shares.unwrap_or_default(), path);
+            peers.watch_anew(self, frame, rest, path)
+        });
         for &(index, _) in &self.strategy.relevant {
-            let holds = self.scope(frame, path).value(&self.strategy.candidates[index].claim());
+            let candidate = &self.strategy.candidates[index];
+            let views = [&*path].into_iter().chain(other_pairs.iter().filter(|_| candidate.is_about_peers));
+            let claims = views.map(|view| self.scope(frame, view).value(&candidate.claim()));
+            let consequence = candidate.consequence.iter().map(|it| self.scope(frame, path).value(it));
+            let holds = claims.chain(consequence).fold(TRUE, |all, it| all.and(&it));
             path.assume(&self.strategy.flags[index].term.not().or(&holds));
+        }
+        for state in other_pairs.into_iter().map(|it| it.state).chain([path.state.clone()]) {
+            let view = Path { guard: path.guard.clone(), state };
+            self.probe_assumed(&SHARED, frame, &view, &view).inspect(|switch| path.assume(switch));
+        }
+        rest.inspect(|&step| self.note_race(frame, step, path));
+    }
+
+    /// With a thread that may be resting wherever the invariants allow.
+    pub(super) fn note_race(&mut self, frame: Frame, step: StepId, path: &Path) {
+        if let Some(peers) = &self.strategy.peers {
+            self.reach(Target::BuiltIn(BuiltIn::DataRace), path, &peers.races(self, frame, step, path));
         }
     }
 

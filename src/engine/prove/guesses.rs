@@ -27,13 +27,17 @@ pub enum Guess {
 
 /// Each has a flag, which keeps it assumed until it is shown to break.
 pub struct Guesses {
+    site: Site,
     first_flag: usize,
     guesses: Vec<Guess>,
 }
 
 impl Guesses {
     pub fn new(prover: &mut Prover, site: Site, guesses: impl IntoIterator<Item = Guess>) -> Self {
-        let (first_flag, guesses) = (prover.strategy.flags.len(), guesses.into_iter().unique().collect_vec());
+        let learnt =
+            prover.strategy.plan.learnt.iter().filter(|it| it.site == site).map(|it| Guess::Holds(it.claim.clone()));
+        let (first_flag, guesses) =
+            (prover.strategy.flags.len(), guesses.into_iter().chain(learnt).unique().collect_vec());
         for guess in &guesses {
             let term = Term::fresh(BIT);
             if let Guess::Stays(key) = guess {
@@ -41,19 +45,21 @@ impl Guesses {
             }
             prover.strategy.flags.push(Flag { term, meaning: guess.at(&site) });
         }
-        Self { first_flag, guesses }
+        Self { site, first_flag, guesses }
     }
 
     pub fn assume(&self, prover: &mut Prover, frame: Frame, old: &Path, path: &mut Path) {
         for (index, guess) in (self.first_flag..).zip(&self.guesses) {
             path.assume(&prover.strategy.flags[index].term.not().or(&guess.holds(prover, frame, old, path)));
         }
+        prover.probe_assumed(&self.site, frame, old, path).inspect(|switch| path.assume(switch));
     }
 
     pub fn show(&self, prover: &mut Prover, frame: Frame, old: &Path, path: &Path) {
         for (index, guess) in (self.first_flag..).zip(&self.guesses) {
             prover.note(Concern::Breaks(index), path, &guess.holds(prover, frame, old, path).not());
         }
+        prover.probe_shown(&self.site, frame, old, path);
     }
 
     pub fn flags(&self) -> std::ops::Range<usize> {
@@ -124,19 +130,23 @@ impl Changes {
 
     /// The numbers and pointers among them.
     pub fn scalars(&self, prover: &Prover) -> Vec<Place> {
-        self.0.iter().filter_map(|&key| scalar(prover, key)).collect()
+        let is_own = |place: &Place| prover.strategy.peers.as_ref().is_none_or(|it| !it.is_ghost(place));
+        self.0.iter().filter_map(|&key| scalar(prover, key)).filter(is_own).collect()
     }
 
     /// That each number only grows or only shrinks, and that each other column comes back to what it was.
     pub fn trends(&self, prover: &Prover) -> Vec<Guess> {
         let kept = self.0.iter().copied().filter(|&key| scalar(prover, key).is_none()).map(Guess::Stays);
-        against_old(self.scalars(prover), [BinaryOp::Ge, BinaryOp::Le]).chain(kept).collect()
+        let shares = prover.strategy.peers.iter().flat_map(|it| it.trends_of_shares()).map(Guess::Holds);
+        against_old(self.scalars(prover), [BinaryOp::Ge, BinaryOp::Le]).chain(kept).chain(shares).collect()
     }
 
     /// That what is guessed of the shared state holds here too.
     pub fn shared(&self, prover: &Prover, frame: Frame) -> Vec<Guess> {
         let candidates = prover.strategy.relevant.iter().map(|&(index, _)| &prover.strategy.candidates[index]);
-        let claims = candidates.flat_map(|candidate| [candidate.claim(), candidate.condition.clone()]);
+        let claims = candidates.flat_map(|candidate| {
+            [candidate.claim(), candidate.condition.clone()].into_iter().chain(candidate.consequence.clone())
+        });
         claims.filter(|it| self.may_affect(frame, it)).map(Guess::Holds).collect()
     }
 }
@@ -167,6 +177,7 @@ pub fn attempt<T>(
     let (strategy, mut left) = (&prover.strategy, Exits::default());
     let (concerns, blocks) = (prover.concerns.len(), prover.memory.blocks.len());
     let (spawned, measures, flags) = (strategy.spawned.len(), strategy.measures.len(), strategy.flags.len());
+    let (probes, handles) = (strategy.probes.len(), strategy.handles.len());
     let outcome = execute(prover, &mut left);
     if outcome.is_some() {
         exits.jumps.extend(left.jumps);
@@ -177,6 +188,8 @@ pub fn attempt<T>(
         prover.strategy.spawned.truncate(spawned);
         prover.strategy.measures.truncate(measures);
         prover.strategy.flags.truncate(flags);
+        prover.strategy.probes.truncate(probes);
+        prover.strategy.handles.truncate(handles);
     }
     outcome
 }

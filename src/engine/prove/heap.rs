@@ -1,5 +1,5 @@
 //! The blocks that a proof follows: those that stay within one call, and *residents*, which start-up makes once
-//! and which then count as globals do.
+//! and which then count as globals do. Others go into *pools*, about which no invariant says anything.
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -27,25 +27,48 @@ use crate::{
 
 /// A block that is more pointers than this from every variable is not shown to be reachable.
 const MAX_LINKS: usize = 4;
+const MAX_POOLED_BYTES: i128 = 1 << 14;
 
-/// A memory with the residents in it, unless other blocks are shared too.
+/// A memory with the residents in it, and a pool for each step whose blocks may pile up.
 pub fn with_residents<'a>(spec: &'a Spec, sharing: &Sharing) -> Result<Memory<'a>, String> {
     let mut memory = Memory::new(spec);
     for (function, code) in &spec.functions {
-        for (id, step) in
-            code.steps.iter().filter(|(id, _)| sharing.points_to.is_shared(Object::Allocated(function, *id)))
-        {
+        for (id, step) in &code.steps {
             let Some(Operation::Allocate { element, count, lifetime, .. }) = &step.operation else { continue };
-            if sharing.runner((function, id)) != Runner::First || sharing.flows[function].in_cycle.contains(id) {
-                let reason = "induction follows shared memory only if start-up allocates it, once";
+            let (site, object) = ((function, id), Object::Allocated(function, id));
+            let is_repeated = sharing.flows[function].in_cycle.contains(id);
+            let is_shared = sharing.points_to.is_shared(object);
+            let is_small = |count: i128| {
+                (1..=MAX_POOLED_BYTES).contains(&count.saturating_mul(spec.layout.size_of(element).into()))
+            };
+            let fits_pool =
+                count.as_const().is_some_and(is_small) && !spec.layout.cells(element).iter().any(|it| it.ty.is_sync());
+            let piles_up =
+                || sharing.threads.recursive.contains(&function) || (is_repeated && is_linked(spec, sharing, object));
+            if is_shared && sharing.runner(site) == Runner::First && !is_repeated {
+                let count = count.as_const().map_or_else(|| Term::fresh(OFFSET), Term::Const);
+                memory.blocks.push(Block::new(&spec.layout, element, count, site, *lifetime));
+            } else if fits_pool && (is_shared || piles_up()) {
+                let count = Term::Const(Block::most_elements(&spec.layout, element).into());
+                memory
+                    .blocks
+                    .push(Block { is_pool: true, ..Block::new(&spec.layout, element, count, site, *lifetime) });
+            } else if is_shared {
+                let reason = "induction follows a shared block that has a mutex in it, or whose size varies, only if start-up allocates it, once";
                 return Err(format!("{}: {reason}", step.source));
             }
-            let count = count.as_const().map_or_else(|| Term::fresh(OFFSET), Term::Const);
-            memory.blocks.push(Block::new(&spec.layout, element, count, (function, id), *lifetime));
         }
     }
     memory.residents = memory.blocks.len();
     Ok(memory)
+}
+
+/// Whether some block may point to the object.
+fn is_linked(spec: &Spec, sharing: &Sharing, object: Object) -> bool {
+    spec.functions.keys().any(|id| {
+        let mut stores = spec.cases_of(id).flat_map(|(_, case)| &case.updates).filter(|it| it.place.is_shared());
+        stores.any(|it| sharing.points_to.targets(id, &it.value).contains(&object))
+    })
 }
 
 /// Spells the fields of residents alike in every function, by their addresses. An access that does not fail is the

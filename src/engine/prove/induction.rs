@@ -6,26 +6,32 @@
 //! terms that the initialiser gave it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Range,
     rc::Rc,
 };
 
 use itertools::Itertools;
+use z3::ast::Bool;
 
 use super::{
     candidates::{Candidate, candidates},
     heap,
     interference::{Interference, Viewer},
+    joins::Endings,
     loops,
+    peers::Peers,
     recursion::{self, Summary},
+    refine::{
+        probes::{Probe, Sites},
+        relevance::Relevance,
+    },
     rescue,
-    sleepers::Wait,
+    setting::Setting,
 };
 use crate::{
     analysis::{numeric, sharing::Sharing, threads::Runner},
     engine::{
-        Target,
         proof::Invariant,
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
@@ -36,12 +42,25 @@ use crate::{
             term::{BIT, OFFSET, POINTER, TRUE, Term},
         },
     },
-    model::Model,
-    spec::{BuiltIn, FunctionId, IntType, Role, Spec, StepId},
+    spec::{FunctionId, IntType, Role, Spec, StepId},
 };
 
 /// The most steps that one function is followed for, its unrolled loops included.
 pub const FUEL: usize = 20_000;
+
+/// How one attempt goes about it.
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// Of how many threads an invariant may speak: none, one or two.
+    pub watched: usize,
+    /// So many rounds of a loop are assumed to have gone well before the one that is checked: k-induction.
+    pub assumed_rounds: usize,
+    /// It is made to learn from, and proves nothing.
+    pub is_probing: bool,
+    /// Further guesses, and guesses not to make again.
+    pub learnt: Vec<Invariant>,
+    pub refuted: HashSet<Invariant>,
+}
 
 /// All that must be shown, in units that are checked one at a time.
 pub struct Obligations {
@@ -53,6 +72,7 @@ pub struct Obligations {
     pub measures: Vec<Measures>,
     /// See [`crate::engine::Lessons::unrolled`].
     pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
+    pub sites: Sites,
     pub legend: Legend,
     /// The ways that choices were found never to go at start-up, and that later units leave out.
     pub settled: Vec<Term>,
@@ -79,11 +99,32 @@ pub struct Unit {
     pub concerns: BTreeMap<Concern, Vec<Term>>,
     /// The flags that its terms mention.
     pub assumes: BTreeSet<usize>,
+    /// If it was made to learn from: its probes, and its concerns as they arose.
+    pub probes: Vec<Probe>,
+    pub in_order: Vec<(Concern, Term)>,
+}
+
+impl Unit {
+    /// That just the guesses which are alive are assumed.
+    pub fn facts(&self, obligations: &Obligations, alive: &[bool]) -> Vec<Bool> {
+        let flags = self.assumes.iter().map(|&flag| (&obligations.flags[flag].term, alive[flag]));
+        let facts = flags.map(|(term, is_alive)| if is_alive { term.clone() } else { term.not() });
+        facts.filter(|fact| fact.as_const().is_none()).map(|fact| fact.bool()).collect()
+    }
 }
 
 pub type Prover<'a> = Executor<'a, Induction>;
 
 pub struct Induction {
+    pub plan: Plan,
+    pub peers: Option<Rc<Peers>>,
+    /// Those of the present unit.
+    pub probes: Vec<Probe>,
+    pub sites: Sites,
+    pub relevance: Rc<Relevance>,
+    pub endings: Endings,
+    /// Of each thread that has been started.
+    pub handles: Vec<(Frame, Term)>,
     pub candidates: Vec<Candidate>,
     pub flags: Vec<Flag>,
     pub measures: Vec<Measures>,
@@ -106,19 +147,17 @@ pub struct Induction {
     by_object: BTreeMap<usize, Vec<usize>>,
 }
 
-/// `counted` is the model with the counts of sleepers in it, if there are `waits`.
 pub fn obligations(
-    model: &Model,
-    counted: &Model,
-    waits: &[Wait],
+    setting: &Setting,
     sharing: &Sharing,
-    summarised: &BTreeSet<(FunctionId, StepId)>,
+    plan: Plan,
     solver: &mut Solver,
 ) -> Result<Obligations, String> {
+    let (model, counted, waits) = (setting.plain, &*setting.model, setting.waits.as_deref().unwrap_or_default());
     let memory = heap::with_residents(&counted.spec, sharing)?;
     let interference = Interference::new(counted, sharing, &memory);
     let numeric = numeric::Guesses::new(&model.spec, sharing);
-    let candidates = candidates(model, waits, sharing, &memory, &interference, &numeric);
+    let candidates = candidates(setting, &plan, sharing, &memory, &interference, &numeric);
     let flags = candidates.iter().map(|it| Flag { term: Term::fresh(BIT), meaning: Some(it.invariant()) }).collect();
     let uses =
         candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
@@ -129,13 +168,20 @@ pub fn obligations(
         flags,
         measures,
         unrolled: BTreeMap::new(),
-        summarised: summarised.clone(),
+        summarised: setting.summarised.clone(),
         relevant,
         spawned,
         interference,
         numeric,
         objects,
         by_object,
+        plan,
+        peers: setting.peers.clone(),
+        probes: Vec::new(),
+        sites: Sites::new(),
+        relevance: setting.relevance.clone(),
+        endings: setting.endings.clone(),
+        handles: Vec::new(),
         is_trying: false,
         is_unfolding: false,
         summaries: Vec::new(),
@@ -160,9 +206,9 @@ pub fn obligations(
             units.push(unit);
         }
     }
-    let Induction { candidates, flags, measures, unrolled, .. } = executor.strategy;
+    let Induction { candidates, flags, measures, sites, unrolled, .. } = executor.strategy;
     let legend = executor.memory.into_legend(&sharing.points_to);
-    Ok(Obligations { candidates, flags, units, measures, unrolled, legend, settled })
+    Ok(Obligations { candidates, flags, units, measures, sites, unrolled, legend, settled })
 }
 
 /// Handlers may run from the moment that `main` is called, so it is then one call among others.
@@ -172,9 +218,9 @@ fn is_called_later(spec: &Spec, role: Role) -> bool {
 
 impl Prover<'_> {
     fn unit(&mut self, function: Option<FunctionId>, execute: impl FnOnce(&mut Self)) -> Unit {
-        self.focus(
-            function.filter(|_| self.sharing.threads.started.is_empty() && self.sharing.threads.called.is_empty()),
-        );
+        let (threads, plan) = (&self.sharing.threads, &self.strategy.plan);
+        let is_apart = threads.started.is_empty() && threads.called.is_empty() && plan.watched == 0 && !plan.is_probing;
+        self.focus(function.filter(|_| is_apart));
         let first_flag = self.strategy.flags.len();
         self.fuel = FUEL;
         self.memory.guesses.set(0);
@@ -189,6 +235,8 @@ impl Prover<'_> {
             .collect();
         Unit {
             function,
+            probes: std::mem::take(&mut self.strategy.probes),
+            in_order: if self.strategy.plan.is_probing { self.concerns.clone() } else { Vec::new() },
             concerns: std::mem::take(&mut self.concerns).into_iter().into_group_map().into_iter().collect(),
             assumes,
         }
@@ -228,6 +276,7 @@ impl Prover<'_> {
         let openers =
             spec.with_role(Role::Initialiser).chain(spec.main().filter(|_| !spec.has_handlers())).collect_vec();
         let (frame, which) = (self.new_frame(FunctionId::NONE, 0), Term::fresh(OFFSET));
+        self.haunt(frame, &self.strategy.peers.as_ref().map_or(Vec::new(), |it| it.fresh_start()), &mut first, &TRUE);
         let started = if openers.is_empty() {
             self.start(frame, &mut first);
             first
@@ -240,7 +289,7 @@ impl Prover<'_> {
             let paths = paths.collect_vec();
             self.merge(paths)?
         };
-        self.check_invariants(frame, &started);
+        self.check_invariants(frame, None, &started);
         Some(started)
     }
 
@@ -249,17 +298,22 @@ impl Prover<'_> {
         let is_alone =
             self.sharing.runner((function, StepId::ENTRY)).is_solo() && self.sharing.threads.started.is_empty();
         if self.function(frame).role != Role::Main {
-            self.let_others_run(frame, Viewer::NewCall, is_alone, &mut path);
+            self.let_others_run(frame, None, Viewer::NewCall, is_alone, &mut path);
+            self.assume_open(frame, &mut path);
         }
         let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
         // A call may wait at its entry, which shows only if its start looked at the state.
         let looks =
             self.function(frame).requires_state() || self.model.on_call.get(&function).is_some_and(|it| !it.is_empty());
         let waits = looks && self.function(frame).steps[StepId::ENTRY].may_block();
+        if self.strategy.peers.is_some() && !waits {
+            self.publish(frame, StepId::ENTRY, &path);
+            self.note_race(frame, StepId::ENTRY, &path);
+        }
         let entered = if waits { Induction::pause(self, frame, StepId::ENTRY, path) } else { Some(path) };
         let returned = entered.and_then(|path| self.run(frame, StepId::ENTRY, path));
         if let Some(path) = returned.and_then(|path| self.hand_back(frame, path)) {
-            self.check_invariants(frame, &path);
+            self.check_invariants(frame, None, &path);
         }
     }
 
@@ -291,9 +345,10 @@ impl Prover<'_> {
                 path
             });
             let Some(mut path) = self.merge(paths) else { continue };
-            self.let_others_run(frame, Viewer::Thread(Runner::Many, &[]), false, &mut path);
+            self.strategy.peers.iter().for_each(|it| it.keep_shares(self, frame, &[], &mut path));
+            self.let_others_run(frame, Some(StepId::ENTRY), Viewer::Thread(Runner::Many, &[]), false, &mut path);
             if let Some(path) = self.run(frame, StepId::ENTRY, path) {
-                self.check_invariants(frame, &path);
+                self.check_invariants(frame, None, &path);
                 self.note_blocking_with_lock(frame, &path);
             }
         }
@@ -303,11 +358,11 @@ impl Prover<'_> {
 impl Strategy for Induction {
     const FOLLOWS_ANY_SIZE: bool = true;
 
-    fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, mut path: Path) -> Option<Path> {
+    fn pause(executor: &mut Executor<Self>, frame: Frame, step: StepId, path: Path) -> Option<Path> {
         if executor.strategy.is_trying {
             return executor.go_on_alone(frame, step, path);
         }
-        executor.publish(frame, step, &mut path);
+        executor.publish(frame, step, &path);
         Some(executor.resume(frame, step, path))
     }
 
@@ -325,14 +380,14 @@ impl Strategy for Induction {
         }
     }
 
-    fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &Path) -> Term {
+    fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &mut Path) -> Term {
+        executor.strategy.peers.iter().for_each(|it| it.perhaps_watch(executor, thread, path));
         executor.strategy.spawned.push((thread, path.clone()));
-        Term::fresh(POINTER)
+        executor.new_handle(thread, path)
     }
 
-    fn join(executor: &mut Executor<Self>, _: &Term, path: &mut Path) -> Term {
-        // Handles are not followed, so a join of the wrong one is never ruled out.
-        executor.reach(Target::BuiltIn(BuiltIn::LockMisuse), path, &TRUE);
+    fn join(executor: &mut Executor<Self>, handle: &Term, path: &mut Path) -> Term {
+        executor.await_thread(handle, path);
         Term::fresh(POINTER)
     }
 

@@ -24,6 +24,14 @@ pub struct Interference {
 struct Writer {
     runner: Runner,
     locks: Vec<Place>,
+    /// It is an initialiser, which has returned before any client calls.
+    is_opening: bool,
+}
+
+impl Writer {
+    fn unlocked(runner: Runner) -> Self {
+        Self { runner, locks: Vec::new(), is_opening: false }
+    }
 }
 
 /// Who is about to look at the state.
@@ -41,11 +49,16 @@ impl Interference {
         let has_threads =
             !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some()) || spec.has_handlers();
         let is_last = |runner: Runner, function| runner.is_solo() && spec.functions[function].role == Role::Destructor;
+        let opens = |id| spec.functions[id].role == Role::Initialiser && !sharing.threads.called.contains(&id);
         let writers_of = |region: &Region, kind| {
             let accesses = sharing
                 .touching(region)
                 .filter(|(it, sites)| it.kind == kind && sites.iter().any(|site| !is_last(it.runner, site.0)));
-            let writers = accesses.map(|(it, _)| Writer { runner: it.runner, locks: it.locks.clone() });
+            let writers = accesses.map(|(it, sites)| Writer {
+                runner: it.runner,
+                locks: it.locks.clone(),
+                is_opening: sites.iter().all(|site| opens(site.0)),
+            });
             let ghostly = ghosts.get(&region.object).into_iter().flatten().cloned();
             writers.chain(ghostly).filter(|it| it.runner != Runner::First).collect::<Vec<_>>()
         };
@@ -57,10 +70,7 @@ impl Interference {
             for (key, leaf) in memory.keys(owner).zip(memory.leaves(owner).iter()) {
                 let writers = |kind| writers_of(&Region { object, shape: shape_of(memory, key) }, kind);
                 if leaf.place.ty().is_sync() {
-                    columns.push((
-                        key,
-                        Vec::from_iter(has_threads.then(|| Writer { runner: Runner::Many, locks: Vec::new() })),
-                    ));
+                    columns.push((key, Vec::from_iter(has_threads.then(|| Writer::unlocked(Runner::Many)))));
                     columns.push((key.with(Aspect::Set), writers(Kind::Manage)));
                 } else {
                     columns.push((key, writers(Kind::Write)));
@@ -79,7 +89,7 @@ impl Interference {
     /// The columns of these objects that may have changed.
     pub fn changed(&self, objects: &BTreeSet<usize>, viewer: Viewer) -> Vec<Key> {
         let may_have_run = |writer: &Writer| match viewer {
-            Viewer::NewCall => true,
+            Viewer::NewCall => !writer.is_opening,
             Viewer::Thread(runner, held) => {
                 writer.runner.may_interrupt(runner) && !writer.locks.iter().any(|lock| held.contains(lock))
             }
@@ -136,17 +146,16 @@ fn ghost_writers(model: &Model, sharing: &Sharing) -> BTreeMap<Object, Vec<Write
             sharing.held_in(&model.spec, id).surely.iter().filter_map(|it| sharing.identify(id.function, it)).collect();
         (
             monitor.before.iter().chain(&monitor.after).collect::<Vec<_>>(),
-            Writer { runner: sharing.runner((id.function, id.step)), locks },
+            Writer { runner: sharing.runner((id.function, id.step)), locks, is_opening: false },
         )
     });
-    let unlocked = |runner| Writer { runner, locks: Vec::new() };
     let at_calls = model
         .on_call
         .iter()
-        .map(|(&id, actions)| (actions.iter().collect(), unlocked(sharing.runner((id, StepId::ENTRY)))));
+        .map(|(&id, actions)| (actions.iter().collect(), Writer::unlocked(sharing.runner((id, StepId::ENTRY)))));
     // A thread that an initialiser starts is already running when that returns.
     let is_late = model.spec.main().is_none() && !sharing.threads.started.is_empty();
-    let at_start = is_late.then(|| (model.on_start.iter().collect(), unlocked(Runner::Many)));
+    let at_start = is_late.then(|| (model.on_start.iter().collect(), Writer::unlocked(Runner::Many)));
     let mut writers: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (actions, writer) in in_cases.chain(at_calls).chain(at_start) {
         for global in

@@ -60,42 +60,76 @@ fn summarise(
     prover: &mut Prover,
     frame: Frame,
     looping: &Loop,
-    mut entry: Path,
+    entry: Path,
     changes: &mut Changes,
     exits: &mut Exits,
 ) -> Option<()> {
     let (function, step) = (prover.function_id(frame), looping.head);
+    let threads = prover.threads;
     let first_new = prover.memory.spec.globals.len() + prover.memory.blocks.len();
     let line = &prover.function(frame).steps[step].source;
     prover.memory.move_to(line);
-    prover.publish(frame, step, &mut entry);
     let guesses = guesses_about(prover, frame, looping, changes);
     let guesses = [guesses, arrays::in_loop(prover, frame, looping, &entry, changes)].concat();
     let guesses = Guesses::new(prover, Site::Loop { function, head: step }, guesses);
-    guesses.show(prover, frame, &entry, &entry);
-    let mut head = entry.clone();
-    changes.forget(prover, &mut head);
-    guesses.assume(prover, frame, &entry, &mut head);
-    let resumed = prover.resume(frame, step, head.clone());
-    let Some(mut back) = prover.run_body(frame, looping, resumed, exits) else { return Some(()) };
-    prover.memory.move_to(line);
-    prover.publish(frame, step, &mut back);
+    let arrive = |prover: &mut Prover, path: &Path| {
+        prover.memory.move_to(line);
+        prover.publish(frame, step, path);
+        guesses.show(prover, frame, &entry, path);
+    };
+    let run_round = |prover: &mut Prover, head: Path, exits: &mut Exits| {
+        let resumed = prover.resume(frame, step, head);
+        prover.run_body(frame, looping, resumed, exits)
+    };
+    // With k-induction the first rounds are checked one by one, and any later one after k that went well.
+    let assumed_rounds = if has_inner_loop(prover, frame, looping) { 0 } else { prover.strategy.plan.assumed_rounds };
+    arrive(prover, &entry);
+    (0..assumed_rounds)
+        .try_fold(entry.clone(), |path, _| run_round(prover, path, exits).inspect(|it| arrive(prover, it)));
+    let mut any = entry.clone();
+    changes.forget(prover, &mut any);
+    guesses.assume(prover, frame, &entry, &mut any);
+    let (mut head, mut ends) = (Some(any.clone()), Vec::new());
+    for _ in 0..assumed_rounds {
+        let concerns = prover.concerns.len();
+        head = head.and_then(|path| run_round(prover, path, &mut Exits::default()));
+        // What the round assumed of inner calls must still be shown.
+        prover.concerns[concerns..]
+            .iter_mut()
+            .filter(|it| !matches!(it.0, Concern::Breaks(_)))
+            .for_each(|it| it.1 = FALSE);
+        head.iter_mut().for_each(|path| guesses.assume(prover, frame, &entry, path));
+        ends.extend(head.clone());
+    }
+    let back = head.clone().and_then(|head| run_round(prover, head, exits));
+    ends.extend(back.clone());
     // The locals of calls and threads that the body starts are new on each round, and so are its blocks.
     let is_outer = |key: &Key| match key.owner {
         Owner::Local { frame: number, .. } => number <= frame.number,
         Owner::Object(number) => number < first_new,
+        Owner::Thread(number) => number <= threads,
         Owner::Started => true,
     };
-    changes.cover(prover, &head, [&back], is_outer)?;
+    changes.cover(prover, &any, &ends, is_outer)?;
+    prover.memory.move_to(line);
     let own_blocks = first_new..prover.memory.spec.globals.len() + prover.memory.blocks.len();
-    let keeps_block =
-        Term::any(own_blocks.map(|it| prover.memory.read(&back.state, Key::live(Owner::Object(it)), &FALSE)));
-    prover.note(Concern::Abandons(line.clone(), "this loop keeps blocks that it allocates"), &back, &keeps_block);
-    guesses.show(prover, frame, &entry, &back);
+    for end in &ends {
+        let is_live = |object| prover.memory.read(&end.state, Key::live(Owner::Object(object)), &FALSE);
+        let keeps_block = Term::any(own_blocks.clone().map(is_live));
+        prover.note(Concern::Abandons(line.clone(), "this loop keeps blocks that it allocates"), end, &keeps_block);
+    }
+    let Some((head, back)) = head.zip(back) else { return Some(()) };
+    arrive(prover, &back);
+
     if !always_sleeps(prover, frame, looping) {
         note_measures(prover, frame, looping, changes, [&head, &back]);
     }
     Some(())
+}
+
+fn has_inner_loop(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
+    let heads = &prover.sharing.flows[prover.function_id(frame)].loop_heads;
+    looping.body.iter().any(|&step| step != looping.head && heads.contains(step))
 }
 
 fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Changes) -> Vec<Guess> {

@@ -71,6 +71,7 @@ fn unfold(prover: &mut Prover, frame: Frame, path: Path) -> Option<Option<Path>>
 fn summarise(prover: &mut Prover, outer: Frame, path: &Path, changes: &mut Changes) -> Option<Rc<Summary>> {
     let (function, code, blocks) = (prover.function_id(outer), prover.function(outer), prover.memory.blocks.len());
     let (frame, parameters) = (prover.new_frame(function, outer.thread), numbers(&prover.model.spec, code));
+    let threads = prover.threads;
     let of_state = [changes.shared(prover, frame), changes.trends(prover)].concat();
     let holds = |claims: Vec<Expr>| claims.into_iter().map(Guess::Holds).chain(of_state.clone());
     let at_entry = Guesses::new(prover, Site::Entry { function }, holds(entry_guesses(&prover.model.spec, code)));
@@ -102,8 +103,12 @@ fn summarise(prover: &mut Prover, outer: Frame, path: &Path, changes: &mut Chang
         prover.abandon(&code.source, "this recursive function allocates, or takes a local's address", path);
         return Some(summary);
     }
+    let is_outer = |key: &Key| match key.owner {
+        Owner::Thread(number) => number <= threads,
+        owner => !matches!(owner, Owner::Local { .. }),
+    };
     let ends = summary.inner_calls.take();
-    changes.cover(prover, &start, ends.iter().chain(&returned), |key| !matches!(key.owner, Owner::Local { .. }))?;
+    changes.cover(prover, &start, ends.iter().chain(&returned), is_outer)?;
     if let Some(returned) = returned {
         summary.at_return.show(prover, frame, &start, &returned);
     }
@@ -158,7 +163,7 @@ fn reads_only_visible(function: &Function, expr: &Expr) -> bool {
 }
 
 /// What the function tests of its arguments, and how they compare with those of the outermost call.
-fn entry_guesses(spec: &Spec, function: &Function) -> Vec<Expr> {
+pub fn entry_guesses(spec: &Spec, function: &Function) -> Vec<Expr> {
     let (cells, numbers) = (function.parameter_cells(&spec.layout), numbers(spec, function));
     let tests = function.steps.values().flat_map(Step::expressions).flat_map(guesses);
     let signs = numbers.iter().map(|it| fold::binary(BinaryOp::Ge, it.read(), Expr::constant(0, it.ty().clone())));
@@ -175,7 +180,7 @@ fn entry_guesses(spec: &Spec, function: &Function) -> Vec<Expr> {
 }
 
 /// How the result compares with the arguments, with what the function returns, and with what its callers expect.
-fn return_guesses(spec: &Spec, id: FunctionId) -> Vec<Expr> {
+pub fn return_guesses(spec: &Spec, id: FunctionId) -> Vec<Expr> {
     let function = &spec.functions[id];
     let Some(whole) = function.result().map(|it| function.local_place(it)) else { return Vec::new() };
     let mut found = whole.scalars(&spec.layout).iter().map(is_set).collect_vec();

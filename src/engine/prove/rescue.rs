@@ -30,7 +30,7 @@ impl Executor<'_, Induction> {
     /// Reaches `deadlock` where the calls that are tried do not free a thread in this wait.
     pub(super) fn try_rescues(&mut self, wait: &Wait, mut path: Path) {
         let frame = self.new_frame(FunctionId::NONE, 0);
-        self.let_others_run(frame, Viewer::NewCall, true, &mut path);
+        self.let_others_run(frame, None, Viewer::NewCall, true, &mut path);
         path.assume(&self.scope(frame, &path).value(&is_zero(&wait.asleep)).not());
         let asleep = self.scope(frame, &path).value(&wait.asleep.read());
         let touches_test = |&id: &FunctionId| {

@@ -9,9 +9,10 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::{
-    candidates::WIDE,
+    candidates::{Candidate, WIDE},
     heap::{self, Namer},
     induction::Obligations,
+    setting::ghost,
 };
 use crate::{
     analysis::{
@@ -22,10 +23,7 @@ use crate::{
         waits,
     },
     model::{Action, Model},
-    spec::{
-        BinaryOp, Case, CaseId, EffectKind, Expr, ExprKind, Function, FunctionId, Global, Place, Role, Spec, StepId,
-        Type, fold,
-    },
+    spec::{BinaryOp, Case, CaseId, EffectKind, Expr, ExprKind, Function, FunctionId, Place, Role, StepId, Type, fold},
 };
 
 /// How many steps a wait's test is followed for.
@@ -61,8 +59,12 @@ pub fn count(model: &Model, sharing: &Sharing) -> Option<(Model, Vec<Wait>)> {
     // The counts come first, since the residents' addresses follow the globals'.
     let mut counted = model.clone();
     let lasting = effects().filter(|(.., effect)| matches!(effect, EffectKind::Sleep { timed: false, .. }));
-    let counts: Vec<_> =
-        lasting.map(|(_, case, _)| ["asleep", "woken"].map(|role| declare(&mut counted.spec, role, case))).collect();
+    let counts: Vec<_> = lasting
+        .map(|(_, case, _)| {
+            ["asleep", "woken"]
+                .map(|role| ghost(&mut counted.spec, &format!("{role}_{}", case.source.line), COUNT, &case.source))
+        })
+        .collect();
     let memory = heap::with_residents(&counted.spec, sharing).ok()?;
     let namer = Namer { memory: &memory, sharing };
 
@@ -119,19 +121,6 @@ pub fn count(model: &Model, sharing: &Sharing) -> Option<(Model, Vec<Wait>)> {
         found.push(wait);
     }
     Some((counted, found))
-}
-
-fn declare(spec: &mut Spec, role: &str, wait: &Case) -> Place {
-    let (name, source) = (format!("{role}_{}${}", wait.source.line, spec.globals.len()).into(), wait.source.clone());
-    let id = spec.globals.push(Global {
-        name,
-        ty: COUNT,
-        source,
-        initial: Vec::new(),
-        guarded_by: Vec::new(),
-        of_clients: false,
-    });
-    spec.global_place(id)
 }
 
 /// What a thread does once it has woken.
@@ -221,10 +210,12 @@ impl Wait {
 
     /// The flag of a candidate that has survived and that says the goal.
     pub fn kept_by(&self, obligations: &Obligations, alive: &[bool]) -> Option<usize> {
-        let goal = self.goal();
-        obligations.candidates.iter().zip(alive).position(|(it, &is_alive)| {
-            is_alive && it.condition == goal && it.unless_locked.iter().all(|mutex| *mutex == self.mutex)
-        })
+        obligations.candidates.iter().zip(alive).position(|(it, &is_alive)| is_alive && self.is_kept_by(it))
+    }
+
+    /// Whether the goal follows if the candidate is an invariant.
+    pub fn is_kept_by(&self, candidate: &Candidate) -> bool {
+        candidate.condition == self.goal() && candidate.unless_locked.iter().all(|mutex| *mutex == self.mutex)
     }
 
     /// What may make the goal inductive: part of the test holds while any sleep, or a thread has been woken for each

@@ -184,7 +184,7 @@ impl Scope<'_, '_> {
         let memory = self.memory;
         let extent = |(object, is_into, offset): (usize, Term, Term)| {
             let (owner, end) = (Owner::Object(object), offset.binary(BinaryOp::Add, WIDE, &Term::Const(size.into())));
-            let is_live = memory.block(object).map_or(TRUE, |_| memory.read(self.state, Key::live(owner), &FALSE));
+            let is_live = memory.is_live(self.state, object, &offset.cast(WIDE, OFFSET), size);
             let fits =
                 offset.binary(BinaryOp::Ge, WIDE, &FALSE).and(&end.binary(BinaryOp::Le, WIDE, &memory.size(object)));
             (owner, is_into.and(&is_live).and(&fits), offset.cast(WIDE, OFFSET))

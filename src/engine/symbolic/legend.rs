@@ -112,7 +112,7 @@ impl Memory<'_> {
             }
             Owner::Object(number) => Root::Global(GlobalId::from_u32(number as u32)),
             Owner::Local { local, .. } => Root::Local(local),
-            Owner::Started => return None,
+            Owner::Started | Owner::Thread(_) => return None,
         };
         Some(Place { root, ..way })
     }

@@ -34,6 +34,8 @@ pub enum Owner {
     },
     /// One flag: rules about states are being judged.
     Started,
+    /// One flag: the thread of this number has been started, and not joined.
+    Thread(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -215,13 +217,16 @@ pub struct Block {
     pub count: Term,
     pub site: (FunctionId, StepId),
     pub lifetime: Lifetime,
+    /// It stands for all the blocks that its step ever makes, each at any offset, and is live byte by byte. No run
+    /// touches so many between two points where all is forgotten that they would not fit.
+    pub is_pool: bool,
 }
 
 impl Block {
     pub fn new(layout: &Layout, element: &Type, count: Term, site: (FunctionId, StepId), lifetime: Lifetime) -> Self {
         let most = Self::most_elements(layout, element);
         let length = count.as_const().and_then(|count| u64::try_from(count).ok()).map_or(most, |count| count.min(most));
-        Self { ty: Type::Array(element.clone().into(), length), count, site, lifetime }
+        Self { ty: Type::Array(element.clone().into(), length), count, site, lifetime, is_pool: false }
     }
 
     /// Offsets fit in 31 bits.
@@ -271,6 +276,31 @@ impl<'a> Memory<'a> {
         self.blocks.get(number.checked_sub(self.spec.globals.len())?)
     }
 
+    pub fn is_pool(&self, owner: Owner) -> bool {
+        matches!(owner, Owner::Object(number) if self.block(number).is_some_and(|it| it.is_pool))
+    }
+
+    /// Whether so many bytes at the offset are part of a global, or of a block that has not been freed.
+    pub fn is_live(&self, state: &State, number: usize, offset: &Term, size: u64) -> Term {
+        let at = |bytes: i128| {
+            let offset = offset.binary(BinaryOp::Add, OFFSET, &Term::Const(OFFSET.wrap(bytes)));
+            self.read(state, Key::live(Owner::Object(number)), &offset)
+        };
+        match self.block(number) {
+            None => TRUE,
+            Some(Block { is_pool: false, .. }) => self.read(state, Key::live(Owner::Object(number)), &FALSE),
+            Some(_) if size == 0 => at(0).or(&at(-1)),
+            Some(_) => at(0).and(&at(i128::from(size) - 1)),
+        }
+    }
+
+    /// Gives each cell of the block any content, or none.
+    pub fn forget_block(&self, state: &mut State, number: usize) {
+        let owner = Owner::Object(number);
+        let columns = self.keys(owner).flat_map(|key| [key, key.with(Aspect::Set)]);
+        columns.chain([Key::live(owner)]).for_each(|key| self.forget(state, key));
+    }
+
     pub fn object(&self, number: usize) -> Object {
         self.block(number)
             .map_or(Object::Global(GlobalId::from_u32(number as u32)), |it| Object::Allocated(it.site.0, it.site.1))
@@ -312,7 +342,7 @@ impl<'a> Memory<'a> {
                 None => &self.spec.globals[GlobalId::from_u32(object as u32)].ty,
             },
             Owner::Local { frame, local } => &self.spec.functions[self.frames[frame]].locals[local].ty,
-            Owner::Started => &Type::Bool,
+            Owner::Started | Owner::Thread(_) => &Type::Bool,
         }
     }
 
@@ -331,7 +361,11 @@ impl<'a> Memory<'a> {
 
     /// The leaves that a column's position counts in, and how its cells are represented.
     pub fn describe(&self, key: Key) -> (Rc<[Leaf]>, IntType) {
-        let leaves = if key.aspect == Aspect::Live { self.leaves_of(&Type::Bool) } else { self.leaves(key.owner) };
+        let leaves = if key.aspect == Aspect::Live && !self.is_pool(key.owner) {
+            self.leaves_of(&Type::Bool)
+        } else {
+            self.leaves(key.owner)
+        };
         let int = if key.aspect == Aspect::Value { leaves[key.leaf].place.ty().representation() } else { BIT };
         (leaves, int)
     }

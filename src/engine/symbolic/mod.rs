@@ -9,7 +9,9 @@ pub mod evaluate;
 mod integers;
 pub mod legend;
 pub mod memory;
+mod number;
 pub mod quantifiers;
+pub mod session;
 pub mod solver;
 mod step;
 pub mod term;
@@ -18,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::{
     evaluate::{Frame, Hit, Scope},
-    memory::{Aspect, Key, Memory, State},
+    memory::{Aspect, Key, Memory, Owner, State},
     term::{FALSE, TRUE, Term},
 };
 use super::Target;
@@ -69,7 +71,7 @@ pub trait Strategy: Sized {
     }
 
     /// Gives the handle of a thread that starts in `thread`, whose arguments the path holds.
-    fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &Path) -> Term;
+    fn spawn(executor: &mut Executor<Self>, thread: Frame, path: &mut Path) -> Term;
 
     /// Gives the result of the thread that is joined.
     fn join(executor: &mut Executor<Self>, handle: &Term, path: &mut Path) -> Term;
@@ -86,7 +88,8 @@ pub struct Executor<'a, S> {
     pub strategy: S,
     /// How many more steps it will execute.
     pub fuel: usize,
-    threads: usize,
+    /// How many have been started.
+    pub threads: usize,
     calls: Vec<FunctionId>,
 }
 
@@ -119,6 +122,8 @@ impl<'a, S: Strategy> Executor<'a, S> {
             let (hits, content) = (scope.locate(place), (scope.value(value), scope.is_set(value)));
             executor.store(&mut path, &hits, place, content);
         }
+        let pools = executor.memory.lasting().filter(|&it| executor.memory.is_pool(Owner::Object(it)));
+        pools.for_each(|pool| executor.memory.forget_block(&mut path.state, pool));
         executor.settle(&mut path);
         (executor, path)
     }
@@ -126,7 +131,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     /// Makes the path's shared state the ground that later paths start from, so that they need not copy it.
     pub fn settle(&mut self, path: &mut Path) {
         let is_shared =
-            |key: &Key| !matches!(key.owner, memory::Owner::Local { .. }) && !matches!(key.aspect, Aspect::HeldBy(_));
+            |key: &Key| !matches!(key.owner, Owner::Local { .. }) && !matches!(key.aspect, Aspect::HeldBy(_));
         self.memory.ground.extend(std::mem::take(&mut path.state).into_iter().filter(|(key, _)| is_shared(key)));
     }
 
@@ -223,7 +228,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
     }
 
     /// Runs ghost code, on the runs where `condition` holds.
-    fn haunt(&mut self, frame: Frame, actions: &[Action], path: &mut Path, condition: &Term) {
+    pub fn haunt(&mut self, frame: Frame, actions: &[Action], path: &mut Path, condition: &Term) {
         for action in actions.iter().filter(|_| !condition.is_false()) {
             let scope = self.scope(frame, path);
             let value = scope.value(action.expr());

@@ -31,20 +31,25 @@ pub struct Solver<'l> {
 
 /// Values under which some condition holds.
 pub struct Solution<'i> {
-    model: z3::Model,
+    pub(super) model: z3::Model,
     /// Set if the model is of the translation.
-    integers: Option<&'i RefCell<Integers>>,
+    pub(super) integers: Option<&'i RefCell<Integers>>,
 }
 
 impl Solution<'_> {
     pub fn holds(&self, condition: &Term) -> bool {
-        let condition = self.integers.map_or_else(|| condition.bool(), |it| it.borrow_mut().bool(&condition.bool()));
-        self.model.eval(&condition, true).and_then(|value| value.as_bool()) == Some(true)
+        self.satisfies(&self.integers.map_or_else(|| condition.bool(), |it| it.borrow_mut().bool(&condition.bool())))
+    }
+
+    /// The formula is in the model's own terms.
+    pub(super) fn satisfies(&self, formula: &Bool) -> bool {
+        // Z3 forgets what it has worked out whenever it is asked to make up missing values.
+        [false, true].into_iter().find_map(|completes| self.model.eval(formula, completes)?.as_bool()) == Some(true)
     }
 
     pub fn value(&self, term: &Term, int: IntType) -> i128 {
         let number = match self.integers {
-            Some(integers) => integers.borrow_mut().translate(&term.bits(int).into()).as_int(),
+            Some(integers) => Some(integers.borrow_mut().unsigned(&term.bits(int))),
             None => Some(term.bits(int).to_int(false)),
         };
         int.wrap(number.and_then(|number| self.model.eval(&number, true)?.as_u128()).unwrap_or(0) as i128)
@@ -91,7 +96,7 @@ impl<'l> Solver<'l> {
             return answers;
         }
         // The formulas are given once, each behind a flag, since reading them costs more than most checks.
-        let (integers, facts) = (RefCell::<Integers>::default(), Bool::and(facts));
+        let (integers, facts) = (RefCell::new(Integers::given(facts)), Bool::and(facts));
         let flags: Vec<_> = conditions.iter().map(|_| Bool::fresh_const("c")).collect();
         self.on_integers.push();
         self.on_integers.assert(integers.borrow_mut().bool(&facts));
@@ -188,7 +193,7 @@ pub(super) fn parameters(effort: u32, deadline: Option<Instant>) -> Params {
 }
 
 /// Leaves the solver as it was.
-fn ask_within(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
+pub(super) fn ask_within(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
     solver.push();
     let answer = ask(solver, formula);
     solver.pop(1);

@@ -92,7 +92,7 @@ impl<S: Strategy> Executor<'_, S> {
                 vec![(fitted(S::spawn(self, started, path)), TRUE)]
             }
             Operation::Join { thread, .. } => {
-                let handle = self.scope(frame, path).value(thread);
+                let handle = self.scope(frame, path).value(thread).cast(thread.ty().representation(), POINTER);
                 vec![(fitted(S::join(self, &handle, path)), Term::fresh(BIT))]
             }
             Operation::Call { function, arguments, .. } => self.call(frame, *function, arguments, path),
@@ -177,6 +177,7 @@ impl<S: Strategy> Executor<'_, S> {
         let resident = self.memory.number_of(Object::Allocated(block.site.0, block.site.1));
         let object = resident.unwrap_or(self.model.spec.globals.len() + self.memory.blocks.len());
         match self.memory.block(object) {
+            Some(known) if known.is_pool => return self.allocate_in_pool(object, path),
             Some(known) => path.assume(&known.count.binary(BinaryOp::Eq, OFFSET, &block.count)),
             None => self.memory.blocks.push(block),
         }
@@ -188,6 +189,15 @@ impl<S: Strategy> Executor<'_, S> {
             path.state.insert(key.with(Aspect::Set), Rc::new(Column::uniform(TRUE)));
         }
         Term::Const(pointer::new(object, 0))
+    }
+
+    /// Nothing is known of which blocks are reachable, so any may leak.
+    fn allocate_in_pool(&mut self, object: usize, path: &mut Path) -> Term {
+        self.reach(Target::BuiltIn(BuiltIn::Memory), path, &TRUE);
+        self.memory.forget_block(&mut path.state, object);
+        let offset = Term::fresh(OFFSET).cast(OFFSET, WIDE);
+        path.assume(&offset.binary(BinaryOp::Lt, WIDE, &self.memory.size(object)));
+        Term::Const(pointer::new(object, 0)).moved_by(&offset)
     }
 
     fn fail_if(&mut self, property: BuiltIn, condition: &Term, path: &mut Path) {
@@ -317,7 +327,11 @@ impl<S: Strategy> Executor<'_, S> {
         let scope = self.scope(frame, old);
         let mut is_valid = scope.value(pointer).equals(pointer.ty().representation(), 0);
         for (owner, inside, offset) in scope.extents(pointer, &FALSE, 0) {
-            if matches!(owner, Owner::Object(it) if self.memory.block(it).is_some_and(|it| it.lifetime == lifetime)) {
+            if self.memory.is_pool(owner) {
+                self.memory.forget(&mut path.state, Key::live(owner));
+                is_valid = is_valid.or(&inside.and(&Term::fresh(BIT)));
+            } else if matches!(owner, Owner::Object(it) if self.memory.block(it).is_some_and(|it| it.lifetime == lifetime))
+            {
                 // An earlier effect of the same case may have freed it.
                 let is_live = self.memory.read(&path.state, Key::live(owner), &FALSE);
                 let is_start = inside.and(&is_live).and(&offset.equals(OFFSET, 0));

@@ -24,12 +24,19 @@ pub const BIT: IntType = IntType { bits: 1, signed: false };
 pub const OFFSET: IntType = IntType { bits: 32, signed: false };
 pub const POINTER: IntType = IntType { bits: 64, signed: false };
 pub const WIDE: IntType = IntType { bits: 128, signed: true };
+/// How the name of a signed unknown starts. It is only a hint, which spares integers a wrap.
+pub const SIGNED_PREFIX: &str = "s";
 /// How many nested choices between pointers are taken apart.
 const MAX_DISTRIBUTED: u32 = 4;
 
 impl Term {
     pub fn fresh(int: IntType) -> Self {
-        if int == BIT { Self::Bool(Bool::fresh_const("b")) } else { Self::Bits(BV::fresh_const("v", int.bits.into())) }
+        let prefix = if int.signed { SIGNED_PREFIX } else { "v" };
+        if int == BIT {
+            Self::Bool(Bool::fresh_const("b"))
+        } else {
+            Self::Bits(BV::fresh_const(prefix, int.bits.into()))
+        }
     }
 
     pub fn from_bits(bits: BV, int: IntType) -> Self {

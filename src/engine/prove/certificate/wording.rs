@@ -23,7 +23,16 @@ use crate::{
 };
 
 /// What a ghost stands for, by the first word of its name. Its line follows.
-const ROLES: [(&str, &str); 6] = [
+const ROLES: [(&str, &str); 12] = [
+    (
+        "one",
+        "is of any one thread: where it rests (100 times the line, or 0 in no call), a local, or what it has added to a counter; see",
+    ),
+    ("other", "is the same of any other thread; see"),
+    ("first", "is the counter when there was last only one thread; see"),
+    ("rest", "is the counter without what the acting thread has added to it; see"),
+    ("ended", "says that a thread has ended which was started with the function at"),
+    ("closing", "says that the destructor has begun, at"),
     ("asleep", "counts the threads that sleep in the wait at"),
     ("woken", "counts the threads that have been signalled, and not yet gone on, in the wait at"),
     ("updaters", "counts the threads that are part-way through an update of the state of the rule at"),

@@ -1,0 +1,85 @@
+//! The model that one attempt at a proof executes, with the ghost state that it adds.
+
+use std::{borrow::Cow, collections::BTreeSet, rc::Rc};
+
+use super::{
+    heap::{self, Namer},
+    induction::Plan,
+    joins::Endings,
+    peers::{self, Peers},
+    refine::relevance::Relevance,
+    sleepers::{self, Wait},
+};
+use crate::{
+    analysis::sharing::{Sharing, Site},
+    engine::Task,
+    model::Model,
+    spec::{BuiltIn, Global, Place, Question, Source, Spec, Type},
+};
+
+pub struct Setting<'t> {
+    /// With only the rules' ghosts.
+    pub plain: &'t Model,
+    pub model: Cow<'t, Model>,
+    /// If the sleepers of every wait are counted.
+    pub waits: Option<Vec<Wait>>,
+    pub relevance: Rc<Relevance>,
+    pub endings: Endings,
+    pub peers: Option<Rc<Peers>>,
+    /// See [`crate::engine::Lessons::summarised`].
+    pub summarised: &'t BTreeSet<Site>,
+}
+
+impl<'t> Setting<'t> {
+    pub fn new(task: &Task<'t>, sharing: &Sharing, plan: &Plan) -> Result<Self, String> {
+        let (plain, mut model) = (task.model, Cow::Borrowed(task.model));
+        // Each call is executed by itself, so nothing but the globals and the residents may outlast one.
+        if plain.spec.main().is_none() && !plain.spec.handed_back_locks().is_empty() {
+            return Err("induction does not follow a mutex that clients hold between calls".into());
+        }
+        // Every ghost is declared before any resident is named, since their addresses follow the globals'.
+        let ghosts = (plan.watched > 0).then(|| peers::declare(model.to_mut(), sharing, plan.watched)).transpose()?;
+        let relevance = Rc::new(if plan.is_probing { Relevance::new(task) } else { Relevance::default() });
+        let has_threads = !sharing.threads.started.is_empty();
+        let endings = if has_threads { Endings::declare(model.to_mut(), sharing) } else { Endings::default() };
+        let is_asked = |property| task.questions.contains(&Question::BuiltIn(property));
+        let minds_waits = (is_asked(BuiltIn::Deadlock) || is_asked(BuiltIn::LostWakeup)) && plain.spec.has_waits();
+        let waits = minds_waits.then(|| sleepers::count(&model, sharing)).flatten().map(|(counted, waits)| {
+            model = Cow::Owned(counted);
+            waits
+        });
+        let Some(ghosts) = ghosts else {
+            return Ok(Self {
+                plain,
+                model,
+                waits,
+                endings,
+                relevance,
+                summarised: &task.lessons.summarised,
+                peers: None,
+            });
+        };
+        let peers = {
+            let memory = heap::with_residents(&model.spec, sharing)?;
+            Peers::new(ghosts, &Namer { memory: &memory, sharing }, is_asked(BuiltIn::DataRace))
+        };
+        peers.add_fresh_starts(model.to_mut(), sharing);
+        Ok(Self {
+            plain,
+            model,
+            waits,
+            endings,
+            relevance,
+            summarised: &task.lessons.summarised,
+            peers: Some(peers.into()),
+        })
+    }
+}
+
+/// Adds a global that starts as 0.
+pub fn ghost(spec: &mut Spec, name: &str, ty: Type, source: &Source) -> Place {
+    let (name, source) = (format!("{name}${}", spec.globals.len()).into(), source.clone());
+    let id =
+        spec.globals.push(Global { name, ty, source, initial: Vec::new(), guarded_by: Vec::new(), of_clients: false });
+    spec.global_place(id)
+}

@@ -1,0 +1,54 @@
+//! The built-in properties that no single step breaks, and what must be shown of the whole to prove them.
+
+use std::collections::BTreeSet;
+
+use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
+
+use super::{absence, heap, joins, rescue, sleepers};
+use crate::{
+    analysis::sharing::Sharing,
+    engine::{Target, Task, symbolic::Concern},
+    spec::{BuiltIn, Spec},
+};
+
+/// The built-in properties that no invariant would be enough for.
+pub fn beyond_induction(task: &Task, sharing: &Sharing) -> Vec<BuiltIn> {
+    let (spec, waits) = (&task.model.spec, sleepers::count(task.model, sharing).map(|(_, waits)| waits));
+    let at_best = Shown {
+        loops_end: true,
+        calls_loops_end: true,
+        wakeups_arrive: waits.is_some(),
+        rescues_were_tried: waits.is_some_and(|it| rescue::applies(spec, sharing, &it)),
+        races_were_tried: true,
+    };
+    let leaks = heap::may_leak_unseen(spec, sharing, &BTreeSet::new(), &Target::all(task.model).collect());
+    unproved(spec, sharing, &BTreeSet::new(), at_best).into_iter().chain(leaks.then_some(BuiltIn::Memory)).collect()
+}
+
+pub struct Shown {
+    /// Or else wait on each round.
+    pub loops_end: bool,
+    pub calls_loops_end: bool,
+    pub wakeups_arrive: bool,
+    pub rescues_were_tried: bool,
+    pub races_were_tried: bool,
+}
+
+pub fn unproved(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, shown: Shown) -> Vec<BuiltIn> {
+    let nestings = possible
+        .iter()
+        .filter_map(|concern| if let Concern::Nests(outer, inner) = concern { Some((*outer, *inner)) } else { None });
+    let has_rivals = !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some());
+    let has_lock_cycle = has_rivals && is_cyclic_directed(&DiGraphMap::<_, ()>::from_edges(nestings));
+    let is_unproved = |property: &BuiltIn| match property {
+        BuiltIn::Deadlock => {
+            let may_wait_for_ever = (spec.has_waits() && !shown.rescues_were_tried) || spec.has_awaits();
+            has_lock_cycle || !shown.loops_end || !joins::only_first_joins(spec, sharing) || may_wait_for_ever
+        }
+        BuiltIn::LostWakeup if shown.wakeups_arrive => false,
+        BuiltIn::DataRace if shown.races_were_tried => false,
+        BuiltIn::Divergence => !shown.calls_loops_end && spec.main().is_none(),
+        _ => absence::is_doubtful(spec, sharing, *property),
+    };
+    BuiltIn::ALL.into_iter().filter(is_unproved).collect()
+}
