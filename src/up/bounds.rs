@@ -35,7 +35,7 @@ pub struct Bounds {
     pub pool: usize,
     /// How many blocks from one allocation may be live or pointed to at once.
     pub blocks: usize,
-    /// No variable holds a number outside this.
+    /// No variable holds a number outside this, unless it has a limit of its own.
     pub numbers: Range,
     is_program: bool,
     allocates: bool,
@@ -73,6 +73,15 @@ impl Bounds {
     /// The values that a variable of this type may hold.
     pub fn range_of(&self, ty: &Type) -> Range {
         Range::of(ty.representation()).meet(self.numbers)
+    }
+
+    /// The values of a variable that no run takes outside `sure`. Where the code itself keeps it within a word, it is
+    /// held exactly, whatever is `allowed`. One that only its type stops would give too many states.
+    pub fn fitted(ty: &Type, allowed: Range, sure: Range) -> Range {
+        let limits = Range::of(ty.representation()).meet(Range::around_zero(Range::WORD.high / 2));
+        let low = if sure.low > limits.low { sure.low } else { allowed.low.max(sure.low) };
+        let high = if sure.high < limits.high { sure.high } else { allowed.high.min(sure.high) };
+        if low <= high { Range::new(low, high) } else { allowed }
     }
 
     /// The values to try for each input of one event of the function.

@@ -12,7 +12,7 @@ use super::{
     control::OUTCOME,
     names::comment,
     system::{self, Check, Meaning, Statement, System, Variant},
-    term::{Node, Slot, Term},
+    term::{Node, Range, Slot, Term},
 };
 use crate::spec::{BinaryOp, Name, Spec};
 
@@ -43,6 +43,8 @@ struct Variable {
     initial: Vec<Tokens>,
     /// The positions of the cells that do not start as 0.
     nonzero: Vec<usize>,
+    /// If it holds no negative number.
+    range: Option<Span>,
     note: String,
 }
 
@@ -64,6 +66,12 @@ struct Process {
 struct Span {
     low: i64,
     high: i64,
+}
+
+impl From<Range> for Span {
+    fn from(range: Range) -> Self {
+        Self { low: range.low as i64, high: range.high as i64 }
+    }
 }
 
 #[derive(Serialize)]
@@ -191,6 +199,7 @@ impl Writer {
             is_array: variable.is_array,
             initial: variable.initial.iter().map(|value| self.term(value)).collect(),
             nonzero: variable.initial.iter().positions(|value| value.value() != Some(0)).collect(),
+            range: (variable.range.low >= 0).then(|| variable.range.into()),
             note: comment(&variable.note),
         }
     }
@@ -199,7 +208,7 @@ impl Writer {
         Process {
             name: process.name.clone(),
             note: comment(&process.note),
-            threads: process.threads.map(|range| Span { low: range.low as i64, high: range.high as i64 }),
+            threads: process.threads.map(Span::from),
             transitions: process.transitions.iter().map(|transition| self.transition(transition)).collect(),
         }
     }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, fs};
 
 use bimap::{
     analysis::{
-        numeric::{Guesses, Range, Ranges},
+        numeric::{self, Guesses, Range},
         sharing::Sharing,
     },
     spec::{
@@ -107,7 +107,7 @@ type Loops = HashMap<(FunctionId, StepId), (Vec<StepId>, Vec<Expr>)>;
 
 /// Checks each store against its range, and each arrival at a loop's head against the guesses about that.
 struct Judge<'a> {
-    ranges: &'a Ranges,
+    ranges: &'a [(FunctionId, Place, Range)],
     loops: &'a Loops,
     entries: HashMap<(Actor, StepId), Machine<'a>>,
     context: &'a str,
@@ -126,7 +126,8 @@ impl<'a> Observer<'a> for Judge<'a> {
             };
             if let Some(place) =
                 whole.scalars(&spec.layout).get(cell).filter(|_| case.next().is_some() || whole.is_shared())
-                && let Some(range) = self.ranges.of(function, place)
+                && let Some(&(.., range)) =
+                    self.ranges.iter().find(|it| it.1 == *place && (place.is_shared() || it.0 == function))
             {
                 assert!(range.contains(value), "{source}: {value} is not in {range:?}: {}", self.context);
                 self.checks[0] += usize::from(range != Range::of(place.ty().representation()));
@@ -165,7 +166,7 @@ fn no_run_leaves_a_range_or_belies_a_guess() {
         let code = program(&mut random);
         let (spec, context) = (extracted(&code, "", seed % 4 > 0).spec, &format!("seed {seed}\n{code}"));
         let sharing = Sharing::new(&spec);
-        let (ranges, guesses) = (&Ranges::new(&spec, &sharing), Guesses::new(&spec, &sharing));
+        let (ranges, guesses) = (&numeric::ranges(&spec, &sharing), Guesses::new(&spec, &sharing));
         let heads = sharing.flows.iter().flat_map(|(id, flow)| flow.loop_heads.iter().map(move |head| (id, head)));
         let known = |(id, head)| {
             Some(((id, head), (sharing.flows[id].loop_body(head)?, guesses.at_loop(id, head, as_written))))

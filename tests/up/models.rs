@@ -3,6 +3,7 @@
 
 use std::{fs, path::Path};
 
+use bimap::up::Target;
 use itertools::Itertools;
 
 use crate::{
@@ -90,4 +91,16 @@ fn an_assumption_that_needs_statements_still_limits_the_calls() {
         "# Assumptions\n\n- `halve` is called only when `n % 2 < 0 || n / 2 == 1 && n != 3`.\n",
     );
     assert_eq!(reached(&subject), ["good_return_halve"]);
+}
+
+#[test]
+fn a_number_that_the_code_limits_is_held_exactly() {
+    let code = "#include <assert.h>\nstatic int credit = 60000000;
+        void spend(void) { if (credit >= 20000000) credit -= 20000000; assert(credit > 0); }";
+    let subject = Subject::from_text(
+        code,
+        "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n- R1: `credit` shall never decrease.\n",
+    );
+    assert_eq!(reached(&subject), ["bad_assertion", "bad_R1", "good_return_spend"]);
+    assert!(subject.render(Target::Csp).unwrap().contains("var v_credit:{0..60000000} = 60000000;"));
 }

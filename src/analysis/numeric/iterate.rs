@@ -237,6 +237,7 @@ impl Walk<'_> {
         state.forget(&edge.dead);
         match (&edge.exit, self.function.role) {
             (Exit::Goto(next), _) => return Ok(Some((*next, state))),
+            (exit, _) if exit.stops_run() => return Ok(None),
             (Exit::Return, Role::Main | Role::Destructor) if !self.is_invoked() => return Ok(None),
             (Exit::Return, Role::Initialiser) if !self.is_invoked() => {
                 self.function.succeeds.iter().try_for_each(|it| self.evaluator.assume(&mut state, it, true))?

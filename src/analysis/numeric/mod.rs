@@ -26,7 +26,7 @@ use itertools::Itertools;
 
 pub use self::range::Range;
 use self::{
-    cells::Cells,
+    cells::{Cell, Cells},
     evaluate::Evaluator,
     iterate::Subject,
     linear::Var,
@@ -80,27 +80,14 @@ impl Guesses {
     }
 }
 
-/// All that each integer local and global ever holds, and each of their fields. An unset one counts as 0.
-pub struct Ranges(foldhash::HashMap<(FunctionId, Place), Range>);
-
-impl Ranges {
-    pub fn new(spec: &Spec, sharing: &Sharing) -> Self {
-        let Analysis { cells, ranges, .. } = Analysis::new(spec, sharing, Mode::Sure);
-        let entries = ranges.into_iter().map(|(var, range)| {
-            let (function, place) = (cells[var].function, &cells[var].place);
-            let starts_unset = place.local().is_some();
-            (Self::key(function, place), if starts_unset { range.join(Range::new(0, 0)) } else { range })
-        });
-        Self(entries.collect())
-    }
-
-    pub fn of(&self, function: FunctionId, place: &Place) -> Option<Range> {
-        self.0.get(&Self::key(function, place)).copied()
-    }
-
-    fn key(function: FunctionId, place: &Place) -> (FunctionId, Place) {
-        (if place.is_shared() { FunctionId::NONE } else { function }, place.clone())
-    }
+/// Integer locals and globals, and their fields, each with all that it holds in any run. An unset one holds 0.
+pub fn ranges(spec: &Spec, sharing: &Sharing) -> Vec<(FunctionId, Place, Range)> {
+    let Analysis { cells, ranges, .. } = Analysis::new(spec, sharing, Mode::Sure);
+    let entry = |(var, range): (Var, Range)| {
+        let Cell { function, place, .. } = &cells[var];
+        (*function, place.clone(), if place.is_shared() { range } else { range.join(Range::new(0, 0)) })
+    };
+    ranges.into_iter().map(entry).filter(|(_, place, _)| !place.ty().is_pointer()).collect()
 }
 
 struct Analysis {

@@ -44,7 +44,6 @@ pub struct Edge {
     pub scrambled: Vec<Var>,
     /// The locals that are not read after it.
     pub dead: Vec<Var>,
-    /// `Goto`, `Return` or `EndThread`.
     pub exit: Exit,
 }
 
@@ -105,7 +104,9 @@ impl Planner<'_> {
         let scrambled = target.flat_map(|it| self.cells.aliases(self.sharing, self.function, it)).collect_vec();
         let conjuncts = step.cases.iter().map(|case| case.guard.chain(BinaryOp::And)).collect_vec();
         let mut edges = Vec::new();
-        for (index, case) in step.cases.iter().enumerate().filter(|(_, case)| !case.exit.stops_run()) {
+        for (index, case) in
+            step.cases.iter().enumerate().filter(|(_, it)| !it.exit.stops_run() || !it.updates.is_empty())
+        {
             let own = &conjuncts[index];
             let excluded =
                 conjuncts[index.saturating_sub(MAX_EARLIER_CASES)..index].iter().filter_map(|it| denial(it, own));

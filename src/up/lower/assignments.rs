@@ -73,7 +73,7 @@ pub fn result_cells(spec: &Spec, function: FunctionId) -> Vec<Place> {
     code.result().map_or(Vec::new(), |result| code.local_place(result).scalars(&spec.layout))
 }
 
-fn actions(model: &Model) -> impl Iterator<Item = (FunctionId, &Action)> {
+pub fn actions(model: &Model) -> impl Iterator<Item = (FunctionId, &Action)> {
     let in_functions = model.spec.functions.keys().flat_map(|id| model.actions_of(id).map(move |action| (id, action)));
     let all = model.on_start.iter().map(|action| (FunctionId::NONE, action)).chain(in_functions);
     all.flat_map(|(id, action)| action.flattened().into_iter().map(move |action| (id, action)))

@@ -1,17 +1,17 @@
-//! What columns may hold, beyond the numbers that the bounds allow.
+//! What columns may hold, which may be more or less than the numbers that the bounds allow.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     aims::Aiming,
-    assignments::{Assignment, Value, expressions},
+    assignments::{Assignment, Value, actions, expressions},
     objects::{Column, Holder},
 };
 use crate::{
-    analysis::{points_to::Object, waits::behind},
+    analysis::{numeric, points_to::Object, sharing::Sharing, waits::behind},
     model::Model,
-    spec::{Expr, ExprKind, FunctionId, LocalKind, UnaryOp},
-    up::term::Range,
+    spec::{Expr, ExprKind, FunctionId, LocalKind, Type, UnaryOp},
+    up::{bounds::Bounds, term::Range},
 };
 
 pub struct Contents {
@@ -19,6 +19,11 @@ pub struct Contents {
     maybe_unset: BTreeSet<Column>,
     /// The constants stored in each column that holds nothing else, such as a semaphore's limit.
     constants: BTreeMap<Column, Option<Range>>,
+    /// No run stores anything else in them.
+    ranges: BTreeMap<Column, Range>,
+    /// The monitors' variables, which have room for any number that is held exactly where they look.
+    ghosts: BTreeSet<Column>,
+    watched: Range,
 }
 
 /// What a value is passed on from, as it is.
@@ -31,7 +36,7 @@ enum Origin<'c> {
 }
 
 impl Contents {
-    pub fn new(model: &Model, aiming: &Aiming, assignments: &[Assignment]) -> Self {
+    pub fn new(model: &Model, sharing: &Sharing, aiming: &Aiming, assignments: &[Assignment]) -> Self {
         let (mut copies, mut constants) = (BTreeSet::new(), BTreeMap::new());
         for assignment in assignments {
             let (sources, constant) = match &assignment.value {
@@ -66,15 +71,30 @@ impl Contents {
             .map(|(start, edges)| behind(start, |it| edges.get(&it).cloned().unwrap_or_default()));
         let both =
             tested.intersection(&unset).filter_map(|it| if let Origin::Column(it) = it { Some(*it) } else { None });
-        Self { maybe_unset: both.cloned().collect(), constants }
+        let ranges = numeric::ranges(&model.spec, sharing).into_iter();
+        let ranges: BTreeMap<_, _> =
+            ranges.filter_map(|(function, place, range)| Some((Column::of(function, &place)?, range))).collect();
+        let ghosts = actions(model).filter_map(|(id, action)| Column::of(id, action.target()?)).collect();
+        let watched = actions(model).flat_map(|(id, action)| action.expr().reads().into_iter().map(move |it| (id, it)));
+        let watched = watched
+            .filter_map(|(id, it)| Some(Bounds::fitted(it.ty(), Range::FLAG, *ranges.get(&Column::of(id, it)?)?)))
+            .fold(Range::FLAG, Range::join);
+        Self { maybe_unset: both.cloned().collect(), constants, ranges, ghosts, watched }
     }
 
     pub fn may_be_unset(&self, column: &Column) -> bool {
         self.maybe_unset.contains(column)
     }
 
-    pub fn constants(&self, column: &Column) -> Option<Range> {
-        self.constants.get(column).copied().flatten()
+    pub fn sure_range(&self, column: &Column) -> Range {
+        self.ranges.get(column).copied().unwrap_or(Range::ALL)
+    }
+
+    /// What a column of integers may hold, where the bounds allow these `numbers`.
+    pub fn range(&self, column: &Column, ty: &Type, numbers: Range) -> Range {
+        let watched = self.ghosts.contains(column).then(|| self.watched.meet(Range::of(ty.representation())));
+        let more = self.constants.get(column).copied().flatten().into_iter().chain(watched);
+        Bounds::fitted(ty, more.fold(numbers, Range::join), self.sure_range(column))
     }
 }
 

@@ -160,7 +160,7 @@ impl<'a> Lowering<'a> {
             spec,
             lent: spec.handed_back_locks(),
             read_locked: read_locks.flat_map(|(id, mutex)| aiming.columns(id, mutex)).collect(),
-            contents: Contents::new(model, &aiming, &assignments),
+            contents: Contents::new(model, &sharing, &aiming, &assignments),
             aiming,
             waits: Waits::new(spec),
             sync_numbers: Numbering::default(),

@@ -215,7 +215,7 @@ impl Lowering<'_> {
         self.on_cell(cells, |this, at| {
             let (slot, range) = this.slot(at, Aspect::Value)?;
             let value = if at.ty.is_sync() { value.clone() } else { this.block.wrapped(value, at.ty.representation()) };
-            let value = this.block.confined(&value, range);
+            let value = this.block.confined(&value.within(this.contents.sure_range(&at.column)), range);
             if !this.is_ghost(at.column.holder) {
                 this.forget(&at.column, &this.block.read(&slot, range));
             }
@@ -259,7 +259,7 @@ impl Lowering<'_> {
         match at.ty {
             Type::Pointer(_) if self.aiming.content(&at.column).objects.is_empty() => space.plain,
             Type::Pointer(_) => space.pointers(),
-            _ => self.contents.constants(&at.column).map_or(numbers, |constants| constants.join(numbers)),
+            _ => self.contents.range(&at.column, &at.ty, numbers),
         }
     }
 

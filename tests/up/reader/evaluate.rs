@@ -1,7 +1,7 @@
 //! Gives parsed text its meaning. It panics where either tool might misbehave: on an undeclared name, a
 //! mix of numbers and truth values, an overflow, a bad index or a value outside a channel's type.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, collections::HashMap, ops::RangeInclusive, rc::Rc};
 
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -34,6 +34,8 @@ pub struct Text {
     names: IndexSet<String>,
     meanings: Vec<Option<Meaning>>,
     initial: Vec<Option<i32>>,
+    /// By position. PAT does not enforce them, so they had better be true.
+    ranges: HashMap<usize, RangeInclusive<i32>>,
 }
 
 impl Text {
@@ -41,21 +43,24 @@ impl Text {
         let mut parser = Parser::new(language, text);
         let declarations = parser.declarations();
         let meanings = parser.names.iter().map(|_| None).collect();
-        let mut text = Self { language, names: parser.names, meanings, initial: Vec::new() };
+        let mut text = Self { language, names: parser.names, meanings, initial: Vec::new(), ranges: HashMap::new() };
         declarations.into_iter().for_each(|declaration| text.declare(declaration));
         text
     }
 
     fn declare(&mut self, declaration: Declaration) {
         let first = self.initial.len();
+        if let Declaration::Variable(_, Some(range), _) = &declaration {
+            self.ranges.insert(first, range.clone());
+        }
         let (name, meaning, cells) = match declaration {
             Declaration::Definition(name, parameters, body) => {
                 (name, Meaning::Definition(parameters, body), Vec::new())
             }
-            Declaration::Variable(name, Err(length)) => {
+            Declaration::Variable(name, _, Err(length)) => {
                 (name, Meaning::Variable(first, Some(length)), vec![Some(0); length])
             }
-            Declaration::Variable(name, Ok(node)) => match self.frame(&Rc::default()).value(&node) {
+            Declaration::Variable(name, _, Ok(node)) => match self.frame(&Rc::default()).value(&node) {
                 Value::List(values) => {
                     (name, Meaning::Variable(first, Some(values.len())), values.iter().map(cell).collect())
                 }
@@ -271,7 +276,12 @@ impl Frame<'_> {
                 Some(Meaning::Definition(..)) => self.call(*name, &[], Self::value),
                 Some(Meaning::Variable(..)) => {
                     let position = self.position(node);
-                    Value::Number(self.globals[position].unwrap().into())
+                    let value = self.globals[position].unwrap();
+                    assert!(
+                        self.text.ranges.get(&position).is_none_or(|it| it.contains(&value)),
+                        "{node:?} is {value}"
+                    );
+                    Value::Number(value.into())
                 }
                 None if self.text.language == Language::Cspm => panic!("{} is not declared", self.text.names[*name]),
                 _ => Value::Dotted(*name, Vec::new()),

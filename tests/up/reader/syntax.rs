@@ -1,5 +1,7 @@
 //! Parses the CSP# and CSPM that the templates emit. It panics on anything else.
 
+use std::ops::RangeInclusive;
+
 use indexmap::IndexSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,8 +39,8 @@ pub enum Node {
 
 pub enum Declaration {
     Definition(Id, Vec<Id>, Node),
-    /// A CSP# variable with its value or list of values, or else its length.
-    Variable(Id, Result<Node, usize>),
+    /// A CSP# variable with its range, and its value or list of values, or else its length.
+    Variable(Id, Option<RangeInclusive<i32>>, Result<Node, usize>),
     /// A CSPM channel or constructor, with the set of each field.
     Dotted(Id, Vec<Node>),
 }
@@ -105,7 +107,7 @@ impl Parser {
                 self.expect("define");
                 all.push(Declaration::Definition(self.name(), Vec::new(), self.expression()));
             } else if self.eat("var") {
-                all.push(Declaration::Variable(self.name(), self.variable()));
+                all.push(Declaration::Variable(self.name(), self.range(), self.variable()));
             } else {
                 let name = self.name();
                 let parameters = if self.eat("(") { self.until(")", Self::name) } else { Vec::new() };
@@ -117,6 +119,17 @@ impl Parser {
             }
         }
         all
+    }
+
+    fn range(&mut self) -> Option<RangeInclusive<i32>> {
+        self.eat(":").then(|| {
+            let [low, high] = ["{", ".."].map(|before| {
+                self.expect(before);
+                self.next().parse().unwrap()
+            });
+            self.expect("}");
+            low..=high
+        })
     }
 
     fn variable(&mut self) -> Result<Node, usize> {
