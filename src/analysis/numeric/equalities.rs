@@ -48,10 +48,15 @@ impl Equalities {
 
     pub fn forget(&mut self, is_lost: impl Fn(Var) -> bool) {
         let mentions_lost = |row: &Linear| row.variables().any(&is_lost);
-        if self.0.iter().any(mentions_lost) {
-            let rows = self.solved_by(|var| u8::from(!is_lost(var)));
-            *self = rows.into_iter().filter(|row| !mentions_lost(row)).collect();
+        let involved: Self = Self(self.0.extract_if(.., |row| mentions_lost(row)).collect());
+        for row in involved.solved_by(|var| u8::from(!is_lost(var))).into_iter().filter(|row| !mentions_lost(row)) {
+            self.add(row);
         }
+    }
+
+    pub fn shift(&mut self, var: Var, amount: i128) {
+        self.0.iter_mut().for_each(|row| *row = row.minus(&(row.coefficient(var) * amount).into()).normalised());
+        self.0.retain(Linear::is_small);
     }
 
     /// All at once, each to a cell of its own. A variable with no form takes any value.
@@ -62,7 +67,8 @@ impl Equalities {
         }
         self.forget(|var| stores.iter().any(|store| store.0 == var));
         let stored = |var| stores.iter().map(|store| store.0).find(|&it| next(it) == var).unwrap_or(var);
-        *self = self.0.iter().map(|row| row.renamed(stored)).collect();
+        let new: Vec<_> = self.0.extract_if(.., |row| row.variables().any(|var| stored(var) != var)).collect();
+        new.into_iter().for_each(|row| self.add(row.renamed(stored)));
     }
 
     /// The rows that both imply, by Zassenhaus's method: ours are written twice over, and theirs once. Any

@@ -25,7 +25,9 @@ impl Evaluator<'_> {
     fn value(self, state: &State, expr: &Expr) -> Option<Value> {
         let int = expr.ty().representation();
         let is_checked = self.mode == Mode::Likely && int.signed && !matches!(expr.kind(), ExprKind::Cast(_));
-        let fitted = self.unwrapped(state, expr).and_then(|value| fit(state, value, int, is_checked));
+        let is_leaf = matches!(expr.kind(), ExprKind::Read(_) | ExprKind::Const(..));
+        let fitted =
+            self.unwrapped(state, expr).and_then(|it| if is_leaf { Some(it) } else { fit(state, it, int, is_checked) });
         fitted.or_else(|| (int.bits <= MAX_BITS).then(|| Value::within(Range::of(int))))
     }
 

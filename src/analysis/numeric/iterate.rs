@@ -1,9 +1,6 @@
 //! Follows one function from its entry. Each loop is widened and then narrowed before anything after it is looked at.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -12,10 +9,10 @@ use super::{
     evaluate::Evaluator,
     linear::Var,
     pack::Value,
-    packing::Packing,
-    plan::{Edge, Loop, Plan},
+    plan::{Edge, Loop},
     rest::Rest,
     state::State,
+    subject::Subject,
     zone::{Feasible, Unreachable},
 };
 use crate::{
@@ -24,19 +21,14 @@ use crate::{
 };
 
 /// A loop remembers what so many variables of each pack held as it was entered.
-const MAX_REMEMBERED: usize = 6;
-/// In edges taken, over all the rounds. Past that, nothing is known at a loop's head, which takes only one round.
-const BASE_FUEL: usize = 6_000;
-const FUEL_PER_EDGE: usize = 150;
+const MAX_REMEMBERED: usize = 4;
 
-/// One function, and what is known of it so far.
-pub struct Subject {
-    pub plan: Plan,
-    pub packing: Rc<Packing>,
-    /// The packs of shared cells that it uses, each with whether it writes one.
-    pub shared: BTreeMap<usize, bool>,
+/// What the last look at a function finds.
+#[derive(Default)]
+pub struct Findings {
     pub heads: BTreeMap<StepId, Head>,
-    fuel: usize,
+    /// Of what each variable is given.
+    pub ranges: BTreeMap<Var, Range>,
 }
 
 pub struct Head {
@@ -46,26 +38,26 @@ pub struct Head {
 }
 
 impl Subject {
-    pub fn new(program: &Program, rest: &Rest, plan: Plan, packing: Packing) -> Self {
-        let read = program.cells.spellings[plan.function].values().map(|&var| (var, false));
-        let used =
-            read.chain(plan.written.iter().map(|&var| (var, true))).filter(|&(var, _)| program.cells.is_shared(var));
-        let mut shared = BTreeMap::new();
-        used.for_each(|(var, is_written)| *shared.entry(rest.packing.home(var)).or_default() |= is_written);
-        let fuel = BASE_FUEL + FUEL_PER_EDGE * plan.stages.values().map(|it| it.edges.len()).sum::<usize>();
-        Self { plan, packing: Rc::new(packing), shared, heads: BTreeMap::new(), fuel }
+    /// Adds to `rest` what the function may publish.
+    pub fn contribute(&mut self, program: &Program, rest: &mut Rest) {
+        self.follow(program, rest, None);
     }
 
-    /// Adds what the function may publish to `rest`, and what it may store to `ranges`.
-    pub fn analyse(&mut self, program: &Program, rest: &mut Rest, ranges: &mut BTreeMap<Var, Range>) {
-        let function = &program.spec.functions[self.plan.function];
-        let evaluator = program.evaluator(self.plan.function);
-        let (subject, heads, fuel) = (&*self, BTreeMap::new(), self.fuel);
-        let mut walk = Walk { program, function, subject, evaluator, rest, ranges, heads, fuel, is_final: true };
+    /// Once `rest` has stopped growing.
+    pub fn examine(&mut self, program: &Program, rest: &mut Rest) -> Findings {
+        let mut findings = Findings::default();
+        self.follow(program, rest, Some(&mut findings));
+        findings
+    }
+
+    fn follow(&mut self, program: &Program, rest: &mut Rest, findings: Option<&mut Findings>) {
+        let (function, evaluator) = (&program.spec.functions[self.plan.function], self.evaluator(program.mode));
+        let mut walk =
+            Walk { program, function, subject: self, evaluator, rest, findings, fuel: self.fuel, is_final: true };
         if let Ok(state) = walk.entry() {
             walk.sweep(StepId::ENTRY, state, None);
         }
-        (self.heads, self.fuel) = (walk.heads, walk.fuel);
+        self.fuel = walk.fuel;
     }
 }
 
@@ -75,8 +67,8 @@ struct Walk<'w> {
     subject: &'w Subject,
     evaluator: Evaluator<'w>,
     rest: &'w mut Rest,
-    ranges: &'w mut BTreeMap<Var, Range>,
-    heads: BTreeMap<StepId, Head>,
+    /// With none, it is `rest` that is being worked out.
+    findings: Option<&'w mut Findings>,
     fuel: usize,
     /// Every loop that it is in has been narrowed, so what it finds counts.
     is_final: bool,
@@ -119,9 +111,10 @@ impl Walk<'_> {
     }
 
     fn record<'v>(&mut self, state: &State, stored: impl IntoIterator<Item = &'v Var>) {
-        for &var in stored.into_iter().filter(|_| self.is_final) {
+        let Some(findings) = self.findings.as_mut().filter(|_| self.is_final) else { return };
+        for &var in stored {
             let range = state.range(var);
-            self.ranges.entry(var).and_modify(|known| *known = known.join(range)).or_insert(range);
+            findings.ranges.entry(var).and_modify(|known| *known = known.join(range)).or_insert(range);
         }
     }
 
@@ -163,8 +156,8 @@ impl Walk<'_> {
         let narrowed = self.settle(head, looping, &entry);
         self.is_final = is_final;
         let mut left = self.sweep(head, narrowed, Some(looping));
-        if let Some(again) = left.remove(&head).filter(|_| is_final) {
-            self.heads.insert(head, Head { always: entry.join(&again), again });
+        if let Some((again, findings)) = left.remove(&head).zip(self.findings.as_mut()).filter(|_| is_final) {
+            findings.heads.insert(head, Head { always: entry.join(&again), again });
         }
         left.values_mut().for_each(|state| state.forget(&olds));
         Ok(left.into_iter().collect())
@@ -190,7 +183,7 @@ impl Walk<'_> {
         }
         let edges = &self.subject.plan.stages[step].edges;
         self.fuel = self.fuel.saturating_sub(edges.len());
-        edges.iter().filter_map(|edge| self.follow(edge, state.clone()).ok().flatten()).collect()
+        edges.iter().filter_map(|edge| self.cross(edge, state.clone()).ok().flatten()).collect()
     }
 
     fn operate(&mut self, id: StepId, state: &mut State) -> Feasible {
@@ -228,7 +221,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn follow(&mut self, edge: &Edge, mut state: State) -> Feasible<Option<(StepId, State)>> {
+    fn cross(&mut self, edge: &Edge, mut state: State) -> Feasible<Option<(StepId, State)>> {
         edge.conditions.iter().try_for_each(|condition| self.evaluator.assume(&mut state, condition, true))?;
         let stored = |(&var, value): (&Var, &Expr)| (var, self.evaluator.stored(&state, var, value));
         state.assign(edge.stores.iter().map(stored).collect())?;
@@ -265,7 +258,7 @@ impl Walk<'_> {
                 self.rest.packing.members(id).iter().copied().filter(|&it| test(it)).collect_vec()
             };
             let (private, unstable) = (those(&is_private), those(&is_unstable));
-            let publishes = is_written && (self.is_final || !unstable.is_empty());
+            let publishes = is_written && self.findings.is_none() && (self.is_final || !unstable.is_empty());
             let published = publishes.then(|| self.rest.with(id, &state.pack(self.home(id)), &private));
             if let Some(pack) = published.as_ref().or(self.rest.packs.get(&id)).filter(|_| !unstable.is_empty()) {
                 found.push((id, pack.only(|var| !private.contains(&var)), unstable));

@@ -104,9 +104,15 @@ impl Linear {
             && self.terms().iter().all(|term| term.1.unsigned_abs() <= MAX_COEFFICIENT)
     }
 
-    /// Whether it is a variable, or the difference of two, plus a constant.
-    pub fn is_difference(&self) -> bool {
-        matches!(self.terms(), [] | [(_, 1 | -1)] | [(_, 1), (_, -1)] | [(_, -1), (_, 1)])
+    /// The two variables, if it is their difference plus a constant. Either may be `Var::UNIT`.
+    pub fn as_difference(&self) -> Option<(Var, Var)> {
+        match *self.terms() {
+            [] => Some((Var::UNIT, Var::UNIT)),
+            [(a, 1)] => Some((a, Var::UNIT)),
+            [(b, -1)] => Some((Var::UNIT, b)),
+            [(a, 1), (b, -1)] | [(b, -1), (a, 1)] => Some((a, b)),
+            _ => None,
+        }
     }
 
     pub fn plus(&self, other: &Self) -> Self {
@@ -152,8 +158,8 @@ impl Linear {
 
     /// The simplest form with the same zeros.
     pub fn normalised(mut self) -> Self {
-        let divisor =
-            self.0.iter().fold(0, |all, term| gcd(all, term.1)) * self.0.first().map_or(1, |it| it.1.signum());
+        let Some(&(_, first)) = self.0.first().filter(|term| term.1 != 1) else { return self };
+        let divisor = self.0.iter().fold(0, |all, term| if all == 1 { 1 } else { gcd(all, term.1) }) * first.signum();
         self.0.iter_mut().for_each(|term| term.1 /= divisor);
         self
     }

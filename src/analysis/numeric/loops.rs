@@ -6,22 +6,20 @@ use itertools::Itertools;
 use num_integer::gcd;
 
 use super::{
-    evaluate::Evaluator,
+    Mode,
     facts::{self, Fact, NEAR},
-    iterate::{Head, Subject},
+    iterate::Head,
     linear::{Linear, Var},
     plan::Loop,
     state::State,
+    subject::Subject,
     wording::Wording,
 };
 use crate::spec::{BinaryOp, Expr, StepId, fold};
 
-pub fn facts(subject: &Subject, evaluator: Evaluator, head: StepId, wording: &Wording) -> Vec<Expr> {
-    let (Some(looping), Some(Head { always, again })) = (subject.plan.loops.get(&head), subject.heads.get(&head))
-    else {
-        return Vec::new();
-    };
-    let (age, named) = (subject.plan.stages[head].depth, evaluator.cells.values().collect::<BTreeSet<_>>());
+pub fn facts(subject: &Subject, head: StepId, Head { always, again }: &Head, wording: &Wording) -> Vec<Expr> {
+    let looping = &subject.plan.loops[&head];
+    let (age, named) = (subject.plan.stages[head].depth, subject.cells.values().collect::<BTreeSet<_>>());
     let is_visible = |var: Var| [0, age].contains(&var.age) && named.contains(&var.aged(0));
     let changes = |var: Var| looping.carried.contains(&var);
     let (mut plain, mut later) = (Vec::new(), Vec::new());
@@ -37,8 +35,7 @@ pub fn facts(subject: &Subject, evaluator: Evaluator, head: StepId, wording: &Wo
     let once_begun = later.iter().map(|fact| {
         fold::or(fold::all(fact.form().variables().filter(|&var| changes(var)).map(is_as_it_was)), wording.fact(fact))
     });
-    let strides =
-        strides(subject, evaluator, looping, always).into_iter().filter(|(var, by)| !explains(&plain, *var, by));
+    let strides = strides(subject, looping, always).into_iter().filter(|(var, by)| !explains(&plain, *var, by));
     let multiples = strides.map(|(var, by)| {
         let start = always.range(var.aged(age)).value().filter(|&start| start == 0 || by.terms().is_empty());
         let start =
@@ -49,10 +46,13 @@ pub fn facts(subject: &Subject, evaluator: Evaluator, head: StepId, wording: &Wo
 }
 
 /// The counters that only ever move by multiples of a number above 1, or by one small variable that stays as it is.
-fn strides(subject: &Subject, evaluator: Evaluator, looping: &Loop, head: &State) -> Vec<(Var, Linear)> {
+fn strides(subject: &Subject, looping: &Loop, head: &State) -> Vec<(Var, Linear)> {
     let (top, mut moves) = (State::top(&subject.packing), BTreeMap::<_, Vec<_>>::new());
     for (&var, value) in looping.edges(&subject.plan.stages).flat_map(|edge| &edge.stores) {
-        moves.entry(var).or_default().push(evaluator.stored(&top, var, value).residue.map(|it| it.minus(&var.into())));
+        moves
+            .entry(var)
+            .or_default()
+            .push(subject.evaluator(Mode::Likely).stored(&top, var, value).residue.map(|it| it.minus(&var.into())));
     }
     let stride = |&var: &Var| {
         let moves: Vec<Linear> = moves.get(&var)?.iter().cloned().collect::<Option<_>>()?;

@@ -16,23 +16,23 @@ mod plan;
 mod range;
 mod rest;
 mod state;
+mod subject;
 mod wording;
 mod zone;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 pub use self::range::Range;
 use self::{
-    cells::{Cell, Cells},
-    evaluate::Evaluator,
-    iterate::Subject,
+    cells::Cells,
+    iterate::Findings,
     linear::Var,
     packing::{Packing, Ties},
     plan::Plan,
     rest::Rest,
+    subject::Subject,
     wording::Wording,
 };
 use super::sharing::Sharing;
@@ -67,35 +67,34 @@ impl Guesses {
 
     /// Each time that the head is reached. `old` reads the state in which the loop was entered.
     pub fn at_loop(&self, function: FunctionId, head: StepId, name: impl Fn(FunctionId, &Place) -> Place) -> Vec<Expr> {
-        let Analysis { cells, subjects, names, .. } = &self.0;
-        let spellings: BTreeMap<_, _> =
-            cells.spellings[function].iter().rev().map(|(place, &var)| (var, place)).collect();
-        let wording = Wording { place: &|var| name(function, spellings[&var]), names };
-        loops::facts(
-            &subjects[function],
-            Evaluator { cells: &cells.spellings[function], mode: Mode::Likely },
-            head,
-            &wording,
-        )
+        let Some((subject, findings)) = self.0.examined.get(&function) else { return Vec::new() };
+        let spellings: BTreeMap<_, _> = subject.cells.iter().rev().map(|(place, &var)| (var, place)).collect();
+        let wording = Wording { place: &|var| name(function, spellings[&var]), names: &self.0.names };
+        findings.heads.get(&head).map_or(Vec::new(), |known| loops::facts(subject, head, known, &wording))
     }
 }
 
 /// Integer locals and globals, and their fields, each with all that it holds in any run. An unset one holds 0.
 pub fn ranges(spec: &Spec, sharing: &Sharing) -> Vec<(FunctionId, Place, Range)> {
-    let Analysis { cells, ranges, .. } = Analysis::new(spec, sharing, Mode::Sure);
-    let entry = |(var, range): (Var, Range)| {
-        let Cell { function, place, .. } = &cells[var];
-        (*function, place.clone(), if place.is_shared() { range } else { range.join(Range::new(0, 0)) })
-    };
-    ranges.into_iter().map(entry).filter(|(_, place, _)| !place.ty().is_pointer()).collect()
+    let Analysis { cells, rest, examined, .. } = Analysis::new(spec, sharing, Mode::Sure);
+    let first = rest
+        .initial
+        .iter()
+        .flat_map(|(&id, pack)| rest.packing.members(id).iter().map(|&it| (it, pack.zone.range(it))));
+    let mut ranges: BTreeMap<_, _> = first.collect();
+    for (&var, &stored) in examined.values().flat_map(|(_, findings)| &findings.ranges) {
+        let range = ranges.entry(var).or_insert(Range::new(0, 0));
+        *range = range.join(stored);
+    }
+    let numbers = ranges.into_iter().filter(|&(var, _)| !cells[var].place.ty().is_pointer());
+    numbers.map(|(var, range)| (cells[var].function, cells[var].place.clone(), range)).collect()
 }
 
 struct Analysis {
     cells: Cells,
     rest: Rest,
-    subjects: PrimaryMap<FunctionId, Subject>,
-    /// Of what each cell starts as or is given.
-    ranges: BTreeMap<Var, Range>,
+    /// For guesses, only the functions that have loops.
+    examined: BTreeMap<FunctionId, (Subject, Findings)>,
     names: BTreeMap<(Var, i128), Name>,
 }
 
@@ -108,12 +107,6 @@ struct Program<'a> {
     written_by_callees: BTreeSet<Var>,
 }
 
-impl Program<'_> {
-    fn evaluator(&self, function: FunctionId) -> Evaluator<'_> {
-        Evaluator { cells: &self.cells.spellings[function], mode: self.mode }
-    }
-}
-
 impl Analysis {
     fn new(spec: &Spec, sharing: &Sharing, mode: Mode) -> Self {
         let cells = Cells::new(spec, sharing, mode);
@@ -124,32 +117,38 @@ impl Analysis {
         let callees = functions.iter().filter(|(_, plan)| sharing.threads.called.contains(&plan.function));
         let written_by_callees = callees.flat_map(|(_, plan)| plan.written.iter().copied()).collect();
         let program = Program { spec, sharing, mode, cells, written_by_callees };
-        let subjects = functions.into_iter().map(|(ties, plan)| {
-            let packing = Packing::of_function(&program.cells, &rest.packing, &plan, &ties);
-            Subject::new(&program, &rest, plan, packing)
+        let subjects = functions.into_iter().map(|(ties, plan)| Subject::new(&program, &rest.packing, plan, &ties));
+        let subjects = subjects.collect_vec();
+        program.settle(&mut rest, subjects.iter().filter_map(|it| it.shared_part(&program)).collect());
+        let wanted = subjects.into_iter().filter(|it| mode == Mode::Sure || !it.plan.loops.is_empty());
+        let examined = wanted.map(|mut subject| {
+            let findings = subject.examine(&program, &mut rest);
+            (subject.plan.function, (subject, findings))
         });
-        let mut subjects: PrimaryMap<FunctionId, _> = subjects.collect();
+        Self { examined: examined.collect(), cells: program.cells, rest, names }
+    }
+}
 
-        let (first, others): (Vec<_>, Vec<_>) =
-            spec.functions.keys().partition(|&id| matches!(spec.functions[id].role, Role::Initialiser | Role::Main));
-        let mut ranges = BTreeMap::new();
+impl Program<'_> {
+    /// Follows the functions that write shared cells until they publish nothing new.
+    fn settle(&self, rest: &mut Rest, mut writers: Vec<Subject>) {
+        let spec = self.spec;
+        let openers = spec.with_role(Role::Initialiser).chain(spec.main()).collect_vec();
+        writers.sort_by_key(|it| !openers.contains(&it.plan.function));
         for (&id, pack) in &rest.initial {
-            ranges.extend(rest.packing.members(id).iter().map(|&var| (var, pack.zone.range(var))));
             // Other code sees what start-up does not write, and a handler may come before `main` has.
-            let is_written = |&function: &FunctionId| subjects[function].shared.get(&id) == Some(&true);
-            if first.is_empty() || !first.iter().all(is_written) || (spec.main().is_some() && spec.has_handlers()) {
+            let starters = writers.iter().take_while(|it| openers.contains(&it.plan.function));
+            let is_written = starters.filter(|it| it.shared.get(&id) == Some(&true)).count() == openers.len().max(1);
+            if !is_written || (spec.main().is_some() && spec.has_handlers()) {
                 rest.packs.insert(id, pack.clone());
             }
         }
         rest.widen();
-        let mut pending = [first, others].concat();
-        let order = pending.clone();
+        let mut pending = (0..writers.len()).collect_vec();
         while !pending.is_empty() {
-            pending.into_iter().for_each(|id| subjects[id].analyse(&program, &mut rest, &mut ranges));
+            pending.into_iter().for_each(|index| writers[index].contribute(self, rest));
             let grown = rest.widen();
-            pending =
-                order.iter().copied().filter(|&id| subjects[id].shared.keys().any(|it| grown.contains(it))).collect();
+            pending = writers.iter().positions(|it| it.shared.keys().any(|id| grown.contains(id))).collect();
         }
-        Self { cells: program.cells, rest, subjects, ranges, names }
     }
 }

@@ -52,13 +52,10 @@ impl Pack {
         form.variables().any(|var| self.wrapped.contains(&var))
     }
 
-    fn exact_rows(&self) -> impl Iterator<Item = &Linear> {
-        self.equalities.rows().iter().filter(|row| !self.may_have_wrapped(row))
-    }
-
     /// Multiples of the form that one equality lets it be written as, each with its factor.
     fn restatements(&self, form: &Linear) -> impl Iterator<Item = (Linear, i128)> {
-        let rows = self.exact_rows().filter(|row| !row.is_difference());
+        let rows =
+            self.equalities.rows().iter().filter(|row| row.as_difference().is_none() && !self.may_have_wrapped(row));
         let ways =
             rows.flat_map(|row| form.variables().filter(|&var| row.coefficient(var) != 0).map(move |var| (row, var)));
         ways.filter_map(|(row, var)| form.without(var, row)).filter(|(form, _)| form.is_small())
@@ -66,7 +63,7 @@ impl Pack {
 
     pub fn upper(&self, form: &Linear) -> i128 {
         let plain = self.zone.upper(form);
-        if form.is_difference() {
+        if form.as_difference().is_some() {
             return plain;
         }
         self.restatements(form).map(|(it, factor)| self.zone.upper(&it).div_euclid(factor)).fold(plain, i128::min)
@@ -74,10 +71,10 @@ impl Pack {
 
     /// Assumes that the form is at most 0.
     pub fn constrain(&mut self, form: &Linear) -> Feasible {
-        let restated = self.restatements(form).collect_vec();
+        let (restated, ties) = (self.restatements(form).collect_vec(), self.zone.ties());
         self.zone.constrain(form)?;
         restated.iter().try_for_each(|(form, _)| self.zone.constrain(form))?;
-        self.reduce()
+        self.reduce(&ties)
     }
 
     /// Assumes that the form is 0.
@@ -89,16 +86,16 @@ impl Pack {
         self.constrain(&form.negated())
     }
 
-    /// Tells each domain what the other knows. The zone is closed.
-    fn reduce(&mut self) -> Feasible {
-        for row in self.exact_rows().cloned().collect_vec() {
-            self.zone.constrain(&row)?;
+    /// Tells each domain what the other knows, but for the zone's `known` ties. The zone is closed.
+    fn reduce(&mut self, known: &[(Var, Var)]) -> Feasible {
+        for row in self.equalities.rows().iter().filter(|row| !row.variables().any(|it| self.wrapped.contains(&it))) {
+            self.zone.constrain(row)?;
             self.zone.constrain(&row.negated())?;
         }
-        let vars = self.zone.vars().iter().rev().filter(|var| !self.wrapped.contains(var)).collect_vec();
-        for (index, &&a) in vars.iter().enumerate() {
-            if let Some(&&b) = vars[..index].iter().find(|&&&b| self.zone.bound(a, b) + self.zone.bound(b, a) == 0) {
-                self.equalities.add(Linear::difference(a, b).minus(&self.zone.bound(a, b).into()));
+        for (a, b) in self.zone.ties().into_iter().filter(|tie| !known.contains(tie)) {
+            let row = Linear::difference(a, b).minus(&self.zone.bound(a, b).into());
+            if !self.may_have_wrapped(&row) {
+                self.equalities.add(row);
             }
         }
         Ok(())
@@ -107,7 +104,7 @@ impl Pack {
     /// Makes a widened pack fit for use.
     pub fn closed(mut self) -> Feasible<Self> {
         self.zone.close()?;
-        self.reduce().map(|()| self)
+        self.reduce(&self.zone.ties()).map(|()| self)
     }
 
     pub fn forget(&mut self, is_lost: impl Fn(Var) -> bool) {
@@ -124,6 +121,13 @@ impl Pack {
 
     /// All at once. The values speak only of this pack's variables.
     pub fn assign(&mut self, stores: &[(Var, Value)]) -> Feasible {
+        if let Some(amounts) = stores.iter().map(|(var, value)| self.step_of(*var, value)).collect::<Option<Vec<_>>>() {
+            for (&(var, _), amount) in stores.iter().zip(amounts) {
+                self.zone.shift(var, amount);
+                self.equalities.shift(var, amount);
+            }
+            return Ok(());
+        }
         let (before, stored) = (self.clone(), stores.iter().map(|store| store.0).collect_vec());
         let read = stores.iter().flat_map(|(_, it)| it.low.variables().chain(it.high.variables())).collect_vec();
         let value = |var: Var| stores.iter().find(|store| store.0 == var).map(|store| &store.1);
@@ -143,14 +147,22 @@ impl Pack {
                 false => self.wrapped.remove(var),
             };
         }
-        self.reduce()
+        let ties = before.zone.ties().into_iter().filter(|(a, b)| !stored.contains(a) && !stored.contains(b));
+        self.reduce(&ties.collect_vec())
+    }
+
+    /// The constant that the value adds to the variable, if that is all. This is the commonest store, and the quickest.
+    fn step_of(&self, var: Var, value: &Value) -> Option<i128> {
+        let (Range { low, high }, amount) = (self.zone.range(var), value.low.constant());
+        let is_step = value.is_exact() && value.low.terms() == [(var, 1)];
+        (is_step && value.range == Range::new(low + amount, high + amount)).then_some(amount)
     }
 
     pub fn meet(&mut self, other: &Self) -> Feasible {
         self.zone.meet(&other.zone)?;
         self.wrapped.extend(&other.wrapped);
         other.equalities.rows().iter().for_each(|row| self.equalities.add(row.clone()));
-        self.reduce()
+        self.reduce(&[])
     }
 
     pub fn join(&self, other: &Self) -> Self {

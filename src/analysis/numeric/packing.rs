@@ -17,7 +17,7 @@ use crate::spec::{Expr, ExprKind, Name, Role, Spec, Type};
 
 const MAX_SHARED: usize = 8;
 /// That are needed at once. Locals whose lives do not overlap take no room from each other.
-const MAX_LIVE: usize = 12;
+const MAX_LIVE: usize = 10;
 const MAX_MEMBERS: usize = 256;
 
 #[derive(Default)]

@@ -6,7 +6,10 @@ use cranelift_entity::SecondaryMap;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-use super::{cells::Cells, linear::Var};
+use super::{
+    cells::{Cells, Spellings},
+    linear::Var,
+};
 use crate::{
     analysis::{liveness::Liveness, sharing::Sharing},
     spec::{BinaryOp, Case, Exit, Expr, ExprKind, FunctionId, Operation, Place, Spec, Step, StepId, Type, fold},
@@ -17,6 +20,7 @@ const MAX_SPLITS: usize = 2;
 /// A case is told that so many of those just before it did not apply.
 const MAX_EARLIER_CASES: usize = 24;
 
+#[derive(Clone)]
 pub struct Plan {
     pub function: FunctionId,
     pub stages: SecondaryMap<StepId, Stage>,
@@ -47,6 +51,7 @@ pub struct Edge {
     pub exit: Exit,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     pub body: BTreeSet<StepId>,
     /// What it writes, and carries from one round to the next. Those that move by some amount come first.
@@ -84,6 +89,17 @@ impl Plan {
         }
         Self { function, written: stages.values().flat_map(Stage::written).collect(), stages, loops, spans }
     }
+
+    /// With just these variables, which are those of `cells`.
+    pub fn only(&self, is_kept: impl Fn(Var) -> bool, cells: &Spellings) -> Self {
+        let mut plan = self.clone();
+        for edge in plan.stages.values_mut().flat_map(|stage| &mut stage.edges) {
+            edge.stores.retain(|&var, _| is_kept(var));
+            edge.conditions.retain(|condition| matters(condition, cells));
+        }
+        plan.loops.values_mut().for_each(|looping| looping.carried.retain(|&var| is_kept(var)));
+        plan
+    }
 }
 
 impl Loop {
@@ -110,7 +126,13 @@ impl Planner<'_> {
             let own = &conjuncts[index];
             let excluded =
                 conjuncts[index.saturating_sub(MAX_EARLIER_CASES)..index].iter().filter_map(|it| denial(it, own));
-            let conditions = own.iter().copied().cloned().chain(excluded).filter(|it| self.matters(it)).collect();
+            let conditions = own
+                .iter()
+                .copied()
+                .cloned()
+                .chain(excluded)
+                .filter(|it| matters(it, &self.cells.spellings[self.function]))
+                .collect();
             let mut edge = self.edge(case, conditions);
             let needed = self.live(id).chain(edge.stores.keys().copied()).chain(scrambled.iter().copied());
             let is_dead =
@@ -119,11 +141,6 @@ impl Planner<'_> {
             edge.split(MAX_SPLITS, &mut edges);
         }
         Stage { depth: 0, scrambled, edges }
-    }
-
-    fn matters(&self, condition: &Expr) -> bool {
-        condition.is_false()
-            || condition.reads().into_iter().any(|it| self.cells.spellings[self.function].contains_key(it))
     }
 
     fn edge(&self, case: &Case, conditions: Vec<Expr>) -> Edge {
@@ -151,6 +168,10 @@ impl Planner<'_> {
         looping.carried.extend(edges.into_iter().flat_map(Edge::written).chain(by_operations).filter(is_carried));
         looping
     }
+}
+
+fn matters(condition: &Expr, cells: &Spellings) -> bool {
+    condition.is_false() || condition.reads().into_iter().any(|place| cells.contains_key(place))
 }
 
 /// What follows from an earlier guard having failed where these conjuncts hold, if that is short and new.

@@ -41,6 +41,10 @@ impl State {
     }
 
     pub fn upper(&self, form: &Linear) -> i128 {
+        if let [(var, factor)] = *form.terms() {
+            let Range { low, high } = self.range(var);
+            return form.constant() + factor * if factor > 0 { high } else { low };
+        }
         let part = |id| self.pack(id).upper(&form.part(|var| self.packing.home(var) == id));
         form.constant() + self.homes(form).into_iter().map(part).sum::<i128>()
     }
@@ -52,6 +56,9 @@ impl State {
     /// A form in one pack's variables that is at most this one, or with `is_above` at least.
     fn seen_from(&self, id: usize, form: &Linear, is_above: bool) -> Linear {
         let own = form.part(|var| self.packing.home(var) == id);
+        if own.terms().len() == form.terms().len() {
+            return form.clone();
+        }
         let rest = form.minus(&own);
         own.plus(&if is_above { self.upper(&rest) } else { self.lower(&rest) }.into())
     }
@@ -77,7 +84,7 @@ impl State {
 
     /// Notes an equality whose two bounds have been assumed.
     pub fn equate(&mut self, form: &Linear) -> Feasible {
-        for id in self.homes(form).into_iter().filter(|_| !form.is_difference()) {
+        for id in self.homes(form).into_iter().filter(|_| form.as_difference().is_none()) {
             if let Some(seen) = self.exactly_in(id, form) {
                 self.pack_mut(id).equate(&seen)?;
             }

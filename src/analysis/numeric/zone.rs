@@ -67,6 +67,9 @@ impl Zone {
 
     /// The same bounds, on just these variables.
     fn over(&self, vars: Vec<Var>) -> Self {
+        if vars == self.vars {
+            return self.clone();
+        }
         let found = vars.iter().map(|&var| (var, self.position(var))).collect_vec();
         Self { bounds: iproduct!(&found, &found).map(|(&a, &b)| self.between(a, b)).collect(), vars }
     }
@@ -87,6 +90,9 @@ impl Zone {
 
     /// The most that the form may be, by the intervals and the best one difference.
     pub fn upper(&self, form: &Linear) -> i128 {
+        if let Some((a, b)) = form.as_difference() {
+            return self.bound(a, b) + form.constant();
+        }
         let ends = form.terms().iter().map(|&(var, factor)| {
             (var, factor, if factor > 0 { self.bound(var, Var::UNIT) } else { self.bound(Var::UNIT, var) })
         });
@@ -98,12 +104,12 @@ impl Zone {
 
     /// Assumes that the form is at most 0.
     pub fn constrain(&mut self, form: &Linear) -> Feasible {
+        if let Some((a, b)) = form.as_difference() {
+            return self.tighten(a, b, -form.constant());
+        }
         let (terms, opposite) = (form.terms(), form.negated());
-        match *terms {
-            _ if self.upper(form) <= 0 => return Ok(()),
-            _ if self.upper(&opposite) < 0 => return Err(Unreachable),
-            [(a, 1), (b, -1)] | [(b, -1), (a, 1)] => return self.tighten(a, b, opposite.constant()),
-            _ => {}
+        if self.upper(&opposite) < 0 {
+            return Err(Unreachable);
         }
         let side = |sign| terms.iter().map(move |&(var, factor)| (var, sign * factor)).filter(|term| term.1 > 0);
         let [added, taken] = [1, -1].map(|sign| side(sign).chain([(Var::UNIT, i128::MAX)]));
@@ -124,24 +130,40 @@ impl Zone {
             return Err(Unreachable);
         }
         self.include([a, b]);
-        let size = self.vars.len();
         let [a, b] = [a, b].map(|var| self.vars.partition_point(|&it| it < var));
-        for (row, column) in iproduct!(0..size, 0..size) {
-            self.bounds[row * size + column] = self.at(row, column).min(self.at(row, a) + most + self.at(b, column));
-        }
+        self.relax(a, most, b);
         Ok(())
     }
 
-    pub fn close(&mut self) -> Feasible {
+    /// Lets each bound be reached by way of this one on the difference of two positions.
+    fn relax(&mut self, a: usize, most: i128, b: usize) {
         let size = self.vars.len();
-        for middle in 0..size {
-            let onwards = self.bounds[middle * size..][..size].to_vec();
-            for row in self.bounds.chunks_mut(size) {
-                let there = row[middle];
-                row.iter_mut().zip(&onwards).for_each(|(bound, on)| *bound = there.saturating_add(*on).min(*bound));
-            }
+        let onwards = self.bounds[b * size..][..size].to_vec();
+        for row in self.bounds.chunks_mut(size) {
+            let there = row[a].saturating_add(most);
+            row.iter_mut().zip(&onwards).for_each(|(bound, on)| *bound = there.saturating_add(*on).min(*bound));
         }
-        if (0..size).any(|it| self.at(it, it) < 0) { Err(Unreachable) } else { Ok(()) }
+    }
+
+    pub fn close(&mut self) -> Feasible {
+        (0..self.vars.len()).for_each(|middle| self.relax(middle, 0, middle));
+        if (0..self.vars.len()).any(|it| self.at(it, it) < 0) { Err(Unreachable) } else { Ok(()) }
+    }
+
+    /// Each variable whose difference from a later one is fixed, with the last such one.
+    pub fn ties(&self) -> Vec<(Var, Var)> {
+        let partner = |a| (a + 1..self.vars.len()).rfind(|&b| self.at(a, b) + self.at(b, a) == 0);
+        (0..self.vars.len()).filter_map(|a| Some((self.vars[a], self.vars[partner(a)?]))).collect()
+    }
+
+    /// Adds to a variable, which stays within its type.
+    pub fn shift(&mut self, var: Var, amount: i128) {
+        self.include([var]);
+        let (size, moved) = (self.vars.len(), self.vars.partition_point(|&it| it < var));
+        for other in 0..size {
+            self.bounds[moved * size + other] += amount;
+            self.bounds[other * size + moved] -= amount;
+        }
     }
 
     /// Gives the variables new values all at once. `most` bounds each difference that one of them is in.
