@@ -11,7 +11,7 @@ use super::world::{Frame, UNSET, World};
 use crate::{
     model::Model,
     spec::{
-        Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type,
+        Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type, UnaryOp,
         arithmetic::pointer::OPAQUE_SAMPLES, fold,
     },
 };
@@ -236,12 +236,15 @@ struct Uses(HashMap<LocalId, (usize, Vec<i128>)>);
 
 impl Uses {
     fn of(model: &Model, id: FunctionId) -> Self {
-        let mut uses: HashMap<_, (usize, Vec<_>)> = HashMap::new();
+        let (mut uses, mut probed) = (HashMap::<_, (usize, Vec<_>)>::new(), Vec::new());
         uses.extend(model.spec.functions[id].result().map(|result| (result, (1, Vec::new()))));
         for expr in expressions(model, id) {
             expr.walk(&mut |part| {
                 if let Some(local) = part.as_read().and_then(Place::local) {
                     uses.entry(local).or_default().0 += 1;
+                }
+                if let ExprKind::Unary(UnaryOp::IsSet, operand) = part.kind() {
+                    probed.extend(operand.as_read().and_then(Place::local));
                 }
                 if let Some((local, constant)) =
                     comparison(part).and_then(|(left, it)| Some((left.as_read()?.local()?, it)))
@@ -250,6 +253,9 @@ impl Uses {
                 }
             });
         }
+        // Whatever is passed or chosen is set, so asking that is no use of its value.
+        probed.into_iter().for_each(|local| uses.entry(local).or_default().0 -= 1);
+        uses.retain(|_, (reads, _)| *reads > 0);
         Self(uses)
     }
 
