@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::{
-    Program, Range,
+    Mode, Program, Range,
     evaluate::Evaluator,
     linear::Var,
     pack::Value,
@@ -20,7 +20,7 @@ use crate::{
     spec::{Exit, Expr, Function, Operation, Place, Role, StepId},
 };
 
-/// A loop remembers what so many variables of each pack held as it was entered.
+/// For guesses, a loop remembers what so many variables of each pack held as it was entered.
 const MAX_REMEMBERED: usize = 4;
 
 /// What the last look at a function finds.
@@ -146,7 +146,7 @@ impl Walk<'_> {
         let remembered = looping.carried.iter().copied().filter(|&var| {
             let count = counts.entry(self.subject.packing.home(var)).or_default();
             *count += 1;
-            *count <= MAX_REMEMBERED && var.int().bits > 1
+            self.program.mode == Mode::Likely && *count <= MAX_REMEMBERED && var.int().bits > 1
         });
         let copies = remembered.map(|var| (var.aged(age), Value::exactly(var.into(), entry.range(var)))).collect_vec();
         let olds = copies.iter().map(|copy| copy.0).collect_vec();

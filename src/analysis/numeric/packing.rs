@@ -13,7 +13,7 @@ use super::{
     linear::Var,
     plan::{Edge, Plan},
 };
-use crate::spec::{Expr, ExprKind, Name, Role, Spec, Type};
+use crate::spec::{BinaryOp, Expr, ExprKind, Name, Role, Spec, Type};
 
 const MAX_SHARED: usize = 8;
 /// That are needed at once. Locals whose lives do not overlap take no room from each other.
@@ -185,7 +185,7 @@ impl Ties {
             });
             for (&var, &(number, name)) in vars.first().into_iter().cartesian_product(&constants) {
                 // The step of a counter is no limit of it.
-                let is_step = vars[1..].contains(&var) && number.abs() <= 1;
+                let is_step = vars[1..].contains(&var) && is_sum(expr);
                 let reach = i128::from(expr.as_const().is_none());
                 self.thresholds.extend((number - reach..=number + reach).filter(|_| !is_step).map(|it| (var, it)));
                 self.names.extend(name.clone().map(|name| ((var, number), name)));
@@ -193,6 +193,13 @@ impl Ties {
             (vars, stored.is_none())
         };
         sums.map(link).collect()
+    }
+}
+
+fn is_sum(expr: &Expr) -> bool {
+    match expr.kind() {
+        ExprKind::Cast(operand) => is_sum(operand),
+        other => matches!(other, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)),
     }
 }
 
