@@ -56,7 +56,8 @@ fn statements(random: &mut Rng, depth: u32, is_locked: bool) -> String {
             5 => format!("{a} = {test} ? {b} : {c} - 1;"),
             6 => format!("{a} = (unsigned){b} {} 2;", pick(random, &[">>", "<<", "-"])),
             7 => pick(random, &["*p = i;", "j = *p;", "deeper(1);", "if (k > 7) return;"]).into(),
-            8..11 => format!("if ({a} < {number}) {{ {a}++; {c}{}; }}", pick(random, &["++", "--", " += 2"])),
+            8 => format!("if ({c} <= {b} - {a}) {a} += {c};"),
+            9..11 => format!("if ({a} < {number}) {{ {a}++; {c}{}; }}", pick(random, &["++", "--", " += 2"])),
             11..14 => format!("if ({test}) {{ {} }} else {{ {} }}", inner(random), inner(random)),
             14..18 => format!("for (int r = 0; r < n && {test}; r++) {{ {} }}", inner(random)),
             18 => {

@@ -1,6 +1,6 @@
 #include <stddef.h>
 
-int any(void);
+unsigned any(void);
 
 int weighted(void)
 {
@@ -63,4 +63,23 @@ int triangle(void)
         for (int column = 0; column <= row; column += 4)
             last = column;
     return last;
+}
+
+int total(const short *samples, int count)
+{
+    int sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += samples[i];
+    return sum;
+}
+
+unsigned fill(unsigned room)
+{
+    unsigned used = 0;
+    while (any()) {
+        unsigned more = any();
+        if (more <= room - used)
+            used += more;
+    }
+    return used;
 }

@@ -1,6 +1,7 @@
 //! The integer cells that the analysis follows, and who else may touch them.
 //!
-//! A cell is a local, a global, or a field of either or of the only object of its kind. Arrays are not followed.
+//! A cell is a local, a global, or a field of either. For guesses it may also be in a short array, or in the only
+//! object of its kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +20,9 @@ use crate::{
     },
     spec::{Expr, FunctionId, LocalId, Place, Projection, Root, Spec, Type},
 };
+
+/// The elements of a longer array are not followed.
+const MAX_ELEMENTS: u64 = 4;
 
 /// The cell that each place of one function is.
 pub type Spellings = IndexMap<Place, Var, FixedState>;
@@ -79,11 +83,8 @@ impl Cells {
             // Whether an initialiser has succeeded is often told by a pointer.
             let outcomes =
                 function.succeeds.iter().flat_map(Expr::reads).filter(|it| !it.is_shared() && it.ty().is_pointer());
-            for spelling in
-                numbers.chain(outcomes).filter(|it| mode == Mode::Likely || !matches!(it.root, Root::Deref(_)))
-            {
-                let has_index = spelling.path.iter().any(|(it, _)| matches!(it, Projection::Index(_)));
-                if has_index || cells.spellings[id].contains_key(spelling) {
+            for spelling in numbers.chain(outcomes).filter(|it| is_followed(it, mode)) {
+                if cells.spellings[id].contains_key(spelling) {
                     continue;
                 }
                 let place = canonical(sharing, id, spelling);
@@ -140,6 +141,17 @@ impl Cells {
             .flatten();
         beside.copied().filter(|&var| Shape::of(&self[var].place).overlaps(&shape)).collect()
     }
+}
+
+fn is_followed(place: &Place, mode: Mode) -> bool {
+    let is_plain = |pair| match pair {
+        (_, &Projection::Field(_)) => true,
+        (&Type::Array(_, length @ ..=MAX_ELEMENTS), Projection::Index(index)) => {
+            mode == Mode::Likely && index.as_const().is_some_and(|it| (0..length.into()).contains(&it))
+        }
+        _ => false,
+    };
+    (mode == Mode::Likely || !matches!(place.root, Root::Deref(_))) && place.projections().all(is_plain)
 }
 
 fn is_number(ty: &Type) -> bool {

@@ -20,7 +20,7 @@ use crate::{
     spec::{Exit, Expr, Function, Operation, Place, Role, StepId},
 };
 
-/// For guesses, a loop remembers what so many variables of each pack held as it was entered.
+/// A loop remembers what so many variables of each pack held earlier.
 const MAX_REMEMBERED: usize = 4;
 
 /// What the last look at a function finds.
@@ -35,6 +35,13 @@ pub struct Head {
     pub always: State,
     /// After a round or more.
     pub again: State,
+}
+
+impl Head {
+    /// The age of the copies in `again` that were made as the last round began, for a loop of this depth.
+    pub fn round_age(depth: u16) -> u16 {
+        (u16::MAX - 1).saturating_sub(depth)
+    }
 }
 
 impl Subject {
@@ -142,25 +149,38 @@ impl Walk<'_> {
     }
 
     fn repeat(&mut self, head: StepId, looping: &Loop, mut entry: State) -> Feasible<Jumps> {
-        let (age, mut counts) = (self.subject.plan.stages[head].depth, BTreeMap::<_, usize>::new());
-        let remembered = looping.carried.iter().copied().filter(|&var| {
+        let age = self.subject.plan.stages[head].depth;
+        let mut copies = self.remember(&mut entry, looping.carried.iter(), age)?;
+        let is_final = std::mem::replace(&mut self.is_final, false);
+        let mut narrowed = self.settle(head, looping, &entry);
+        self.is_final = is_final;
+        let paced = looping.counters().filter(|_| is_final && looping.counters > 1);
+        copies.extend(self.remember(&mut narrowed, paced, Head::round_age(age))?);
+        let mut left = self.sweep(head, narrowed, Some(looping));
+        if let Some(again) = left.remove(&head).filter(|_| is_final && self.findings.is_some()) {
+            // What other threads may undo at once is not worth knowing.
+            let states = [entry.join(&again), again].map(|mut state| self.pause(head, &mut state).map(|()| state));
+            if let (Some(findings), [Ok(always), Ok(again)]) = (&mut self.findings, states) {
+                findings.heads.insert(head, Head { always, again });
+            }
+        }
+        left.values_mut().for_each(|state| state.forget(&copies));
+        Ok(left.into_iter().collect())
+    }
+
+    /// Copies some of the variables, for guesses to compare them with later. Gives the copies.
+    fn remember<'v>(&self, state: &mut State, vars: impl Iterator<Item = &'v Var>, age: u16) -> Feasible<Vec<Var>> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        let has_room = |&&var: &&Var| {
             let count = counts.entry(self.subject.packing.home(var)).or_default();
             *count += 1;
-            self.program.mode == Mode::Likely && *count <= MAX_REMEMBERED && var.int().bits > 1
-        });
-        let copies = remembered.map(|var| (var.aged(age), Value::exactly(var.into(), entry.range(var)))).collect_vec();
-        let olds = copies.iter().map(|copy| copy.0).collect_vec();
-        entry.assign(copies)?;
-
-        let is_final = std::mem::replace(&mut self.is_final, false);
-        let narrowed = self.settle(head, looping, &entry);
-        self.is_final = is_final;
-        let mut left = self.sweep(head, narrowed, Some(looping));
-        if let Some((again, findings)) = left.remove(&head).zip(self.findings.as_mut()).filter(|_| is_final) {
-            findings.heads.insert(head, Head { always: entry.join(&again), again });
-        }
-        left.values_mut().for_each(|state| state.forget(&olds));
-        Ok(left.into_iter().collect())
+            *count <= MAX_REMEMBERED
+        };
+        let is_wanted = self.program.mode == Mode::Likely && self.findings.is_some();
+        let copied = vars.filter(|var| is_wanted && var.int().bits > 1).filter(has_room);
+        let stores = copied.map(|&var| (var.aged(age), Value::exactly(var.into(), state.range(var)))).collect_vec();
+        let copies = stores.iter().map(|store| store.0).collect();
+        state.assign(stores).map(|()| copies)
     }
 
     /// A state that holds each time that the head is reached.
@@ -186,20 +206,30 @@ impl Walk<'_> {
         edges.iter().filter_map(|edge| self.cross(edge, state.clone()).ok().flatten()).collect()
     }
 
-    fn operate(&mut self, id: StepId, state: &mut State) -> Feasible {
-        let (sharing, cells, step) = (self.program.sharing, &self.program.cells, &self.function.steps[id]);
-        let site = (self.subject.plan.function, id);
-        // The thread that is joined runs until then.
-        let runner = match (sharing.runner(site), &step.operation) {
+    /// Who rests before the step. A thread that it joins runs until then.
+    fn runner(&self, id: StepId) -> Runner {
+        match (self.program.sharing.runner((self.subject.plan.function, id)), &self.function.steps[id].operation) {
             (Runner::Alone, Some(Operation::Join { .. })) => Runner::Client,
             (runner, _) => runner,
-        };
-        if !step.inner && !runner.is_solo() && !self.subject.shared.is_empty() {
-            let held = sharing.held_at(site);
-            let named = |locks: &[Place]| locks.iter().filter_map(|it| sharing.identify(site.0, it)).collect_vec();
-            let (alone, at_all) = (named(&held.surely), named(&held.certain()));
-            self.exchange(state, |var| cells[var].is_private(&alone), |var| cells[var].is_unstable(runner, &at_all))?;
         }
+    }
+
+    /// Lets other threads run before the step, if they may.
+    fn pause(&mut self, id: StepId, state: &mut State) -> Feasible {
+        let (Program { sharing, cells, .. }, function, runner) =
+            (self.program, self.subject.plan.function, self.runner(id));
+        if self.function.steps[id].inner || runner.is_solo() || self.subject.shared.is_empty() {
+            return Ok(());
+        }
+        let held = sharing.held_at((function, id));
+        let named = |locks: &[Place]| locks.iter().filter_map(|it| sharing.identify(function, it)).collect_vec();
+        let (alone, at_all) = (named(&held.surely), named(&held.certain()));
+        self.exchange(state, |var| cells[var].is_private(&alone), |var| cells[var].is_unstable(runner, &at_all))
+    }
+
+    fn operate(&mut self, id: StepId, state: &mut State) -> Feasible {
+        let (Program { sharing, cells, .. }, step, runner) = (self.program, &self.function.steps[id], self.runner(id));
+        self.pause(id, state)?;
         match &step.operation {
             Some(Operation::Await(condition)) => self.evaluator.assume(state, condition, true)?,
             Some(Operation::Spawn { .. }) => self.publish(state)?,

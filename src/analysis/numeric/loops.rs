@@ -1,21 +1,24 @@
 //! What is worth saying of a loop's head.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use num_integer::gcd;
 
 use super::{
-    Mode,
+    Range,
     facts::{self, Fact, NEAR},
     iterate::Head,
     linear::{Linear, Var},
     plan::Loop,
     state::State,
+    strides,
     subject::Subject,
     wording::Wording,
 };
 use crate::spec::{BinaryOp, Expr, StepId, fold};
+
+/// What a 16-bit sample may add. A solver does badly with larger coefficients.
+const MAX_RATE: i128 = 1 << 16;
 
 pub fn facts(subject: &Subject, head: StepId, Head { always, again }: &Head, wording: &Wording) -> Vec<Expr> {
     let looping = &subject.plan.loops[&head];
@@ -35,42 +38,21 @@ pub fn facts(subject: &Subject, head: StepId, Head { always, again }: &Head, wor
     let once_begun = later.iter().map(|fact| {
         fold::or(fold::all(fact.form().variables().filter(|&var| changes(var)).map(is_as_it_was)), wording.fact(fact))
     });
-    let strides = strides(subject, looping, always).into_iter().filter(|(var, by)| !explains(&plain, *var, by));
-    let multiples = strides.map(|(var, by)| {
-        let start = always.range(var.aged(age)).value().filter(|&start| start == 0 || by.terms().is_empty());
-        let start =
-            start.map_or(var.aged(age).into(), |start| start.checked_rem_euclid(by.constant()).unwrap_or(0).into());
-        wording.divides(&by, &Linear::from(var).minus(&start))
+    let multiples = strides::facts(subject, head, always, &plain, wording);
+    let rates = rates(looping, age, always, again);
+    plain.iter().chain(&rates).map(|fact| wording.fact(fact)).chain(once_begun).chain(multiples).collect()
+}
+
+/// That a total moves by no more, and no less, than so much for each step of a counter that counts the rounds.
+fn rates(looping: &Loop, age: u16, always: &State, again: &State) -> Vec<Fact> {
+    let moves = looping.counters().map(|&var| {
+        let step = Linear::difference(var, var.aged(Head::round_age(age)));
+        let start = always.range(var.aged(age)).value().map_or(var.aged(age).into(), Linear::from);
+        (Range::new(again.lower(&step), again.upper(&step)), Linear::from(var).minus(&start))
     });
-    plain.iter().map(|fact| wording.fact(fact)).chain(once_begun).chain(multiples).collect()
-}
-
-/// The counters that only ever move by multiples of a number above 1, or by one small variable that stays as it is.
-fn strides(subject: &Subject, looping: &Loop, head: &State) -> Vec<(Var, Linear)> {
-    let (top, mut moves) = (State::top(&subject.packing), BTreeMap::<_, Vec<_>>::new());
-    for (&var, value) in looping.edges(&subject.plan.stages).flat_map(|edge| &edge.stores) {
-        moves
-            .entry(var)
-            .or_default()
-            .push(subject.evaluator(Mode::Likely).stored(&top, var, value).residue.map(|it| it.minus(&var.into())));
-    }
-    let stride = |&var: &Var| {
-        let moves: Vec<Linear> = moves.get(&var)?.iter().cloned().collect::<Option<_>>()?;
-        let constant = moves.iter().fold(0, |all, it| gcd(all, it.constant()));
-        match moves.iter().flat_map(Linear::variables).unique().at_most_one().ok()? {
-            None => (constant > 1).then(|| (var, constant.into())),
-            Some(by) => (constant == 0 && !looping.carried.contains(&by) && head.range(by).magnitude() <= NEAR)
-                .then(|| (var, by.into())),
-        }
-    };
-    looping.carried.iter().take(looping.counters).filter_map(stride).collect()
-}
-
-/// Whether an equality says as much, as `x == 2 * i` does of a stride of 2.
-fn explains(facts: &[Fact], var: Var, stride: &Linear) -> bool {
-    let mut equalities = facts.iter().filter(|fact| !matches!(fact, Fact::AtMostZero(_))).map(Fact::form);
-    equalities.any(|row| {
-        let mut others = row.terms().iter().filter(|term| term.0.aged(0) != var);
-        row.coefficient(var).abs() == 1 && others.all(|term| term.1.checked_rem(stride.constant()) == Some(0))
-    })
+    let (steady, totals): (Vec<_>, Vec<_>) = moves.partition(|(step, _)| step.value().is_some());
+    let rounds = steady.iter().find(|(step, _)| step.magnitude() == 1).and_then(|(step, all)| all.times(step.low));
+    let limits = totals.iter().flat_map(|(step, all)| [(step.high, all.clone()), (-step.low, all.negated())]);
+    let telling = limits.filter(|(rate, _)| (2..=MAX_RATE).contains(&rate.abs()));
+    telling.filter_map(|(rate, all)| Some(Fact::AtMostZero(all.minus(&rounds.as_ref()?.times(rate)?)))).collect()
 }

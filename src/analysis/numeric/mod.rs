@@ -16,6 +16,7 @@ mod plan;
 mod range;
 mod rest;
 mod state;
+mod strides;
 mod subject;
 mod wording;
 mod zone;

@@ -17,7 +17,11 @@ pub struct Pack {
     pub equalities: Equalities,
     /// They may have wrapped, so the equalities that they are in hold only modulo the size of their types.
     pub wrapped: BTreeSet<Var>,
+    /// The latest tests that no zone can say, such as `more <= room - used`, as forms that are at most 0.
+    tested: Vec<Linear>,
 }
+
+const MAX_TESTED: usize = 3;
 
 /// What is known of a number, in terms of variables.
 #[derive(Clone, Debug)]
@@ -66,12 +70,18 @@ impl Pack {
         if form.as_difference().is_some() {
             return plain;
         }
-        self.restatements(form).map(|(it, factor)| self.zone.upper(&it).div_euclid(factor)).fold(plain, i128::min)
+        let by_tests = self.tested.iter().map(|test| self.zone.upper(&form.minus(test)));
+        let by_rows = self.restatements(form).map(|(it, factor)| self.zone.upper(&it).div_euclid(factor));
+        by_tests.chain(by_rows).fold(plain, i128::min)
     }
 
     /// Assumes that the form is at most 0.
     pub fn constrain(&mut self, form: &Linear) -> Feasible {
         let (restated, ties) = (self.restatements(form).collect_vec(), self.zone.ties());
+        if form.as_difference().is_none() && !self.tested.contains(form) {
+            self.tested.insert(0, form.clone());
+            self.tested.truncate(MAX_TESTED);
+        }
         self.zone.constrain(form)?;
         restated.iter().try_for_each(|(form, _)| self.zone.constrain(form))?;
         self.reduce(&ties)
@@ -110,6 +120,7 @@ impl Pack {
     pub fn forget(&mut self, is_lost: impl Fn(Var) -> bool) {
         self.zone.forget(&is_lost);
         self.equalities.forget(&is_lost);
+        self.tested.retain(|test| !test.variables().any(&is_lost));
         self.wrapped.retain(|&var| !is_lost(var));
     }
 
@@ -125,6 +136,7 @@ impl Pack {
             for (&(var, _), amount) in stores.iter().zip(amounts) {
                 self.zone.shift(var, amount);
                 self.equalities.shift(var, amount);
+                self.tested.retain(|test| test.coefficient(var) == 0);
             }
             return Ok(());
         }
@@ -140,6 +152,7 @@ impl Pack {
             let [ours, theirs] = [a, b].map(|var| value(var).map_or_else(|| before.zone.range(var), |it| it.range));
             before.upper(&gap).min(ours.high - theirs.low)
         })?;
+        self.tested.retain(|test| !test.variables().any(|var| stored.contains(&var)));
         self.equalities.assign(&stores.iter().map(|(var, it)| (*var, it.residue.as_ref())).collect_vec());
         for (var, value) in stores {
             match value.residue.as_ref().is_some_and(|form| !value.is_exact() || before.may_have_wrapped(form)) {
@@ -186,6 +199,12 @@ impl Pack {
     }
 
     fn joined(&self, other: &Self, zone: Zone) -> Self {
-        Self { zone, equalities: self.equalities.join(&other.equalities), wrapped: &self.wrapped | &other.wrapped }
+        let tested = self.tested.iter().filter(|test| other.tested.contains(test)).cloned().collect();
+        Self {
+            zone,
+            equalities: self.equalities.join(&other.equalities),
+            wrapped: &self.wrapped | &other.wrapped,
+            tested,
+        }
     }
 }

@@ -60,7 +60,7 @@ pub struct Loop {
 }
 
 impl Stage {
-    fn written(&self) -> impl Iterator<Item = Var> {
+    pub fn written(&self) -> impl Iterator<Item = Var> {
         self.edges.iter().flat_map(Edge::written).chain(self.scrambled.iter().copied())
     }
 }
@@ -103,6 +103,10 @@ impl Plan {
 }
 
 impl Loop {
+    pub fn counters(&self) -> impl Iterator<Item = &Var> {
+        self.carried.iter().take(self.counters)
+    }
+
     /// Those that do not leave it.
     pub fn edges<'p>(&self, stages: &'p SecondaryMap<StepId, Stage>) -> impl Iterator<Item = &'p Edge> {
         let stays = |edge: &&Edge| matches!(edge.exit, Exit::Goto(next) if self.body.contains(&next));

@@ -37,22 +37,18 @@ impl Wording<'_> {
         }
     }
 
-    /// That the divisor is 0, or divides the form.
-    pub fn divides(&self, divisor: &Linear, form: &Linear) -> Expr {
-        let ([added, taken], [by, _]) = (sides(form), sides(divisor));
-        let int = type_for([&added, &taken, &by]);
+    pub fn divides(&self, divisor: i128, form: &Linear) -> Expr {
+        let [added, taken] = sides(form);
+        let int = type_for([&added, &taken, &divisor.into()]);
         // A difference of natural numbers needs a sign.
-        let ty = Type::Int(if int.signed || taken.all_terms().is_empty() {
-            int
-        } else {
-            IntType { bits: int.bits + 1, signed: true }
-        });
-        let is_zero = |value| fold::binary(BinaryOp::Eq, value, Expr::constant(0, ty.clone()));
+        let is_enough = int.signed || taken.all_terms().is_empty();
+        let ty = Type::Int(if is_enough { int } else { IntType { bits: int.bits + 1, signed: true } });
         let dividend = fold::binary(BinaryOp::Sub, self.sum(&added, &ty), self.sum(&taken, &ty));
-        fold::or(is_zero(self.sum(&by, &ty)), is_zero(fold::binary(BinaryOp::Rem, dividend, self.sum(&by, &ty))))
+        let remainder = fold::binary(BinaryOp::Rem, dividend, Expr::constant(divisor, ty.clone()));
+        fold::binary(BinaryOp::Eq, remainder, Expr::constant(0, ty))
     }
 
-    fn with_constant(&self, op: BinaryOp, var: Var, number: i128) -> Expr {
+    pub fn with_constant(&self, op: BinaryOp, var: Var, number: i128) -> Expr {
         let (name, ty) = (self.names.get(&(var, number)).cloned(), Type::Int(var.int()));
         fold::binary(op, fold::cast(self.read(var), &ty), Expr::new(ExprKind::Const(number, name), ty))
     }

@@ -1,7 +1,9 @@
 //! Replaces locals by the constants and locals that they are known to equal, and drops the checks that
 //! this decides. Above all, it drops the check that a local is set wherever it must be.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use crate::{
     analysis::{
@@ -150,6 +152,8 @@ impl Facts<'_> {
                 place.global().is_some_and(|global| !self.unset.contains(&Object::Global(global)))
                     || self.known.0.contains_key(place)
                     || self.checked.contains(place)
+                    // It may be dead itself, and be read only in the place of its copy.
+                    || self.known.0.values().flatten().any(|copied| copied == value)
             }
             _ => true,
         }
