@@ -61,7 +61,7 @@ impl Packing {
         let shared = |vars: &[Var]| vars.iter().copied().filter(|&var| cells.is_shared(var)).collect_vec();
         let fits = |members: &[Var]| members.len() <= MAX_SHARED;
         for (ties, plan) in functions {
-            let named = cells.spellings[plan.function].values().copied().collect_vec();
+            let named = cells.spellings[plan.function].values().chain(&plan.written).copied().collect_vec();
             shared(&named).into_iter().for_each(|var| packing.add(&[var]));
             let mut own = Self::default();
             named.into_iter().for_each(|var| own.add(&[var]));
