@@ -218,6 +218,16 @@ fn options_narrow_and_bound_the_run() {
 }
 
 #[test]
+fn a_long_run_does_not_outlast_the_timeout() {
+    let code = "#include <assert.h>\nstatic unsigned cells[100000];\nint main(void) {\n\
+        for (unsigned long i = 1; i; i++) cells[i % 100000] = cells[i % 99991] * 3 + i;\nassert(cells[7] != 1);\n}\n";
+    let start = std::time::Instant::now();
+    let report = Project::new(&[("main.c", code)]).report("main.c --engines builtin --timeout 1");
+    assert_ne!(verdict(&report, "assertion"), "proved");
+    assert!(start.elapsed().as_secs() < 8, "{:?}", start.elapsed());
+}
+
+#[test]
 fn include_folders_defines_and_templates_are_used() {
     let code = "#include <limit.h>\nstatic int n;\nvoid set(void) { n = START + STEP; }\n";
     let rules = "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n- R1: `n` shall never exceed 9.\n";

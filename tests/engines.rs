@@ -2,6 +2,8 @@
 //!
 //! `BIMAP_SEEDS=FROM..TO` runs other seeds, as `tools/campaign` does.
 
+#[path = "engines/leaps.rs"]
+mod leaps;
 #[path = "engines/numeric.rs"]
 mod numeric;
 #[path = "engines/slices.rs"]

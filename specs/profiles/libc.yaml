@@ -11,6 +11,7 @@ functions:
   __assert_fail __assert __assert_func: {does: assertion-failed}
   __errno_location __errno __error: {does: errno}
 
+  alloca: {does: alloca}
   malloc: {does: malloc, errno: 12}
   calloc: {does: calloc, errno: 12}
   realloc: {does: realloc, errno: 12}
@@ -45,10 +46,16 @@ functions:
   timespec_get: {does: read-clock, result: 1, most: 999999999, success: 1}
 
   printf: {does: quiet, format: 1}
-  fprintf dprintf: {does: quiet, format: 2}
-  puts fputs perror: {does: quiet, item: 1}
-  fwrite: {does: quiet, item: 1, size: 2, limit: 3}
-  vprintf vfprintf putchar putc fputc fflush: {does: quiet}
+  fprintf: {does: quiet, stream: 1, format: 2}
+  dprintf: {does: quiet, format: 2}
+  vprintf: {does: quiet, format: 1, takes_list: true}
+  vfprintf: {does: quiet, stream: 1, format: 2, takes_list: true}
+  puts perror: {does: quiet, item: 1}
+  fputs: {does: quiet, item: 1, stream: 2}
+  fwrite: {does: quiet, item: 1, size: 2, limit: 3, stream: 4}
+  putchar: {does: quiet}
+  putc fputc: {does: quiet, stream: 2}
+  fflush: {does: quiet, stream: 1, allows_null: true}
   srand srandom srand48 sleep usleep: {does: quiet}
   nanosleep: {does: quiet, item: 1}
   clock_nanosleep: {does: quiet, item: 3}
@@ -60,7 +67,10 @@ functions:
   err errx: {does: end-process, system_only: true}
   syslog: {does: quiet, format: 2, system_only: true}
   warn warnx: {does: quiet, format: 1, system_only: true}
-  openlog closelog setbuf strerror fopen fclose prctl: {does: quiet, system_only: true}
+  fopen: {does: quiet, opens: true, system_only: true}
+  fclose: {does: quiet, stream: 1, closes: true, system_only: true}
+  setbuf: {does: quiet, stream: 1, system_only: true}
+  openlog closelog strerror prctl: {does: quiet, system_only: true}
   localtime gmtime getpid getenv sched_setaffinity: {does: quiet, system_only: true}
   difftime: {does: difference, system_only: true}
   sqrt sqrtf pow powf exp expf log logf log2 log10 fmod fabs fabsf fmin fmax: {does: quiet, system_only: true}
@@ -68,14 +78,15 @@ functions:
   sigaction: {does: nothing, zero: 3, catches_signals: true, system_only: true}
   sigemptyset sigfillset sigaddset sigdelset sigprocmask: {does: nothing, system_only: true}
   close: {does: close, failure: -1, system_only: true}
-  fsync setvbuf: {does: quiet, failure: -1, system_only: true}
+  fsync: {does: quiet, failure: -1, system_only: true}
+  setvbuf: {does: quiet, stream: 1, failure: -1, system_only: true}
   getchar: {does: nothing, unknown_result: true, system_only: true}
   pipe: {does: pipe, failure: -1, system_only: true}
   write send: {does: send, item: 2, limit: 3, failure: -1, system_only: true}
   read recv: {does: receive, result: 2, limit: 3, failure: -1, system_only: true}
   snprintf: {does: format, result: 1, limit: 2, format: 3, system_only: true}
-  vsnprintf: {does: format, result: 1, limit: 2, system_only: true}
+  vsnprintf: {does: format, result: 1, limit: 2, format: 3, takes_list: true, system_only: true}
   sprintf: {does: format, result: 1, format: 2, system_only: true}
   strftime: {does: format, result: 1, limit: 2, failure: 0, system_only: true}
   scanf: {does: outside, format: 1, system_only: true}
-  fscanf: {does: outside, format: 2, system_only: true}
+  fscanf: {does: outside, stream: 1, format: 2, system_only: true}

@@ -59,6 +59,10 @@ pub struct Facts {
     pub has_queues: bool,
     pub reads_errno: bool,
     pub uses_heap: bool,
+    pub closes_streams: bool,
+    has_handlers: bool,
+    /// It has a `va_arg`.
+    pub takes_arguments: bool,
     pub has_constructor: bool,
     pub has_destructor: bool,
     /// A pointer may be made that is neither NULL nor the address of one of the program's objects.
@@ -85,6 +89,7 @@ impl Facts {
             has_destructor: tree.routines.values().any(|routine| routine.is_destructor),
             has_thread_locals: tree.variables.values().any(|it| matches!(it.storage, tree::Storage::ThreadLocal(_))),
             uses_heap: tree.variables.values().any(|variable| variable.length.is_some()),
+            has_handlers: tree.routines.values().any(|routine| routine.is_handler),
             disguises: Disguises::of(tree),
             ..Self::default()
         };
@@ -190,6 +195,7 @@ impl Facts {
             TermKind::Integer(_, Written::Enumerator(name)) => {
                 self.has_mutex_kinds |= tree.profiles.mutex_kind(name).is_some()
             }
+            TermKind::NextArgument => self.takes_arguments = true,
             TermKind::Load(place) => self.reads_errno |= tree.errno.is_some() && place.variable() == tree.errno,
             TermKind::AddressOf(place) | TermKind::Decay(place) => self.address_taken.extend(place.variable()),
             TermKind::Assign(target, _) | TermKind::Modify { target, .. } => {
@@ -220,6 +226,7 @@ impl Facts {
                 | Meaning::PushCleanup
         );
         self.uses_heap |= entry.does.allocates();
+        self.closes_streams |= entry.closes;
         self.has_mutex_kinds |= entry.does == Meaning::SetMutexKind && entry.value.is_some();
         self.copies_through_pointers |= matches!(entry.does, Meaning::Memcpy | Meaning::Memmove | Meaning::Get);
         self.has_foreign_pointers |=
@@ -259,6 +266,10 @@ impl Facts {
     /// Whether some call of the function may use its result.
     pub fn is_result_used(&self, routine: RoutineId) -> bool {
         self.results_used[routine] > 0
+    }
+
+    pub fn may_be_concurrent(&self, is_library: bool) -> bool {
+        is_library || self.has_handlers || self.used.iter().any(|does| does.is_primitive())
     }
 
     /// Whether a thread needs to know its own handle.

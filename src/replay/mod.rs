@@ -30,7 +30,7 @@ use crate::{
     analysis::flow::Flow,
     engine::{Finding, TraceLine},
     spec::{
-        Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec,
+        Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
         arithmetic::pointer,
         c_name,
         interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, message},
@@ -93,7 +93,7 @@ pub fn witnesses(spec: &Spec, rule: RuleId, run: &Run, patience: Patience) -> bo
 }
 
 /// Why the run cannot be followed to its end, if it cannot.
-pub fn obstacle(spec: &Spec, run: &Run, patience: Patience) -> Option<(String, Source)> {
+pub fn obstacle(spec: &Spec, run: &Run, patience: Patience) -> Option<(Unmodelled, Source)> {
     let found = Player::within(spec, patience).play(run, &mut (), |player, ()| match &player.machine.halt {
         Some(Halt::Unsupported(reason, source)) => Some((reason.clone(), source.clone())),
         _ => None,

@@ -28,7 +28,9 @@ pub use lengths::Buffer;
 pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
 pub use quantified::{Quantified, Quantifier};
 pub use run::{Actor, Call, Move, Repeat, Run};
-pub use step::{Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Update};
+pub use step::{
+    Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Unmodelled, Update,
+};
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
 
 pub type Name = Arc<str>;

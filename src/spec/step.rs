@@ -1,5 +1,7 @@
 //! Steps and their cases: what a thread does between two points where others may run.
 
+use std::fmt;
+
 use super::{BuiltIn, Expr, ExprKind, FunctionId, Name, Place, Source, StepId, Type, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -159,8 +161,34 @@ pub enum Exit {
     Discard,
     /// A run-time error, which stops the run.
     Fail(BuiltIn, String),
-    /// C that is not modelled, and why. Nothing is known of the run from here on.
-    Unsupported(String),
+    /// C that is not modelled. Nothing is known of the run from here on.
+    Unsupported(Unmodelled),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unmodelled {
+    pub reason: String,
+    /// What the user can do about it, if that is more than leaving the code out.
+    pub advice: Option<String>,
+}
+
+impl Unmodelled {
+    pub fn advising(reason: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { reason: reason.into(), advice: Some(advice.into()) }
+    }
+}
+
+impl<T: Into<String>> From<T> for Unmodelled {
+    fn from(reason: T) -> Self {
+        Self { reason: reason.into(), advice: None }
+    }
+}
+
+impl fmt::Display for Unmodelled {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.reason)?;
+        self.advice.iter().try_for_each(|advice| write!(f, "; {advice}"))
+    }
 }
 
 impl Step {

@@ -47,7 +47,7 @@ pub fn outcomes(spec: &Spec) -> BTreeSet<(u32, &'static str, String)> {
             found.extend(ending.is_stuck.then(|| (line, "stuck", String::new())));
             found.extend(match ending.halt {
                 Some(Halt::Fault(property, message, source)) => Some((source.line, property.id(), message)),
-                Some(Halt::Unsupported(reason, source)) => Some((source.line, "unsupported", reason)),
+                Some(Halt::Unsupported(reason, source)) => Some((source.line, "unsupported", reason.to_string())),
                 _ => None,
             });
         }

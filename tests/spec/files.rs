@@ -40,7 +40,7 @@ fn scrambled(plain: &Spec, seed: u64) -> Spec {
     let function = &plain.functions[id];
     let mut random = Generator::new(seed, plain, function, false);
     let source = |random: &mut Generator| Source::new(&random.awkward_text(), random.rng.u32(..3));
-    let exits = [Exit::Return, Exit::EndThread, Exit::Unsupported(random.awkward_text())];
+    let exits = [Exit::Return, Exit::EndThread, Exit::Unsupported(random.awkward_text().into())];
     for exit in exits {
         let mut case = Case { guard: random.expr(&Type::Bool, 3), ..Case::new(source(&mut random), exit) };
         for _ in 0..8 {

@@ -332,6 +332,7 @@ impl<'a> Lowering<'_, 'a> {
         starts_thread: bool,
     ) -> Lowered<(FunctionId, Vec<Expr>)> {
         let (body, mut cells) = (self.body_of(id, arguments.len())?, Vec::new());
+        arguments.iter().skip(body.parameters.len()).filter(|_| body.is_variadic).for_each(|it| self.check_unread(it));
         for (&parameter, argument) in body.parameters.iter().zip(arguments) {
             if let Ok(ty) = self.parameter_type(parameter) {
                 cells.extend(self.cell_stores(&shape(ty), argument)?.into_iter().map(|(_, cell)| cell));

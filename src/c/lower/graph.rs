@@ -192,13 +192,13 @@ impl Graph {
 
     pub fn unsupported_if(&mut self, guard: Expr, what: impl FnOnce() -> String) {
         if !guard.is_false() {
-            self.leave_if(guard, Exit::Unsupported(Unsupported::because(what()).0));
+            self.leave_if(guard, Exit::Unsupported(Unsupported::because(what()).0.into()));
         }
     }
 
     /// Ends the run here if that could not be lowered.
     pub fn settle<T>(&mut self, outcome: Lowered<T>) -> Option<T> {
-        outcome.map_err(|Unsupported(reason)| self.leave(Exit::Unsupported(reason))).ok()
+        outcome.map_err(|Unsupported(reason)| self.leave(Exit::Unsupported(reason.into()))).ok()
     }
 
     /// One step that stores all of these at once.
@@ -255,7 +255,7 @@ impl Graph {
             };
             if step.cases.is_empty() {
                 let reason = Unsupported::because("a jump into this expression").0;
-                step.cases.push(Case::new(step.source.clone(), Exit::Unsupported(reason)));
+                step.cases.push(Case::new(step.source.clone(), Exit::Unsupported(reason.into())));
             }
             for case in &mut step.cases {
                 if let Exit::Goto(next) = &mut case.exit {

@@ -66,6 +66,18 @@ impl Lowering<'_, '_> {
         })
     }
 
+    /// `alloca`
+    pub(super) fn allocate_on_stack(&mut self, request: &Request, bytes: Expr) -> Lowered<Expr> {
+        let (bytes, wanted) = (fold::cast(bytes, &Type::U64), self.wanted_by(request.site));
+        if wanted.as_ref().is_some_and(|head| self.tail_of(head, request.site).is_some()) {
+            return Err(Unsupported::because(format!("`{}` of a struct with more after it", request.name)));
+        }
+        self.as_elements(wanted, &bytes, |this, element| {
+            let count = this.whole_elements(request.name, bytes.clone(), this.module.types.layout.size_of(element))?;
+            Ok(fold::cast(this.make_until_return(element, count)?, &Type::Void.pointer_to()))
+        })
+    }
+
     /// Lowers `make` for the block's type of element. Where the C shows none, that is the one type that the program
     /// keeps in generic containers, if the size allows, and otherwise a byte.
     fn as_elements(

@@ -27,6 +27,7 @@ impl Lowering<'_, '_> {
         if matches!(entry.does, Quiet | Format) || matches!(entry.does, Send | Receive) && !self.reads_pipes() {
             self.check_buffers(request)?;
         }
+        self.use_stream(request);
         let value = match (entry.does, request.arguments.as_slice()) {
             _ if entry.unknown_result && site.is_used => {
                 return Err(Unsupported::because(format!("the result of `{name}`")));
@@ -56,6 +57,7 @@ impl Lowering<'_, '_> {
                 self.check_scanned(request)?;
                 return self.outside_call(&tree.routines[id], request);
             }
+            (Quiet, _) if entry.opens && self.facts.closes_streams => self.open_stream(request)?,
             (Quiet, _) if entry.failure.is_none() => {
                 // Either every call chooses or none does, so that a native run can pair calls with choices.
                 if !site.is_used && self.facts.is_result_used(id) {
@@ -96,6 +98,7 @@ impl Lowering<'_, '_> {
                 self.graph.leave(Exit::Fail(BuiltIn::Assertion, message.replace(char::is_control, " ")));
                 number(0)
             }
+            (Alloca, [size]) => self.allocate_on_stack(request, scalar(size)?)?,
             (Malloc, _) if entry.limit.is_some() => self.allocate_aligned(request)?,
             (Malloc, [_]) | (Calloc, [_, _]) => self.allocate(request)?,
             (Realloc, [block, size]) => self.reallocate(request, block, scalar(size)?)?,

@@ -34,6 +34,7 @@ mod sections;
 mod slices;
 mod statement;
 mod statics;
+mod streams;
 mod strings;
 mod tasks;
 mod term;

@@ -234,8 +234,12 @@ impl Lowering<'_, '_> {
                     .assume(format!("`{name}` does not change what it is passed, where that holds pointers or locks."));
                 continue;
             }
-            let has_length = arguments.get(position + 1).is_some_and(|(_, next)| next.ty.is_integer());
-            written.extend(self.written_by(name, value, term, has_length)?.map(|place| (place, term)));
+            let length = arguments.get(position + 1).filter(|(_, next)| next.ty.is_integer());
+            written.extend(self.written_by(name, value, term, length.is_some())?.map(|place| (place, term)));
+            if term.ty.element().is_some_and(|it| it.is_const) {
+                let length = length.and_then(|(it, _)| Some(fold::cast(it.clone().scalar().ok()?, &Type::U64)));
+                self.show_to_outside(arguments[position], length);
+            }
         }
         // A pointer's index may itself be overwritten.
         let addresses = Value::Cells(written.iter().map(|(place, _)| pointer::address(place.clone())).collect());

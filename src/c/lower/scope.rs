@@ -13,7 +13,10 @@ use crate::{
         loops::{Loop, Variable},
         tree::{BlockId, LabelId, Storage, Term, VariableId},
     },
-    spec::{BinaryOp, BuiltIn, EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type},
+    spec::{
+        BinaryOp, BuiltIn, EffectKind, Exit, Expr, ExprKind, Lifetime, LocalKind, Operation, Place, StepId, Type,
+        UnaryOp, fold,
+    },
 };
 
 /// One call: the function itself, or one that is inlined in it.
@@ -34,6 +37,10 @@ pub struct Frame {
     pub rest: Option<Rest>,
     /// It is the function itself, whose body is an atomic section.
     pub is_atomic: bool,
+    /// The pointers to the blocks that `alloca` has made.
+    blocks: Vec<Place>,
+    /// Some way out of it has been lowered.
+    has_ended: bool,
 }
 
 impl Frame {
@@ -221,6 +228,21 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
+    /// A block that ends when the current call does. Each place in the C may make only one in a call.
+    pub(super) fn make_until_return(&mut self, element: &Type, count: Expr) -> Lowered<Expr> {
+        const REPEATED: &str = "`alloca` in a loop";
+        if self.repeats && self.frame().has_ended {
+            return Err(Unsupported::because(REPEATED));
+        }
+        let (_, into) = self.local("alloca", element.clone().pointer_to(), LocalKind::Temporary);
+        let is_again = fold::and(Expr::bool(self.repeats), fold::unary(UnaryOp::IsSet, into.read()));
+        self.graph.unsupported_if(is_again, || REPEATED.into());
+        self.frame().blocks.push(into.clone());
+        let (block, element) = (into.read(), element.clone());
+        self.graph.operate(Operation::Allocate { element, count, zeroed: false, lifetime: Lifetime::Stack, into });
+        Ok(block)
+    }
+
     pub(super) fn end_thread_locals(&mut self) {
         self.destroy_specifics();
         let places = self.thread_locals.iter().filter_map(|&variable| self.frames[0].place_of(variable)?.ok());
@@ -248,6 +270,12 @@ impl Lowering<'_, '_> {
     pub(super) fn end_scopes(&mut self, frame: usize, depth: usize) {
         if self.boxes.is_empty() && !self.facts.uses_heap {
             return;
+        }
+        if depth == 0 {
+            self.frames[frame].has_ended = true;
+            let blocks = self.frames[frame].blocks.clone();
+            blocks.iter().for_each(|it| self.graph.effect(EffectKind::Free(it.read(), Lifetime::Stack)));
+            self.unset(blocks);
         }
         let Frame { scopes, bindings, .. } = &self.frames[frame];
         let scopes = &scopes[depth..];

@@ -28,7 +28,10 @@ pub fn place_in(step: &mut Step, mark: Option<Mark>, depth: u8, taken: Option<&P
     (step.atomic, step.inner) = (Some(Ordering::SeqCst), depth > 0);
     let source = step.source.clone();
     let refusal = |what: &str| {
-        Case::new(source.clone(), Exit::Unsupported(Unsupported::because(format!("{what} inside an atomic section")).0))
+        Case::new(
+            source.clone(),
+            Exit::Unsupported(Unsupported::because(format!("{what} inside an atomic section")).0.into()),
+        )
     };
     let blocked_if = |guard| Case { guard, ..refusal("blocking") };
     match (step.operation.take(), taken) {

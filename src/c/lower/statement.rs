@@ -60,7 +60,7 @@ impl Lowering<'_, '_> {
                 self.graph.settle(outcome);
                 self.take_pointers(mark);
             }
-            StatementKind::Unsupported(reason) => self.graph.leave(Exit::Unsupported(reason.clone())),
+            StatementKind::Unsupported(reason) => self.graph.leave(Exit::Unsupported(reason.into())),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Lowered, Module, Unsupported};
+use super::{Lowered, Module, Unsupported, pointer};
 use crate::{
     c::{
         ctype::CType,
@@ -125,6 +125,12 @@ impl Module<'_> {
             self.statics.read_only.insert(global);
         }
         Ok(self.spec.global_place(self.statics.texts[bytes]))
+    }
+
+    /// The string literal that this is the address of.
+    pub(super) fn text_at(&self, address: &Expr) -> Option<&[u8]> {
+        let (array, _) = pointer::element(pointer::uncast(address)).filter(|(_, index)| index.is_false())?;
+        self.statics.texts.iter().find(|(_, global)| array.global() == Some(**global)).map(|(text, _)| &**text)
     }
 
     /// A global that is not in the C: the library's own state, or the mutex of lock functions that take none.

@@ -34,6 +34,16 @@ pub struct Entry {
     pub item: Option<Position>,
     /// As `printf` has, with its arguments after it.
     pub format: Option<Position>,
+    /// The format is followed by a `va_list` of its arguments.
+    pub takes_list: bool,
+    /// A `FILE *`, which must be open.
+    pub stream: Option<Position>,
+    /// It returns a new stream, or NULL.
+    pub opens: bool,
+    /// It ends its stream.
+    pub closes: bool,
+    /// Its stream may be NULL.
+    pub allows_null: bool,
     /// Of each item, in bytes.
     pub size: Option<Position>,
     pub manner: Manner,
@@ -145,6 +155,7 @@ pub enum Meaning {
     Assert,
     AssertionFailed,
     EndProcess,
+    Alloca,
     Malloc,
     Calloc,
     Realloc,
@@ -299,6 +310,6 @@ impl Meaning {
 
     pub fn allocates(self) -> bool {
         use Meaning::*;
-        matches!(self, Malloc | Calloc | Realloc | Strdup | CreateMutex | CreateSemaphore)
+        matches!(self, Alloca | Malloc | Calloc | Realloc | Strdup | CreateMutex | CreateSemaphore)
     }
 }

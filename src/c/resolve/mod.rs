@@ -40,6 +40,7 @@ pub fn resolve(origin: &Origin, dumps: &[Dump], profiles: Profiles) -> Result<Tr
             files: HashMap::new(),
             texts: HashMap::new(),
             declared: HashMap::new(),
+            matrices: HashMap::new(),
             cleanups: extensions::cleanups(origin, &dump.file, &declarations)?,
             types: types::Scopes::new(&declarations, packed::measure(origin, &dump.file, &declarations)?),
             flow: statement::Flow::default(),
@@ -68,6 +69,8 @@ struct Resolver<'a> {
     declared: HashMap<&'a str, Declared>,
     /// The function that each `cleanup` attribute names, by clang's id for the attribute.
     cleanups: HashMap<&'a str, String>,
+    /// For each variable-length array of several dimensions, the variables that hold their lengths.
+    matrices: HashMap<VariableId, Vec<VariableId>>,
     types: types::Scopes,
     flow: statement::Flow<'a>,
 }

@@ -253,10 +253,10 @@ impl<'a> Resolver<'a> {
         if is_automatic
             && !node.has("CleanupAttr")
             && node.ty.qual_type.contains('[')
-            && self.ctype(&node.ty).kind == Kind::Unmodelled(VARIABLE_LENGTH)
+            && self.has_variable_length(node)
             && let Some(kinds) = self.variable_array(node)
         {
-            return kinds.map(|kind| Statement { kind, source: source.clone() }).into();
+            return kinds.into_iter().map(|kind| Statement { kind, source: source.clone() }).collect();
         }
         let kind = if is_automatic {
             let variable = self.automatic(node);

@@ -51,6 +51,7 @@ impl<'a> Resolver<'a> {
             }
             ("DeclRefExpr", _) => return self.reference(node),
             ("MemberExpr", [whole]) => return self.member(node, whole),
+            _ if let Some(term) = self.matrix_use(node) => return Some(term),
             ("ArraySubscriptExpr", [left, right]) => return self.subscript(left, right),
             ("ImplicitCastExpr" | "CStyleCastExpr", [.., operand]) => return self.cast(node, operand),
             ("UnaryOperator", [operand]) => return self.unary(node, operand),
@@ -322,7 +323,7 @@ fn operator(symbol: &str) -> Option<BinaryOp> {
         .find(|op| op.symbol() == symbol)
 }
 
-fn unsupported(what: String) -> TermKind {
+pub(super) fn unsupported(what: String) -> TermKind {
     TermKind::Unsupported(not_modelled(what))
 }
 

@@ -197,7 +197,7 @@ impl<'a> Translator<'a> {
             Exit::EndProcess => ("end_process", "ends the process".into()),
             Exit::Discard => ("stop", "an assumption rules this out".into()),
             Exit::Fail(property, _) => ("stop", property.id().into()),
-            Exit::Unsupported(reason) => ("cut", reason.clone()),
+            Exit::Unsupported(reason) => ("cut", reason.to_string()),
         };
         let words = if exit == "goto" { "stores a value that was never set" } else { &detail };
         let mut view = CaseView {

@@ -7,7 +7,7 @@ use crate::{
     analysis::waits,
     engine::{Answer, Evidence, Side, Target, Task, target::conclude},
     model::GoalKind,
-    spec::{BuiltIn, Question, Rule, RuleId},
+    spec::{BuiltIn, Question, Rule, RuleId, Unmodelled},
 };
 
 /// What all the searches covered between them.
@@ -123,11 +123,9 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
 const UNCONFIRMED: &str = "the search found a violation that could not be played again; its run may be too long";
 
 fn obstacle(haul: &Haul) -> Option<String> {
-    let (reason, source) = haul.obstacle.as_ref()?;
-    let has_advice = reason.contains("; ");
-    let advice =
-        if has_advice { "" } else { "; to check the rest, put that code in a function that is only declared here" };
-    Some(format!("{source}: {reason}{advice}"))
+    const USUAL_ADVICE: &str = "to check the rest, put that code in a function that is only declared here";
+    let (Unmodelled { reason, advice }, source) = haul.obstacle.as_ref()?;
+    Some(format!("{source}: {reason}; {}", advice.as_deref().unwrap_or(USUAL_ADVICE)))
 }
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {

@@ -7,12 +7,12 @@ use std::{
 
 use hashbrown::HashMap;
 
-use super::world::Frame;
+use super::{mover::RACE, world::Frame};
 use crate::{
     engine::{Finding, Target, Task},
     model::GoalKind,
     replay::{self, Patience},
-    spec::{BuiltIn, Question, Run, Source},
+    spec::{BuiltIn, Question, Run, Source, Unmodelled},
 };
 
 /// How many runs to one target are tried before its alarms are taken to be false ones.
@@ -27,7 +27,7 @@ pub struct Haul<'t> {
     pub runs: BTreeMap<Target, Run>,
     pub findings: BTreeMap<Question, Vec<Finding>>,
     /// Where a run met something that is not modelled.
-    pub obstacle: Option<(String, Source)>,
+    pub obstacle: Option<(Unmodelled, Source)>,
     /// The targets that some run seemed to reach, though the interpreter did not agree.
     pub unconfirmed: BTreeSet<Target>,
     /// The targets that more runs seemed to reach than were played.
@@ -37,7 +37,7 @@ pub struct Haul<'t> {
     pub examples: BTreeSet<Target>,
     attempts: HashMap<(Target, Frame), u32>,
     /// On suspicions, and on hunches.
-    stuck_attempts: [u32; 2],
+    pub stuck_attempts: [u32; 2],
     far_attempts: HashMap<(Target, Frame), u32>,
     patience: Patience,
 }
@@ -160,9 +160,8 @@ impl<'t> Haul<'t> {
     /// Runs of which one should have a race. Two moves that conflict come in both orders, since the first may end
     /// the run.
     pub fn offer_race(&mut self, is_hunch: bool, runs: impl IntoIterator<Item = Run>) {
-        let target = Target::BuiltIn(BuiltIn::DataRace);
-        if !runs.into_iter().any(|run| self.accept(target, replay::around_handlers(self.task.spec, run))) && !is_hunch {
-            self.unconfirmed.insert(target);
+        if !runs.into_iter().any(|run| self.accept(RACE, replay::around_handlers(self.task.spec, run))) && !is_hunch {
+            self.unconfirmed.insert(RACE);
         }
     }
 

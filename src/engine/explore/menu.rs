@@ -27,10 +27,14 @@ pub struct Tips {
 }
 
 impl Tips {
+    pub fn count(&self) -> usize {
+        self.calls.len() + self.choices.len()
+    }
+
     pub fn learn(&mut self, run: &Run) {
         self.calls
             .extend(run.moves.iter().filter_map(|turn| turn.call.clone()).map(|call| (call.function, call.arguments)));
-        self.choices.extend(run.moves.iter().flat_map(|turn| &turn.choices));
+        self.choices.extend(run.moves.iter().flat_map(|turn| &turn.choices).filter(|it| !(0..=2).contains(*it)));
     }
 }
 
@@ -76,6 +80,8 @@ struct Domain {
     is_exact: bool,
     /// Random runs seldom take any but the first value.
     is_skewed: bool,
+    /// An outside function gives it, and it is an integer.
+    is_number: bool,
 }
 
 impl Menu {
@@ -92,11 +98,14 @@ impl Menu {
                 if let Some(Operation::Choose { into, choice }) = &code.operation {
                     let is_mishap = matches!(choice, Choice::Failure(_) | Choice::Order);
                     let is_flag = is_mishap || (matches!(choice, Choice::Argument(_)) && *into.ty() == Type::Bool);
+                    let is_number = matches!((choice, into.ty()), (Choice::Outside(_), Type::Int(_)));
                     let domain = match breadth {
                         Breadth::Benign if is_mishap => Domain::exactly(vec![0]),
                         Breadth::Plain if is_flag => Domain::sampled(vec![0]),
                         Breadth::Plain if matches!(choice, Choice::Argument(_)) => Domain::sampled(vec![1]),
-                        _ => Domain { is_skewed: is_flag, ..domain(into, &mut tips.choices.iter().copied()) },
+                        _ => {
+                            Domain { is_skewed: is_flag, is_number, ..domain(into, &mut tips.choices.iter().copied()) }
+                        }
                     };
                     menu.choices.insert((id, step.as_u32()), domain);
                 }
@@ -168,11 +177,11 @@ impl Menu {
 
 impl Domain {
     fn exactly(values: Vec<i128>) -> Self {
-        Self { values, is_exact: true, is_skewed: false }
+        Self { values, is_exact: true, is_skewed: false, is_number: false }
     }
 
     fn sampled(values: Vec<i128>) -> Self {
-        Self { values, is_exact: false, is_skewed: false }
+        Self { values, is_exact: false, is_skewed: false, is_number: false }
     }
 }
 
@@ -305,7 +314,7 @@ pub enum Picker {
     /// The digits of a counter, each with its radix, and how many the move has used.
     InTurn(Vec<(usize, usize)>, usize),
     /// `habits` are the calls that it repeats, to drive the state a long way in one direction. If it `strays`, it
-    /// also passes arguments that the menu does not list.
+    /// also passes arguments and chooses values that the menu does not list.
     Random { random: fastrand::Rng, habits: Vec<Call>, most_habits: usize, strays: bool },
 }
 
@@ -378,6 +387,13 @@ impl Picker {
         call
     }
 
+    /// Now and then, a number of any size up to some thousands, which may well count the rounds of a loop.
+    fn stray(&mut self, domain: &Domain) -> Option<i128> {
+        let Self::Random { random, strays: true, .. } = self else { return None };
+        let bits = random.u8(2..13);
+        (domain.is_number && !domain.is_exact && random.bool()).then(|| random.i128(0..1 << bits))
+    }
+
     /// Says whether the values are samples.
     pub fn choose(&mut self, menu: &Menu, frame: Frame, cells: &[IntType], values: &mut Vec<i128>) -> bool {
         let domain = &menu.choices[&(frame.function, frame.step.as_u32())];
@@ -388,7 +404,7 @@ impl Picker {
             position = 0;
         }
         for int in cells {
-            values.push(int.wrap(domain.values[position % count]));
+            values.push(int.wrap(self.stray(domain).unwrap_or(domain.values[position % count])));
             position = if is_random && stride > 0 { self.pick(count) } else { position + stride };
         }
         !domain.is_exact

@@ -1,11 +1,12 @@
 //! The explicit-state explorer: every interleaving, on chosen values.
 //!
 //! Functions that cannot affect each other are searched apart. Each group gets a narrow search, coarse ones
-//! that go deeper, a wide one and random runs, then values from Z3 for what those did not reach, and last very long
-//! runs. Budgets count work, not time.
+//! that go deeper, a wide one, random runs and very long ones, and then values from Z3 for what those did not
+//! reach. Budgets count work, not time.
 
 mod answer;
 mod census;
+mod clashes;
 mod codec;
 mod compile;
 mod determinism;
@@ -60,10 +61,10 @@ const EXAMPLES: u64 = 400_000;
 const FAULTS: u64 = 2_000_000;
 const EXACT: u64 = 12_000_000;
 /// For long runs, whose steps cost less: in general, and where one thread's work was too long for the search.
-const SPRINTS: u64 = 1_000_000;
+const SPRINTS: u64 = 600_000;
 const LONG_SPRINTS: u64 = 12_000_000;
-/// Once the budgets are lifted, long runs get so many times more.
-const LIFTED_SPRINTS: u64 = 12;
+/// Once the budgets are lifted, they get so many times more, up to a limit that the interpreter can follow.
+const LIFTED_SPRINTS: (u64, u64) = (8, 40_000_000);
 /// A quick look gets one part in this many of each budget.
 const QUICK_SHARE: u64 = 30;
 /// However many groups there are, each gets this fraction of a budget or more.
@@ -140,10 +141,11 @@ impl Explorer<'_, '_> {
         let quick = Group { share: group.share * QUICK_SHARE, is_quick: true, ..group };
         self.haul.aim_at(targets_of(self.task.model, group.functions));
         if self.task.limits.is_glance || self.haul.is_undecided() {
-            let searched = self.search_each_way(quick);
+            let (stuck_attempts, searched) = (self.haul.stuck_attempts, self.search_each_way(quick));
             if self.task.limits.is_glance || (searched.reach.is_complete() && searched.walks == 0) {
                 return searched;
             }
+            self.haul.stuck_attempts = stuck_attempts;
         }
         self.search_each_way(group)
     }
@@ -160,7 +162,12 @@ impl Explorer<'_, '_> {
                 GLANCE
             }) / share
         };
-        let mut tips = Tips::default();
+        let (mut tips, mut walks) = (Tips::default(), 0);
+        // The quick look has found what is shallow, and no search gets through thousands of calls or threads.
+        let sprints_first = (self.program.gathers_threads || !self.program.is_whole) && !is_quick;
+        if sprints_first {
+            walks += self.sprint(group, if self.program.is_whole { 3 * SPRINTS } else { SPRINTS }, &tips);
+        }
         let mut reach = self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| {
             match is_exact && !haul.faults.is_empty() {
                 // A library's counters tend to run on for longer than any search can, and a failing run needs no proof.
@@ -172,7 +179,6 @@ impl Explorer<'_, '_> {
         if reach.depth.is_some() {
             self.search_coarsely(group);
         }
-        let mut walks = 0;
         for is_first in [true, false] {
             if reach.used_samples {
                 reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 3);
@@ -181,29 +187,27 @@ impl Explorer<'_, '_> {
                 let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, &tips));
                 walks += walk::walk(self.program, &menus, &mut self.haul, limits, |haul| budget(haul) / 4);
             }
-            let before = self.haul.runs.len();
+            if is_first && !sprints_first && (!reach.is_complete() || (reach.spare_clients == 0 && self.clients > 1)) {
+                let is_long = self.program.is_sequential() && (reach.was_cut || reach.depth.is_some());
+                walks += self.sprint(group, if is_long { LONG_SPRINTS } else { SPRINTS }, &tips);
+            }
+            let before = (self.haul.runs.len(), tips.count());
             if is_first && reach.used_samples && !is_quick {
                 self.pick_values(group, &mut tips);
             }
-            if self.haul.runs.len() == before || self.haul.is_content() {
+            if (self.haul.runs.len(), tips.count()) == before || self.haul.is_content() {
                 break;
             }
-        }
-        if !reach.is_complete() || (reach.spare_clients == 0 && self.clients > 1) {
-            walks += self.sprint(group, &reach, &tips);
         }
         Searched { reach, walks, tips }
     }
 
-    fn sprint(&mut self, Group { functions, share, is_quick }: Group, reach: &Reach, tips: &Tips) -> usize {
-        let (model, limits) = (self.task.model, self.task.limits);
-        let is_long = self.program.is_whole && !self.program.starts_threads && (reach.was_cut || reach.depth.is_some());
-        let budget = match (limits.exhaustive && !is_quick, is_long) {
-            (false, false) => SPRINTS,
-            (false, true) => LONG_SPRINTS,
-            (true, false) => LIFTED_SPRINTS * SPRINTS,
-            (true, true) => LIFTED_SPRINTS * LONG_SPRINTS / 4,
-        };
+    fn sprint(&mut self, Group { functions, share, is_quick }: Group, budget: u64, tips: &Tips) -> usize {
+        let (model, limits, (factor, most)) = (self.task.model, self.task.limits, LIFTED_SPRINTS);
+        if !self.haul.is_undecided() {
+            return 0;
+        }
+        let budget = if limits.exhaustive && !is_quick { most.min(factor * budget) } else { budget };
         let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, tips));
         sprint::sprint(self.program, &menus, &mut self.haul, limits, budget / share)
     }
@@ -252,7 +256,7 @@ impl Explorer<'_, '_> {
     fn pick_values(&mut self, Group { functions, share, .. }: Group, tips: &mut Tips) {
         const CALLS_FROM_START: usize = 5;
         const SEEDS: usize = 24;
-        let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions };
+        let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions, limits: self.task.limits };
         let most_calls = |calls: usize| self.task.limits.calls.map_or(calls, |most| calls.min(most));
         let needs_more = |haul: &Haul| {
             !haul.faults.is_empty() || haul.examples.iter().any(|target| !matches!(target, Target::Case(_)))
@@ -277,8 +281,17 @@ impl Explorer<'_, '_> {
                 .iter()
                 .filter_map(|target| self.haul.runs.get(target))
                 .filter(|run| run.moves.len() < 2_000 && is_short(run) && !tried.contains(*run));
-            let Some(seed) = seeds.max_by_key(|run| run.moves.len()).cloned() else { break };
-            seeker.seek(&seed, usize::from(self.task.limits.calls.is_none()), &mut self.solver, &mut self.haul, tips);
+            let has_schedules = self.program.is_whole && self.program.starts_threads;
+            let seed = seeds.max_by_key(|run| run.moves.len()).cloned();
+            let Some(seed) = seed.or(has_schedules.then(Run::default)) else { break };
+            let onward = has_schedules.then(|| values::with_more_moves(&self.task.model.spec, &seed, tried.len()));
+            seeker.seek(
+                onward.as_ref().unwrap_or(&seed),
+                usize::from(self.task.limits.calls.is_none()),
+                &mut self.solver,
+                &mut self.haul,
+                tips,
+            );
             tried.push(seed);
         }
     }

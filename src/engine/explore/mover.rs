@@ -462,6 +462,7 @@ impl<'p, 'm> Mover<'p, 'm> {
     }
 }
 
+pub const RACE: Target = Target::BuiltIn(BuiltIn::DataRace);
 pub const LEAK: Target = Target::BuiltIn(BuiltIn::Memory);
 
 impl Script {

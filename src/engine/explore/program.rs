@@ -28,6 +28,8 @@ pub struct Program<'m> {
     pub cases: usize,
     pub is_whole: bool,
     pub starts_threads: bool,
+    /// It is a whole program that starts threads in a loop.
+    pub gathers_threads: bool,
     pub has_waits: bool,
     pub may_race: bool,
     /// A thread can wait, or go round a loop, while others move.
@@ -62,7 +64,7 @@ pub struct Step<'m> {
     pub retests: bool,
     /// The call can never leave here.
     pub is_trap: bool,
-    /// It is in a loop that starts threads.
+    /// The call may yet start a thread.
     pub gathers: bool,
     /// The cells of the frame that matter while the thread rests here.
     pub live: Vec<Range<usize>>,
@@ -158,6 +160,9 @@ impl<'m> Program<'m> {
         let rests_in_loop = |(id, function): (FunctionId, &spec::Function)| {
             function.steps.iter().any(|(step, code)| !code.inner && sharing.flows[id].in_cycle.contains(step))
         };
+        let starts_in_loop = |(id, function): (FunctionId, &spec::Function)| {
+            function.steps.iter().any(|(step, code)| starts_thread(code) && sharing.flows[id].in_cycle.contains(step))
+        };
         Self {
             model,
             functions,
@@ -167,6 +172,7 @@ impl<'m> Program<'m> {
             has_waits: spec.has_waits(),
             is_whole: spec.main().is_some(),
             starts_threads: !sharing.threads.started.is_empty(),
+            gathers_threads: spec.main().is_some() && spec.functions.iter().any(starts_in_loop),
             deadline,
             may_race: !racy.is_empty(),
             has_cycles: spec.functions.iter().any(rests_in_loop)
@@ -176,6 +182,10 @@ impl<'m> Program<'m> {
             handed_back_locks: spec.handed_back_locks(),
             shapes: Rc::new(shapes),
         }
+    }
+
+    pub fn is_sequential(&self) -> bool {
+        self.is_whole && !self.starts_threads
     }
 
     pub fn is_late(&self) -> bool {
@@ -216,10 +226,9 @@ impl<'m> Builder<'m, '_> {
             let monitor = model.monitor(CaseId { function: id, step, case });
             needed_by(if is_after { &monitor.after } else { &monitor.before }, live);
         });
-        let starts = |step: &StepId| matches!(function.steps[*step].operation, Some(spec::Operation::Spawn { .. }));
-        let heads = function.steps.keys().filter(|&step| flow.loop_heads.contains(step));
-        let loops = heads.filter(|_| !self.sharing.threads.started.is_empty()).filter_map(|head| flow.loop_body(head));
-        let gathering: BTreeSet<_> = loops.filter(|body| body.iter().any(starts)).flatten().collect();
+        let starts = function.steps.iter().filter(|(_, step)| starts_thread(step)).map(|(id, _)| id);
+        let before = |id: StepId| flow.predecessors[id].clone();
+        let gathering: BTreeSet<_> = starts.flat_map(|it| waits::behind(it, before).into_iter().chain([it])).collect();
         let steps = function.steps.iter().map(|(step_id, step)| {
             let may_rest =
                 !step.inner || step_id == StepId::ENTRY || step.callee().is_some() || flow.in_cycle.contains(step_id);
@@ -361,6 +370,10 @@ impl<'m> Builder<'m, '_> {
             exit: &case.exit,
         }
     }
+}
+
+fn starts_thread(step: &spec::Step) -> bool {
+    matches!(step.operation, Some(spec::Operation::Spawn { .. }))
 }
 
 /// What a monitor reads takes no part in a race.

@@ -8,20 +8,23 @@ use hashbrown::HashMap;
 use super::{
     haul::Haul,
     menu::{Menu, Picker},
+    mover::RACE,
     program::Program,
     rivals::Rivals,
     runner::{Runner, Turn},
     world::Frame,
 };
 use crate::{
-    engine::{Limits, Target},
+    engine::Limits,
     spec::{
-        BuiltIn, Call,
+        Call,
         interpret::{Pacer, Phase},
     },
 };
 
 const CROWD: usize = 48;
+/// The threads that a program gets to start before any of them moves.
+const HORDE: usize = 25_000;
 /// The moves of a short run, from its start or from its last leap.
 const SHORT_RUN: usize = 600;
 const MOST_LEAPS: usize = 64;
@@ -41,14 +44,16 @@ enum Order {
 
 /// Runs until `budget` is spent or nothing is undecided. Gives the number of runs.
 pub fn sprint(program: &Program, menus: &[Menu; 2], haul: &mut Haul, limits: &Limits, budget: u64) -> usize {
-    let (mut work, mut runs, mut rivals) = (0, 0, Rivals::default());
+    let (mut work, mut long_work, mut runs, mut rivals) = (0, 0, 0, Rivals::default());
     while work < budget && haul.is_undecided() && !limits.expired() {
         let mut sprint = Sprint::new(program, menus, limits, runs, budget);
+        sprint.is_long &= program.is_sequential() || long_work < budget / 2;
         rivals.restart();
         sprint.run(haul, &mut rivals);
         (work, runs) = (work + sprint.runner.mover.work, runs + 1);
-        let is_forced = program.is_whole && sprint.runner.threads.len() == 1 && !sprint.has_chosen;
-        if is_forced && sprint.is_long && (sprint.runner.leaps == 0 || !limits.exhaustive) {
+        long_work += if sprint.is_long { sprint.runner.mover.work } else { 0 };
+        let is_forced = program.is_sequential() && sprint.runner.threads.len() == 1 && !sprint.has_chosen;
+        if is_forced && (sprint.runner.leaps == 0 || !limits.exhaustive) {
             break;
         }
     }
@@ -61,6 +66,8 @@ struct Sprint<'s, 'm> {
     picker: Picker,
     order: Order,
     is_long: bool,
+    /// Once it has started the others, `main` moves only when they cannot.
+    main_waits: bool,
     /// A thread that is starting others keeps its turn until there are so many.
     gathering: usize,
     /// The calls that are made, one after another, again and again.
@@ -84,22 +91,21 @@ impl<'s, 'm> Sprint<'s, 'm> {
         let is_threaded = program.starts_threads || !is_single;
         let order = match number % 4 {
             _ if !is_threaded => Order::Marathon,
-            1 => Order::Crowd(1 + number / 4 % 6),
+            1 => Order::Crowd(1 + number / 8 % 6),
             0 | 2 if program.starts_threads && !number.is_multiple_of(16) => Order::Few,
             3 if program.is_whole => Order::Few,
             _ => Order::Marathon,
         };
         let clients = if is_single || order == Order::Marathon { 1 } else { limits.clients.unwrap_or(CROWD) };
-        let is_sequential = program.is_whole && !is_threaded;
-        let is_long = is_sequential || number % 32 == 16;
+        let (is_sequential, is_long) = (program.is_sequential(), order == Order::Marathon);
         let most_work = budget / if is_sequential { 2 + 2 * number.min(3) as u64 } else { 4 };
         let mut runner = Runner::new(program, clients, limits.calls, most_work);
         runner.may_leap = !is_sequential || number % 4 != 3;
         let menu = &menus[usize::from(program.is_whole || random.bool())];
-        let gathering = [usize::MAX, usize::MAX, CROWD, 4][random.usize(..4)];
+        let gathering = if number < 2 { HORDE } else { [HORDE, HORDE, CROWD, 4, 0][random.usize(..5)] };
         let restless_at = if random.bool() { usize::MAX } else { 1 << random.usize(3..16) };
         let stickiness = if is_sequential { [2, 0, 1][number % 3] } else { random.usize(1..=2) };
-        let mut picker = Picker::Random { random, habits: Vec::new(), most_habits: 0, strays: false };
+        let mut picker = Picker::Random { random, habits: Vec::new(), most_habits: 0, strays: number % 8 >= 4 };
         // Each function gets its turn to be the first habit.
         let (offers, habits) = (menu.repeatable(), 1 + picker.pick(3) / 2);
         let positions = [number / 4 + number % 4, picker.pick(offers.len().max(1))].into_iter().take(habits);
@@ -111,6 +117,7 @@ impl<'s, 'm> Sprint<'s, 'm> {
             picker,
             order,
             is_long,
+            main_waits: program.is_whole && number % 8 == 1,
             gathering,
             habits,
             calls: 0,
@@ -131,8 +138,10 @@ impl<'s, 'm> Sprint<'s, 'm> {
                 Order::Few => refusals % live.len(),
                 _ => 0,
             };
-            let index = live[position];
-            match self.take_turn(index, haul, rivals) {
+            let (index, has_company) = (live[position], refusals < live.len());
+            let sits_out =
+                self.main_waits && index == 0 && has_company && !self.runner.run.moves.is_empty() && !self.starts(0);
+            match if sits_out { Turn::Refused } else { self.take_turn(index, haul, rivals) } {
                 Turn::Ended => return,
                 turn => refusals = if turn == Turn::Moved { 0 } else { refusals + 1 },
             }
@@ -155,10 +164,10 @@ impl<'s, 'm> Sprint<'s, 'm> {
             Order::Crowd(moves) => moves,
             Order::Few => 1 + self.picker.pick(2) * self.picker.pick(8),
         };
-        let (mut pacer, mut result, mut since_start) = (Pacer::default(), Turn::Refused, usize::MAX);
+        let (mut pacer, mut result) = (Pacer::default(), Turn::Refused);
         // Nothing moves while a handler does.
         while left > 0 || self.is_in_handler(index) {
-            let (threads, leaps) = (self.runner.threads.len(), self.runner.leaps);
+            let leaps = self.runner.leaps;
             let mut turn = self.make(index);
             if turn == Turn::Refused {
                 break;
@@ -183,8 +192,7 @@ impl<'s, 'm> Sprint<'s, 'm> {
             if turn == Turn::Ended || is_over || !haul.is_undecided() {
                 return Turn::Ended;
             }
-            since_start = if self.runner.threads.len() > threads { 0 } else { since_start.saturating_add(1) };
-            let is_gathering = self.runner.threads.len() < self.gathering && (since_start == 0 || self.starts(index));
+            let is_gathering = self.runner.threads.len() < self.gathering && self.starts(index);
             self.moves += usize::from(!is_gathering);
             left = left.saturating_sub(usize::from(!is_gathering && self.runner.mover.log.was_seen));
             result = Turn::Moved;
@@ -197,7 +205,7 @@ impl<'s, 'm> Sprint<'s, 'm> {
         self.runner.threads[index].frames.first().is_some_and(|it| functions[it.function].priority.is_some())
     }
 
-    /// Whether the thread is in a loop that starts threads.
+    /// Whether the thread may yet start another.
     fn starts(&self, index: usize) -> bool {
         let functions = &self.runner.mover.program.functions;
         self.runner.threads[index].frames.iter().any(|it| functions[it.function].steps[it.step].gathers)
@@ -245,14 +253,12 @@ impl<'s, 'm> Sprint<'s, 'm> {
 
     /// Offers what the last move reached.
     fn look(&mut self, index: usize, haul: &mut Haul, rivals: &mut Rivals) {
-        let Runner { mover, run, .. } = &self.runner;
+        let Runner { mover, run, threads, .. } = &self.runner;
         for &(target, at) in &mover.log.reached {
             haul.offer_far(target, at, mover.work, || run.clone());
         }
-        let race = Target::BuiltIn(BuiltIn::DataRace);
-        if self.runner.threads.len() > 1 && haul.seeks(race) && rivals.meet(&self.runner, index) {
-            let at = self.runner.threads[index].frames.last().copied().unwrap_or(Frame::NOWHERE);
-            haul.offer_far(race, at, mover.work, || run.clone());
+        if threads.len() > 1 && haul.seeks(RACE) && rivals.meet(mover, &threads[index], index, threads.len()) {
+            haul.offer_race(true, [run.clone()]);
         }
     }
 }

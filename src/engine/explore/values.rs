@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use itertools::Itertools;
 
-use super::{haul::Haul, menu::Tips, world::Frame as Site};
+use super::{clashes::Clashes, haul::Haul, menu::Tips, mover::RACE, world::Frame as Site};
 use crate::{
     analysis::sharing::Sharing,
     engine::{
-        Target,
+        Limits, Target,
         symbolic::{
             Concern, Executor, Exits, Loop, Path, Strategy,
             evaluate::Frame,
@@ -21,13 +21,14 @@ use crate::{
     },
     model::Model,
     spec::{
-        Actor, Call, FunctionId, IntType, Move, Role, Run, StepId,
+        Actor, Call, Case, FunctionId, IntType, Move, Role, Run, Spec, StepId,
         interpret::{Machine, Phase},
     },
 };
 
-/// Only this many moves at the end of a run have their values left open.
+/// Only this many of the last moves that have values have them left open.
 const OPEN_MOVES: usize = 12;
+const MORE_MOVES: usize = 60;
 const MAX_OPEN_ROUNDS: usize = 10;
 const FUEL: usize = 30_000;
 const EFFORT_PER_GUESS: usize = 100;
@@ -36,6 +37,7 @@ pub struct Seeker<'a> {
     pub model: &'a Model,
     pub sharing: &'a Sharing,
     pub functions: &'a [FunctionId],
+    pub limits: &'a Limits,
 }
 
 #[derive(Default)]
@@ -48,6 +50,8 @@ pub struct Follower {
     paused: Option<Vec<(Frame, StepId, Path)>>,
     spawned: Vec<Frame>,
     results: BTreeMap<i128, Term>,
+    clashes: Clashes,
+    limits: Limits,
 }
 
 enum Event {
@@ -61,8 +65,12 @@ pub type Follow<'a> = Executor<'a, Follower>;
 impl Seeker<'_> {
     /// Looks along `seed` and up to `calls` calls past it.
     pub fn seek(&self, seed: &Run, calls: usize, solver: &mut Solver, haul: &mut Haul, tips: &mut Tips) {
-        let mut guesses = 0;
-        self.follow_and_call(seed, calls, |executor| {
+        let racy = self.sharing.racy().map(|(object, ..)| object).filter(|_| haul.seeks(RACE));
+        let (mut guesses, follower) = (
+            0,
+            Follower { clashes: Clashes::among(racy.collect()), limits: self.limits.clone(), ..Follower::default() },
+        );
+        self.follow_and_call(follower, seed, calls, |executor| {
             harvest(executor, solver, haul, tips);
             let total = executor.memory.guesses.get();
             solver.spend(EFFORT_PER_GUESS * (total - std::mem::replace(&mut guesses, total)));
@@ -71,9 +79,9 @@ impl Seeker<'_> {
     }
 
     /// `look` sees what the seed reaches, and then what each call does, and says whether to go on.
-    fn follow_and_call(&self, seed: &Run, calls: usize, mut look: impl FnMut(&mut Follow) -> bool) {
+    fn follow_and_call(&self, follower: Follower, seed: &Run, calls: usize, mut look: impl FnMut(&mut Follow) -> bool) {
         let spec = &self.model.spec;
-        let (mut executor, mut path) = Executor::new(self.model, self.sharing, Follower::default());
+        let (mut executor, mut path) = Executor::new(self.model, self.sharing, follower);
         let mut machine = Machine::new(spec);
         executor.fuel = FUEL;
         if machine.phase == Phase::Running {
@@ -100,6 +108,28 @@ impl Seeker<'_> {
             goes_on = look(&mut executor);
         }
     }
+}
+
+/// A run of a whole program, taken further by one of many schedules, so that what one thread has chosen comes to where
+/// another tests it.
+pub fn with_more_moves(spec: &Spec, seed: &Run, schedule: usize) -> Run {
+    let (mut machine, mut random, mut run) =
+        (Machine::new(spec), fastrand::Rng::with_seed(schedule as u64), seed.clone());
+    let main = spec.main().map(|function| Call { function, arguments: Vec::new() });
+    run.moves.extend(seed.moves.is_empty().then(|| Move::new(Actor::Client(0), main, Vec::new())));
+    let (mut actor, is_allowed) = (Actor::Client(0), run.moves.iter().all(|turn| machine.play(turn, &mut ()).is_ok()));
+    for _ in (0..MORE_MOVES).filter(|_| is_allowed) {
+        let ready = machine.busy().filter(|&it| !machine.is_blocked(it) && !machine.threads[&it].sleeps_for_good());
+        let ready = ready.collect_vec();
+        if !ready.contains(&actor) || random.u8(..3) == 0 {
+            actor = random.choice(ready).unwrap_or(actor);
+        }
+        if machine.play(&Move::onward(actor), &mut ()).is_err() {
+            break;
+        }
+        run.moves.push(Move::onward(actor));
+    }
+    run
 }
 
 fn parameter_types(executor: &Follow, function: FunctionId) -> Vec<IntType> {
@@ -133,9 +163,10 @@ pub fn begin_with(
 /// Gives the runs that end each move where the seed does.
 fn follow(executor: &mut Follow, machine: &mut Machine, seed: &Run, mut path: Path) -> Option<Path> {
     let mut frames = BTreeMap::new();
+    let valued = seed.moves.iter().positions(|turn| turn.call.is_some() || !turn.choices.is_empty()).collect_vec();
+    let first_open = valued.len().checked_sub(OPEN_MOVES).map_or(0, |it| valued[it]);
     for (index, turn) in seed.moves.iter().enumerate() {
-        let (actor, is_open) =
-            (turn.actor, index + OPEN_MOVES >= seed.moves.len() || index == 0 && seed.moves.len() < 4 * OPEN_MOVES);
+        let (actor, is_open) = (turn.actor, index >= first_open || index == 0 && seed.moves.len() < 4 * OPEN_MOVES);
         let step = machine.top(actor).map_or(StepId::ENTRY, |frame| frame.step);
         machine.play(turn, &mut ()).ok()?;
         executor.strategy.given = (!is_open).then(|| turn.choices.iter().copied().collect());
@@ -192,6 +223,11 @@ fn harvest(executor: &mut Follow, solver: &mut Solver, haul: &mut Haul, tips: &m
         tips.learn(&run);
         haul.offer(targets[index], Site::NOWHERE, || run);
     });
+    solver.decide(&[], &executor.strategy.clashes.take(), |_, solution| {
+        let run = run_in(solution, &executor.strategy);
+        tips.learn(&run);
+        haul.offer_race(true, [run]);
+    });
 }
 
 pub fn run_in(solution: &Solution, follower: &Follower) -> Run {
@@ -233,6 +269,14 @@ impl Strategy for Follower {
         while let Some(path) = back.filter(|_| open_rounds < MAX_OPEN_ROUNDS && executor.fuel > least_fuel) {
             back = executor.run_round(frame, looping, path, exits);
             open_rounds += usize::from(!exits.is_counted);
+        }
+    }
+
+    fn takes(executor: &mut Follow, frame: Frame, case: &Case, path: &Path) {
+        let accesses = executor.strategy.clashes.of_case(executor.scope(frame, path), case, &path.guard);
+        executor.strategy.clashes.add(accesses);
+        if executor.strategy.limits.expired() {
+            executor.fuel = 0;
         }
     }
 

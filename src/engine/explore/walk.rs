@@ -1,10 +1,12 @@
 //! Seeded random runs, for what lies too deep or needs too many clients for a breadth-first search.
 
 use super::{
+    execute::Bounds,
     haul::Haul,
     menu::{Menu, Picker},
-    mover::{Company, LEAK, Mover},
+    mover::{Company, LEAK, Mover, RACE},
     program::Program,
+    rivals::Rivals,
     world::Frame,
 };
 use crate::{
@@ -14,6 +16,7 @@ use crate::{
 
 /// The lengths of runs, in turn. The longest are enough to fill a large buffer or to wrap 16 bits.
 const LENGTHS: [usize; 12] = [24, 24, 64, 24, 300, 24, 64, 1_200, 24, 64, 300, 5_000];
+const WHOLE_LENGTH: usize = 300;
 const LONGEST: usize = 70_000;
 const MOST_MOVES_CLOCKED: usize = 300;
 const MOST_RACES_CLOCKED: usize = 3;
@@ -34,10 +37,16 @@ pub fn walk(
     let clients = if is_single { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
     let nested = program.model.spec.interrupt_depth();
     let mut mover = Mover::new(program, clients, limits.calls);
-    let (first, mut runs) = (mover.start(), 0);
+    let (first, mut runs, mut rivals) = (mover.start(), 0, Rivals::default());
     while mover.work < budget(haul) && !limits.expired() {
         let mut random = fastrand::Rng::with_seed(runs as u64);
-        let length = if runs % 41 == 40 || program.is_whole { LONGEST } else { LENGTHS[runs % LENGTHS.len()] };
+        let length = if runs % 41 == 40 || (program.is_whole && runs % 16 == 0) {
+            LONGEST
+        } else if program.is_whole {
+            WHOLE_LENGTH
+        } else {
+            LENGTHS[runs % LENGTHS.len()]
+        };
         // To get far, one client makes one call again and again.
         let is_marathon = length == LONGEST && !program.is_whole;
         let most_habits = if is_marathon {
@@ -49,7 +58,9 @@ pub fn walk(
         };
         // Short plain runs are cheap, so there are many of them.
         let is_plain = !program.is_whole && length < LONGEST && random.u8(..4) > 0;
-        let walker = Walker {
+        rivals.restart();
+        let mut walker = Walker {
+            rivals: &mut rivals,
             clients: random.usize(
                 1..=if is_marathon {
                     1
@@ -63,6 +74,9 @@ pub fn walk(
             length: if is_plain { length / 2 } else { length },
             burst: random.usize(2..=if is_plain { 6 } else { 40 }),
         };
+        // Among hundreds of threads, none would get far.
+        let is_few = program.gathers_threads && length < LONGEST;
+        mover.bounds.threads = if is_few { random.usize(2..=4) } else { Bounds::STORED.threads };
         mover.is_coarse = random.u8(..4) < if is_plain { 3 } else { 1 };
         let (menu, picker) = (
             if is_plain { plain } else { wide },
@@ -75,7 +89,8 @@ pub fn walk(
     runs
 }
 
-struct Walker {
+struct Walker<'r> {
+    rivals: &'r mut Rivals,
     clients: usize,
     /// The chance in 256 that the thread which moved last moves again.
     persistence: usize,
@@ -84,9 +99,9 @@ struct Walker {
     burst: usize,
 }
 
-impl Walker {
+impl Walker<'_> {
     fn run(
-        &self,
+        &mut self,
         mover: &mut Mover,
         mut state: Vec<u32>,
         menu: &Menu,
@@ -148,6 +163,12 @@ impl Walker {
                 haul.offer(target, at, || run.clone());
             }
             woken.clear();
+            if outcome.stop.is_none()
+                && haul.seeks(RACE)
+                && self.rivals.meet(mover, &mover.world.thread, index - 1, next.len() - 1)
+            {
+                haul.offer_race(true, [run.clone()]);
+            }
             if outcome.stop.is_some() {
                 run.moves.truncate(length);
             } else {
@@ -164,8 +185,7 @@ impl Walker {
             }
         }
         // With weak atomics, two accesses may race though they are never both next.
-        let may_race =
-            mover.program.model.weak_atomic.is_some() && !haul.is_excluded(Target::BuiltIn(BuiltIn::DataRace));
+        let may_race = mover.program.model.weak_atomic.is_some() && !haul.is_excluded(RACE);
         let known = haul.findings.get(&Question::BuiltIn(BuiltIn::DataRace)).map_or(0, Vec::len);
         if may_race && run.moves.len() <= MOST_MOVES_CLOCKED && known < MOST_RACES_CLOCKED {
             mover.work += 32 * run.moves.len() as u64;

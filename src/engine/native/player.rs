@@ -166,7 +166,7 @@ impl<'a> Observer<'a> for Recorder<'_> {
             (Some(Halt::Fault(..) | Halt::Discarded), _) => {}
             (Some(Halt::Unsupported(why, source)), exit) => {
                 let is_limit =
-                    [message::DEEP_CALLS, message::LARGE_BLOCK, message::MANY_BLOCKS].contains(&why.as_str());
+                    [message::DEEP_CALLS, message::LARGE_BLOCK, message::MANY_BLOCKS].contains(&why.reason.as_str());
                 self.transcript.ending = match exit {
                     None if !is_limit => Ending::Unsaid(record.function, source.clone()),
                     _ => Ending::Cut(format!("{source}: {why}")),

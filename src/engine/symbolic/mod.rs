@@ -27,7 +27,7 @@ use super::Target;
 use crate::{
     analysis::sharing::Sharing,
     model::{Action, Model},
-    spec::{Function, FunctionId, IntType, Place, Source, StepId},
+    spec::{Case, Function, FunctionId, IntType, Place, Source, StepId},
 };
 
 /// The runs that have come this way, and their state.
@@ -75,6 +75,9 @@ pub trait Strategy: Sized {
 
     /// Gives the result of the thread that is joined.
     fn join(executor: &mut Executor<Self>, handle: &Term, path: &mut Path) -> Term;
+
+    /// A case has been chosen, and nothing of it is stored yet.
+    fn takes(_: &mut Executor<Self>, _: Frame, _: &Case, _: &Path) {}
 
     /// Gives the values of the cells of a choice.
     fn choose(executor: &mut Executor<Self>, cells: &[IntType], path: &Path) -> Vec<Term>;

@@ -273,6 +273,7 @@ impl<S: Strategy> Executor<'_, S> {
         let monitor = self.model.monitor(id);
         self.memory.move_to(&case.source);
         self.reach(Target::Case(id), &path, &TRUE);
+        S::takes(self, frame, case, &path);
         self.haunt(frame, &monitor.before, &mut path, &TRUE);
         let old = path.clone();
         for update in &case.updates {

@@ -30,7 +30,7 @@ pub fn install(function: &mut Function, reentries: &[Reentry], object: Option<&E
         if callees.is_empty() || !is_last_of_call(function, into) {
             continue;
         } else if step.atomic.is_some() {
-            refuse(&mut function.steps[id], &format!("a call back from `{name}` in an atomic section is not modelled"));
+            refuse(&mut function.steps[id], format!("a call back from `{name}` in an atomic section is not modelled"));
             continue;
         }
         let (source, after) = (step.source.clone(), add_step(function, Step { operation: None, ..step.clone() }));
@@ -87,7 +87,7 @@ fn inline(function: &mut Function, callee: &Function, after: StepId, namer: &Nam
     if callee.requires_state() {
         let reason =
             format!("a call back of `{}`, whose assumption speaks of the state, is not modelled", c_name(&callee.name));
-        script.leave_if(Expr::bool(true), Exit::Unsupported(reason));
+        script.leave_if(Expr::bool(true), Exit::Unsupported(reason.into()));
     } else if let Some(requires) = &callee.requires {
         script.leave_if(fold::not(Formula::assumed(&rename.expr(requires))), Exit::Goto(after));
     }

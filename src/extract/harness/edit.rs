@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::spec::{
     BinaryOp, Case, Exit, Expr, ExprKind, Function, Layout, Local, LocalKind, Name, Place, Projection, Rewriter, Root,
-    Spec, Step, StepId, Type, c_name,
+    Spec, Step, StepId, Type, Unmodelled, c_name,
 };
 
 /// Replaces each place, inner ones first. Nothing is simplified, so a rule still prints as it was written.
@@ -69,7 +69,7 @@ pub fn leave_first(step: &mut Step, condition: Expr, exit: Exit) {
 }
 
 /// Makes the step one that is not modelled.
-pub fn refuse(step: &mut Step, reason: &str) {
+pub fn refuse(step: &mut Step, reason: impl Into<Unmodelled>) {
     step.operation = None;
     step.cases = vec![Case::new(step.source.clone(), Exit::Unsupported(reason.into()))];
 }

@@ -8,7 +8,7 @@ use super::{
     interface::{LENGTHS, unknown_extent, words},
     usage::Usage,
 };
-use crate::spec::{FunctionId, Place, Projection, Type};
+use crate::spec::{FunctionId, Place, Projection, Type, Unmodelled};
 
 /// A struct with more is not filled in.
 const MAX_FIELDS: usize = 24;
@@ -57,7 +57,7 @@ impl Interface<'_> {
     }
 
     /// Fails with why there is no safe guess.
-    pub(super) fn guess_field(&self, pointer: &Pointer, place: &Place) -> Result<Guess, String> {
+    pub(super) fn guess_field(&self, pointer: &Pointer, place: &Place) -> Result<Guess, Unmodelled> {
         let (Pointer { name, usage, .. }, layout) = (pointer, &self.program.spec.layout);
         let pointee = pointer.pointee.as_ref().unwrap_or(&Type::Void);
         let length = self
@@ -70,7 +70,7 @@ impl Interface<'_> {
             _ if is_link => Guess::Null,
             _ if !usage.is_accessed() => Guess::Opaque,
             _ if self.handed_out.contains(pointee) || has_part(layout, pointee, Type::is_pointer) || usage.is_freed => {
-                return Err(format!("what a client would make `{name}` point to is not modelled"));
+                return Err(format!("what a client would make `{name}` point to is not modelled").into());
             }
             Some(length) if pointer.is_untyped => Guess::Bytes(length),
             Some(length) => Guess::Elements(length),

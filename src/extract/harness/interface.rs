@@ -17,7 +17,7 @@ use crate::{
     c,
     spec::{
         BinaryOp, EffectKind, Expr, ExprKind, FunctionId, Lifetime, LocalId, Name, Operation, Place, Role, Spec, Step,
-        Type, c_name,
+        Type, Unmodelled, c_name,
     },
 };
 
@@ -254,16 +254,16 @@ impl<'a> Interface<'a> {
     }
 
     /// Fails with why there is no safe guess. `object` is the type of the shared object.
-    pub fn guess(&self, function: FunctionId, pointer: &Pointer, object: Option<&Type>) -> Result<Guess, String> {
+    pub fn guess(&self, function: FunctionId, pointer: &Pointer, object: Option<&Type>) -> Result<Guess, Unmodelled> {
         let (Pointer { name, usage, .. }, pointee) = (pointer, pointer.pointee.as_ref().unwrap_or(&Type::Void));
         if let Some(place) = &pointer.field {
             return self.guess_field(pointer, place);
         } else if let Some((provenance, is_taken_back)) = self.provenance(function, pointer, object) {
             return Ok(Guess::Kept(provenance, is_taken_back));
         } else if Some(pointee) == object || (object.is_some() && pointee.element() == object) {
-            return Err(format!("`{name}` would be a second object, which no call is known to make"));
+            return Err(format!("`{name}` would be a second object, which no call is known to make").into());
         } else if *pointee == Type::Void && usage.is_freed {
-            return Err(format!("`{name}` is freed, and no call is known to hand out such a block"));
+            return Err(format!("`{name}` is freed, and no call is known to hand out such a block").into());
         }
         let guess = match self.length(function, pointer) {
             Some(length) if pointer.is_untyped => Guess::Bytes(length),
@@ -284,7 +284,7 @@ impl<'a> Interface<'a> {
     }
 
     /// Why the client cannot pass memory of its own, with these elements.
-    pub(super) fn obstacle(&self, pointer: &Pointer, element: &Type) -> Option<String> {
+    pub(super) fn obstacle(&self, pointer: &Pointer, element: &Type) -> Option<Unmodelled> {
         let (Pointer { name, usage, .. }, layout) = (pointer, &self.program.spec.layout);
         let is_freed_later = self.freed.contains(element) || pointer.is_untyped && self.freed.contains(&Type::Void);
         let why = if layout.cell_count(element) == 0
@@ -297,7 +297,7 @@ impl<'a> Interface<'a> {
         } else {
             return None;
         };
-        Some(format!("what `{name}` points to {why}, which is not modelled"))
+        Some(format!("what `{name}` points to {why}, which is not modelled").into())
     }
 
     /// The parameters beside the pointer that give its length, as an expression.
@@ -379,8 +379,9 @@ fn cannot_be_made(ty: &Type) -> bool {
     is_stand_in(ty) && !stands_for(ty, &["float", "mutex", "recursive_mutex", "lock", "condition"])
 }
 
-pub(super) fn unknown_extent(name: &str) -> String {
-    format!("how much memory `{name}` points to is not known; add the assumption \"`{name}` points to `E` bytes.\"")
+pub(super) fn unknown_extent(name: &str) -> Unmodelled {
+    let advice = format!("add the assumption \"`{name}` points to `E` bytes.\"");
+    Unmodelled::advising(format!("how much memory `{name}` points to is not known"), advice)
 }
 
 pub(super) fn result_type(spec: &Spec, function: FunctionId) -> Option<&Type> {

@@ -19,7 +19,7 @@ use crate::{
     c,
     spec::{
         BinaryOp, Case, Choice, Exit, Expr, Function, FunctionId, LocalKind, Name, Operation, Ordering, Place,
-        Projection, Role, Spec, Step, StepId, Type, Update, fold,
+        Projection, Role, Spec, Step, StepId, Type, Unmodelled, Update, fold,
     },
 };
 
@@ -121,8 +121,8 @@ pub(super) fn install(spec: &mut Spec, start: Option<&Start>) {
 }
 
 /// Makes the function a handler that may do anything.
-pub fn leave_unknown(function: &mut Function, reason: &str) {
-    let cases = vec![Case::new(function.source.clone(), Exit::Unsupported(reason.into()))];
+pub fn leave_unknown(function: &mut Function, reason: Unmodelled) {
+    let cases = vec![Case::new(function.source.clone(), Exit::Unsupported(reason))];
     function.steps = [Step::new("entry".into(), function.source.clone(), None, cases)].into_iter().collect();
     (function.role, function.priority) = (Role::Api, Some(0));
 }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::spec::{
     BinaryOp, Exit, Expr, Function, FunctionId, Layout, Lifetime, LocalId, LocalKind, Place, Rewriter, Role, Root,
-    Step, StepId, Type, UnaryOp, c_name, fold,
+    Step, StepId, Type, UnaryOp, Unmodelled, c_name, fold,
 };
 
 /// How many elements searches follow of a buffer whose length nothing limits. Proofs list no more than these.
@@ -57,7 +57,7 @@ impl Planner<'_> {
         for local in self.function.parameters().filter(|local| !supplied.contains(local)).collect_vec() {
             let name = c_name(&self.function.locals[local].name);
             let reason = format!("the pointers that a client passes in `{name}` are not modelled");
-            refuse_reads(self.function, &|read| read.local() == Some(local) && read.ty().is_pointer(), &reason);
+            refuse_reads(self.function, &|read| read.local() == Some(local) && read.ty().is_pointer(), &reason.into());
         }
         if let Some((object, ty)) = self.shared.filter(|_| self.function.role == Role::Initialiser) {
             client.making = self.interface.making(self.id, ty);
@@ -71,7 +71,7 @@ impl Planner<'_> {
     }
 
     /// Fails with why it is not modelled.
-    fn argument(&mut self, pointer: &Pointer) -> Result<Argument, String> {
+    fn argument(&mut self, pointer: &Pointer) -> Result<Argument, Unmodelled> {
         Ok(Argument {
             name: identifier(&pointer.name),
             place: pointer.field.clone().unwrap_or_else(|| self.function.local_place(pointer.local)),
@@ -81,15 +81,16 @@ impl Planner<'_> {
     }
 
     /// The pointers that the client puts in its memory. It leaves the others unset, if their use can be stopped.
-    fn fields(&mut self, pointer: &Pointer, whole: &Argument) -> Result<Vec<Argument>, String> {
+    fn fields(&mut self, pointer: &Pointer, whole: &Argument) -> Result<Vec<Argument>, Unmodelled> {
         let has_pointers =
             |memory: &&Memory| !memory.holds_object && has_part(self.layout, &memory.element, Type::is_pointer);
         let Some(memory) = whole.memory().filter(has_pointers) else { return Ok(Vec::new()) };
         let (mut fields, mut problems) = (Vec::new(), Vec::new());
         match self.interface.fields(self.id, pointer).filter(|_| memory.count.as_ref().is_some_and(Expr::is_true)) {
             Some(pointers) => (fields, problems) = pointers.iter().map(|field| self.argument(field)).partition_result(),
-            None => problems
-                .push(format!("the pointers that a client puts in what `{}` points to are not modelled", pointer.name)),
+            None => problems.push(
+                format!("the pointers that a client puts in what `{}` points to are not modelled", pointer.name).into(),
+            ),
         }
         let usage = &pointer.usage;
         match problems.into_iter().next() {
@@ -100,13 +101,13 @@ impl Planner<'_> {
         Ok(fields)
     }
 
-    fn passed(&mut self, pointer: &Pointer) -> Result<Passed, String> {
+    fn passed(&mut self, pointer: &Pointer) -> Result<Passed, Unmodelled> {
         let (name, role) = (&pointer.name, self.function.role);
         let target = self.habits.targets.get(&(self.id, name.clone()));
         if pointer.is_callback() && target.is_none() {
             let own_name = pointer.field.as_ref().and_then(last_field).map_or(name, |(_, field)| field);
             let address = self.interface.program.callback(own_name);
-            return address.map(Passed::Callback).ok_or(format!("the callback `{name}` is not modelled"));
+            return address.map(Passed::Callback).ok_or(format!("the callback `{name}` is not modelled").into());
         }
         if let Some((object, ty)) = self.shared.filter(|_| !pointer.is_field())
             && self.interface.handle(self.id, role, ty).is_some_and(|handle| handle.local == pointer.local)
@@ -130,12 +131,12 @@ impl Planner<'_> {
         }
         let Some(target) = target else {
             let guess = self.interface.guess(self.id, pointer, self.shared.map(|(_, ty)| ty));
-            return Err(guess.err().unwrap_or(format!("what `{name}` points to is not modelled")));
+            return Err(guess.err().unwrap_or(format!("what `{name}` points to is not modelled").into()));
         };
         self.buffer(pointer, target)
     }
 
-    fn buffer(&mut self, pointer: &Pointer, target: &Target) -> Result<Passed, String> {
+    fn buffer(&mut self, pointer: &Pointer, target: &Target) -> Result<Passed, Unmodelled> {
         let is_bytes = |ty: &Type| *ty == Type::Void || pointer.is_untyped && matches!(target, Target::Bytes(_));
         let element = pointer.pointee.clone().filter(|ty| !is_bytes(ty)).unwrap_or(BYTE);
         let requires = Vec::from_iter(self.function.requires.clone());
@@ -149,7 +150,7 @@ impl Planner<'_> {
                 let table = self.tables.iter().position(|it| it.provenance == *provenance && it.pointee == pointee);
                 return table
                     .map(|it| Passed::Kept(it, *is_taken_back))
-                    .ok_or(format!("`{}` is not modelled", pointer.name));
+                    .ok_or(format!("`{}` is not modelled", pointer.name).into());
             }
             _ if target.is_long_string() => (i128::from(USUAL_CHARACTERS) + 1, None),
             Target::Text(length) => (i128::from(*length) + 1, None),
@@ -161,19 +162,21 @@ impl Planner<'_> {
         };
         self.interface.obstacle(pointer, &element).map_or(Ok(()), Err)?;
         if pointer.usage.is_freed && count.as_ref().and_then(Expr::as_const).is_none_or(|count| count < 1) {
-            return Err(format!("freeing the client's buffer `{}` is not modelled", pointer.name));
+            return Err(format!("freeing the client's buffer `{}` is not modelled", pointer.name).into());
         }
         if has_part(self.layout, &element, Type::is_sync) && !count.as_ref().is_some_and(Expr::is_true) {
             return Err(format!(
                 "an array of the client's with locks in it, as `{}` is, is not modelled",
                 pointer.name
-            ));
+            )
+            .into());
         }
         if pointer.is_field() && has_part(self.layout, &element, Type::is_pointer) {
             return Err(format!(
                 "the pointers that a client puts in what `{}` points to are not modelled",
                 pointer.name
-            ));
+            )
+            .into());
         }
         let capacity = most.clamp(1, (MAX_CELLS / self.layout.cell_count(&element)).into()) as u64;
         let is_short = most < USUAL_CAPACITY && !requires.iter().any(Expr::has_search_bound);
@@ -243,10 +246,10 @@ fn number(value: i128) -> Expr {
     Expr::constant(value, Type::Math)
 }
 
-fn refuse_reads(function: &mut Function, is_refused: &dyn Fn(&Place) -> bool, reason: &str) {
+fn refuse_reads(function: &mut Function, is_refused: &dyn Fn(&Place) -> bool, reason: &Unmodelled) {
     for step in function.steps.values_mut() {
         if step.expressions().flat_map(Expr::reads).any(is_refused) {
-            refuse(step, reason);
+            refuse(step, reason.clone());
         }
     }
 }
@@ -254,31 +257,34 @@ fn refuse_reads(function: &mut Function, is_refused: &dyn Fn(&Place) -> bool, re
 /// All of it, since the others would see the count at zero, and the parts freed, before the object itself is.
 fn refuse_release(function: &mut Function, retainer: &Function) {
     let (release, retain) = (c_name(&function.name), c_name(&retainer.name));
-    let reason = format!(
-        "which references each client holds is not modelled; check the counting from a `main` that starts threads, or \
+    let advice = format!(
+        "check the counting from a `main` that starts threads, or \
          assume \"`{release}` is called once after all other calls have returned.\" and \"`{retain}` is never called.\""
     );
-    refuse(&mut function.steps[StepId::ENTRY], &reason);
+    refuse(
+        &mut function.steps[StepId::ENTRY],
+        Unmodelled::advising("which references each client holds is not modelled", advice),
+    );
 }
 
 /// Clients would go on using the object, which no real one does.
 fn refuse_frees(function: &mut Function, handle: &Pointer) {
     let help = format!("say that `{}` is called once after all other calls have returned", c_name(&function.name));
-    let reason = format!("freeing `{}` while clients share it is not modelled; {help}", handle.name);
+    let reason = format!("freeing `{}` while clients share it is not modelled", handle.name);
     let frees = |step: &Step| step.cases.iter().any(|case| handle.usage.copies.are_freed_by(case));
     let is_elsewhere = handle.usage.is_freed && !function.steps.values().any(frees);
     for step in function.steps.values_mut().filter(|step| frees(step) || is_elsewhere && step.callee().is_some()) {
-        refuse(step, &reason);
+        refuse(step, Unmodelled::advising(&reason, &help));
     }
 }
 
-fn refuse_unset_pointers(function: &mut Function, pointer: &Pointer, reason: &str) {
+fn refuse_unset_pointers(function: &mut Function, pointer: &Pointer, reason: &Unmodelled) {
     for step in function.steps.values_mut() {
         let reads = step.expressions().flat_map(Expr::reads);
         let reads = reads.filter(|read| read.ty().is_pointer() && pointer.usage.copies.reach(read));
         let is_unset = fold::any(reads.map(|read| fold::not(fold::unary(UnaryOp::IsSet, read.read()))));
         if !is_unset.is_false() {
-            leave_first(step, is_unset, Exit::Unsupported(reason.into()));
+            leave_first(step, is_unset, Exit::Unsupported(reason.clone()));
         }
     }
 }

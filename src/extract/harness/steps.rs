@@ -19,7 +19,7 @@ use crate::{
     model::Formula,
     spec::{
         BinaryOp, Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, Layout, Lifetime, LocalId, LocalKind,
-        Operation, Place, Role, Root, Spec, Step, StepId, Type, UnaryOp, fold,
+        Operation, Place, Role, Root, Spec, Step, StepId, Type, UnaryOp, Unmodelled, fold,
     },
 };
 
@@ -269,7 +269,8 @@ impl<'a> Installer<'a> {
     /// How many elements the client provides.
     fn count(&mut self, name: &str, memory: &Memory) -> Expr {
         let capacity = i128::from(memory.capacity);
-        let reason = format!("more than {capacity} elements at `{name}` are not modelled; assume that there are fewer");
+        let reason = format!("more than {capacity} elements at `{name}` are not modelled");
+        let reason = Unmodelled::advising(reason, "assume that there are fewer");
         let beyond = |exceeds: &dyn Fn(i128) -> Expr, longest: Option<u64>| match longest {
             Some(longest) => {
                 let bound = Expr::unary(UnaryOp::SearchBound, fold::not(exceeds(capacity)));
@@ -288,7 +289,7 @@ impl<'a> Installer<'a> {
         };
         let Some(count) = self.known(count) else {
             let reason = format!("a length of `{name}` that is in a buffer of unknown length is not modelled");
-            self.script.leave_if(Expr::bool(true), Exit::Unsupported(reason));
+            self.script.leave_if(Expr::bool(true), Exit::Unsupported(reason.into()));
             return null(&Type::U64);
         };
         let compared = |op, value| Expr::binary(op, count.clone(), Expr::constant(value, Type::Math));

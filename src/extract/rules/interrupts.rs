@@ -10,7 +10,7 @@ use crate::{
     error::Diagnostic,
     extract::harness::interrupts::{self, Masks},
     requirements::{Assumed, Form, Formula, Masking, Sentence, Term},
-    spec::{Choice, FunctionId, Operation, Source, Spec, Type, c_name},
+    spec::{Choice, FunctionId, Operation, Source, Spec, Type, Unmodelled, c_name},
 };
 
 /// The priority of a handler of which none is stated is 0.
@@ -130,8 +130,8 @@ impl<'a> Interrupts<'a> {
             let name = c_name(&spec.functions[id].name);
             let otherwise = if spec.main().is_some() { "is never called" } else { "may be called at any time" };
             let help = format!("add the assumption \"`{name}` is an interrupt handler.\" or \"`{name}` {otherwise}.\"");
-            let reason = format!("`{name}` looks like an interrupt handler, but is not declared as one; {help}");
-            interrupts::leave_unknown(&mut spec.functions[id], &reason);
+            let reason = format!("`{name}` looks like an interrupt handler, but is not declared as one");
+            interrupts::leave_unknown(&mut spec.functions[id], Unmodelled::advising(reason, help));
         }
         spec.handlers().map(|(id, _)| id).collect()
     }

@@ -275,7 +275,7 @@ impl<'a> Execution<'_, 'a> {
             Exit::EndProcess => return Err(Halt::Ended),
             Exit::Discard => return Err(Halt::Discarded),
             Exit::Fail(property, message) => return Err(self.fault(*property, message)),
-            Exit::Unsupported(reason) => return Err(self.unsupported(reason)),
+            Exit::Unsupported(reason) => return Err(Halt::Unsupported(reason.clone(), self.source.clone())),
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub use play::Shadow;
 
 use super::{
     Actor, BinaryOp, BuiltIn, Call, CaseId, Choice, Expr, FunctionId, GlobalId, Lifetime, MASKED, Operation, Priority,
-    Role, Source, Spec, Step, StepId, Type,
+    Role, Source, Spec, Step, StepId, Type, Unmodelled,
     arithmetic::{pointer, sync},
 };
 
@@ -76,7 +76,7 @@ pub struct Frame {
 pub enum Halt {
     /// A run-time error.
     Fault(BuiltIn, String, Source),
-    Unsupported(String, Source),
+    Unsupported(Unmodelled, Source),
     /// The process or the destructor ended, or the initialiser failed.
     Ended,
     Discarded,

@@ -269,6 +269,8 @@ record! {
         because: Maybe<String>,
         /// Why the C from here on is not modelled.
         unsupported: Maybe<String>,
+        /// What to do about that.
+        advice: Maybe<String>,
         exit: Maybe<Exit>,
     }
 }

@@ -274,7 +274,9 @@ impl FunctionWriter<'_> {
             Exit::Fail(property, message) => {
                 (case.fails, case.because) = (Maybe(Some((*property).into())), message.clone().into());
             }
-            Exit::Unsupported(reason) => case.unsupported = reason.clone().into(),
+            Exit::Unsupported(it) => {
+                (case.unsupported, case.advice) = (it.reason.clone().into(), Maybe(it.advice.clone()))
+            }
         }
         case
     }

@@ -111,7 +111,8 @@ impl Lowering<'_> {
     fn take(&mut self, id: CaseId) -> Result<()> {
         let (case, monitor) = (self.spec.case(id), self.model.monitor(id));
         self.block.note(match &case.exit {
-            Exit::Fail(_, reason) | Exit::Unsupported(reason) => format!("{}: {reason}", case.source),
+            Exit::Fail(_, reason) => format!("{}: {reason}", case.source),
+            Exit::Unsupported(reason) => format!("{}: {reason}", case.source),
             _ => case.source.to_string(),
         });
         self.monitor(&monitor.before)?;

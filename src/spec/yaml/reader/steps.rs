@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::{Reader, Written, entries, line_within};
 use crate::spec::{
     Access, BuiltIn, Case, CaseId, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Lifetime, Operation,
-    Place, Source, Step, StepId, Update,
+    Place, Source, Step, StepId, Unmodelled, Update,
     validate::Site,
     yaml::{
         document as doc,
@@ -194,6 +194,13 @@ impl Reader<'_> {
         if written.because.is_some() && written.fails.is_none() {
             return self.log.refuse(written.line, "`because` needs `fails`", "add `fails`, or remove `because`");
         }
+        if written.advice.is_some() && written.unsupported.is_none() {
+            return self.log.refuse(
+                written.line,
+                "`advice` needs `unsupported`",
+                "add `unsupported`, or remove `advice`",
+            );
+        }
         let exits = [
             written.returns.as_ref().map(|_| Some(Exit::Return)),
             written.goto.as_ref().map(|name| {
@@ -204,7 +211,10 @@ impl Reader<'_> {
             written.fails.map(BuiltIn::from).map(|property| {
                 Some(Exit::Fail(property, written.because.clone().unwrap_or_else(|| "fails as the spec says".into())))
             }),
-            written.unsupported.clone().map(|reason| Some(Exit::Unsupported(reason))),
+            written
+                .unsupported
+                .clone()
+                .map(|reason| Some(Exit::Unsupported(Unmodelled { reason, advice: (*written.advice).clone() }))),
             written.exit.map(|exit| {
                 Some(match exit {
                     doc::Exit::Return => Exit::Return,
