@@ -96,6 +96,9 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
     let tried = &coverage.in_words;
     match question {
         _ if haul.obstacle.is_some() => obstacle(haul),
+        Question::BuiltIn(it) if task.limits.expired() && haul.unconfirmed.contains(&Target::BuiltIn(it)) => {
+            Some("the time ran out while a possible violation was being played again; raise --timeout".into())
+        }
         _ if coverage.is_empty || !haul.runs.keys().any(|target| matches!(target, Target::Case(_))) => {
             Some(match task.limits.expired() {
                 true => "the time ran out before the search began; raise --timeout".into(),

@@ -194,6 +194,9 @@ impl<'t> Haul<'t> {
 
     fn record(&mut self, question: Question, run: Run) -> bool {
         let (spec, patience) = (self.task.spec, self.patience);
+        if self.findings.get(&question).into_iter().flatten().any(|it| it.run.as_ref() == Some(&run)) {
+            return true;
+        }
         let Some(finding) = replay::confirm_within(spec, question, &run, patience) else { return false };
         let known = self.findings.entry(question).or_default();
         if known.len() < MAX_FINDINGS

@@ -142,7 +142,8 @@ impl Explorer<'_, '_> {
         self.haul.aim_at(targets_of(self.task.model, group.functions));
         if self.task.limits.is_glance || self.haul.is_undecided() {
             let (stuck_attempts, searched) = (self.haul.stuck_attempts, self.search_each_way(quick));
-            if self.task.limits.is_glance || (searched.reach.is_complete() && searched.walks == 0) {
+            let is_settled = searched.reach.is_complete() && searched.walks == 0;
+            if self.task.limits.is_glance || is_settled || self.task.limits.expired() {
                 return searched;
             }
             self.haul.stuck_attempts = stuck_attempts;
