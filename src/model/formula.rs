@@ -151,12 +151,15 @@ fn quantify(
     }
     let most = y.1.saturating_sub(x.0).clamp(0, length.unwrap_or(i128::MAX));
     let total = range_of(BinaryOp::Mul, (0, most), each);
+    // The prover sees only the instances' type, and must see from that that the sum cannot wrap.
+    let int = fold::unwidened(&body.value).ty().representation();
+    let roomy = range_of(BinaryOp::Mul, (0, most), (int.min(), int.max()));
     if total.is_none() {
         let safe = i128::MAX / each.0.saturating_abs().max(each.1) / 2;
         let is_long = fold::or(compare(BinaryOp::Lt, &range.from, -safe), compare(BinaryOp::Gt, &range.to, safe));
         whole.too_large = fold::or(whole.too_large.clone(), is_long);
     }
-    let ty = total.map_or(WIDEST, |total| type_for(&[total, each]));
+    let ty = total.and(roomy).map_or(WIDEST, |roomy| type_for(&[roomy, each]));
     (over(Quantifier::Sum, fold::cast(body.value, &ty)), total)
 }
 

@@ -97,7 +97,11 @@ fn first_guesses(
     let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
     let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
     let computed = numeric.shared(|function, place| namer.place(function, place));
-    let leads = hints.map(|it| namer.expr(FunctionId::NONE, it)).chain(of_waits).chain(computed);
+    let leads = hints
+        .map(|it| super::arrays::named(&namer, FunctionId::NONE, it))
+        .chain(of_waits)
+        .chain(computed)
+        .chain(super::arrays::shared(spec, &namer));
     let mut conditions: IndexSet<_> = leads.filter(is_about_state).collect();
 
     let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());

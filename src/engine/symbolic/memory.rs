@@ -16,8 +16,8 @@ use super::{
 use crate::{
     analysis::points_to::Object,
     spec::{
-        BinaryOp, Expr, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Name, Place, Root, Spec, StepId,
-        Type, arithmetic::pointer,
+        BinaryOp, Expr, ExprKind, FunctionId, GlobalId, IntType, Layout, Lifetime, LocalId, Name, Place, Root, Spec,
+        StepId, Type, arithmetic::pointer,
     },
 };
 
@@ -318,7 +318,9 @@ impl<'a> Memory<'a> {
     pub fn home(&self, place: &Place) -> Option<usize> {
         match &place.root {
             Root::Deref(address) => {
-                Some(pointer::split(address.as_const()?)?.0).filter(|it| self.lasting().contains(it))
+                let start =
+                    if let ExprKind::Binary(BinaryOp::Add, start, _) = address.kind() { start } else { address };
+                Some(pointer::split(start.as_const()?)?.0).filter(|it| self.lasting().contains(it))
             }
             _ => self.number_of(Object::Global(place.global()?)),
         }

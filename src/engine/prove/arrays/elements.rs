@@ -2,13 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::spec::{BinaryOp, Expr, ExprKind, Layout, Place, Projection, Quantified, Quantifier, Type, UnaryOp, fold};
+use crate::spec::{
+    BinaryOp, BuiltIn, Exit, Expr, ExprKind, Function, Layout, Place, Projection, Quantified, Quantifier, Type,
+    UnaryOp, fold,
+};
 
 /// Any element of an array, or the same field of any.
 pub struct Elements {
     pub element: Place,
     pub index: Expr,
     pub length: u64,
+    /// A pointer leads to it, so that its length is not known.
+    pub is_block: bool,
 }
 
 impl Elements {
@@ -21,7 +26,7 @@ impl Elements {
             (Type::Array(_, length), Projection::Index(it)) if it.as_const().is_none() => Some(*length),
             _ => None,
         });
-        let length = lengths.next().unwrap_or_else(|| layout.most_elements(&place.root_ty));
+        let declared = lengths.next();
         let element = place.map(&mut |operand| match operand.kind() {
             ExprKind::Binary(op, base, _) if base.ty().is_pointer() && indexes_of(operand).is_some() => {
                 Expr::binary(*op, base.clone(), fold::cast(index.clone(), &Type::I64))
@@ -29,16 +34,26 @@ impl Elements {
             _ if indexes_of(operand).is_some() => index.clone(),
             _ => operand.clone(),
         });
-        Some(Self { element, index, length })
+        Some(Self {
+            element,
+            index,
+            length: declared.unwrap_or_else(|| layout.most_elements(&place.root_ty)),
+            is_block: declared.is_none(),
+        })
     }
 
-    pub fn range(&self, body: Expr) -> Quantified {
+    pub fn range(&self, quantifier: Quantifier, body: Expr) -> Quantified {
         let [from, to] = [0, self.length].map(|end| Expr::constant(end.into(), self.index.ty().clone()));
-        Quantified { quantifier: Quantifier::Forall, variable: "k".into(), from, to, body }
+        Quantified { quantifier, variable: "k".into(), from, to, body }
     }
 
     pub fn each(&self, body: Expr) -> Expr {
-        fold::quantified(self.range(body))
+        fold::quantified(self.range(Quantifier::Forall, body))
+    }
+
+    pub fn below(&self, end: &Expr, body: Expr) -> Expr {
+        let to = fold::cast(end.clone(), self.index.ty());
+        fold::quantified(Quantified { to, ..self.range(Quantifier::Forall, body) })
     }
 }
 
@@ -90,4 +105,27 @@ pub fn is_set_of(expr: &Expr) -> Option<&Place> {
 /// `by` is converted to the type of `part`.
 pub fn replaced(expr: &Expr, part: &Expr, by: &Expr) -> Expr {
     fold::rewrite(expr, &mut |it| (it == part).then(|| fold::cast(by.clone(), part.ty())))
+}
+
+/// By how much storing the value moves the place, if by a constant.
+pub fn step_of(place: &Place, value: &Expr) -> Option<i128> {
+    let sum = if let ExprKind::Cast(sum) = value.kind() { sum } else { value };
+    let ExprKind::Binary(op, base, step) = sum.kind() else { return None };
+    let step = step.as_const().filter(|_| *fold::unwidened(base) == place.read() && !place.ty().is_pointer())?;
+    match op {
+        BinaryOp::Add => Some(step),
+        BinaryOp::Sub => step.checked_neg(),
+        _ => None,
+    }
+}
+
+/// When each of the function's assertions fails.
+pub fn failures(function: &Function) -> impl Iterator<Item = &Expr> {
+    let cases = function.steps.values().flat_map(|step| &step.cases);
+    cases.filter(|case| matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _))).map(|case| &case.guard)
+}
+
+/// What each says, without the way to it.
+pub fn assertions(function: &Function) -> impl Iterator<Item = Expr> {
+    failures(function).filter_map(|fails| fails.chain(BinaryOp::And).last().map(|&it| fold::not(it.clone())))
 }

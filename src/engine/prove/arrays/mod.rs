@@ -2,8 +2,10 @@
 
 mod elements;
 mod rounds;
+mod shared;
 
 use self::rounds::Round;
+pub use self::shared::{guesses as shared, named};
 use super::{
     guesses::{Changes, Guess},
     induction::Prover,

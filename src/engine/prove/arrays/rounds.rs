@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
-use super::elements::{Elements, indexes, is_about_values, is_same_array, is_set_of, replaced};
+use super::elements::{
+    Elements, assertions, failures, indexes, is_about_values, is_same_array, is_set_of, replaced, step_of,
+};
 use crate::spec::{
-    BinaryOp, BuiltIn, Case, Exit, Expr, ExprKind, Function, Layout, LocalKind, Name, Place, Quantified, Quantifier,
-    Root, Step, Type, UnaryOp, Update, fold,
+    BinaryOp, Case, Expr, ExprKind, Function, Layout, LocalKind, Name, Place, Quantified, Quantifier, Root, Step, Type,
+    UnaryOp, Update, fold,
 };
 
 const MAX_GUESSES: usize = 40;
@@ -56,7 +58,7 @@ impl Round<'_> {
     /// Whether an assertion or a rule looks at some element. These guesses are too costly to make for nothing.
     fn minds_values(&self) -> bool {
         let picks = |expr: &&Expr| expr.reads().into_iter().any(|place| indexes(place).next().is_some());
-        assertions(self.function).chain(self.watched.iter().copied()).any(|it| picks(&it))
+        failures(self.function).chain(self.watched.iter().copied()).any(|it| picks(&it))
     }
 
     /// Under a rule's condition on the arguments, no element may pass the test on which some number changes.
@@ -199,9 +201,7 @@ impl Round<'_> {
     fn asserted(&self, counter: &Counter) -> Vec<Expr> {
         let is_stored =
             |read: &Place| self.updates().any(|it| counter.picks(&it.place) && is_same_array(&it.place, read));
-        let claims = assertions(self.function)
-            .filter_map(|fails| fails.chain(BinaryOp::And).last().map(|&it| fold::not(it.clone())));
-        let asserted = claims.filter_map(|claim| {
+        let asserted = assertions(self.function).filter_map(|claim| {
             let index =
                 claim.reads().into_iter().filter(|it| is_stored(it)).flat_map(indexes).find_map(Expr::as_read)?;
             Some(replaced(&claim, &index.read(), &counter.place.read()))
@@ -293,7 +293,8 @@ impl Round<'_> {
             facts.extend(self.settles(place).then(|| all.each(stays.clone())));
             for counter in counters.iter().filter(|it| indexes(place).any(|index| *index == it.place.read())) {
                 let [from, to] = counter.range().map(|end| fold::cast(end, all.index.ty()));
-                let is_done = Quantified { from, to, ..all.range(stays.clone()) }.contains(&all.index);
+                let is_done =
+                    Quantified { from, to, ..all.range(Quantifier::Forall, stays.clone()) }.contains(&all.index);
                 facts.push(all.each(fold::or(is_done, stays.clone())));
             }
         }
@@ -332,24 +333,6 @@ impl Counter {
 
     fn at(&self, it: &Quantified) -> Expr {
         fold::rewrite(&it.instance(&fold::cast(self.place.read(), it.from.ty())), &mut |_| None)
-    }
-}
-
-/// When each of the function's assertions fails.
-pub fn assertions(function: &Function) -> impl Iterator<Item = &Expr> {
-    let cases = function.steps.values().flat_map(|step| &step.cases);
-    cases.filter(|case| matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _))).map(|case| &case.guard)
-}
-
-/// By how much storing the value moves the place, if by a constant.
-pub fn step_of(place: &Place, value: &Expr) -> Option<i128> {
-    let sum = if let ExprKind::Cast(sum) = value.kind() { sum } else { value };
-    let ExprKind::Binary(op, base, step) = sum.kind() else { return None };
-    let step = step.as_const().filter(|_| *fold::unwidened(base) == place.read() && !place.ty().is_pointer())?;
-    match op {
-        BinaryOp::Add => Some(step),
-        BinaryOp::Sub => step.checked_neg(),
-        _ => None,
     }
 }
 

@@ -101,7 +101,7 @@ impl Grounder {
         let index = *self.by_meaning.entry(term.substitute(&[(&marker.variable, &usual)])).or_insert(self.nodes.len());
         if index == self.nodes.len() {
             self.nodes.push(Node {
-                unknown: Dynamic::fresh_const(marker.quantifier.word(), &term.get_sort()),
+                unknown: marker.unknown(),
                 patterns: Pattern::all_of(&marker, &self.scanned),
                 marker,
                 wanted: [false; 2],

@@ -68,7 +68,15 @@ impl Marker {
     }
 
     fn any_value(&self) -> BV {
-        BV::fresh_const("witness", self.variable.get_size())
+        // A name says whether the number is signed.
+        let name = self.variable.decl().name();
+        BV::fresh_const(name.split('!').next().unwrap_or_default(), self.variable.get_size())
+    }
+
+    /// What takes its place.
+    fn unknown(&self) -> Dynamic {
+        let int = self.body.as_bv().map_or(BIT, |sum| IntType { bits: sum.get_size() as u8, signed: true });
+        Term::fresh(int).as_open().expect("an unknown is no constant")
     }
 }
 
@@ -129,7 +137,9 @@ impl Scope<'_, '_> {
 /// Whether the sum has a signed type that holds it even if each instance is as great as it can be.
 fn cannot_wrap(it: &Quantified, from: &Term, to: &Term) -> Term {
     let [int, result, each] = [&it.from, &it.body, fold::unwidened(&it.body)].map(|it| it.ty().representation());
-    let Some(most) = result.max().checked_div(each.max()).filter(|_| result.signed) else { return FALSE };
-    let end = most.min(i64::MAX.into()) as u64 + 1;
-    from.is_below(int, end).and(&to.is_below(int, end))
+    let ends = [(result.max(), each.max()), (result.min(), each.min())];
+    let most = ends.into_iter().filter_map(|(sum, each)| sum.checked_div(each)).min().unwrap_or(0);
+    let count = to.binary(BinaryOp::Sub, int, from);
+    let is_short = count.is_below(int, most.clamp(0, i64::MAX.into()) as u64 + 1);
+    Term::Const((result.signed && each != IntType::U128).into()).and(&is_short.or(&to.binary(BinaryOp::Le, int, from)))
 }

@@ -1,7 +1,7 @@
 //! What is said of a sum over a long range: how it differs from others, and how small it can be.
 
 use itertools::Itertools;
-use z3::ast::{Ast, BV, Bool};
+use z3::ast::{Ast, BV, Bool, Dynamic};
 
 use super::{
     ground::Node,
@@ -45,18 +45,17 @@ fn are_alike(a: &Node, b: &Node) -> bool {
 /// If two sums have the same instances but at these points, they differ by what those add up to. With no `other`, it is
 /// compared with a sum of zeroes.
 fn difference(sum: &Node, other: Option<&Node>, points: &[BV]) -> Bool {
-    let witness = sum.marker.any_value();
-    let zero = BV::from_u64(0, total(sum).get_size());
+    let (witness, zero) = (sum.marker.any_value(), BV::from_u64(0, total(sum).get_size()));
     let differs = instance(sum, &witness).eq(other.map_or(zero.clone(), |it| instance(it, &witness))).not();
     let rest = |node: &Node| total(node).bvsub(added(node, points));
-    Bool::or(&[Bool::and(&[is_new(&witness, points), differs]), rest(sum).eq(other.map_or(zero, rest))])
+    let ways = [Bool::and(&[is_new(&witness, points), differs]), rest(sum).eq(other.map_or(zero, rest))];
+    Bool::or(&[sum].into_iter().chain(other).map(may_wrap).chain(ways).collect_vec())
 }
 
 /// With no negative instance, it is at least what those at the points add up to.
 fn lower_bound(sum: &Node, points: &[BV]) -> Bool {
-    let is_exact = sum.marker.is_exact.as_bool().unwrap_or(Bool::from_bool(false));
     let has_negative = instance(sum, &sum.marker.any_value()).bvslt(0);
-    Bool::or(&[is_exact.not(), has_negative, total(sum).bvslt(added(sum, points)).not()])
+    Bool::or(&[may_wrap(sum), has_negative, total(sum).bvslt(added(sum, points)).not()])
 }
 
 /// Each point counts once.
@@ -70,10 +69,19 @@ fn is_new(value: &BV, points: &[BV]) -> Bool {
     Bool::and(&points.iter().map(|point| value.eq(point).not()).chain([Bool::from_bool(true)]).collect_vec())
 }
 
+fn may_wrap(sum: &Node) -> Bool {
+    sum.marker.is_exact.as_bool().map_or(Bool::from_bool(true), |is_exact| is_exact.not())
+}
+
 fn total(sum: &Node) -> BV {
-    sum.unknown.as_bv().expect("a sum is a number")
+    roomy(&sum.unknown)
 }
 
 fn instance(sum: &Node, at: &BV) -> BV {
-    sum.marker.at(at).as_bv().expect("a sum is of numbers")
+    roomy(&sum.marker.at(at))
+}
+
+/// Wide enough that no axiom wraps.
+fn roomy(number: &Dynamic) -> BV {
+    number.as_bv().expect("a sum is of numbers").sign_ext(MAX_POINTS.ilog2() + 2)
 }
