@@ -144,7 +144,9 @@ impl<'l> Solver<'l> {
         }
         let exactly = Bool::and(&integers.borrow().exact_if);
         let is_exact = |model: &z3::Model| model.eval(&exactly, true).and_then(|it| it.as_bool()) == Some(true);
-        match ask_within(&self.on_integers, flagged) {
+        let first = ask_within(&self.on_integers, flagged);
+        let is_unsettled = matches!(first, Err(Truth::Maybe));
+        match first {
             Ok(model) if is_exact(&model) => return Ok(Solution { model, integers: Some(integers) }),
             Ok(_) if let Ok(model) = ask_within(&self.on_integers, &Bool::and(&[flagged.clone(), exactly.clone()])) => {
                 return Ok(Solution { model, integers: Some(integers) });
@@ -159,6 +161,9 @@ impl<'l> Solver<'l> {
             answer = ask_within(&self.on_bits, formula);
             self.patience = self.patience.saturating_sub(gates.saturating_sub(MAX_GATES / 16));
         }
+        if matches!(answer, Err(Truth::Maybe)) && is_unsettled && self.is_refuted_at_length(flagged) {
+            return Err(Truth::No);
+        }
         let mut wasted = QUICK_EFFORT;
         if tries_hard && matches!(answer, Err(Truth::Maybe)) && !self.is_tired() && gates <= 8 * MAX_GATES {
             wasted = self.patience.min(FULL_EFFORT.into()) as u32;
@@ -168,6 +173,16 @@ impl<'l> Solver<'l> {
             self.patience = self.patience.saturating_sub(wasted.into());
         }
         answer.map(|model| Solution { model, integers: None })
+    }
+
+    /// Sums of a few wide numbers take few gates, yet only integers settle them.
+    fn is_refuted_at_length(&mut self, flagged: &Bool) -> bool {
+        if !self.is_for_proofs || self.is_tired() || self.integer_effort == LARGE_INTEGER_EFFORT {
+            return false;
+        }
+        self.integer_effort = LARGE_INTEGER_EFFORT;
+        self.on_integers.set_params(&parameters(self.integer_effort, None));
+        matches!(ask_within(&self.on_integers, flagged), Err(Truth::No))
     }
 }
 
