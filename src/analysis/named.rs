@@ -2,19 +2,41 @@
 
 use itertools::Itertools;
 
-use crate::spec::{Expr, ExprKind, Function, Place, Projection, Role, Rule, Spec};
+use crate::spec::{BinaryOp, Expr, ExprKind, Function, Layout, Place, Projection, Role, Root, Rule, Spec, Type, fold};
 
 /// The variables and fields in the rule. Of an array, that is the elements picked by constants or
 /// arguments, or else all of it.
 pub fn named_state(spec: &Spec, rule: &Rule) -> Vec<Place> {
     let function = rule.function().map(|function| &spec.functions[function]);
-    let reads = rule.expressions().into_iter().flat_map(Expr::reads).filter(|place| place.is_shared());
+    let reads = rule.expressions().into_iter().flat_map(|expr| reads(&spec.layout, expr)).filter(Place::is_shared);
     // Only the initialiser sets the clients' pointer to their object.
     let is_made = function.is_some_and(|it| it.role == Role::Initialiser);
     let is_handle =
         |place: &Place| place.root_ty.is_pointer() && place.global().is_some_and(|it| spec.globals[it].of_clients);
     let reads = reads.filter(|place| is_made || !is_handle(place));
     reads.map(|place| picked_part(&place.map(&mut without_old), function)).unique().collect()
+}
+
+/// What a quantifier picks through a pointer is each element of a short range, or else the rest of the block. A place
+/// that still has a variable in its pointer cannot be named.
+fn reads(layout: &Layout, expr: &Expr) -> Vec<Place> {
+    let is_open = |place: &&Place| matches!(&place.root, Root::Deref(pointer) if !pointer.is_closed());
+    let (open, closed): (Vec<_>, Vec<_>) = expr.reads().into_iter().partition(is_open);
+    let unfolded = (!open.is_empty()).then(|| fold::unfold(expr));
+    let pointed = unfolded.iter().flat_map(Expr::reads).filter(|place| matches!(place.root, Root::Deref(_)));
+    let whole = |place: &Place| match place.operands().next().map(Expr::kind) {
+        Some(ExprKind::Binary(BinaryOp::Add, start, _)) if is_open(&place) => {
+            let block = Type::Array(place.root_ty.clone().into(), layout.most_elements(&place.root_ty));
+            Place::deref(start.clone().cast(block.pointer_to()))
+        }
+        _ => place.clone(),
+    };
+    closed.into_iter().cloned().chain(pointed.map(whole)).collect()
+}
+
+/// Whether it stands for all of a block from some element on, and so has too many cells to list.
+pub fn is_whole_block(layout: &Layout, place: &Place) -> bool {
+    matches!(place.ty(), Type::Array(element, length) if *length == layout.most_elements(element))
 }
 
 fn picked_part(place: &Place, function: Option<&Function>) -> Place {

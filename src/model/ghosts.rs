@@ -6,6 +6,7 @@ use super::{Action, Formula, Goal, GoalKind, Model};
 use crate::{
     analysis::{
         flow::Truth,
+        named::is_whole_block,
         region::Region,
         sharing::{Kind, Sharing},
     },
@@ -101,7 +102,11 @@ impl<'a> Builder<'a> {
                 Region::all_of(points_to, function, place).iter().any(|a| regions.iter().any(|b| a.overlaps(b)));
             let is_in_scope =
                 named.function == function || named.place.operands().flat_map(Expr::reads).all(Place::is_shared);
-            if may_touch && is_in_scope { is_part_of(place, &named.place) } else { Expr::bool(may_touch) }
+            if may_touch && is_in_scope {
+                is_part_of(&self.spec.layout, place, &named.place)
+            } else {
+                Expr::bool(may_touch)
+            }
         }))
     }
 
@@ -133,7 +138,13 @@ impl Named {
 }
 
 /// When the cell lies in `whole`, given that it may.
-fn is_part_of(cell: &Place, whole: &Place) -> Expr {
+fn is_part_of(layout: &Layout, cell: &Place, whole: &Place) -> Expr {
+    // No pointer can be moved to its end.
+    if is_whole_block(layout, whole) {
+        let [start, at] = [whole, cell].map(|place| fold::cast(place.address(), &Type::U64));
+        let size = Expr::constant(layout.size_of(whole.ty()).into(), Type::U64);
+        return fold::binary(BinaryOp::Lt, fold::binary(BinaryOp::Sub, at, start), size);
+    }
     if cell.global().is_none() || whole.global().is_none() {
         let end = fold::binary(BinaryOp::Add, whole.address(), Expr::constant(1, Type::I64));
         let [start, at, end] = [whole.address(), cell.address(), end].map(|pointer| fold::cast(pointer, &Type::U64));

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     analysis::{
         flow::{Fact, Truth},
-        named::{named_state, watches_locks},
+        named::{is_whole_block, named_state, watches_locks},
         threads::Runner,
     },
     spec::{
@@ -82,6 +82,9 @@ pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
 
 /// An update is followed within one call, so it may not start or end in a function that is not inlined.
 fn obstacle(builder: &Builder, named: &[Named], writers: &BTreeMap<FunctionId, Writer>) -> Option<String> {
+    if named.iter().any(|it| !it.place.operands().all(Expr::is_closed)) {
+        return Some("it reads through each of a long or varying range of pointers".into());
+    }
     let (spec, called) = (builder.spec, &builder.sharing.threads.called);
     let has_effects = |id: &&FunctionId| {
         spec.functions[**id].steps.values().flat_map(|it| &it.cases).any(|it| !it.effects.is_empty())
@@ -265,7 +268,7 @@ impl Judgement {
                 latched,
                 self.is_answerable(builder, id, scope, is_quiet),
                 fold::node(ExprKind::Old(during.holds()), Type::Bool),
-                changed(builder, rule, &claim),
+                changed(builder, rule, &claim)?,
             ]);
             let [broken, too_large] =
                 [fold::not(claim.holds()), claim.too_large].map(|it| fold::and(applies.clone(), it));
@@ -309,15 +312,17 @@ impl Judgement {
 }
 
 /// Storing the same value is no change. That needs saying only if the claim is not true of no change anyway.
-fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Expr {
+fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Result<Expr, String> {
     if now(&claim.holds()).is_true() {
-        return Expr::bool(true);
+        return Ok(Expr::bool(true));
     }
-    let cells = named_state(builder.spec, rule)
-        .into_iter()
-        .flat_map(|place| Formula::place(&place).scalars(&builder.spec.layout));
+    let named = named_state(builder.spec, rule);
+    if named.iter().any(|place| is_whole_block(&builder.spec.layout, place)) {
+        return Err("it asks whether any element of a block of unknown length has changed".into());
+    }
+    let cells = named.into_iter().flat_map(|place| Formula::place(&place).scalars(&builder.spec.layout));
     let differences = cells.map(|cell| Expr::binary(BinaryOp::Ne, cell.read(), cell.read().old()));
-    differences.tree_reduce(|a, b| Expr::binary(BinaryOp::Or, a, b)).unwrap_or(Expr::bool(false))
+    Ok(differences.tree_reduce(|a, b| Expr::binary(BinaryOp::Or, a, b)).unwrap_or(Expr::bool(false)))
 }
 
 /// No thread acts in a state, so there a mutex is held if any thread holds it.

@@ -3,6 +3,7 @@
 //! No engine's counterexample counts until it is confirmed here. This shares nothing with the monitors
 //! or the searches, so a mistake in those cannot become a false `violated`.
 
+mod instances;
 mod names;
 mod plot;
 mod prospects;

@@ -1,15 +1,16 @@
 //! Judges one run against one rule, keeping whole states rather than ghost variables.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
 use itertools::Itertools;
 
-use super::{Wrong, names::Names, slice::Focus};
+use super::{Wrong, instances::Instances, names::Names, slice::Focus};
 use crate::{
-    analysis::named::named_state,
+    analysis::named::{is_whole_block, named_state},
     spec::{
         Actor, Call, Expr, FunctionId, Place, Rule, Scope, Source, Spec,
         arithmetic::pointer,
@@ -110,11 +111,12 @@ impl<'a> Judge<'a> {
         let applies = |scope: &Scope, is_latched, view: &View| {
             is_latched && scope.during.iter().all(|it| is_true(view, it) == Some(true))
         };
+        let shown = LazyCell::new(|| Instances::of(&now, self.rule.expressions()));
         let broken = match self.rule {
             Rule::State { scope, holds } => {
                 self.is_latched |= scope.once.iter().all(|it| is_true(&now, it) == Some(true));
                 let is_broken = applies(scope, self.is_latched, &now) && is_true(&now, holds) == Some(false);
-                is_broken.then(|| format!("a state is reached with {}", self.bindings(machine, &[])))
+                is_broken.then(|| format!("a state is reached with {}", self.bindings(&shown, machine, &[])))
             }
             Rule::Change { scope, holds } => {
                 self.is_latched |= scope.once.iter().all(|it| is_true(&now, it) == Some(true));
@@ -125,7 +127,11 @@ impl<'a> Judge<'a> {
                         && is_true(&now, holds) == Some(false)
                 });
                 change.map(|(last, _)| {
-                    format!("the state goes from {} to {}", self.bindings(last, &[]), self.bindings(machine, &[]))
+                    format!(
+                        "the state goes from {} to {}",
+                        self.bindings(&shown, last, &[]),
+                        self.bindings(&shown, machine, &[])
+                    )
                 })
             }
             Rule::Possible(condition) => {
@@ -140,7 +146,7 @@ impl<'a> Judge<'a> {
             if let Some((function, source)) =
                 self.culprit.clone().or(first.map(|(id, source)| (id, declared.unwrap_or(source))))
             {
-                self.fail(message, function, source, self.cells(machine, &[]));
+                self.fail(message + &shown.in_words(), function, source, self.cells(&shown, machine, &[]));
             }
         }
     }
@@ -155,14 +161,17 @@ impl<'a> Judge<'a> {
 
     fn has_changed(&self, last: &Machine, now: &Machine) -> bool {
         let [before, after] = [last, now].map(|machine| machine.view_in(&[], &[]));
-        let mut cells = self.named.iter().flat_map(|place| place.scalars(&now.spec.layout)).map(|cell| cell.read());
+        let (blocks, places): (Vec<_>, Vec<_>) = self.named.iter().partition(|it| is_whole_block(&now.spec.layout, it));
+        let mut cells = places.iter().flat_map(|place| place.scalars(&now.spec.layout)).map(|cell| cell.read());
+        let existed = |it: &&Location| matches!(it, Location::Shared { object, .. } if *object < last.objects.len());
+        let mut stored = self.written.iter().filter(|_| !blocks.is_empty()).filter(existed);
         cells.any(|cell| before.number(&cell) != after.number(&cell))
+            || stored.any(|&it| before.load(it) != after.load(it))
     }
 
     /// The first few cells that the rule reads in a state, but for pointers that only lead to others.
-    fn cells(&self, machine: &Machine, locals: &[Arc<Object>]) -> Vec<Location> {
-        let (view, read) =
-            (machine.view_in(locals, &[]), self.rule.expressions().into_iter().flat_map(Expr::reads).collect_vec());
+    fn cells(&self, shown: &Instances, machine: &Machine, locals: &[Arc<Object>]) -> Vec<Location> {
+        let (view, read) = (machine.view_in(locals, &[]), &shown.reads);
         let bases = read.iter().flat_map(|place| place.operands()).flat_map(Expr::reads).collect_vec();
         let is_followed = |place: &Place| {
             place.ty().is_pointer() && bases.contains(&place) && pointer::split(view.number(&place.read())).is_some()
@@ -172,8 +181,8 @@ impl<'a> Judge<'a> {
     }
 
     /// The values that the rule reads in a state.
-    fn bindings(&self, machine: &Machine, locals: &[Arc<Object>]) -> String {
-        Some(self.cells(machine, locals).into_iter().map(|cell| self.names.binding(machine, cell)).join(", "))
+    fn bindings(&self, shown: &Instances, machine: &Machine, locals: &[Arc<Object>]) -> String {
+        Some(self.cells(shown, machine, locals).into_iter().map(|cell| self.names.binding(machine, cell)).join(", "))
             .filter(|it| !it.is_empty())
             .unwrap_or("any values".into())
     }
@@ -208,28 +217,34 @@ impl<'a> Judge<'a> {
         let call = self.names.call(machine, &watched.call);
         let result =
             self.names.result(machine, frame).map(|result| format!(" and returns {result}")).unwrap_or_default();
-        let state = |machine| self.bindings(machine, &frame.locals);
+        let instances = |before: &Machine, after: &Machine| {
+            let before = before.view_in(&frame.locals, &watched.held);
+            Instances::of(&View { old: Some(&before), ..after.view_in(&frame.locals, held) }, self.rule.expressions())
+        };
         match (&watched.written, watched.seen.first()) {
             (Some((before, after)), _) if is_broken(before, after) => {
-                let message = format!("`{call}` takes the state from {} to {}{result}", state(before), state(after));
+                let shown = instances(before, after);
+                let [from, to] = [before, after].map(|machine| self.bindings(&shown, machine, &frame.locals));
+                let message = format!("`{call}` takes the state from {from} to {to}{result}{}", shown.in_words());
                 self.fail(
                     message,
                     frame.function,
                     self.culprit.clone().filter(|it| it.0 == frame.function).map_or(source.clone(), |it| it.1),
-                    self.cells(before, &frame.locals),
+                    self.cells(&shown, before, &frame.locals),
                 );
             }
             (None, Some(seen)) if watched.seen.iter().all(|seen| is_broken(seen, seen)) => {
+                let shown = instances(seen, seen);
                 let found = if self.named.is_empty() {
                     "is called".into()
                 } else {
-                    format!("finds {}, leaves that as it is", state(seen))
+                    format!("finds {}, leaves that as it is", self.bindings(&shown, seen, &frame.locals))
                 };
                 self.fail(
-                    format!("`{call}` {found}{result}"),
+                    format!("`{call}` {found}{result}{}", shown.in_words()),
                     frame.function,
                     source.clone(),
-                    self.cells(seen, &frame.locals),
+                    self.cells(&shown, seen, &frame.locals),
                 );
             }
             _ => {}
@@ -240,7 +255,7 @@ impl<'a> Judge<'a> {
 const MAX_BINDINGS: usize = 8;
 
 /// What is not defined is false. `None` if a number is too large to tell.
-fn is_true(view: &View, condition: &Expr) -> Option<bool> {
+pub(super) fn is_true(view: &View, condition: &Expr) -> Option<bool> {
     let take_notes = || [Some(view), view.old].into_iter().flatten().map(|it| it.notes.take()).collect_vec();
     take_notes();
     let holds = view.holds(condition);

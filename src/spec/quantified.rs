@@ -7,7 +7,7 @@ use super::{BinaryOp, Expr, ExprKind, Name, Place, Projection, Type, fold};
 /// A range with more values than this is not written out.
 const MAX_UNFOLDED: i128 = 64;
 /// Nor is one that would take more nodes than this.
-const MAX_UNFOLDED_SIZE: u64 = 20_000;
+const MAX_UNFOLDED_SIZE: u64 = 6_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Quantifier {

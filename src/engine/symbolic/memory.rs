@@ -7,7 +7,10 @@ use std::{
     rc::Rc,
 };
 
-use z3::{Sort, ast::Array};
+use z3::{
+    Sort,
+    ast::{Array, Ast},
+};
 
 use super::{
     legend::Legend,
@@ -184,6 +187,18 @@ impl Column {
             Fill::Array(_) => Term::fresh(BIT),
         };
         Term::any(self.cells.values().cloned().chain([filled]))
+    }
+
+    /// Where every cell is listed: lists none, if all are the same or were copied from one array.
+    fn condense(&mut self, int: IntType) {
+        let Some(first) = self.cells.values().next() else { return };
+        let source =
+            std::iter::successors(first.as_open(), |term| term.nth_child(0)).take(3).find_map(|it| it.as_array());
+        let fill = source.filter(|it| it.get_sort().array_range() == Some(Sort::bitvector(int.bits.into())));
+        let whole = Self { fill: fill.map_or(Fill::Uniform(first.clone()), Fill::Array), cells: BTreeMap::new() };
+        if self.cells.iter().all(|(&at, term)| whole.read(int, &Term::Const(at.into())) == *term) {
+            *self = whole;
+        }
     }
 
     fn merged(condition: &Term, int: IntType, a: &Self, b: &Self) -> Self {
@@ -409,7 +424,13 @@ impl<'a> Memory<'a> {
             let stored = |(at, old): (u64, Term)| {
                 (at, condition.and(&offset.equals(OFFSET, at.into())).select(int, value, &old))
             };
-            return column.cells.extend(cells.into_iter().map(stored));
+            column.cells.extend(cells.into_iter().map(stored));
+            let is_last =
+                column.cells.last_key_value().is_some_and(|(&last, _)| offset.as_const() == Some(last.into()));
+            if is_last && column.cells.len() as u64 == leaves[key.leaf].count().max(MAX_LISTED_CELLS + 1) {
+                column.condense(int);
+            }
+            return;
         }
         let value = condition.select(int, value, &column.read(int, offset));
         let cells = std::mem::take(&mut column.cells).into_iter().map(|(at, term)| (Term::Const(at.into()), term));

@@ -123,7 +123,9 @@ impl Lowering<'_> {
                 self.block.stop_if(&is_address, OUT_OF_RANGE);
                 self.integer(a)?
             }
-            ExprKind::Quantified(_) => return Err(self.refusal("a quantifier over a long or varying range")),
+            ExprKind::Quantified(_) | ExprKind::Bound(_) => {
+                return Err(self.refusal("a quantifier over a long or varying range"));
+            }
             ExprKind::Old(_) => return Err(self.refusal("`old` outside a requirement")),
             ExprKind::Cast(a) if ty.bits <= a.ty().representation().bits => self.unwrapped(a)?,
             ExprKind::Cast(a) => self.integer(a)?,
