@@ -5,16 +5,16 @@
 #include <stdint.h>
 
 #define ACCOUNTS 4096
-#define CAP 1000000
-static uint32_t balance[ACCOUNTS], supply;
+#define CAP 200
+static uint8_t balance[ACCOUNTS], supply;
 
-void mint(unsigned to, uint32_t points) {
+void mint(unsigned to, uint8_t points) {
     if (to >= ACCOUNTS || points > CAP - supply) return;
     supply += points;
     balance[to] += points;
 }
 
-void transfer(unsigned from, unsigned to, uint32_t points) {
+void transfer(unsigned from, unsigned to, uint8_t points) {
     if (from >= ACCOUNTS || to >= ACCOUNTS || points > balance[from]) return;
     balance[from] -= points;
     balance[to] += points; /* moved */
