@@ -268,7 +268,7 @@ impl Judgement {
                 latched,
                 self.is_answerable(builder, id, scope, is_quiet),
                 fold::node(ExprKind::Old(during.holds()), Type::Bool),
-                changed(builder, rule, &claim)?,
+                changed(builder, rule, &claim),
             ]);
             let [broken, too_large] =
                 [fold::not(claim.holds()), claim.too_large].map(|it| fold::and(applies.clone(), it));
@@ -311,18 +311,16 @@ impl Judgement {
     }
 }
 
-/// Storing the same value is no change. That needs saying only if the claim is not true of no change anyway.
-fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Result<Expr, String> {
-    if now(&claim.holds()).is_true() {
-        return Ok(Expr::bool(true));
+/// Storing the same value is no change. That needs saying only if the claim is not true of no change anyway. A whole
+/// block is taken to have changed, which may be a false alarm.
+fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Expr {
+    let (named, layout) = (named_state(builder.spec, rule), &builder.spec.layout);
+    if now(&claim.holds()).is_true() || named.iter().any(|place| is_whole_block(layout, place)) {
+        return Expr::bool(true);
     }
-    let named = named_state(builder.spec, rule);
-    if named.iter().any(|place| is_whole_block(&builder.spec.layout, place)) {
-        return Err("it asks whether any element of a block of unknown length has changed".into());
-    }
-    let cells = named.into_iter().flat_map(|place| Formula::place(&place).scalars(&builder.spec.layout));
+    let cells = named.into_iter().flat_map(|place| Formula::place(&place).scalars(layout));
     let differences = cells.map(|cell| Expr::binary(BinaryOp::Ne, cell.read(), cell.read().old()));
-    Ok(differences.tree_reduce(|a, b| Expr::binary(BinaryOp::Or, a, b)).unwrap_or(Expr::bool(false)))
+    differences.tree_reduce(|a, b| Expr::binary(BinaryOp::Or, a, b)).unwrap_or(Expr::bool(false))
 }
 
 /// No thread acts in a state, so there a mutex is held if any thread holds it.
