@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting, sleepers::Wait};
+use super::{
+    arrays, heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting, sleepers::Wait,
+};
 use crate::{
     analysis::{numeric, sharing::Sharing},
     engine::{
@@ -68,6 +70,7 @@ pub fn candidates(
     });
     let mut candidates = first_guesses(
         setting.plain,
+        plan,
         setting.waits.as_deref().unwrap_or_default(),
         sharing,
         memory,
@@ -82,6 +85,7 @@ pub fn candidates(
 /// `model` has no counts of sleepers, about which the `waits` make their own guesses.
 fn first_guesses(
     model: &Model,
+    plan: &Plan,
     waits: &[Wait],
     sharing: &Sharing,
     memory: &Memory,
@@ -98,10 +102,10 @@ fn first_guesses(
     let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
     let computed = numeric.shared(|function, place| namer.place(function, place));
     let leads = hints
-        .map(|it| super::arrays::named(&namer, FunctionId::NONE, it))
+        .map(|it| arrays::named(&namer, FunctionId::NONE, it))
         .chain(of_waits)
         .chain(computed)
-        .chain(super::arrays::shared(spec, &namer));
+        .chain(plan.minds_arrays.then(|| arrays::shared(spec, &namer)).into_iter().flatten());
     let mut conditions: IndexSet<_> = leads.filter(is_about_state).collect();
 
     let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());

@@ -55,6 +55,8 @@ pub struct Plan {
     pub watched: usize,
     /// So many rounds of a loop are assumed to have gone well before the one that is checked: k-induction.
     pub assumed_rounds: usize,
+    /// It also guesses what holds of all the elements of shared arrays.
+    pub minds_arrays: bool,
     /// It is made to learn from, and proves nothing.
     pub is_probing: bool,
     /// Further guesses, and guesses not to make again.

@@ -84,7 +84,7 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (sharing, mut solver) = (Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
     let hopeless = whole::beyond_induction(task, &sharing);
     let (mut settled, mut lessons) = (Vec::<Evidence>::new(), task.lessons.clone());
-    for plan in refine::plans(task, &sharing) {
+    for plan in arrays::plan(task, &sharing).into_iter().chain(refine::plans(task, &sharing)) {
         let is_open = |&question: &Question| {
             !matches!(question, Question::BuiltIn(it) if hopeless.contains(&it))
                 && settled.iter().all(|it| it.question != question)
@@ -94,7 +94,8 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
             break;
         }
         let task = Task { questions: &questions, lessons: &lessons, ..*task };
-        let Some(plan) = refine::improve(&task, &sharing, plan, &mut solver) else { continue };
+        let plan = if plan.minds_arrays { Some(plan) } else { refine::improve(&task, &sharing, plan, &mut solver) };
+        let Some(plan) = plan else { continue };
         let mut notary = Notary::new(&task, &sharing);
         let Ok(more) = prove(&task, &sharing, plan, &mut solver, &mut notary) else { continue };
         settled.extend(questions.iter().filter_map(|&it| Some(evidence(it, conclude(&task, it, &more.excluded)?))));

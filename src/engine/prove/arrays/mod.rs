@@ -8,13 +8,30 @@ use self::rounds::Round;
 pub use self::shared::{guesses as shared, named};
 use super::{
     guesses::{Changes, Guess},
-    induction::Prover,
+    heap::{self, Namer},
+    induction::{Plan, Prover},
 };
 use crate::{
-    engine::symbolic::{Loop, Path, evaluate::Frame},
+    analysis::sharing::Sharing,
+    engine::{
+        Task,
+        symbolic::{Loop, Path, evaluate::Frame},
+    },
     model::{Action, Formula},
-    spec::{Expr, Place, Rule},
+    spec::{BuiltIn, Expr, Place, Question, Rule},
 };
+
+/// A further attempt with the guesses about shared arrays, if there are any and they could help.
+pub fn plan(task: &Task, sharing: &Sharing) -> Option<Plan> {
+    let is_about_values = |question: &Question| match question {
+        Question::BuiltIn(property) => property.stops_run() && *property != BuiltIn::LockMisuse,
+        Question::Rule(_) => true,
+    };
+    task.questions.iter().any(is_about_values).then_some(())?;
+    let memory = heap::with_residents(&task.model.spec, sharing).ok()?;
+    let has_guesses = !shared(&task.model.spec, &Namer { memory: &memory, sharing }).is_empty();
+    has_guesses.then(|| Plan { minds_arrays: true, ..Plan::default() })
+}
 
 /// For the loop's head.
 pub fn in_loop(prover: &Prover, frame: Frame, looping: &Loop, entry: &Path, changes: &Changes) -> Vec<Guess> {
