@@ -1,7 +1,7 @@
 //! The value of an expression in a symbolic state.
 
 use super::{
-    memory::{Aspect, Key, Memory, Owner, State},
+    memory::{Aspect, Key, MAX_LISTED_CELLS, Memory, Owner, State},
     term::{BIT, FALSE, OFFSET, TRUE, Term, WIDE},
 };
 use crate::{
@@ -137,8 +137,10 @@ impl Scope<'_, '_> {
         place.projections().fold((FALSE, TRUE), |(offset, within), pair| match pair {
             (Type::Array(element, length), Projection::Index(index)) => {
                 let (value, from) = (self.value(index), index.ty().representation());
-                let bytes =
-                    value.cast(from, int).binary(BinaryOp::Mul, int, &Term::Const(layout.size_of(element).into()));
+                // A cell's offset matters only if the index is in range, and then integers see that it does not wrap.
+                let is_long = int == OFFSET && (MAX_LISTED_CELLS + 1..1 << 31).contains(length);
+                let bytes = if is_long { value.cast(from, int).clamped(*length) } else { value.cast(from, int) }
+                    .binary(BinaryOp::Mul, int, &Term::Const(layout.size_of(element).into()));
                 (offset.binary(BinaryOp::Add, int, &bytes), within.and(&value.is_below(from, *length)))
             }
             (ty, Projection::Field(name)) => {

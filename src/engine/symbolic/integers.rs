@@ -15,7 +15,7 @@ use z3::{
 
 use super::{
     number::{Number, Window, numeral, power},
-    term::SIGNED_PREFIX,
+    term::{SIGNED_PREFIX, as_clamped},
 };
 
 #[derive(Default)]
@@ -231,6 +231,14 @@ impl Integers {
         let bits = whole.get_size();
         match (kind, parts) {
             (DeclKind::Bnum, _) => return Some(Number::constant(whole.as_u64()?.into())),
+            (DeclKind::Ite, [condition, ..]) if let Some((number, end)) = as_clamped(&whole.into()) => {
+                let (is_below, number) = (self.bool(&condition.as_bool()?), self.value(&number, false));
+                return Some(Number::new(
+                    || is_below.ite(&number.term, &Int::from_u64(0)),
+                    BigInt::ZERO,
+                    (end - 1).into(),
+                ));
+            }
             (DeclKind::Ite, [condition, a, b]) => {
                 let (condition, zero) = (self.bool(&condition.as_bool()?), Number::constant(BigInt::ZERO));
                 let (a, b) = (self.number(&a.as_bv()?), self.number(&b.as_bv()?).beside(&zero, bits));

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// A column with more cells than this is one of Z3's arrays, once it is stored in at an unknown index.
-const MAX_LISTED_CELLS: u64 = 64;
+pub(super) const MAX_LISTED_CELLS: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Owner {

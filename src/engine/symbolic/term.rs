@@ -159,6 +159,11 @@ impl Term {
         }
     }
 
+    /// An `OFFSET` if it is less than `end`, or else 0.
+    pub fn clamped(&self, end: u64) -> Self {
+        self.is_below(OFFSET, end).select(OFFSET, self, &FALSE)
+    }
+
     /// As [`arithmetic::binary`]. A shift's amount must have the same type.
     pub fn binary(&self, op: BinaryOp, int: IntType, other: &Self) -> Self {
         use BinaryOp::*;
@@ -288,6 +293,14 @@ impl Term {
             start.is_address().select(POINTER, &Self::Bits(high.bits(OFFSET).concat(low.bits(OFFSET))), &plain)
         })
     }
+}
+
+/// The number and the end, if the term was made by [`Term::clamped`].
+pub fn as_clamped(term: &Dynamic) -> Option<(BV, u64)> {
+    let [test, number, zero] = (term.decl().kind() == DeclKind::Ite).then(|| term.children())?.try_into().ok()?;
+    let [tested, end] = (test.decl().kind() == DeclKind::Ult).then(|| test.children())?.try_into().ok()?;
+    let value = |it: &Dynamic| it.as_bv().filter(|it| it.decl().kind() == DeclKind::Bnum)?.as_u64();
+    (tested == number && value(&zero)? == 0).then_some((number.as_bv()?, value(&end).filter(|&end| end > 0)?))
 }
 
 fn resize(bits: BV, from: IntType, width: u32) -> BV {

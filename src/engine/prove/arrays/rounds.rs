@@ -39,13 +39,12 @@ impl Round<'_> {
     /// For its head. `old` reads the state in which the loop was entered.
     pub fn guesses(&self) -> Vec<Expr> {
         let counters = self.counters();
-        let mut guesses = [self.stay_set(), self.idle(&counters)].concat();
+        let mut guesses = [self.kept(&counters), self.idle(&counters)].concat();
         for counter in &counters {
             guesses.extend(self.filled(counter).iter().map(|fact| counter.so_far(Quantifier::Forall, fact)));
             guesses.extend(self.terminated(counter));
         }
         if self.minds_values() {
-            guesses.extend(self.kept(&counters));
             for counter in &counters {
                 let facts = [self.stored(counter), self.tested(counter), self.asserted(counter)].concat();
                 guesses.extend(facts.iter().map(|fact| counter.so_far(Quantifier::Forall, fact)));
@@ -97,15 +96,6 @@ impl Round<'_> {
         elements.filter(|it| self.is_asked_if_set(it)).map(|it| fold::unary(UnaryOp::IsSet, it.read())).collect()
     }
 
-    fn stay_set(&self) -> Vec<Expr> {
-        let stored = self.updates().map(|update| &update.place).unique().filter(|it| self.is_asked_if_set(it));
-        let stays = |all: Elements| {
-            let is_set = fold::unary(UnaryOp::IsSet, all.element.read());
-            all.each(fold::implies(is_set.clone().old(), is_set))
-        };
-        stored.filter_map(|place| Elements::of(place, self.layout)).map(stays).collect()
-    }
-
     fn cases(&self) -> impl Iterator<Item = &Case> {
         self.steps.iter().flat_map(|step| &step.cases).filter(|case| !case.guard.is_false())
     }
@@ -152,20 +142,15 @@ impl Round<'_> {
 
     /// The expression as it read before the loop stored in its arrays.
     fn before(&self, expr: &Expr) -> Expr {
-        let is_stored = |read: &Place| {
-            let is_chosen = |value: &Expr| self.steps.iter().any(|step| chooses(step, value));
-            self.updates().any(|it| is_same_array(&it.place, read) && !(is_chosen(&it.value) && self.settles(read)))
-        };
-        fold::rewrite(expr, &mut |part| {
-            let read = part.as_read().filter(|read| is_stored(read))?;
-            Some(read.read().old())
-        })
+        fold::rewrite(expr, &mut |part| part.as_read().filter(|read| self.overwrites(read)).map(|_| part.clone().old()))
     }
 
-    /// Whether the loop gives the array's unset cells values as it reads them.
-    fn settles(&self, place: &Place) -> bool {
+    /// Whether the loop stores in the array, other than to give an unset cell a value as it reads that.
+    fn overwrites(&self, place: &Place) -> bool {
         let asks = |part: &Expr| is_set_of(part).is_some_and(|it| is_same_array(it, place));
-        self.cases().any(|case| case.next().is_some() && case.guard.any(&asks))
+        let settles = self.cases().any(|case| case.next().is_some() && case.guard.any(&asks));
+        let is_chosen = |value: &Expr| self.steps.iter().any(|step| chooses(step, value));
+        self.updates().any(|it| is_same_array(&it.place, place) && !(settles && is_chosen(&it.value)))
     }
 
     /// What a round leaves in the elements that it stores in.
@@ -193,14 +178,15 @@ impl Round<'_> {
     }
 
     fn is_temporary(&self, place: &Place) -> bool {
-        let is_changed = self.changed.iter().any(|(it, _)| it == place);
-        is_changed && place.local().is_some_and(|it| self.function.locals[it].kind == LocalKind::Temporary)
+        let is_number = matches!(place.ty(), Type::Int(_)) && place.path.is_empty();
+        is_number && place.local().is_some_and(|it| self.function.locals[it].kind == LocalKind::Temporary)
     }
 
     /// What the function asserts, or its rules say, of the elements of an array that the loop stores in.
     fn asserted(&self, counter: &Counter) -> Vec<Expr> {
-        let is_stored =
-            |read: &Place| self.updates().any(|it| counter.picks(&it.place) && is_same_array(&it.place, read));
+        let is_stored = |read: &Place| {
+            self.overwrites(read) && self.updates().any(|it| counter.picks(&it.place) && is_same_array(&it.place, read))
+        };
         let asserted = assertions(self.function).filter_map(|claim| {
             let index =
                 claim.reads().into_iter().filter(|it| is_stored(it)).flat_map(indexes).find_map(Expr::as_read)?;
@@ -286,16 +272,21 @@ impl Round<'_> {
         let mut facts = Vec::new();
         for place in self.updates().map(|update| &update.place).unique() {
             let Some(all) = Elements::of(place, self.layout) else { continue };
-            let (element, is_set) = (all.element.read(), fold::unary(UnaryOp::IsSet, all.element.read()));
+            let (element, is_asked) = (all.element.read(), self.is_asked_if_set(place));
+            let is_set = if is_asked { fold::unary(UnaryOp::IsSet, element.clone()) } else { Expr::bool(true) };
             let is_same = fold::binary(BinaryOp::Eq, element.clone(), element.old());
-            let was_set = if self.is_asked_if_set(place) { is_set.old() } else { Expr::bool(true) };
-            let stays = fold::implies(was_set, is_same);
-            facts.extend(self.settles(place).then(|| all.each(stays.clone())));
-            for counter in counters.iter().filter(|it| indexes(place).any(|index| *index == it.place.read())) {
-                let [from, to] = counter.range().map(|end| fold::cast(end, all.index.ty()));
-                let is_done =
-                    Quantified { from, to, ..all.range(Quantifier::Forall, stays.clone()) }.contains(&all.index);
-                facts.push(all.each(fold::or(is_done, stays.clone())));
+            let each = |claim| all.each(fold::implies(fold::node(ExprKind::Old(is_set.clone()), Type::Bool), claim));
+            if !self.minds_values() {
+                facts.push(each(is_set.clone()));
+            } else if !self.overwrites(place) {
+                facts.push(each(fold::and(is_set.clone(), is_same)));
+            } else {
+                facts.push(each(is_set.clone()));
+                for counter in counters.iter().filter(|it| indexes(place).any(|index| *index == it.place.read())) {
+                    let [from, to] = counter.range().map(|end| fold::cast(end, all.index.ty()));
+                    let done = Quantified { from, to, ..all.range(Quantifier::Forall, Expr::bool(true)) };
+                    facts.push(each(fold::or(done.contains(&all.index), is_same.clone())));
+                }
             }
         }
         facts

@@ -25,7 +25,9 @@ pub struct Tests(IndexMap<Expr, usize>);
 impl Tests {
     /// Adds those that the condition is built from.
     pub fn add(&mut self, condition: &Expr, cost: usize) {
+        let has_quantifier = condition.has_quantifier();
         condition.walk(&mut |part| match part.kind() {
+            _ if has_quantifier && !part.is_closed() => {}
             ExprKind::Binary(op, a, b) if op.is_comparison() => self.compare(*op, a, b, cost),
             ExprKind::Unary(UnaryOp::IsSet, it) if it.as_read().is_some_and(Place::is_shared) => self.keep(part, cost),
             ExprKind::Read(_) if *part.ty() == Type::Bool => self.keep(part, cost),

@@ -9,7 +9,7 @@ use z3::{
     ast::{Ast, BV, Dynamic},
 };
 
-use super::Marker;
+use super::{super::term::as_clamped, Marker};
 
 /// A read of one of Z3's arrays.
 pub struct Read {
@@ -147,7 +147,7 @@ fn indexes(offset: &Dynamic) -> Vec<(u64, Dynamic)> {
             _ => {}
         }
     }
-    found.push((1, unresized(offset.clone())));
+    found.push((1, bare(offset.clone())));
     found
 }
 
@@ -155,7 +155,7 @@ fn indexes(offset: &Dynamic) -> Vec<(u64, Dynamic)> {
 fn scaled(term: &Dynamic) -> Option<(u64, Dynamic)> {
     let [a, b] = (term.decl().kind() == DeclKind::Bmul).then(|| term.children())?.try_into().ok()?;
     let (stride, rest) = number(&b).map(|it| (it, a.clone())).or_else(|| Some((number(&a)?, b)))?;
-    let rest = unresized(rest);
+    let rest = bare(rest);
     let (inner, rest) = scaled(&rest).unwrap_or((1, rest));
     Some((stride.checked_mul(inner).filter(|&it| it > 0)?, rest))
 }
@@ -172,13 +172,11 @@ fn at_zero(term: &Dynamic, variable: &BV) -> Option<BV> {
     Some(Some(start.simplify()).filter(|it| it.decl().kind() == DeclKind::Bnum).unwrap_or(start))
 }
 
-fn unresized(mut term: Dynamic) -> Dynamic {
-    while let (DeclKind::Extract | DeclKind::SignExt | DeclKind::ZeroExt, Some(inner)) =
-        (term.decl().kind(), term.nth_child(0))
-    {
-        term = inner;
-    }
-    term
+/// Without the conversions round it.
+fn bare(term: Dynamic) -> Dynamic {
+    let is_resized = matches!(term.decl().kind(), DeclKind::Extract | DeclKind::SignExt | DeclKind::ZeroExt);
+    let inner = term.nth_child(0).filter(|_| is_resized).or_else(|| Some(as_clamped(&term)?.0.into()));
+    inner.map_or(term, bare)
 }
 
 fn resized(value: &BV, width: u32, extend: fn(&BV, u32) -> BV) -> BV {
