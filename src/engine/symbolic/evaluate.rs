@@ -138,9 +138,10 @@ impl Scope<'_, '_> {
             (Type::Array(element, length), Projection::Index(index)) => {
                 let (value, from) = (self.value(index), index.ty().representation());
                 // A cell's offset matters only if the index is in range, and then integers see that it does not wrap.
-                let is_long = int == OFFSET && (MAX_LISTED_CELLS + 1..1 << 31).contains(length);
-                let bytes = if is_long { value.cast(from, int).clamped(*length) } else { value.cast(from, int) }
-                    .binary(BinaryOp::Mul, int, &Term::Const(layout.size_of(element).into()));
+                let is_long = int == OFFSET && *length > MAX_LISTED_CELLS;
+                let counted = if is_long { value.clamped(from, *length) } else { value.clone() };
+                let bytes =
+                    counted.cast(from, int).binary(BinaryOp::Mul, int, &Term::Const(layout.size_of(element).into()));
                 (offset.binary(BinaryOp::Add, int, &bytes), within.and(&value.is_below(from, *length)))
             }
             (ty, Projection::Field(name)) => {

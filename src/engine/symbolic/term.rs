@@ -159,9 +159,9 @@ impl Term {
         }
     }
 
-    /// An `OFFSET` if it is less than `end`, or else 0.
-    pub fn clamped(&self, end: u64) -> Self {
-        self.is_below(OFFSET, end).select(OFFSET, self, &FALSE)
+    /// Itself if, as an unsigned number, it is less than `end`, or else 0.
+    pub fn clamped(&self, int: IntType, end: u64) -> Self {
+        self.is_below(IntType { signed: false, ..int }, end).select(int, self, &FALSE)
     }
 
     /// As [`arithmetic::binary`]. A shift's amount must have the same type.
