@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use crate::{
     analysis::flow::Flow,
     spec::{
-        Choice, ExprKind, Function, Global, LocalId, LocalKind, Operation, Place, Root, StepId, Type, Update, c_name,
+        Choice, Expr, ExprKind, Function, Global, LocalId, LocalKind, Operation, Place, Root, StepId, Type, Update,
+        c_name,
     },
 };
 
@@ -48,22 +49,34 @@ pub struct Provision<'a> {
 }
 
 impl<'a> Provision<'a> {
+    /// For one argument, a client chooses whether it is NULL, then a string's length, and then the content.
     pub fn of(function: &'a Function, allocation: StepId) -> Self {
-        let (flow, mut found) = (Flow::new(function), Self::default());
-        let before = |&step: &StepId| flow.predecessors[step].first().copied();
-        for step in std::iter::successors(before(&allocation), before).take(function.steps.len()) {
-            match &function.steps[step].operation {
-                Some(Operation::Choose { into, choice: Choice::Argument(_) }) => {
-                    let name = into.local().map_or("", |local| c_name(&function.locals[local].name));
-                    found.content = found.content.or(name.ends_with("_content").then_some(into));
-                    found.is_string |= name.ends_with("_length");
-                }
-                Some(_) => break,
-                None => {}
-            }
-        }
-        found
+        let Some(Operation::Allocate { count, into, .. }) = &function.steps[allocation].operation else {
+            return Self::default();
+        };
+        let argument = assignments(function).find(|(_, update)| update.value.reads().contains(&into));
+        let Some((_, Update { place: argument, .. })) = argument else { return Self::default() };
+        let (flag, counted) = (null_flag(function, argument), count.reads());
+        let chosen = choices(function, argument).filter(|&it| Some(it) != flag);
+        let (lengths, contents): (Vec<_>, Vec<_>) = chosen.partition(|it| counted.contains(it));
+        Self { content: contents.first().copied(), is_string: !lengths.is_empty() }
     }
+}
+
+/// What the client chooses for a pointer argument, in order.
+fn choices<'a>(function: &'a Function, argument: &Place) -> impl Iterator<Item = &'a Place> + use<'a> {
+    let own = argument.local().map(|it| c_name(&function.locals[it].name));
+    opening(function).into_iter().filter_map(move |step| match &function.steps[step].operation {
+        Some(Operation::Choose { into, choice: Choice::Argument(name) }) if own == Some(name) => Some(into),
+        _ => None,
+    })
+}
+
+/// The choice of whether to pass NULL instead, if the client has one.
+pub fn null_flag<'a>(function: &'a Function, argument: &Place) -> Option<&'a Place> {
+    let is_null = |part: &Expr| part.ty().is_pointer() && part.as_const() == Some(0);
+    let may_be_null = assignments(function).any(|(_, it)| it.place == *argument && it.value.any(&is_null));
+    choices(function, argument).next().filter(|first| may_be_null && *first.ty() == Type::Bool)
 }
 
 /// What the C function is passed, in its order.

@@ -173,7 +173,7 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
         (_, Target::Acsl) if effects().any(|it| matches!(it, EffectKind::Sleep { timed: true, .. })) => {
             "waits with a time limit"
         }
-        _ if step.expressions().any(Expr::has_quantifier) => "has an assumption with a quantifier",
+        (_, Target::Cbmc) if step.expressions().any(Expr::has_quantifier) => "has an assumption with a quantifier",
         _ if step.expressions().any(|expr| expr.any(&asks_held)) => "asks which locks are held",
         _ => places(step).find_map(|place| in_place(target, spec, place))?,
     };

@@ -99,12 +99,8 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
     let assumed = (stated.filter(can_state).chain(initial_values(outline).filter(|_| starts)))
         .chain(pointers::preconditions(spec, function))
         .chain(ruled_out.into_iter().map(|path| fold::not(path.condition)));
-    let buffers = pointers::buffers(function).filter(|buffer| can_state(&buffer.length)).map(|buffer| {
-        let (pointer, length) = (printer.place(&buffer.pointer), printer.code(&buffer.length).bracketed());
-        let unless = if buffer.may_be_null { format!(r"{pointer} == \null || ") } else { String::new() };
-        format!(r"{unless}\valid({pointer} + (0 .. {length} - 1))")
-    });
-    let apart = buffers.chain(separations(&printer, walk, paths.as_deref()));
+    let buffers = pointers::buffers(function).filter(|it| can_state(&it.length)).chain(pointers::strings(function));
+    let of_memory = buffers.map(|it| validity(&printer, &it)).chain(separations(&printer, walk, paths.as_deref()));
     let written = outline.state.footprints[id].written.iter().map(|&part| &outline.state.parts[part].place);
     let changed = written.chain(named().filter(|place| place.ty().is_sync()));
     let behaviours =
@@ -120,7 +116,7 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
         },
         waits,
         needs_memory,
-        requires: assumed.map(|condition| printer.code(&condition).to_string()).chain(apart).unique().collect(),
+        requires: assumed.map(|condition| printer.code(&condition).to_string()).chain(of_memory).unique().collect(),
         succeeds: function.succeeds.as_ref().map(|condition| printer.code(&claims::total(condition)).operand()),
         groups: BTreeSet::new(),
         assigns: (!needs_memory && !waits).then(|| changed.map(|place| every_cell(&printer, place)).unique().collect()),
@@ -128,6 +124,16 @@ pub fn contract(outline: &Outline, id: FunctionId, claims: &[&Claim]) -> Contrac
         behaviours,
         object,
     }
+}
+
+fn validity(printer: &Printer, buffer: &pointers::Buffer) -> String {
+    let p = printer.place(&buffer.pointer);
+    let unless = if buffer.may_be_null { format!(r"{p} == \null || ") } else { String::new() };
+    if buffer.is_string {
+        let goes_on = format!(r"\valid({p} + bimap_k) && {p}[bimap_k] != 0 ==> \valid({p} + bimap_k + 1)");
+        return format!(r"{unless}\valid({p}) && (\forall integer bimap_k; bimap_k >= 0 && {goes_on})");
+    }
+    format!(r"{unless}\valid({p} + (0 .. {} - 1))", printer.code(&buffer.length).bracketed())
 }
 
 /// That the pointers which the paths follow are to different objects, where every run has them so. With no

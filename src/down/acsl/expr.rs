@@ -1,5 +1,7 @@
 //! The spec's expressions as ACSL, whose integers are unbounded and whose conditions are predicates.
 
+use itertools::Itertools;
+
 use super::pointers;
 use crate::{
     down::{
@@ -8,7 +10,8 @@ use crate::{
         text::{Code, identifier, integer_type},
     },
     spec::{
-        BinaryOp, Expr, ExprKind, Function, LocalKind, Place, Quantified, Quantifier, Root, Type, UnaryOp, c_name, fold,
+        BinaryOp, Expr, ExprKind, Function, IntType, LocalKind, Place, Quantified, Quantifier, Root, Type, UnaryOp,
+        c_name, fold,
     },
 };
 
@@ -74,9 +77,7 @@ impl<'a> Printer<'a> {
             }
             ExprKind::Overflows(op, left, right) => self.code(&claims::exact_overflow(*op, left, right)),
             ExprKind::Cast(operand) if fold::unwidened(expr) != expr || *ty == Type::Math => self.number(operand),
-            ExprKind::Cast(operand) => {
-                self.number(operand).cast(integer_type(ty.representation()).unwrap_or("integer"))
-            }
+            ExprKind::Cast(operand) => converted(self.number(operand), ty.representation()),
             ExprKind::Select(condition, a, b) => self.code(condition).select(self.code(a), self.code(b)),
             ExprKind::Old(operand) if self.in_loop => at_entry(self.code(operand)),
             ExprKind::Old(operand) => Self { in_old: true, ..*self }.code(operand),
@@ -196,8 +197,46 @@ fn are_alike(a: &Expr, b: &Expr) -> bool {
 /// Unsigned arithmetic wraps. Signed arithmetic that would is a behaviour of its own.
 fn wrapped(result: Code, ty: &Type) -> Code {
     match ty {
-        Type::Int(int) if !int.signed => result.cast(integer_type(*int).unwrap_or("integer")),
+        Type::Int(int) if !int.signed => converted(result, *int),
         _ => result,
+    }
+}
+
+/// A type that C lacks is one that [`never_wraps`].
+fn converted(value: Code, int: IntType) -> Code {
+    integer_type(int).into_iter().fold(value, Code::cast)
+}
+
+/// Invariants do their arithmetic in types of any width, most of which are just wide enough for it.
+fn never_wraps(expr: &Expr) -> bool {
+    let int = expr.ty().representation();
+    exact_range(expr).is_some_and(|[low, high]| int.contains(low) && int.contains(high))
+}
+
+/// The least and the greatest that the outermost operator could give if it did not wrap.
+fn exact_range(expr: &Expr) -> Option<[i128; 2]> {
+    let whole = |expr: &Expr| Some([expr.ty().representation().min(), expr.ty().representation().max()]);
+    let of = |operand: &Expr| match operand.ty() {
+        Type::Int(int) if integer_type(*int).is_none() => exact_range(operand),
+        _ => operand.as_const().map(|it| [it, it]).or(whole(operand)),
+    };
+    match expr.kind() {
+        ExprKind::Const(value, _) => Some([*value; 2]),
+        ExprKind::Cast(inner) | ExprKind::Old(inner) => of(inner),
+        ExprKind::Bound(_) => whole(expr),
+        ExprKind::Select(_, a, b) => of(a).zip(of(b)).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]),
+        ExprKind::Binary(BinaryOp::Rem, a, _) => of(a).map(|[low, high]| [low.min(0), high.max(0)]),
+        ExprKind::Binary(op, a, b) => {
+            let apply = match op {
+                BinaryOp::Add => i128::checked_add,
+                BinaryOp::Sub => i128::checked_sub,
+                BinaryOp::Mul => i128::checked_mul,
+                _ => return None,
+            };
+            let ends = of(a)?.into_iter().cartesian_product(of(b)?).map(|(a, b)| apply(a, b));
+            ends.collect::<Option<Vec<_>>>()?.into_iter().minmax().into_option().map(Into::into)
+        }
+        _ => None,
     }
 }
 
@@ -212,8 +251,7 @@ pub fn can_print(expr: &Expr) -> bool {
         (ExprKind::Unary(op, _), _) if !matches!(op, UnaryOp::Not | UnaryOp::Neg | UnaryOp::BitNot) => true,
         (ExprKind::Cast(_), Type::Pointer(_)) => true,
         (ExprKind::Cast(operand), _) if operand.ty().is_pointer() => true,
-        // An invariant adds in a type so wide that nothing wraps.
-        (_, Type::Int(int)) => integer_type(*int).is_none() && !(int.signed && int.bits > 64),
+        (_, Type::Int(int)) => integer_type(*int).is_none() && !never_wraps(inner),
         _ => false,
     })
 }

@@ -45,7 +45,11 @@ pub fn argument_for(function: &Function, block: &Place) -> Option<Place> {
 /// The cell of the client's memory that a cell of a copy stands for: `p[1].x` for `p_after[1].x`.
 pub fn copied(function: &Function, cell: &Place, ending: &str) -> Option<Place> {
     let name = c_name(&function.locals[cell.local()?].name).strip_suffix(ending)?;
-    let pointer = argument(function, name)?;
+    behind(&argument(function, name)?, cell)
+}
+
+/// The same, for a copy of what this pointer leads to.
+fn behind(pointer: &Place, cell: &Place) -> Option<Place> {
     let (start, path) = match cell.operands().next() {
         _ if pointer.ty().element() == Some(&cell.root_ty) => (pointer.read(), &cell.path[..]),
         Some(index) if matches!(cell.root_ty, Type::Array(..)) && pointer.ty().element() == cell.root_ty.element() => {
@@ -60,19 +64,18 @@ pub fn copied(function: &Function, cell: &Place, ending: &str) -> Option<Place> 
 pub fn provided(spec: &Spec, function: &Function, operation: &Operation) -> Option<Vec<(Place, Expr)>> {
     match operation {
         Operation::Allocate { into, .. } => Some(vec![(into.clone(), argument_for(function, into)?.read())]),
-        Operation::Choose { into, choice: Choice::Argument(name) } if is_null_flag(function, into) => {
-            Some(vec![(into.clone(), is_null(&argument(function, name)?))])
-        }
-        Operation::Choose { into, choice: Choice::Argument(_) } => {
+        Operation::Choose { into, choice: Choice::Argument(name) } => {
+            let pointer = argument(function, name)?;
+            if client::null_flag(function, &pointer) == Some(into) {
+                return Some(vec![(into.clone(), is_null(&pointer))]);
+            }
+            let is_content = |step| client::Provision::of(function, step).content == Some(into);
+            client::opening(function).into_iter().find(|&step| is_content(step))?;
             let cells = into.scalars(&spec.layout).into_iter();
-            cells.map(|cell| copied(function, &cell, "_content").map(|it| (cell, it.read()))).collect()
+            cells.map(|cell| behind(&pointer, &cell).map(|it| (cell, it.read()))).collect()
         }
         _ => None,
     }
-}
-
-fn is_null_flag(function: &Function, chosen: &Place) -> bool {
-    chosen.local().is_some_and(|it| c_name(&function.locals[it].name).ends_with("_is_null"))
 }
 
 fn is_null(pointer: &Place) -> Expr {
@@ -84,14 +87,16 @@ pub struct Buffer {
     pub pointer: Place,
     pub length: Expr,
     pub may_be_null: bool,
+    /// Its last element is 0.
+    pub is_string: bool,
 }
 
 fn blocks(function: &Function) -> impl Iterator<Item = Buffer> {
-    let operations = client::opening(function).into_iter().filter_map(|it| function.steps[it].operation.as_ref());
-    operations.filter_map(|operation| {
-        let Operation::Allocate { into, count, .. } = operation else { return None };
+    client::opening(function).into_iter().filter_map(|step| {
+        let Some(Operation::Allocate { into, count, .. }) = &function.steps[step].operation else { return None };
+        let is_string = client::Provision::of(function, step).is_string;
         let pointer = argument_for(function, into).filter(|it| it.ty().element() != Some(&Type::Void))?;
-        Some(Buffer { may_be_null: may_be_null(function, &pointer), pointer, length: count.clone() })
+        Some(Buffer { may_be_null: may_be_null(function, &pointer), is_string, pointer, length: count.clone() })
     })
 }
 
@@ -116,6 +121,10 @@ pub fn buffers(function: &Function) -> impl Iterator<Item = Buffer> {
         })
 }
 
+pub fn strings(function: &Function) -> impl Iterator<Item = Buffer> {
+    blocks(function).filter(|it| it.is_string)
+}
+
 pub fn passed_object(spec: &Spec, function: &Function) -> Option<Place> {
     object(spec, function).filter(|it| it.local() != function.result())
 }
@@ -126,10 +135,7 @@ pub fn given(spec: &Spec, function: &Function) -> impl Iterator<Item = Place> {
 }
 
 fn may_be_null(function: &Function, pointer: &Place) -> bool {
-    client::opening(function).into_iter().any(|step| {
-        matches!(&function.steps[step].operation, Some(Operation::Choose { into, choice: Choice::Argument(name) })
-            if is_null_flag(function, into) && argument(function, name).as_ref() == Some(pointer))
-    })
+    client::null_flag(function, pointer).is_some()
 }
 
 /// That the shared object, and each block of one element, is valid unless it may be NULL.
