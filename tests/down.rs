@@ -344,6 +344,23 @@ fn cbmc_proves_rules_for_any_number_of_rounds() {
     assert!(!proved(&cbmc(), &spec, &lessons).contains(&"R2".into()));
 }
 
+#[test]
+fn cbmc_writes_out_a_quantifier_over_a_short_array() {
+    let spec = spec_of("tests/down/loops/stack.c", &["tests/down/loops/stack.md"]);
+    assert_eq!(proved(&cbmc(), &spec, &lessons_of(&spec)), ["R1", "R2"]);
+}
+
+#[test]
+fn both_tools_use_invariants_about_the_shared_objects_fields() {
+    let spec = spec_of("tests/down/pool.c", &["tests/down/pool.md"]);
+    let answer = |engine: &dyn Engine, lessons: &Lessons| {
+        ask(engine, &spec, &rules_of(&spec), lessons).unwrap().remove(0).answer
+    };
+    assert!(matches!(answer(&cbmc(), &Lessons::default()), Answer::Unknown(_)));
+    assert!(matches!(answer(&cbmc(), &lessons_of(&spec)), Answer::Bounded(_)));
+    assert_eq!(answer(&frama_c(), &lessons_of(&spec)), Answer::Proved);
+}
+
 /// CBMC does not rely on the spec for what a round changes. Here it is something else only after many rounds.
 #[test]
 fn a_cut_loop_is_held_to_its_frame() {

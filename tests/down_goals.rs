@@ -110,7 +110,13 @@ fn the_broken_lease_table_is_violated_and_leaves_goals_open() {
     let project = Project::annotated(include_str!("../examples/leases/broken/api.c"), LEASES_RULES);
     let goals = project.goals(Some("lease_release"), "");
     assert!(goals.has_open("rte_index_bound") && goals.has_open("rule_3"), "{:?}", goals.open);
-    assert_eq!(common::verdict(&project.report("api.c req.md --engines explore --only memory"), "memory"), "violated");
+    assert_eq!(
+        common::verdict(
+            &project.report("api.c req.md --engines explore --only memory --clients 1 --calls 1"),
+            "memory"
+        ),
+        "violated"
+    );
 }
 
 #[test]
@@ -122,6 +128,14 @@ fn each_loop_gets_its_own_invariants_in_its_own_terms() {
     ]);
     assert_eq!(project.run("extract src/shapes.c req.md").code, 0);
     project.goals(None, "").assert_all_proved(&["rule_1", "rule_2", "rule_3", "rule_4", "rule_5", "rule_6"]);
+}
+
+#[test]
+fn quantified_invariants_hold_for_buffers_of_any_length() {
+    let project = Project::annotated(include_str!("down/loops/queries.c"), include_str!("down/loops/queries.md"));
+    assert!(!project.file("bimap-out/acsl.c").contains("count <= 4"));
+    project.goals(Some("position,halve"), "").assert_all_proved(&["rule_1", "rule_2", "rte_mem_access"]);
+    assert!(!project.goals(Some("has_colon"), "").has_open("rte_mem_access"));
 }
 
 #[test]

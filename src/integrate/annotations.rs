@@ -11,15 +11,17 @@ use crate::{
 
 /// Those that `verify` finds with these engines, when it is asked every question.
 pub fn find(written: &Spec, engines: &[String], limits: Limits) -> Result<Lessons> {
-    if !Roster::new(engines)?.has(prove::NAME) || !down::takes_invariants(written) {
+    let roster = Roster::new(engines)?;
+    if !roster.has(prove::NAME) || !down::takes_invariants(written) {
         return Ok(Lessons::default());
     }
-    let spec = &written.clone().narrowed();
-    let (questions, roster) = (spec.questions(), Roster::new(&[prove::NAME.into()])?);
+    let (spec, questions) = (&written.clone().narrowed(), written.questions());
     let options = Options { roster, only: Vec::new(), requires_proof: false, limits, templates: None, out: "".into() };
     let (model, limits, lessons) = (&Model::new(spec, &questions), &options.limits, &Lessons::default());
     let task = Task { spec, model, questions: &questions, limits, lessons, templates: None };
-    Ok(Inquiry::of_model(&task, Widened::of(written, &questions).as_ref(), &options, true).annotations)
+    let widened = Widened::of(written, &questions);
+    let lessons = &Inquiry::of_prover(&task, widened.as_ref(), &options).lessons;
+    Ok(complete(&Task { lessons, ..widened.as_ref().map_or(task, |it| it.task(task)) }))
 }
 
 /// The prover unrolls loops that are too long for the outside tools. If it has, it is asked again not to.

@@ -41,6 +41,12 @@ fn timed<T>(name: &'static str, work: impl FnOnce() -> Result<T, String>) -> Tur
     (name, work(), start.elapsed())
 }
 
+/// With an earlier deadline, which leaves one of so many parts of the time to others.
+fn leaving(limits: &Limits, part: u32) -> Limits {
+    let deadline = limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part);
+    Limits { deadline, ..limits.clone() }
+}
+
 impl Inquiry {
     pub fn hold(extraction: &Extraction, model: &Model, questions: &[Question], options: &Options) -> Self {
         let (spec, roster, nothing) = (&extraction.spec, &options.roster, Lessons::default());
@@ -81,14 +87,9 @@ impl Inquiry {
         inquiry
     }
 
-    pub fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
-        let mut inquiry = Self::default();
-        let leaving = |part: u32| Limits {
-            deadline: task.limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part),
-            ..task.limits.clone()
-        };
-        // The prover leaves the search half of the time, and the search leaves the code side a fifth.
-        let (earliest, early) = (leaving(2), leaving(5));
+    /// The prover goes first, and leaves the search half of the time.
+    pub fn of_prover(task: &Task, widened: Option<&Widened>, options: &Options) -> Self {
+        let (mut inquiry, earliest) = (Self::default(), leaving(task.limits, 2));
         if options.roster.has(prove::NAME) {
             let whole = widened.map_or(*task, |it| it.task(*task));
             let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..whole })));
@@ -96,6 +97,13 @@ impl Inquiry {
             inquiry.refine_proofs(task, widened, options);
             widened.into_iter().for_each(|it| it.narrow(&mut inquiry.lessons, task.model));
         }
+        inquiry
+    }
+
+    fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
+        // The search leaves the code side a fifth of the time.
+        let early = leaving(task.limits, 5);
+        let mut inquiry = Self::of_prover(task, widened, options);
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };
         let search = |lessons: &Lessons| {

@@ -15,10 +15,11 @@ void push(unsigned char value)
 
 int has(unsigned char value)
 {
-    int found = 0;
+    unsigned i = 0;
     pthread_mutex_lock(&lock);
-    for (unsigned i = 0; i < depth && !found; i++)
-        found = cells[i] == value;
+    while (i < depth && cells[i] != value)
+        i++;
+    int found = i < depth;
     pthread_mutex_unlock(&lock);
     return found;
 }
