@@ -56,7 +56,7 @@ pub enum Concern {
 }
 
 pub trait Strategy: Sized {
-    /// Whether a block may have a size that is open, or too large for the interpreter.
+    /// Whether a block may be too large for the interpreter. If not, one whose size is open is a small one.
     const FOLLOWS_ANY_SIZE: bool;
 
     /// Other threads may run before this step. Gives the path that goes on.

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const MAX_CALL_DEPTH: usize = 6;
+/// In a block whose size is open, unless the strategy follows any size.
+const MAX_OPEN_CELLS: u64 = 64;
 /// Past this, no solver would get through the formulas.
 const MAX_GUESSES: usize = 8_000;
 
@@ -104,7 +106,10 @@ impl<S: Strategy> Executor<'_, S> {
                         .is_ok_and(|it: u64| it.saturating_mul(layout.cell_count(element)) <= Layout::MAX_CELLS)
                 };
                 if !S::FOLLOWS_ANY_SIZE && !count.as_const().is_some_and(is_listed) {
-                    return Err("the size of this block varies");
+                    let is_small = count.is_below(WIDE, MAX_OPEN_CELLS / layout.cell_count(element).max(1) + 1);
+                    let source = self.function(frame).steps[step].source.clone();
+                    self.note(Concern::Abandons(source, "this block is large"), path, &is_small.not());
+                    path.assume(&is_small);
                 }
                 let (fits, source) = (count.is_below(WIDE, most + 1), &self.function(frame).steps[step].source);
                 self.note(Concern::Abandons(source.clone(), "this block may be of 2 GiB or more"), path, &fits.not());
