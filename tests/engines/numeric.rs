@@ -28,7 +28,8 @@ fn the_facts_are_few_and_readable() {
         let spec = extracted(&fs::read_to_string(format!("tests/numeric/{name}.c")).unwrap(), "", true).spec;
         let sharing = Sharing::new(&spec);
         let guesses = Guesses::new(&spec, &sharing);
-        let mut lines = guesses.shared(as_written).iter().map(|it| Printer::new(&spec, None).expr(it)).collect_vec();
+        let mut lines =
+            guesses.shared(|_, it| Some(it.clone())).iter().map(|it| Printer::new(&spec, None).expr(it)).collect_vec();
         for (id, function) in &spec.functions {
             for head in sharing.flows[id].loop_heads.iter() {
                 lines.push(format!("{}, line {}:", function.name, function.steps[head].source.line));
@@ -172,7 +173,7 @@ fn no_run_leaves_a_range_or_belies_a_guess() {
         let known = |(id, head)| {
             Some(((id, head), (sharing.flows[id].loop_body(head)?, guesses.at_loop(id, head, as_written))))
         };
-        let (loops, shared) = (&heads.filter_map(known).collect(), guesses.shared(as_written));
+        let (loops, shared) = (&heads.filter_map(known).collect(), guesses.shared(|_, it| Some(it.clone())));
         for _ in 0..6 {
             let (mut machine, mut actor) = (Machine::new(&spec), Actor::Client(0));
             let mut judge = Judge { ranges, loops, entries: HashMap::new(), context, checks: &mut checks };

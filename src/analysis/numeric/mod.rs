@@ -57,12 +57,16 @@ impl Guesses {
         Self(Analysis::new(spec, sharing, Mode::Likely))
     }
 
-    /// Of the shared cells that change once start-up is over, whenever their mutexes are free.
-    pub fn shared(&self, name: impl Fn(FunctionId, &Place) -> Place) -> Vec<Expr> {
+    /// Of the shared cells that change once start-up is over, whenever their mutexes are free. Nothing is said of a
+    /// cell that gets no name.
+    pub fn shared(&self, name: impl Fn(FunctionId, &Place) -> Option<Place>) -> Vec<Expr> {
         let Analysis { cells, rest, names, .. } = &self.0;
-        let wording = Wording { place: &|var| name(cells[var].function, &cells[var].spelling), names };
-        let facts =
-            rest.packs.values().flat_map(|pack| facts::about_changes(pack, |var| cells[var].changes_after_start()));
+        let members = rest.packs.keys().flat_map(|&id| rest.packing.members(id));
+        let places: BTreeMap<_, _> =
+            members.filter_map(|&var| Some((var, name(cells[var].function, &cells[var].spelling)?))).collect();
+        let wording = Wording { place: &|var| places[&var].clone(), names };
+        let packs = rest.packs.values().map(|pack| pack.only(|var| places.contains_key(&var)));
+        let facts = packs.flat_map(|pack| facts::about_changes(&pack, |var| cells[var].changes_after_start()));
         facts.map(|fact| wording.fact(&fact)).collect()
     }
 

@@ -5,17 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{
-    arrays, heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting, sleepers::Wait,
-};
+use super::{arrays, heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting};
 use crate::{
-    analysis::{numeric, sharing::Sharing},
+    analysis::{
+        numeric,
+        region::{Region, Shape},
+        sharing::Sharing,
+    },
     engine::{
         proof::{Invariant, Site},
         symbolic::memory::Memory,
     },
-    model::{Action, Model},
-    spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Root, Step, Type, UnaryOp, arithmetic::sync, fold},
+    model::Action,
+    spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Step, Type, UnaryOp, arithmetic::sync, fold},
 };
 
 /// So that the work for each function stays bounded when many share a variable.
@@ -68,31 +70,27 @@ pub fn candidates(
         condition,
         consequence,
     });
-    let mut candidates = first_guesses(
-        setting.plain,
-        plan,
-        setting.waits.as_deref().unwrap_or_default(),
-        sharing,
-        memory,
-        interference,
-        numeric,
-    );
+    let mut candidates = first_guesses(setting, plan, sharing, memory, interference, numeric);
     candidates.retain(|it| !plan.refuted.contains(&it.invariant()));
     candidates.extend(further);
     candidates
 }
 
-/// `model` has no counts of sleepers, about which the `waits` make their own guesses.
+/// The plain model has no counts of sleepers, about which the waits make their own guesses.
 fn first_guesses(
-    model: &Model,
+    setting: &Setting,
     plan: &Plan,
-    waits: &[Wait],
     sharing: &Sharing,
     memory: &Memory,
     interference: &Interference,
     numeric: &numeric::Guesses,
 ) -> Vec<Candidate> {
+    let (model, waits) = (setting.plain, setting.waits.as_deref().unwrap_or_default());
     let (spec, namer) = (&model.spec, Namer { memory, sharing });
+    let matters = |place: &Place| {
+        let region = memory.home(place).map(|it| Region { object: memory.object(it), shape: Shape::of(place) });
+        setting.slice.as_ref().zip(region).is_none_or(|(slice, region)| slice.needs(&region))
+    };
     let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
     let is_about_state = |expr: &Expr| {
         let is_personal = expr.any(&|part| matches!(part.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock));
@@ -100,7 +98,7 @@ fn first_guesses(
     };
     let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
     let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
-    let computed = numeric.shared(|function, place| namer.place(function, place));
+    let computed = numeric.shared(|function, place| Some(namer.place(function, place)).filter(matters));
     let leads = hints
         .map(|it| arrays::named(&namer, FunctionId::NONE, it))
         .chain(of_waits)
@@ -108,16 +106,15 @@ fn first_guesses(
         .chain(plan.minds_arrays.then(|| arrays::shared(spec, &namer)).into_iter().flatten());
     let mut conditions: IndexSet<_> = leads.filter(is_about_state).collect();
 
-    let (mut tests, mut ghostly, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tests, mut ghostly) = (Vec::new(), Vec::new());
     for (id, function) in &spec.functions {
         let named_guesses = |expr| guesses(&namer.expr(id, expr));
         tests.extend(function.steps.values().flat_map(Step::expressions).flat_map(named_guesses));
         ghostly.extend(model.actions_of(id).flat_map(Action::flattened).map(Action::expr).flat_map(named_guesses));
-        let updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
-        bounds.extend(updates.flat_map(|it| stored_bounds(&namer.place(id, &it.place), &namer.expr(id, &it.value))));
     }
     let mut counts: HashMap<Place, usize> = HashMap::new();
-    for guess in [tests, ghostly, bounds].concat().into_iter().unique().filter(is_about_state) {
+    tests.retain(|guess: &Expr| guess.reads().into_iter().all(matters));
+    for guess in [tests, ghostly].concat().into_iter().unique().filter(is_about_state) {
         let mutable = guess.reads().into_iter().filter(|it| interference.changes(memory, it));
         let variables = mutable.map(variable_of).unique().collect_vec();
         if variables.iter().all(|it| counts.get(it).is_none_or(|&count| count < MAX_GUESSES_PER_VARIABLE)) {
@@ -191,25 +188,4 @@ pub fn guesses(expr: &Expr) -> Vec<Expr> {
 fn is_about_itself(a: &Expr, b: &Expr) -> bool {
     let [ours, theirs] = [a, b].map(Expr::reads);
     ours.len() == 1 && ours == theirs
-}
-
-/// A variable is often never negative, and never past a constant that is stored in it or that it is reduced by.
-pub fn stored_bounds(place: &Place, value: &Expr) -> Vec<Expr> {
-    let is_one_cell =
-        place.operands().skip(usize::from(matches!(place.root, Root::Deref(_)))).all(|it| it.as_const().is_some());
-    let (Type::Int(int), true) = (place.ty(), is_one_cell) else { return Vec::new() };
-    let compared = |op, number| fold::binary(op, place.read(), Expr::constant(number, place.ty().clone()));
-    let mut bounds = vec![compared(BinaryOp::Ge, 0)];
-    value.walk(&mut |part| {
-        bounds.extend(
-            part.as_const()
-                .filter(|&it| it > 1 && int.contains(it) && !part.ty().is_pointer())
-                .map(|it| compared(BinaryOp::Le, it)),
-        )
-    });
-    if let ExprKind::Binary(BinaryOp::Rem, _, modulus) = value.kind() {
-        bounds.push(fold::binary(BinaryOp::Lt, place.read(), modulus.clone()));
-    }
-    bounds.retain(|bound| bound.as_const().is_none());
-    bounds
 }

@@ -3,7 +3,7 @@
 
 use super::{
     arrays,
-    candidates::{guesses, stored_bounds},
+    candidates::guesses,
     guesses::{Changes, Guess, Guesses, attempt, measures},
     heap::Namer,
     induction::{Flag, Measures, Prover},
@@ -133,12 +133,7 @@ fn has_inner_loop(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
 }
 
 fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Changes) -> Vec<Guess> {
-    let steps = || looping.body.iter().map(|&step| &prover.function(frame).steps[step]);
-    let updates = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
-    let own = steps()
-        .flat_map(|step| step.expressions())
-        .flat_map(guesses)
-        .chain(updates.flat_map(|it| stored_bounds(&it.place, &it.value)));
+    let own = looping.body.iter().flat_map(|&step| prover.function(frame).steps[step].expressions()).flat_map(guesses);
     let own = own.filter(|it| changes.may_affect(frame, it)).take(MAX_GUESSES).map(Guess::Holds);
     let holds_lock = prover.sharing.held_at((prover.function_id(frame), looping.head)).any() != Truth::No;
     let shared = (holds_lock || !prover.is_cut(frame, looping.head)).then(|| changes.shared(prover, frame));

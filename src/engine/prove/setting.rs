@@ -11,7 +11,10 @@ use super::{
     sleepers::{self, Wait},
 };
 use crate::{
-    analysis::sharing::{Sharing, Site},
+    analysis::{
+        sharing::{Sharing, Site},
+        slice::Slice,
+    },
     engine::Task,
     model::Model,
     spec::{BuiltIn, Global, Place, Question, Source, Spec, Type},
@@ -24,6 +27,8 @@ pub struct Setting<'t> {
     /// If the sleepers of every wait are counted.
     pub waits: Option<Vec<Wait>>,
     pub relevance: Rc<Relevance>,
+    /// Nothing is guessed of the shared state outside it.
+    pub slice: Option<Slice>,
     pub endings: Endings,
     pub peers: Option<Rc<Peers>>,
     /// See [`crate::engine::Lessons::summarised`].
@@ -40,6 +45,7 @@ impl<'t> Setting<'t> {
         // Every ghost is declared before any resident is named, since their addresses follow the globals'.
         let ghosts = (plan.watched > 0).then(|| peers::declare(model.to_mut(), sharing, plan.watched)).transpose()?;
         let relevance = Rc::new(if plan.is_probing { Relevance::new(task) } else { Relevance::default() });
+        let slice = (!task.limits.is_unreduced).then(|| plain.slice(sharing, &[], &|_| false));
         let has_threads = !sharing.threads.started.is_empty();
         let endings = if has_threads { Endings::declare(model.to_mut(), sharing) } else { Endings::default() };
         let is_asked = |property| task.questions.contains(&Question::BuiltIn(property));
@@ -55,6 +61,7 @@ impl<'t> Setting<'t> {
                 waits,
                 endings,
                 relevance,
+                slice,
                 summarised: &task.lessons.summarised,
                 peers: None,
             });
@@ -70,6 +77,7 @@ impl<'t> Setting<'t> {
             waits,
             endings,
             relevance,
+            slice,
             summarised: &task.lessons.summarised,
             peers: Some(peers.into()),
         })
