@@ -2,8 +2,6 @@
 //!
 //! The whole model gets only the short search that settled questions do, which also gives a run to each case.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
 use super::{Answer, Evidence, Lessons, Target, Task, explore, target::conclude};
@@ -24,8 +22,11 @@ pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
         return explore::check(task);
     };
 
-    // The slice keeps whatever is not modelled, so that is looked for there.
-    let unsought = Lessons { excluded: excluded | &BTreeSet::from([Target::Unsupported]), ..task.lessons.clone() };
+    // The slice keeps whatever is not modelled, so that is looked for there, unless `determinism` has to know of it.
+    let needs_obstacles = settled.contains(&Question::BuiltIn(BuiltIn::Determinism))
+        && !excluded.contains(&Target::BuiltIn(BuiltIn::Determinism));
+    let mut unsought = task.lessons.clone();
+    unsought.excluded.extend((!needs_obstacles).then_some(Target::Unsupported));
     let (mut evidence, whole) = explore::check(&Task { questions: &settled, lessons: &unsought, ..*task });
     // A rule that is proved may yet be vacuous.
     let is_doubted = |it: &mut Evidence| matches!((it.question, &it.answer), (Question::Rule(_), Answer::Unknown(_)));
