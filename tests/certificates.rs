@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::{fs, process::Command};
+use std::{collections::BTreeSet, fs, process::Command};
 
 use bimap::{
     engine::{
@@ -108,7 +108,7 @@ fn a_tampered_file_and_a_false_invariant_are_refused() {
     assert_eq!(outcome(&invariant, "(bvult #x00000032 ", "(bvult #x00000031 "), Outcome::Refuted);
     assert_eq!(outcome(&own, "(set-logic QF_ABV)", "(assert false)"), Outcome::Refuted);
     assert_eq!(outcome(&own, "(check-sat", "; (check-sat"), Outcome::Refuted);
-    assert_eq!(outcome(&own, "declare-const", "nonsense"), Outcome::Refuted);
+    assert_eq!(outcome(&own, "(_ BitVec 32)", "Nonsense"), Outcome::Refuted);
 }
 
 #[test]
@@ -120,10 +120,10 @@ fn users_text_stays_text() {
     Ran::of(project.command("verify req.md --engines prove").arg("a\r(assert false)\n.c"));
     let report: Value = serde_json::from_str(&read(&project, "report.json")).unwrap();
     let ids = report["properties"].as_array().unwrap()[..4].iter().map(|it| it["id"].as_str().unwrap());
-    let files: std::collections::BTreeSet<_> = ids.map(|id| list(&report, id, "scripts")[0].to_lowercase()).collect();
+    let files: BTreeSet<_> = ids.map(|id| list(&report, id, "scripts")[0].to_lowercase()).collect();
     assert!(files.len() == 4 && files.iter().all(|it| it.matches('/').count() == 1), "{files:?}");
     assert!(check_with_cvc4(&project) >= 5);
-    assert!(!read(&project, list(&report, "overflow", "scripts")[0]).contains(['\r']));
+    assert!(!read(&project, list(&report, "overflow", "scripts")[0]).contains('\r'));
 }
 
 #[test]

@@ -140,3 +140,40 @@ fn obstacle(hindrance: &Hindrance) -> report::Obstacle {
     let Hindrance { source, cause, state, known, advice } = hindrance.clone();
     report::Obstacle { source: source.as_ref().map(Into::into), cause, state, known, advice }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        engine::{Evidence, Limits, Side, Target, recheck},
+        spec::BuiltIn::{Assertion, Overflow},
+    };
+
+    #[test]
+    fn a_proof_falls_with_its_invariant() {
+        let script = |name: &str, broken: &str| Generated {
+            name: name.into(),
+            text: format!(
+                "(declare-const x (_ BitVec 8))\n(define-fun o () Bool {broken})\n(check-sat-assuming (o))\n"
+            ),
+        };
+        let scripts = vec![script("true", "(bvult x #x00)"), script("false", "(bvult (bvadd x #x01) x)")];
+        let certificates = [(Overflow, 2), (Assertion, 1)].map(|(property, count)| {
+            let scripts = scripts[..count].iter().map(|it| it.name.clone()).collect();
+            let certificate =
+                Certificate { method: Method::Induction, invariants: Vec::new(), facts: Vec::new(), scripts };
+            (Question::BuiltIn(property), certificate)
+        });
+        let mut testimonies = certificates.each_ref().map(|&(question, _)| {
+            (prove::NAME, Evidence { question, side: Side::Model, scope: None, answer: Answer::Proved })
+        });
+        let outcomes = recheck::check(&scripts, &Limits::default());
+        let mut audit =
+            Audit::new(Dossier { certificates: certificates.into(), scripts, ..Dossier::default() }, outcomes);
+        let lessons = Lessons { excluded: [Overflow, Assertion].map(Target::BuiltIn).into(), ..Lessons::default() };
+
+        let left = audit.withdraw(&mut testimonies, &Model::new(&Spec::default(), &[]), &lessons).unwrap();
+        assert!(matches!(&testimonies[0].1.answer, Answer::Unknown(it) if it.contains("false does not hold")));
+        assert_eq!((&testimonies[1].1.answer, left.excluded), (&Answer::Proved, [Target::BuiltIn(Assertion)].into()));
+    }
+}

@@ -172,7 +172,10 @@ fn obstacle(model: &Model, concern: &Concern) -> Option<String> {
             Case { exit: Exit::Unsupported(reason), source, .. } => Some(format!("{source}: {reason}")),
             _ => None,
         },
-        Concern::Reaches(Target::Unsupported) => Some("some step may have no case that applies".into()),
+        Concern::Reaches(Target::Unsupported) => Some(
+            "induction could not show that some case of each step applies; the solver may have run out of effort"
+                .into(),
+        ),
         _ => None,
     }
 }

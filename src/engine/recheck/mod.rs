@@ -21,6 +21,8 @@ const LADDER: [(Way, u32); 3] = [(Way::AsItIs, 30_000), (Way::AsNumbers, 600_000
 /// For the scripts that those leave undecided, if they are few or the budgets are lifted.
 const LONG_LADDER: [(Way, u32); 3] = [LADDER[0], (Way::AsNumbers, 5_000_000), (Way::Simplified, 20_000_000)];
 const MAX_HARD_SCRIPTS: usize = 3;
+/// To make a context takes as long as to check a small script.
+const SCRIPTS_PER_CONTEXT: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -45,12 +47,13 @@ pub enum Outcome {
 
 /// One outcome for each script. They are checked side by side on rayon's current pool.
 pub fn check(scripts: &[Generated], limits: &Limits) -> Vec<Outcome> {
-    let climb =
-        |script: &Generated, ladder: &[_]| z3::with_z3_config(&Config::new(), || outcome(&script.text, ladder, limits));
-    let mut outcomes: Vec<_> = scripts.par_iter().map(|script| climb(script, &LADDER)).collect();
+    let climb = |scripts: &[Generated], ladder: &[_]| -> Vec<_> {
+        z3::with_z3_config(&Config::new(), || scripts.iter().map(|it| outcome(&it.text, ladder, limits)).collect())
+    };
+    let mut outcomes: Vec<_> = scripts.par_chunks(SCRIPTS_PER_CONTEXT).flat_map_iter(|it| climb(it, &LADDER)).collect();
     if limits.exhaustive || outcomes.iter().filter(|it| **it == Outcome::Undecided).count() <= MAX_HARD_SCRIPTS {
         let hard = outcomes.par_iter_mut().zip(scripts).filter(|(it, _)| **it == Outcome::Undecided);
-        hard.for_each(|(outcome, script)| *outcome = climb(script, &LONG_LADDER));
+        hard.for_each(|(outcome, script)| *outcome = climb(std::slice::from_ref(script), &LONG_LADDER)[0]);
     }
     outcomes
 }

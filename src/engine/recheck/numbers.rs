@@ -125,6 +125,9 @@ impl Relaxer {
                 let value = Int::from_bv(&term.as_bv()?, false).simplify();
                 Some(Number { most: value.as_u128().unwrap_or(u128::MAX), value })
             }
+            (_, [_, ..]) if parts.iter().all(|it| it.decl().kind() == DeclKind::Bnum) => {
+                Some(term.simplify()).filter(|it| it.decl().kind() == DeclKind::Bnum).map(|it| self.number(&it))
+            }
             (DeclKind::Ite, [test, a, b]) => {
                 let (test, a, b) = (self.formula(test), self.number(a), self.number(b));
                 Some(Number { value: test.ite(&a.value, &b.value), most: a.most.max(b.most) })

@@ -53,8 +53,9 @@ pub fn unfollowed(obstacle: &str) -> Hindrance {
         let (file, line) = place.rsplit_once(':')?;
         Some((Source::new(file, line.parse().ok()?), cause))
     });
+    let Some((source, cause)) = placed else { return plain(None, obstacle, SEARCH) };
     let advice = format!("To prove the rest, put that code in a function that is only declared here. {SEARCH}");
-    plain(placed.as_ref().map(|it| &it.0), placed.as_ref().map_or(obstacle, |it| it.1), &advice)
+    plain(Some(&source), cause, &advice)
 }
 
 pub fn find(

@@ -13,7 +13,7 @@ use crate::{
         sharing::{Kind, Sharing},
     },
     engine::symbolic::{Concern, memory::Key},
-    spec::{BuiltIn, Exit, Expr, FunctionId, MADE_UP, Place, Source, Spec, Step},
+    spec::{BuiltIn, Exit, Expr, FunctionId, MADE_UP, Operation, Place, Source, Spec, Step},
 };
 
 /// What the property rests on besides obligations. `is_asked` says that it has some of its own.
@@ -40,7 +40,9 @@ pub fn facts(spec: &Spec, sharing: &Sharing, wording: &Wording, property: BuiltI
         _ if may_fail() => "Constants alone rule out each step that could fail in this way.",
         _ => "No step of the spec can fail in this way.",
     };
-    vec![fact.into()]
+    let joins =
+        property == BuiltIn::Deadlock && spec.steps().any(|it| matches!(it.operation, Some(Operation::Join { .. })));
+    [fact].into_iter().chain(joins.then_some("No two threads wait for each other to end.")).map(String::from).collect()
 }
 
 /// For each shared variable, why no two of its accesses race.
