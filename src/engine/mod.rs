@@ -44,6 +44,8 @@ pub trait Engine: Sync {
 fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R {
     // A path's condition extends its parent's, so flattening them all takes quadratic time.
     z3::set_global_param("rewriter.flat_and_or", "false");
+    // Z3 5.5 can crash in a Gomory cut, and this is the last way to one that a solver's own settings leave open.
+    z3::set_global_param("lp.dio_gomory_enable_period", "1000000000");
     z3::with_z3_config(&z3::Config::new(), work)
 }
 
@@ -91,7 +93,9 @@ pub struct Lessons {
     pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
     /// The loops that the prover is to find invariants for, even if it could unroll them.
     pub summarised: BTreeSet<(FunctionId, StepId)>,
+    /// From the prover.
     pub dossier: Dossier,
+    /// From the explorer.
     pub census: Census,
     /// Runs of the spec that between them take every case that any engine reached.
     pub runs: Vec<Run>,

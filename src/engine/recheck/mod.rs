@@ -7,9 +7,9 @@ mod numbers;
 use std::time::Instant;
 
 use rayon::prelude::*;
-use z3::{Config, Params, SatResult, Solver, Tactic, ast::Bool};
+use z3::{Params, SatResult, Solver, Tactic, ast::Bool};
 
-use super::Limits;
+use super::{Limits, with_own_context};
 use crate::templates::Generated;
 
 pub const NAME: &str = "recheck";
@@ -48,7 +48,7 @@ pub enum Outcome {
 /// One outcome for each script. They are checked side by side on rayon's current pool.
 pub fn check(scripts: &[Generated], limits: &Limits) -> Vec<Outcome> {
     let climb = |scripts: &[Generated], ladder: &[_]| -> Vec<_> {
-        z3::with_z3_config(&Config::new(), || scripts.iter().map(|it| outcome(&it.text, ladder, limits)).collect())
+        with_own_context(|| scripts.iter().map(|it| outcome(&it.text, ladder, limits)).collect())
     };
     let mut outcomes: Vec<_> = scripts.par_chunks(SCRIPTS_PER_CONTEXT).flat_map_iter(|it| climb(it, &LADDER)).collect();
     if limits.exhaustive || outcomes.iter().filter(|it| **it == Outcome::Undecided).count() <= MAX_HARD_SCRIPTS {

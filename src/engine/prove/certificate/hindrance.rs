@@ -121,12 +121,17 @@ impl Inquest<'_> {
             own.fold(TRUE, |all, (flag, _)| all.and(flag)).and(&Term::any(ways.clone()))
         });
         let (mut found, unit_name) = (BTreeMap::new(), self.attempt.name_of_unit(index));
-        let subject = |question| format!("that {unit_name} violates {} here", model.spec.id_of(question));
+        let wait = self.attempt.wait_of_unit(index);
+        let subject = |question| match wait {
+            Some(_) => "that this wait goes on, whichever one or two calls come next".into(),
+            None => format!("that {unit_name} violates {} here", model.spec.id_of(question)),
+        };
         let answers = solver.decide(&facts, &conditions.collect_vec(), |position, solution| {
             let (question, concern, ways) = open[position];
             let way = ways.iter().find(|way| solution.holds(way)).unwrap_or(&ways[0]);
             let cause = format!("induction cannot rule out {}", subject(question));
-            let line = self.last_store(unit, question, solution).or(obligations.legend.line_of(concern, way));
+            let line =
+                wait.or_else(|| self.last_store(unit, question, solution)).or(obligations.legend.line_of(concern, way));
             let mut hindrance = plain(line, cause, STRENGTHEN);
             self.add_state(&mut hindrance, &unit.assumes, way, solution);
             found.insert(question, hindrance);
@@ -135,7 +140,7 @@ impl Inquest<'_> {
             let cause = format!("the solver ran out of effort to rule out {}", subject(question));
             let advice = "Narrower types, or fewer products and quotients of variables, make it easier. \
                 --require proved gives it more effort.";
-            found.insert(question, plain(obligations.legend.line_of(concern, &ways[0]), cause, advice));
+            found.insert(question, plain(wait.or(obligations.legend.line_of(concern, &ways[0])), cause, advice));
         }
         found
     }

@@ -257,10 +257,18 @@ impl<'a> Attempt<'a> {
     fn name_of_unit(&self, index: usize) -> String {
         match self.obligations.units[index].function {
             Some(id) => format!("a call of `{}`", c_name(&self.model.spec.functions[id].name)),
-            None if index > 0 => "the calls that could free a sleeper".into(),
+            None if let Some(line) = self.wait_of_unit(index) => format!("the calls that could end the wait at {line}"),
             None if self.model.spec.main().is_some() => "the program".into(),
             None => "start-up".into(),
         }
+    }
+
+    /// The last units try, for each wait in turn, to free a thread that sleeps there.
+    fn wait_of_unit(&self, index: usize) -> Option<&'a Source> {
+        let units = &self.obligations.units;
+        let position = (index + self.waits.len()).checked_sub(units.len());
+        let wait = self.waits.get(position.filter(|_| index > 0 && units[index].function.is_none())?)?;
+        Some(&self.model.spec.globals[wait.asleep.global()?].source)
     }
 
     /// Where the flag's guess is first checked.

@@ -208,7 +208,12 @@ fn exact(expr: &Expr) -> Expr {
     let number = |it: Expr| it.cast(Type::Math);
     let over_exact = |ty: &Type| Expr::new(expr.kind().map(&mut exact), ty.clone());
     match (expr.kind(), expr.ty()) {
-        (ExprKind::Binary(op, mutex, state), _) if mutex.ty().is_sync() => {
+        (ExprKind::Binary(op, state, mutex), _)
+            if mutex.ty().is_sync() && mutex.as_const().is_none() && state.as_const().is_some() =>
+        {
+            exact(&Expr::binary(fold::mirrored(*op), mutex.clone(), state.clone()))
+        }
+        (ExprKind::Binary(op, mutex, state), _) if mutex.ty().is_sync() && state.as_const().is_some() => {
             let held = mutex.as_read().map(|it| Expr::new(ExprKind::Held(exact_place(it)), Type::Bool));
             let is_free = matches!(op, BinaryOp::Ne | BinaryOp::Lt) != (state.as_const() == Some(sync::READY));
             held.map_or_else(|| expr.clone(), |held| if is_free { Expr::unary(UnaryOp::Not, held) } else { held })
