@@ -22,6 +22,8 @@ use crate::{
 const FUEL: std::ops::Range<usize> = 4_096..1 << 20;
 /// The choices within one move multiply. Past this many ways, each call that is left is made in only one.
 const MAX_WAYS: usize = 1 << 14;
+/// A thread with more cells than this has arrays among them.
+const FEW_LOCALS: usize = 1_024;
 /// The clock is read after a move of more work than this.
 const COSTLY_MOVE: u64 = 1_024;
 
@@ -211,9 +213,10 @@ impl<'p, 'm> Mover<'p, 'm> {
                 let outcome = self.outcome(stop.err(), shared);
                 visit(self, outcome);
             }
-            // Globals are packed only where they have changed.
+            // Globals are packed only where they have changed, and a local array is packed whole.
             let heap: usize = self.rest.blocks.iter().flatten().map(|block| block.cells.len()).sum();
-            let bulk = self.world.globals.len() / 512 + (self.world.thread.locals.len() + heap) / 64;
+            let locals = self.world.thread.locals.len();
+            let bulk = (self.world.globals.len() + locals) / 512 + heap / 64 + locals.saturating_sub(FEW_LOCALS) / 16;
             let cost = 1 + (self.log.steps + bulk) as u64;
             self.work += cost;
             let (instances, is_cut) = self.world.ranges.take_work();
