@@ -93,7 +93,10 @@ impl Explanation {
     fn obstacle(&self, obstacle: &Obstacle) -> Vec<String> {
         let place = obstacle.source.as_ref().map(|source| format!("{source}: ")).unwrap_or_default();
         let cause = [format!("{place}{}", obstacle.cause)].into_iter();
-        let state = obstacle.state.iter().map(|it| format!("{} = {}  ({})", it.name, it.value, it.note));
+        let state = obstacle.state.iter().map(|it| match it.note.as_str() {
+            "" => format!("{} = {}", it.name, it.value),
+            note => format!("{} = {}  ({note})", it.name, it.value),
+        });
         let has_none = obstacle.known.is_empty() && !obstacle.state.is_empty();
         let known = obstacle.known.iter().flat_map(lemma).chain(has_none.then(|| "none".into()));
         [
