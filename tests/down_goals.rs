@@ -107,16 +107,15 @@ fn every_goal_of_the_lease_table_is_proved_and_none_vacuously() {
 
 #[test]
 fn the_broken_lease_table_is_violated_and_leaves_goals_open() {
-    let project = Project::annotated(include_str!("../examples/leases/broken/api.c"), LEASES_RULES);
-    let goals = project.goals(Some("lease_release"), "");
-    assert!(goals.has_open("rte_index_bound") && goals.has_open("rule_3"), "{:?}", goals.open);
-    assert_eq!(
-        common::verdict(
-            &project.report("api.c req.md --engines explore --only memory --clients 1 --calls 1"),
-            "memory"
-        ),
-        "violated"
-    );
+    let (broken, fault) = (include_str!("../examples/leases/broken/api.c"), "while (slot <= used");
+    assert!(broken.contains(fault));
+    let project = Project::annotated(LEASES, LEASES_RULES);
+    project.edit("bimap-out/acsl.c", "while (slot < used", fault);
+    assert!(project.goals(Some("lease_release"), "").has_open("loop_invariant"));
+
+    project.write("api.c", broken);
+    let report = project.report("api.c req.md --engines explore --only memory --clients 1 --calls 1");
+    assert_eq!(common::verdict(&report, "memory"), "violated");
 }
 
 #[test]
@@ -142,7 +141,7 @@ fn quantified_invariants_hold_for_buffers_of_any_length() {
 fn what_is_not_annotated_is_listed_by_line() {
     let project =
         Project::new(&[("odd.c", include_str!("down/loops/odd.c")), ("odd.h", include_str!("down/loops/odd.h"))]);
-    assert_eq!(project.run("extract odd.c").code, 0);
+    assert_eq!(project.run("extract odd.c --engines prove").code, 0);
     let text = project.file("bimap-out/acsl.c");
     let listed = text.lines().skip_while(|line| !line.contains("Loops that")).take_while(|line| *line != " */");
     insta::with_settings!({ snapshot_path => "down/snapshots" }, {

@@ -95,8 +95,10 @@ fn in_signature(target: Target, spec: &Spec, function: &Function) -> Option<Stri
     }
     // A contract that requires less is still true.
     let mut assumed = function.requires.iter().filter(|_| target == Target::Cbmc).chain(&function.succeeds);
+    // That each instance of a quantifier is defined has to be written out too.
+    let as_printed = |it: &Expr| if it.has_quantifier() { claims::total(it) } else { it.clone() };
     assumed
-        .find_map(|it| in_condition(target, spec, it).or(in_call(target, spec, function, it)))
+        .find_map(|it| in_condition(target, spec, &as_printed(it)).or(in_call(target, spec, function, it)))
         .map(|cause| format!("has an assumption that {cause}"))
 }
 

@@ -244,6 +244,7 @@ fn exact_range(expr: &Expr) -> Option<[i128; 2]> {
 pub fn can_print(expr: &Expr) -> bool {
     !expr.any(&|inner| match (inner.kind(), inner.ty()) {
         (ExprKind::Unset | ExprKind::Held(_) | ExprKind::HoldsAnyLock, _) => true,
+        (ExprKind::Quantified(it), _) => it.quantifier == Quantifier::Sum,
         (ExprKind::Unary(UnaryOp::IsValid, pointer), _) => is_untyped(pointer),
         (ExprKind::Read(place) | ExprKind::Address(place), _) if !can_name(place) => true,
         (ExprKind::Binary(op, a, _), Type::Bool) if a.ty().is_pointer() => !matches!(op, BinaryOp::Eq | BinaryOp::Ne),

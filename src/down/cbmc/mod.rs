@@ -1,6 +1,7 @@
 //! The harness for CBMC, which has two kinds of check.
 //!
-//! A *rule* check calls one function alone, from any state that the invariants and the state rules allow.
+//! A *rule* check calls one function alone, from any state that the invariants and the state rules allow. It
+//! cuts the loops that it can, where conformance unwinds them.
 //! A *conformance* check first runs the spec's own steps, written out as C, and logs their operations. Then it
 //! puts the state back and runs the real function, whose stubs hold it to that log. Both runs see the same
 //! interference from other threads.

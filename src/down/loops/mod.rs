@@ -7,7 +7,7 @@ mod frame;
 mod matching;
 mod scope;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -26,6 +26,7 @@ use crate::{
 
 /// A loop is written out only if, with those round it, that makes at most so many copies of its body.
 const MAX_COPIES: usize = 9;
+const DRIFTED: &str = "the C is no longer as the spec has it";
 
 #[derive(Default)]
 pub struct Loops {
@@ -81,81 +82,21 @@ impl Loops {
     pub(super) fn new(spec: &Spec, lessons: &Lessons, sources: &Sources, functions: &BTreeSet<FunctionId>) -> Self {
         let shapes = functions.iter().map(|&id| (id, Shape::all_in(&spec.functions[id])));
         let shapes = shapes.filter(|(_, shapes)| !shapes.is_empty()).collect_vec();
-        let is_same = |program: &c::Program| {
-            let mut globals = program.spec.globals.iter();
-            globals
-                .all(|(id, it)| spec.globals.get(id).is_some_and(|ours| (&ours.name, &ours.ty) == (&it.name, &it.ty)))
-        };
-        let program = (!shapes.is_empty()).then(|| c::read(&spec.origin).ok()).flatten().filter(is_same);
-        let signatures = program.iter().flat_map(|it| it.spec.functions.keys().filter_map(|id| it.signature(id)));
-        let copies = signatures.flat_map(|it| &it.loops).map(|it| it.written.number).counts();
-        let mut claims = lessons.invariants.iter().map(|it| (&it.site, &it.claim)).into_group_map();
-
         let mut loops = Self::default();
+        if shapes.is_empty() {
+            return loops;
+        }
+        let program = c::read(&spec.origin).ok().filter(|it| has_same_globals(spec, &it.spec));
+        let reader = program.as_ref().map(|program| Reader::new(spec, lessons, sources, program));
         for (id, shapes) in shapes {
-            let function = &spec.functions[id];
-            let read = program.as_ref().and_then(|program| {
-                let id = program
-                    .spec
-                    .function_named(&function.name)
-                    .or(program.spec.function_named(c_name(&function.name)))?;
-                Some((&program.spec.functions[id], program.signature(id)?))
-            });
-            let Some((original, signature)) = read else {
-                let strays =
-                    shapes.iter().map(|it| (it.source.clone(), "the C is no longer as the spec has it".into()));
-                loops.strays.insert(id, strays.collect());
-                continue;
-            };
-            let jumps = program.as_ref().is_some_and(|it| it.jumps_back(&function.name));
-            let maker = if jumps { "a `goto` makes the loop" } else { "the loop is in a library function" };
-            loops.jumping.extend(jumps.then_some(id));
-            let (originals, flow) = (Shape::all_in(original), Flow::new(function));
-            let (liveness, assigned) = (Liveness::new(spec, function, &flow, false), scope::assignments(original));
-            for (shape, twin) in shapes.iter().zip(matching::pair(&shapes, &originals)) {
-                let found = twin.and_then(|twin| Some((twin, signature.loops.iter().find(|it| it.head == twin.head)?)));
-                let found = found.ok_or((&shape.source, maker));
-                let placed = found.and_then(|(twin, it)| match sources.original(&it.written.source.file).err() {
-                    Some(reason) => Err((&it.written.source, reason)),
-                    None if it.written.start.is_none() => Err((&it.written.source, "the loop is inside a macro")),
-                    None => Ok((twin, it)),
-                });
-                let (twin, c_loop) = match placed {
-                    Ok(placed) => placed,
-                    Err((source, reason)) => {
-                        loops.strays.entry(id).or_default().push((source.clone(), reason.into()));
-                        continue;
-                    }
-                };
-                let has_copies = copies.get(&c_loop.written.number) > Some(&1);
-                let scope = Scope::new(spec, function, original, &assigned, c_loop, &twin.body, has_copies);
-                let [invariants, rounds] =
-                    [Site::Loop { function: id, head: shape.head }, Site::Round { function: id, head: shape.head }]
-                        .map(|site| claims.remove(&site).unwrap_or_default());
-                let course = match lessons.unrolled.get(&(id, shape.head)) {
-                    _ if order::always_waits(function, &shape.body) => Course::Waits,
-                    _ if !invariants.is_empty() || !rounds.is_empty() => Course::Summarised,
-                    Some(&rounds) if rounds <= MAX_COPIES => Course::Short(rounds),
-                    _ => Course::Unknown(guessed_rounds(function, shape)),
-                };
-                let is_held = |claim: &&Expr| is_held_by_c(function, &liveness, shape.head, claim, &invariants);
-                let held = invariants.iter().flat_map(|it| it.chain(BinaryOp::And)).filter(is_held).unique();
-                let said = held.filter_map(without_tests_of_setting).map(|it| scope.translate(&it)).collect_vec();
-                let measures = rounds.iter().copied().filter(is_held).filter_map(|it| Measure::new(it, &scope));
-                let instance = Instance {
-                    written: c_loop.written.clone(),
-                    function: id,
-                    body: shape.body.clone(),
-                    course,
-                    unsaid: said.iter().filter(|it| it.is_none()).count(),
-                    invariants: said.into_iter().flatten().filter(|it| !it.is_true()).collect(),
-                    measures: measures.collect(),
-                    frame: Frame::new(&scope),
-                    others: scope.others,
-                    scope: scope.variables,
-                };
-                loops.instances.entry(id).or_default().push(instance);
-            }
+            let drifted = || shapes.iter().map(|it| Err((it.source.clone(), DRIFTED))).collect();
+            let found = reader.as_ref().and_then(|it| it.instances(id, &shapes)).unwrap_or_else(drifted);
+            let (instances, strays): (Vec<_>, Vec<_>) = found.into_iter().partition_result();
+            loops.instances.insert(id, instances);
+            loops.strays.insert(id, strays.into_iter().map(|(source, why)| (source, why.into())).collect());
+            loops
+                .jumping
+                .extend(program.as_ref().is_some_and(|it| it.jumps_back(&spec.functions[id].name)).then_some(id));
         }
         loops
     }
@@ -166,6 +107,82 @@ impl Loops {
 
     pub fn strays_of(&self, function: FunctionId) -> &[(Source, String)] {
         self.strays.get(&function).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Expressions of the two specs can then read the same globals by the same numbers.
+fn has_same_globals(spec: &Spec, original: &Spec) -> bool {
+    let mut globals = original.globals.iter();
+    globals.all(|(id, it)| spec.globals.get(id).is_some_and(|ours| (&ours.name, &ours.ty) == (&it.name, &it.ty)))
+}
+
+struct Reader<'a> {
+    spec: &'a Spec,
+    lessons: &'a Lessons,
+    sources: &'a Sources,
+    program: &'a c::Program,
+    /// How many copies each loop has, by its number.
+    copies: HashMap<u32, usize>,
+    claims: HashMap<&'a Site, Vec<&'a Expr>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(spec: &'a Spec, lessons: &'a Lessons, sources: &'a Sources, program: &'a c::Program) -> Self {
+        let signatures = program.spec.functions.keys().filter_map(|id| program.signature(id));
+        let copies = signatures.flat_map(|it| &it.loops).map(|it| it.written.number).counts();
+        let claims = lessons.invariants.iter().map(|it| (&it.site, &it.claim)).into_group_map();
+        Self { spec, lessons, sources, program, copies, claims }
+    }
+
+    /// One for each shape, or else the line and why it has none. `None` if the C has no such function.
+    fn instances(&self, id: FunctionId, shapes: &[Shape]) -> Option<Vec<Result<Instance, (Source, &'static str)>>> {
+        let (function, read) = (&self.spec.functions[id], &self.program.spec);
+        let own = read.function_named(&function.name).or(read.function_named(c_name(&function.name)))?;
+        let (original, c_loops) = (&read.functions[own], &self.program.signature(own)?.loops);
+        let (originals, assigned) = (Shape::all_in(original), scope::assignments(original));
+        let liveness = Liveness::new(self.spec, function, &Flow::new(function), false);
+        let maker = match self.program.jumps_back(&function.name) {
+            true => "a `goto` makes the loop",
+            false => "the loop is in a library function",
+        };
+        let instances = shapes.iter().zip(matching::pair(shapes, &originals)).map(|(shape, twin)| {
+            let found = twin.and_then(|twin| Some((twin, c_loops.iter().find(|it| it.head == twin.head)?)));
+            let (twin, c_loop) = found.ok_or((shape.source.clone(), maker))?;
+            let Written { source, start, number, .. } = &c_loop.written;
+            self.sources.original(&source.file).map_err(|reason| (source.clone(), reason))?;
+            start.ok_or((source.clone(), "the loop is inside a macro"))?;
+            let has_copies = self.copies.get(number) > Some(&1);
+            let scope = Scope::new(self.spec, function, original, &assigned, c_loop, &twin.body, has_copies);
+            Ok(self.instance(id, shape, &liveness, c_loop.written.clone(), scope))
+        });
+        Some(instances.collect())
+    }
+
+    fn instance(&self, id: FunctionId, shape: &Shape, liveness: &Liveness, written: Written, scope: Scope) -> Instance {
+        let (function, head) = (&self.spec.functions[id], shape.head);
+        let sites = [Site::Loop { function: id, head }, Site::Round { function: id, head }];
+        let [invariants, rounds] = sites.map(|site| self.claims.get(&site).cloned().unwrap_or_default());
+        let course = match self.lessons.unrolled.get(&(id, head)) {
+            _ if order::always_waits(function, &shape.body) => Course::Waits,
+            _ if !invariants.is_empty() || !rounds.is_empty() => Course::Summarised,
+            Some(&rounds) if rounds <= MAX_COPIES => Course::Short(rounds),
+            _ => Course::Unknown(guessed_rounds(function, shape)),
+        };
+        let is_held = |claim: &&Expr| is_held_by_c(function, liveness, head, claim, &invariants);
+        let held = invariants.iter().flat_map(|it| it.chain(BinaryOp::And)).filter(is_held).unique();
+        let said = held.filter_map(without_tests_of_setting).map(|it| scope.translate(&it)).collect_vec();
+        Instance {
+            written,
+            function: id,
+            body: shape.body.clone(),
+            course,
+            unsaid: said.iter().filter(|it| it.is_none()).count(),
+            invariants: said.into_iter().flatten().filter(|it| !it.is_true()).collect(),
+            measures: rounds.iter().copied().filter(is_held).filter_map(|it| Measure::new(it, &scope)).collect(),
+            frame: Frame::new(&scope),
+            others: scope.others,
+            scope: scope.variables,
+        }
     }
 }
 
