@@ -125,6 +125,9 @@ functions:
   tear_down:
     source: src/api.c:80
     role: destructor
+    locals: {text: temporary u8*, start: "temporary u8[2]", was: "output u8[2]", is: "output u8[2]"}
+    buffers:
+      text: {content: start, before: was, after: is, string: true}
     steps:
       entry:
         cases: [{effects: [destroy: lock, free: head], exit: return}]

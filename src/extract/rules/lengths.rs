@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{clients::Clients, reading};
 use crate::{
     extract::harness::{MAX_CELLS, Pointer, Target, compared_with, may_wrap_if_huge, upper_bound},
-    spec::{Expr, Function, FunctionId, Place, Type, c_name, fold, text::promote},
+    spec::{BinaryOp, Expr, ExprKind, Function, FunctionId, Place, Type, c_name, fold, text::promote},
 };
 
 /// Searches keep a length to this, or to just past a constant that matters to the function.
@@ -46,7 +46,9 @@ impl Clients<'_> {
             }
             // A function that refuses a negative length is given some.
             let is_natural = |length: &&&Place| {
-                length.ty().representation().signed && compared_with(function, &length.read()).iter().all(|&it| it > 1)
+                length.ty().representation().signed
+                    && compared_with(function, &length.read()).iter().all(|&it| it > 1)
+                    && !has_lower_bound(conditions(id), length)
             };
             let least = open.iter().filter(is_natural).map(|length| format!("{} >= 0", self.name(id, length)));
             let greatest = match fold::unwidened(size).as_read() {
@@ -90,6 +92,12 @@ impl Clients<'_> {
             _ => reading::expr(self.symbols, Some(function), &promote(length.read())),
         }
     }
+}
+
+fn has_lower_bound(conditions: &[Expr], length: &Place) -> bool {
+    conditions.iter().flat_map(|it| it.chain(BinaryOp::And)).any(|part| {
+        matches!(part.kind(), ExprKind::Binary(BinaryOp::Ge | BinaryOp::Gt, a, _) if fold::unwidened(a).as_read() == Some(length))
+    })
 }
 
 /// The greatest value that searches give the length. A buffer might overrun an array that the function stores in.
