@@ -6,6 +6,8 @@
 mod leaps;
 #[path = "engines/numeric.rs"]
 mod numeric;
+#[path = "engines/protocols.rs"]
+mod protocols;
 #[path = "engines/slices.rs"]
 mod slices;
 

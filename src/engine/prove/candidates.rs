@@ -61,9 +61,10 @@ pub fn candidates(
     let learnt =
         plan.learnt.iter().filter(|it| matches!(it.site, Site::Shared { .. })).map(|it| (it.claim.clone(), None));
     let of_shares = peers.into_iter().flat_map(Peers::guesses_about_shares).map(|(guess, then)| (guess, Some(then)));
+    let of_stops = peers.into_iter().flat_map(Peers::guesses_about_stops).map(|guess| (guess, None));
     let no_race =
         peers.filter(|it| it.count() == 2).and_then(|it| it.clash.clone()).map(|clash| (fold::not(clash), None));
-    let further = learnt.chain(of_shares).chain(no_race).map(|(condition, consequence)| Candidate {
+    let further = learnt.chain(of_shares).chain(of_stops).chain(no_race).map(|(condition, consequence)| Candidate {
         objects: condition.reads().into_iter().filter_map(|it| memory.home(it)).collect(),
         is_about_peers: peers.is_some_and(|it| it.is_about_them(&condition)),
         unless_locked: None,
@@ -111,6 +112,9 @@ fn first_guesses(
         let named_guesses = |expr| guesses(&namer.expr(id, expr));
         tests.extend(function.steps.values().flat_map(Step::expressions).flat_map(named_guesses));
         ghostly.extend(model.actions_of(id).flat_map(Action::flattened).map(Action::expr).flat_map(named_guesses));
+        let stored = spec.cases_of(id).flat_map(|(_, case)| &case.updates).map(|it| namer.place(id, &it.place));
+        let unsettable = stored.filter(|place| interference.may_be_unset(memory, place));
+        tests.extend(unsettable.map(|place| Expr::unary(UnaryOp::IsSet, place.read())));
     }
     let mut counts: HashMap<Place, usize> = HashMap::new();
     tests.retain(|guess: &Expr| guess.reads().into_iter().all(matters));

@@ -43,6 +43,7 @@ impl Prover<'_> {
             let runner = self.sharing.runner_before(&self.model.spec, site);
             self.let_others_run(frame, Some(step), Viewer::Thread(runner, &held), false, &mut path);
         }
+        self.note_waiting(frame, step, &path);
         path
     }
 
@@ -67,7 +68,7 @@ impl Prover<'_> {
         }
     }
 
-    /// `is_alone` says that no other thread is part-way through a call, so that every mutex is free.
+    /// `is_alone` says that every mutex is free, as it was at first.
     pub(super) fn let_others_run(
         &mut self,
         frame: Frame,
@@ -84,7 +85,9 @@ impl Prover<'_> {
             }
             if key.aspect != Aspect::Value || !self.memory.leaves(key.owner)[key.leaf].place.ty().is_sync() {
                 self.memory.forget(&mut path.state, key);
-            } else if !is_alone {
+            } else if is_alone {
+                path.state.remove(&key);
+            } else {
                 self.forget_locks(frame, key, path);
             }
         }
@@ -104,12 +107,16 @@ impl Prover<'_> {
             let view = Path { guard: path.guard.clone(), state };
             self.probe_assumed(&SHARED, frame, &view, &view).inspect(|switch| path.assume(switch));
         }
-        rest.inspect(|&step| self.note_race(frame, step, path));
     }
 
-    /// With a thread that may be resting wherever the invariants allow.
-    pub(super) fn note_race(&mut self, frame: Frame, step: StepId, path: &Path) {
-        if let Some(peers) = &self.strategy.peers {
+    /// What may go wrong as a thread rests at the step, with others wherever the invariants allow.
+    pub(super) fn note_waiting(&mut self, frame: Frame, step: StepId, path: &Path) {
+        if let Some(Operation::Await(condition)) = &self.function(frame).steps[step].operation
+            && self.strategy.minds_awaits
+        {
+            self.try_to_end_await(frame, step, condition, path.clone());
+        }
+        if let Some(peers) = self.strategy.peers.as_ref().filter(|_| self.is_cut(frame, step)) {
             self.reach(Target::BuiltIn(BuiltIn::DataRace), path, &peers.races(self, frame, step, path));
         }
     }

@@ -42,7 +42,7 @@ use crate::{
             term::{BIT, OFFSET, POINTER, TRUE, Term},
         },
     },
-    spec::{FunctionId, IntType, Role, Spec, StepId},
+    spec::{Exit, FunctionId, IntType, Role, Spec, StepId},
 };
 
 /// The most steps that one function is followed for, its unrolled loops included.
@@ -125,6 +125,7 @@ pub struct Induction {
     pub sites: Sites,
     pub relevance: Rc<Relevance>,
     pub endings: Endings,
+    pub minds_awaits: bool,
     /// Of each thread that has been started.
     pub handles: Vec<(Frame, Term)>,
     pub candidates: Vec<Candidate>,
@@ -182,6 +183,7 @@ pub fn obligations(
         probes: Vec::new(),
         sites: Sites::new(),
         relevance: setting.relevance.clone(),
+        minds_awaits: setting.minds_awaits,
         endings: setting.endings.clone(),
         handles: Vec::new(),
         is_trying: false,
@@ -222,7 +224,7 @@ impl Prover<'_> {
     fn unit(&mut self, function: Option<FunctionId>, execute: impl FnOnce(&mut Self)) -> Unit {
         let (threads, plan) = (&self.sharing.threads, &self.strategy.plan);
         let is_apart = threads.started.is_empty() && threads.called.is_empty() && plan.watched == 0 && !plan.is_probing;
-        self.focus(function.filter(|_| is_apart));
+        self.focus(function.filter(|_| is_apart && !self.strategy.minds_awaits));
         let first_flag = self.strategy.flags.len();
         self.fuel = FUEL;
         self.memory.guesses.set(0);
@@ -286,6 +288,7 @@ impl Prover<'_> {
             let paths = (0..).zip(openers).filter_map(|(index, function)| {
                 let mut path = Path { guard: which.equals(OFFSET, index), ..first.clone() };
                 let frame = self.begin(function, 0, &self.any_arguments(function), &mut path);
+                self.note_waiting(frame, StepId::ENTRY, &path);
                 self.run(frame, StepId::ENTRY, path).and_then(|path| self.hand_back(frame, path))
             });
             let paths = paths.collect_vec();
@@ -310,7 +313,9 @@ impl Prover<'_> {
         let waits = looks && self.function(frame).steps[StepId::ENTRY].may_block();
         if self.strategy.peers.is_some() && !waits {
             self.publish(frame, StepId::ENTRY, &path);
-            self.note_race(frame, StepId::ENTRY, &path);
+        }
+        if !waits {
+            self.note_waiting(frame, StepId::ENTRY, &path);
         }
         let entered = if waits { Induction::pause(self, frame, StepId::ENTRY, path) } else { Some(path) };
         let returned = entered.and_then(|path| self.run(frame, StepId::ENTRY, path));
@@ -321,6 +326,10 @@ impl Prover<'_> {
 
     fn hand_back(&mut self, frame: Frame, path: Path) -> Option<Path> {
         self.note_leaks(frame, &path);
+        // If `main` ends only its own thread, the others go on.
+        if self.model.spec.cases_of(self.function_id(frame)).any(|(_, case)| case.exit == Exit::EndThread) {
+            self.end_thread(frame, &path);
+        }
         self.finish(frame, path)
     }
 
@@ -349,11 +358,16 @@ impl Prover<'_> {
             let Some(mut path) = self.merge(paths) else { continue };
             self.strategy.peers.iter().for_each(|it| it.keep_shares(self, frame, &[], &mut path));
             self.let_others_run(frame, Some(StepId::ENTRY), Viewer::Thread(Runner::Many, &[]), false, &mut path);
+            self.note_waiting(frame, StepId::ENTRY, &path);
             if let Some(path) = self.run(frame, StepId::ENTRY, path) {
-                self.check_invariants(frame, None, &path);
-                self.note_blocking_with_lock(frame, &path);
+                self.end_thread(frame, &path);
             }
         }
+    }
+
+    fn end_thread(&mut self, frame: Frame, path: &Path) {
+        self.check_invariants(frame, None, path);
+        self.note_blocking_with_lock(frame, path);
     }
 }
 

@@ -102,6 +102,10 @@ impl Interference {
         !self.writers[&object].is_empty()
     }
 
+    pub fn may_be_unset(&self, memory: &Memory, place: &Place) -> bool {
+        memory.home(place).is_some_and(|number| self.unsettable.contains(&memory.object(number)))
+    }
+
     /// Whether the column says of each cell that it is set, and nothing could undo that.
     pub fn stays_set(&self, memory: &Memory, state: &State, key: Key) -> bool {
         let Key { owner: Owner::Object(number), aspect: Aspect::Set, .. } = key else { return false };

@@ -19,7 +19,7 @@ use crate::{
             term::{FALSE, TRUE, Term},
         },
     },
-    spec::{Case, EffectKind, Operation},
+    spec::{Case, EffectKind, Operation, Role, StepId},
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -121,7 +121,7 @@ fn summarise(
     let Some((head, back)) = head.zip(back) else { return Some(()) };
     arrive(prover, &back);
 
-    if !always_sleeps(prover, frame, looping) {
+    if needs_measure(prover, frame, looping) {
         note_measures(prover, frame, looping, changes, [&head, &back]);
     }
     Some(())
@@ -149,15 +149,21 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Change
         .collect()
 }
 
-/// A loop that waits on each round does not diverge. Whether the waiting ends is a matter of deadlock.
-fn always_sleeps(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
+/// A loop that waits on each round does not diverge, and whether the waiting ends is a matter of deadlock. Nor need
+/// `main` stop starting threads, unless it keeps a mutex from them.
+fn needs_measure(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
+    let function = prover.function(frame);
+    let is_free = function.role == Role::Main
+        && prover.is_cut(frame, looping.head)
+        && prover.sharing.held_at((prover.function_id(frame), looping.head)).any() == Truth::No;
     let is_awake =
         |case: &&Case| !case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { timed: false, .. }));
-    let onwards = |step| {
-        let next = prover.function(frame).steps[step].cases.iter().filter(is_awake).filter_map(Case::next);
-        next.filter(|next| looping.body.contains(next)).collect()
+    let onwards = |step: StepId| {
+        let starts_thread = is_free && matches!(function.steps[step].operation, Some(Operation::Spawn { .. }));
+        let next = function.steps[step].cases.iter().filter(is_awake).filter_map(Case::next);
+        next.filter(|next| !starts_thread && looping.body.contains(next)).collect()
     };
-    !waits::behind(looping.head, onwards).contains(&looping.head)
+    waits::behind(looping.head, onwards).contains(&looping.head)
 }
 
 /// A thread is not stuck in a loop that has a measure, or that it always leaves when it is left alone.
@@ -184,7 +190,15 @@ fn leaves_alone(prover: &mut Prover, frame: Frame, looping: &Loop, head: &Path) 
         !matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. } | Operation::Call { .. }))
     });
     (retries && is_plain).then_some(())?;
-    let (start, mut left) = (prover.resume(frame, looping.head, head.clone()), Exits::default());
+    let (mut start, mut left) = (prover.resume(frame, looping.head, head.clone()), Exits::default());
+    let (namer, site) =
+        (Namer { memory: &prover.memory, sharing: prover.sharing }, (prover.function_id(frame), looping.head));
+    prover
+        .strategy
+        .peers
+        .iter()
+        .filter(|it| it.stops_at(&namer, site))
+        .for_each(|it| it.assume_quiet(prover, frame, &mut start));
     prover.trying(|prover| prover.repeat_alone(frame, looping, start.clone(), &mut left));
     let leaves = Term::any(left.jumps.into_iter().map(|(_, path)| path).chain(left.returns).map(|path| path.guard));
     Some((start, leaves))

@@ -37,7 +37,7 @@ use self::{
 };
 use super::{
     Answer, Evidence, Lessons, Side, Target, Task,
-    symbolic::{Concern, solver::Solver},
+    symbolic::{Concern, session::Budget, solver::Solver},
     target::conclude,
     with_own_context,
 };
@@ -82,7 +82,7 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
 /// Gives evidence only on the questions that it settles.
 fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (sharing, mut solver) = (Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
-    let hopeless = whole::beyond_induction(task, &sharing);
+    let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, refine::EFFORT));
     let (mut settled, mut lessons) = (Vec::<Evidence>::new(), task.lessons.clone());
     for plan in arrays::plan(task, &sharing).into_iter().chain(refine::plans(task, &sharing)) {
         let is_open = |&question: &Question| {
@@ -90,11 +90,12 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
                 && settled.iter().all(|it| it.question != question)
         };
         let questions = task.questions.iter().copied().filter(is_open).collect_vec();
-        if questions.is_empty() || task.limits.expired() {
+        if questions.is_empty() || budget.is_spent() {
             break;
         }
         let task = Task { questions: &questions, lessons: &lessons, ..*task };
-        let plan = if plan.minds_arrays { Some(plan) } else { refine::improve(&task, &sharing, plan, &mut solver) };
+        let plan =
+            if plan.minds_arrays { Some(plan) } else { refine::improve(&task, &sharing, plan, &mut solver, &budget) };
         let Some(plan) = plan else { continue };
         let mut notary = Notary::new(&task, &sharing);
         let Ok(more) = prove(&task, &sharing, plan, &mut solver, &mut notary) else { continue };
@@ -145,6 +146,8 @@ fn prove(
         calls_loops_end: !endless.any(|it| it.is_clients),
         wakeups_arrive: waits.is_some_and(|it| it.iter().all(|wait| wait.kept_by(&obligations, &alive).is_some())),
         rescues_were_tried: waits.is_some_and(|it| rescue::applies(&model.spec, sharing, it)),
+        awaits_were_tried: setting.minds_awaits,
+        counts_on_quiet: setting.peers.is_some() && !obligations.measures.is_empty(),
         races_were_tried: setting.peers.as_ref().is_some_and(|it| it.clash.is_some()),
     };
     for property in whole::unproved(&model.spec, sharing, &possible, shown) {

@@ -3,18 +3,22 @@
 //! Once every critical section has ended, the state is one that the invariants allow, with no mutex held. If from
 //! each of those some calls signal the wait and make its test fail, no sleeper is blocked for ever.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
 use super::{
     induction::Induction,
     interference::Viewer,
     sleepers::{Wait, is_zero},
 };
 use crate::{
-    analysis::{sharing::Sharing, waits::sleeps},
+    analysis::{flow::Truth, points_to::Object, sharing::Sharing, threads::Runner, waits::sleeps},
     engine::{
         Target,
         symbolic::{Executor, Exits, Loop, Path, evaluate::Frame, term::Term},
     },
-    spec::{BinaryOp, BuiltIn, FunctionId, Role, Spec, StepId, arithmetic::pointer::OPAQUE_SAMPLES},
+    spec::{BinaryOp, BuiltIn, Expr, FunctionId, Operation, Role, Spec, StepId, arithmetic::pointer::OPAQUE_SAMPLES},
 };
 
 const MAX_FIRST_CALLS: usize = 12;
@@ -22,8 +26,20 @@ const MAX_ROUNDS: usize = 4;
 
 /// Whether any number of new clients can come, and nothing but these waits and mutexes can hold them up.
 pub fn applies(spec: &Spec, sharing: &Sharing, waits: &[Wait]) -> bool {
-    let has_only_clients = spec.main().is_none() && sharing.threads.started.is_empty() && !spec.has_handlers();
-    has_only_clients && !spec.serial && !spec.has_awaits() && waits.iter().all(|wait| wait.holds_nothing)
+    has_only_clients(spec, sharing)
+        && awaits_hold_up_nobody(spec, sharing)
+        && waits.iter().all(|wait| wait.holds_nothing)
+}
+
+fn has_only_clients(spec: &Spec, sharing: &Sharing) -> bool {
+    spec.main().is_none() && sharing.threads.started.is_empty() && !spec.has_handlers() && !spec.serial
+}
+
+/// Whether a thread that waits for a condition, as on a semaphore, has no mutex and no priority.
+pub fn awaits_hold_up_nobody(spec: &Spec, sharing: &Sharing) -> bool {
+    let steps = spec.functions.iter().flat_map(|(id, it)| it.steps.iter().map(move |(step, code)| ((id, step), code)));
+    let mut awaits = steps.filter(|(_, code)| matches!(code.operation, Some(Operation::Await(_))));
+    awaits.all(|(site, _)| !spec.has_handlers() && sharing.held_at(site).any() == Truth::No)
 }
 
 impl Executor<'_, Induction> {
@@ -33,12 +49,8 @@ impl Executor<'_, Induction> {
         self.let_others_run(frame, None, Viewer::NewCall, true, &mut path);
         path.assume(&self.scope(frame, &path).value(&is_zero(&wait.asleep)).not());
         let asleep = self.scope(frame, &path).value(&wait.asleep.read());
-        let touches_test = |&id: &FunctionId| {
-            let changed = self.model.footprint(self.sharing, id).changed;
-            let mut homes = wait.may_sleep_again.reads().into_iter().filter_map(|it| self.memory.home(it));
-            homes.any(|home| changed.contains(&self.memory.object(home)))
-        };
-        let first: Vec<_> = self.model.spec.with_role(Role::Api).filter(touches_test).take(MAX_FIRST_CALLS).collect();
+        let homes = wait.may_sleep_again.reads().into_iter().filter_map(|it| self.memory.home(it));
+        let first = self.functions_that_change(&homes.map(|home| self.memory.object(home)).collect());
         let ends = self.trying(|prover| {
             let after_one: Vec<_> = first.iter().filter_map(|&id| prover.try_call(id, path.clone())).collect();
             let pairs = itertools::iproduct!(&after_one, &wait.wakers);
@@ -53,6 +65,32 @@ impl Executor<'_, Induction> {
         };
         let is_freed = Term::any(ends.iter().map(frees));
         self.reach(Target::BuiltIn(BuiltIn::Deadlock), &path, &is_freed.not());
+    }
+
+    /// Reaches `deadlock` where the condition is false with all other threads quiet, and no new call makes it true.
+    pub(super) fn try_to_end_await(&mut self, frame: Frame, step: StepId, condition: &Expr, mut path: Path) {
+        let is_cut = self.is_cut(frame, step);
+        if is_cut {
+            self.let_others_run(frame, None, Viewer::Thread(Runner::Many, &[]), true, &mut path);
+            self.strategy.peers.iter().for_each(|peers| peers.assume_quiet(self, frame, &mut path));
+        }
+        path.assume(&self.scope(frame, &path).value(condition).not());
+        let (function, spec) = (self.function_id(frame), &self.model.spec);
+        let awaited =
+            condition.reads().into_iter().flat_map(|it| self.sharing.points_to.objects(function, it)).collect();
+        let may_call = is_cut && has_only_clients(spec, self.sharing);
+        let helpers = if may_call { self.functions_that_change(&awaited) } else { Vec::new() };
+        let ends =
+            self.trying(|prover| helpers.iter().filter_map(|&id| prover.try_call(id, path.clone())).collect_vec());
+        let is_freed = Term::any(ends.iter().map(|end| end.guard.and(&self.scope(frame, end).value(condition))));
+        self.memory.move_to(&self.function(frame).steps[step].source);
+        self.reach(Target::BuiltIn(BuiltIn::Deadlock), &path, &is_freed.not());
+    }
+
+    fn functions_that_change(&self, objects: &BTreeSet<Object>) -> Vec<FunctionId> {
+        let changes =
+            |&id: &FunctionId| self.model.footprint(self.sharing, id).changed.iter().any(|it| objects.contains(it));
+        self.model.spec.with_role(Role::Api).filter(changes).take(MAX_FIRST_CALLS).collect()
     }
 
     /// Follows a thread that runs alone, with nothing failing. The runs that it loses on the way are not noted.

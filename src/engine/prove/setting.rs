@@ -8,6 +8,7 @@ use super::{
     joins::Endings,
     peers::{self, Peers},
     refine::relevance::Relevance,
+    rescue,
     sleepers::{self, Wait},
 };
 use crate::{
@@ -29,6 +30,8 @@ pub struct Setting<'t> {
     pub relevance: Rc<Relevance>,
     /// Nothing is guessed of the shared state outside it.
     pub slice: Option<Slice>,
+    /// Each wait for a condition is shown to end.
+    pub minds_awaits: bool,
     pub endings: Endings,
     pub peers: Option<Rc<Peers>>,
     /// See [`crate::engine::Lessons::summarised`].
@@ -49,6 +52,9 @@ impl<'t> Setting<'t> {
         let has_threads = !sharing.threads.started.is_empty();
         let endings = if has_threads { Endings::declare(model.to_mut(), sharing) } else { Endings::default() };
         let is_asked = |property| task.questions.contains(&Question::BuiltIn(property));
+        let minds_awaits = is_asked(BuiltIn::Deadlock)
+            && plain.spec.has_awaits()
+            && rescue::awaits_hold_up_nobody(&plain.spec, sharing);
         let minds_waits = (is_asked(BuiltIn::Deadlock) || is_asked(BuiltIn::LostWakeup)) && plain.spec.has_waits();
         let waits = minds_waits.then(|| sleepers::count(&model, sharing)).flatten().map(|(counted, waits)| {
             model = Cow::Owned(counted);
@@ -59,6 +65,7 @@ impl<'t> Setting<'t> {
                 plain,
                 model,
                 waits,
+                minds_awaits,
                 endings,
                 relevance,
                 slice,
@@ -68,13 +75,14 @@ impl<'t> Setting<'t> {
         };
         let peers = {
             let memory = heap::with_residents(&model.spec, sharing)?;
-            Peers::new(ghosts, &Namer { memory: &memory, sharing }, is_asked(BuiltIn::DataRace))
+            Peers::new(ghosts, &Namer { memory: &memory, sharing }, is_asked)
         };
         peers.add_fresh_starts(model.to_mut(), sharing);
         Ok(Self {
             plain,
             model,
             waits,
+            minds_awaits,
             endings,
             relevance,
             slice,

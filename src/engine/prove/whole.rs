@@ -20,6 +20,8 @@ pub fn beyond_induction(task: &Task, sharing: &Sharing) -> Vec<BuiltIn> {
         wakeups_arrive: waits.is_some(),
         rescues_were_tried: waits.is_some_and(|it| rescue::applies(spec, sharing, &it)),
         races_were_tried: true,
+        awaits_were_tried: rescue::awaits_hold_up_nobody(spec, sharing),
+        counts_on_quiet: false,
     };
     let leaks = heap::may_leak_unseen(spec, sharing, &BTreeSet::new(), &Target::all(task.model).collect());
     unproved(spec, sharing, &BTreeSet::new(), at_best).into_iter().chain(leaks.then_some(BuiltIn::Memory)).collect()
@@ -32,6 +34,9 @@ pub struct Shown {
     pub wakeups_arrive: bool,
     pub rescues_were_tried: bool,
     pub races_were_tried: bool,
+    pub awaits_were_tried: bool,
+    /// A loop may have been shown to end only once the other threads have run on, which they must be able to do.
+    pub counts_on_quiet: bool,
 }
 
 pub fn unproved(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, shown: Shown) -> Vec<BuiltIn> {
@@ -40,14 +45,17 @@ pub fn unproved(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, sh
         .filter_map(|concern| if let Concern::Nests(outer, inner) = concern { Some((*outer, *inner)) } else { None });
     let has_rivals = !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some());
     let has_lock_cycle = has_rivals && is_cyclic_directed(&DiGraphMap::<_, ()>::from_edges(nestings));
+    let may_wait_for_ever =
+        (spec.has_waits() && !shown.rescues_were_tried) || (spec.has_awaits() && !shown.awaits_were_tried);
+    let may_be_held_up =
+        has_lock_cycle || !shown.loops_end || possible.contains(&Concern::Reaches(Target::BuiltIn(BuiltIn::Deadlock)));
     let is_unproved = |property: &BuiltIn| match property {
-        BuiltIn::Deadlock => {
-            let may_wait_for_ever = (spec.has_waits() && !shown.rescues_were_tried) || spec.has_awaits();
-            has_lock_cycle || !shown.loops_end || !joins::only_first_joins(spec, sharing) || may_wait_for_ever
-        }
+        BuiltIn::Deadlock => may_be_held_up || !joins::only_first_joins(spec, sharing) || may_wait_for_ever,
         BuiltIn::LostWakeup if shown.wakeups_arrive => false,
         BuiltIn::DataRace if shown.races_were_tried => false,
-        BuiltIn::Divergence => !shown.calls_loops_end && spec.main().is_none(),
+        BuiltIn::Divergence => {
+            spec.main().is_none() && (!shown.calls_loops_end || (shown.counts_on_quiet && may_be_held_up))
+        }
         _ => absence::is_doubtful(spec, sharing, *property),
     };
     BuiltIn::ALL.into_iter().filter(is_unproved).collect()

@@ -1,6 +1,6 @@
 //! Asks about many formulas that have most of their parts in common, as a learner does. It only ever finds solutions.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, rc::Rc};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -13,27 +13,47 @@ use super::{
 };
 use crate::{analysis::flow::Truth, engine::Limits};
 
-/// In Z3's resource units: for all the sessions of one attempt, and for one question on integers or on bits.
-const TOTAL_EFFORT: u64 = 6_000_000;
+/// In Z3's resource units, for one question on integers or on bits.
 const INTEGER_EFFORT: u32 = 600_000;
 const BIT_EFFORT: u32 = 150_000;
 /// A solution that only integers have is asked for again on bits, if they take no more gates than this.
 const MAX_GATES: u64 = 20_000;
 const LEAST_RETIRED: usize = 40;
 
-/// The effort that is left.
+/// An allowance of effort, which every solver's work counts against.
+#[derive(Clone)]
 pub struct Budget<'l> {
-    left: u64,
-    pub limits: &'l Limits,
+    limits: &'l Limits,
+    meter: Rc<z3::Solver>,
+    until: u64,
 }
 
 impl<'l> Budget<'l> {
-    pub fn new(limits: &'l Limits) -> Self {
-        Self { left: TOTAL_EFFORT * if limits.exhaustive { 4 } else { 1 }, limits }
+    pub fn new(limits: &'l Limits, effort: u64) -> Self {
+        Self { limits, meter: Rc::new(z3::Solver::new()), until: u64::MAX }.part(effort)
+    }
+
+    /// So much from now on, if that much is left. It is four times more where budgets are lifted.
+    pub fn part(&self, effort: u64) -> Self {
+        let until = self.spent() + effort * if self.limits.exhaustive { 4 } else { 1 };
+        Self { until: until.min(self.until), ..self.clone() }
+    }
+
+    /// So much from now on, whatever is left.
+    pub fn renewed(&self, effort: u64) -> Self {
+        Self { until: u64::MAX, ..self.clone() }.part(effort)
     }
 
     pub fn is_spent(&self) -> bool {
-        self.left == 0 || self.limits.expired()
+        self.spent() >= self.until || self.limits.expired()
+    }
+
+    fn spent(&self) -> u64 {
+        match self.meter.get_statistics().value("rlimit count") {
+            Some(StatisticsValue::UInt(count)) => count.into(),
+            Some(StatisticsValue::Double(count)) => count as u64,
+            None => 0,
+        }
     }
 }
 
@@ -61,9 +81,9 @@ impl Session {
     }
 
     /// Values under which all the parts hold, if some are soon found. They may do so only as integers.
-    pub fn find(&mut self, parts: &[Term], budget: &mut Budget) -> Option<Solution<'_>> {
+    pub fn find(&mut self, parts: &[Term], budget: &Budget) -> Option<Solution<'_>> {
         (!budget.is_spent() && !parts.iter().any(Term::is_false)).then_some(())?;
-        let (before, parts) = (self.spent(), parts.iter().map(Term::bool).unique().collect_vec());
+        let parts = parts.iter().map(Term::bool).unique().collect_vec();
         // Z3 gives a value to every part that it has ever had, so it starts again when most are of no more use.
         if self.retired > parts.len().max(LEAST_RETIRED) {
             (self.on_integers, self.flags, self.ranges, self.retired) =
@@ -93,16 +113,7 @@ impl Session {
                 answer => found = answer.ok().map(|model| Solution { model, integers: None }),
             }
         }
-        budget.left =
-            budget.left.saturating_sub(u64::from(self.spent().wrapping_sub(before)) + ranges.len() as u64 + 1);
-        found
-    }
 
-    /// By all solvers so far.
-    fn spent(&self) -> u32 {
-        match self.on_integers.get_statistics().value("rlimit count") {
-            Some(StatisticsValue::UInt(count)) => count,
-            _ => 0,
-        }
+        found
     }
 }

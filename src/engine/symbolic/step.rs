@@ -294,7 +294,9 @@ impl<S: Strategy> Executor<'_, S> {
         self.haunt(frame, &monitor.after, &mut path, &TRUE);
         match &case.exit {
             Exit::Goto(next) => exits.jumps.push((*next, path)),
-            Exit::EndThread if self.calls.len() > 1 || self.function(frame).role != Role::Internal => {
+            Exit::EndThread
+                if self.calls.len() > 1 || !matches!(self.function(frame).role, Role::Internal | Role::Main) =>
+            {
                 self.abandon(&case.source, "a thread ends here, inside a call", &path);
             }
             Exit::Return | Exit::EndThread => exits.returns.push(path),

@@ -1,5 +1,5 @@
 // A flag that is tested and set lets in one thread, however many there are.
-// proves: data-race, assertion
+// proves: data-race, assertion, deadlock, divergence
 // fault: while (atomic_exchange(&taken, 1)) => while (atomic_exchange(&taken, 0))
 // fault: high = low; => atomic_store(&taken, 0); high = low;
 #include <assert.h>

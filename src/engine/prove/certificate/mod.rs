@@ -194,7 +194,12 @@ impl<'a> Notary<'a> {
         let more = match question {
             Question::Rule(id) if model.judged_in_deadlock.contains(&id) => of(BuiltIn::Deadlock),
             Question::BuiltIn(BuiltIn::Deadlock) => measures(attempt, needs, false).collect(),
-            Question::BuiltIn(BuiltIn::Divergence) if spec.main().is_none() => measures(attempt, needs, true).collect(),
+            Question::BuiltIn(BuiltIn::Divergence) if spec.main().is_none() => {
+                // A thread that spins may count on others to run on.
+                let spins = attempt.obligations.candidates.iter().any(|it| it.is_about_peers);
+                let held_up = spins.then_some(Claim::Unreachable(Target::BuiltIn(BuiltIn::Deadlock)));
+                measures(attempt, needs, !spins).chain(held_up).collect()
+            }
             Question::BuiltIn(BuiltIn::LostWakeup) => {
                 let goals = attempt.waits.iter().filter_map(|wait| wait.kept_by(attempt.obligations, attempt.alive));
                 goals.map(|flag| needs.invariant(flag)).collect()

@@ -4,6 +4,7 @@
 //! every pair of threads. A thread that moves must keep it true of any two others, and of itself with any one, so no
 //! number of threads appears. A client that is in no call, and a thread that has ended, rest at place 0.
 
+mod quiet;
 mod races;
 mod shares;
 
@@ -12,7 +13,7 @@ use std::{collections::BTreeSet, rc::Rc};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use self::shares::Tally;
+use self::{quiet::Stops, shares::Tally};
 use super::{
     heap::{self, Namer},
     induction::Prover,
@@ -33,8 +34,8 @@ use crate::{
     },
     model::{Action, Model},
     spec::{
-        BinaryOp, Exit, Expr, FunctionId, IntType, LocalId, Place, Role, Root, Spec, StepId, Type, arithmetic::sync,
-        c_name, fold,
+        BinaryOp, BuiltIn, Exit, Expr, FunctionId, IntType, LocalId, Place, Role, Root, Spec, StepId, Type,
+        arithmetic::sync, c_name, fold,
     },
 };
 
@@ -66,6 +67,7 @@ struct Rest {
 pub struct Peers {
     ghosts: Ghosts,
     tallies: Vec<Tally>,
+    stops: Vec<Stops>,
     /// What is true of any two threads whatever the code does, such as that they do not hold one mutex.
     given: Expr,
     /// When they are about to race, if that was asked and can be said.
@@ -111,13 +113,16 @@ pub fn declare(model: &mut Model, sharing: &Sharing, watched: usize) -> Result<G
 }
 
 impl Peers {
-    pub fn new(ghosts: Ghosts, namer: &Namer, minds_races: bool) -> Self {
+    pub fn new(ghosts: Ghosts, namer: &Namer, is_asked: impl Fn(BuiltIn) -> bool) -> Self {
         let shares = (1 + ghosts.locals.len()..).map(|index| ghosts.of_peers.each_ref().map(|it| it[index].clone()));
         let tallies = shares::forms(namer).into_iter().zip(&ghosts.tallies).zip(shares);
         let tallies = tallies.map(|((form, [first, rest]), shares)| Tally::new(form, first, rest, shares)).collect();
-        let mut peers = Self { ghosts, tallies, given: Expr::bool(true), clash: None };
+        let mut peers = Self { ghosts, tallies, stops: Vec::new(), given: Expr::bool(true), clash: None };
         peers.given = fold::all([peers.may_meet(), peers.respect_locks(namer)]);
-        peers.clash = minds_races.then(|| races::clash(&peers, namer)).flatten();
+        if is_asked(BuiltIn::Deadlock) || is_asked(BuiltIn::Divergence) {
+            peers.stops = peers.find_stops(namer);
+        }
+        peers.clash = is_asked(BuiltIn::DataRace).then(|| races::clash(&peers, namer)).flatten();
         peers
     }
 

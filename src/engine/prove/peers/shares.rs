@@ -95,6 +95,15 @@ impl Tally {
         [&self.first, &self.rest].map(|ghost| Action::Assign(ghost.clone(), self.sum.clone()))
     }
 
+    /// Of the first thread that is watched.
+    pub fn has_no_share(&self) -> Expr {
+        fold::binary(BinaryOp::Eq, self.shares[0].read(), self.zero())
+    }
+
+    pub fn others_have_none(&self) -> Expr {
+        fold::binary(BinaryOp::Eq, self.rest.read(), self.first.read())
+    }
+
     fn zero(&self) -> Expr {
         Expr::constant(0, self.sum.ty().clone())
     }

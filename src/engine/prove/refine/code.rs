@@ -129,6 +129,10 @@ impl<'c> Code<'c> {
             let fresh = stores.iter().filter(|(place, value)| !value.reads().contains(&place));
             for (place, value) in fresh.clone() {
                 wider.compare(BinaryOp::Eq, &place.read(), value, 2);
+                // A copy of a counter may fall behind it.
+                if place.local().is_some() && value.as_read().is_some_and(Place::is_shared) {
+                    wider.compare(BinaryOp::Lt, &place.read(), value, 1);
+                }
             }
             for [a, b] in fresh.array_combinations().filter(|[a, b]| a.1 == b.1 && a.1.as_const().is_none()) {
                 wider.compare(BinaryOp::Eq, &a.0.read(), &b.0.read(), 0);

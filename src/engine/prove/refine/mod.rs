@@ -40,6 +40,9 @@ use crate::{
 
 /// The dearest predicates and the longest clauses that are tried, in turn.
 const STAGES: [(usize, usize); 6] = [(1, 2), (3, 2), (6, 2), (9, 2), (usize::MAX, 2), (9, 3)];
+/// In Z3's resource units, of which it gets through two or three million a second: for all attempts, and for one stage.
+pub const EFFORT: u64 = 10_000_000;
+const STAGE_EFFORT: u64 = 3_000_000;
 /// After so many rounds of one stage, the learner stops guessing one clause at a time.
 const LAZY_ROUNDS: usize = 10;
 /// A larger spec is left alone.
@@ -53,19 +56,20 @@ pub fn plans(task: &Task, sharing: &Sharing) -> Vec<Plan> {
     let has_loops = sharing.flows.values().any(|flow| flow.loop_heads.iter().next().is_some());
     let plans = [
         Some(Plan::default()),
+        has_loops.then(|| Plan { assumed_rounds: 3, ..Plan::default() }),
         has_rivals.then(|| Plan { watched: 1, ..Plan::default() }),
         has_rivals.then(|| Plan { watched: 2, ..Plan::default() }),
-        has_loops.then(|| Plan { assumed_rounds: 3, ..Plan::default() }),
     ];
     plans.into_iter().flatten().filter(|_| spec.steps().count() <= MAX_STEPS).collect()
 }
 
 /// The plan with what it takes to answer some of the questions, if that was found.
-pub fn improve(task: &Task, sharing: &Sharing, plan: Plan, solver: &mut Solver) -> Option<Plan> {
-    let budget = &mut Budget::new(task.limits);
+pub fn improve(task: &Task, sharing: &Sharing, plan: Plan, solver: &mut Solver, budget: &Budget) -> Option<Plan> {
     let probing = Plan { is_probing: true, ..plan.clone() };
     let setting = Setting::new(task, sharing, &probing).ok()?;
     let obligations = induction::obligations(&setting, sharing, probing, solver).ok()?;
+    let has_loop = obligations.sites.keys().any(|site| matches!(site, Site::Loop { .. }));
+    (has_loop || plan.assumed_rounds == 0).then_some(())?;
     let alive = houdini(&obligations, solver, |_| None).ok()?;
     let goals = goals(task, &setting, &obligations, &alive, solver);
     let teachers = obligations.units.iter().map(|unit| Teacher::new(&obligations, unit, &alive, &goals)).collect();
@@ -73,15 +77,17 @@ pub fn improve(task: &Task, sharing: &Sharing, plan: Plan, solver: &mut Solver) 
     let mut course = Course { learner: Learner::default(), teachers, wanted: (0..goals.len()).collect(), vital };
     let stages =
         STAGES.map(|(cost, length)| (obligations.sites.values().map(|it| it.up_to(cost)).collect_vec(), length));
+    // Those that come first are cheap where they work at all, and must leave something for the others.
+    let budget =
+        budget.part(if plan.assumed_rounds > 0 { EFFORT / 16 } else { EFFORT / 4 * (1 + plan.watched as u64) });
     for (allowed, length) in stages.into_iter().dedup() {
         if course.wanted.is_empty() || budget.is_spent() {
             break;
         }
-        course.try_with(allowed, length, budget);
+        course.try_with(allowed, length, &budget.part(STAGE_EFFORT));
     }
     let Course { learner, wanted, vital, .. } = course;
     let is_lost = |question: &Question| wanted.iter().any(|&goal| spoils(task, &goals[goal], *question));
-    (!budget.is_spent() || wanted.len() < goals.len()).then_some(())?;
     let is_new = plan.watched + plan.assumed_rounds + learner.invariants().len() > 0;
     (is_new && wanted.is_disjoint(&vital) && !task.questions.iter().all(is_lost)).then_some(())?;
     let learnt = learner.invariants().iter().filter_map(|clause| {
@@ -104,13 +110,13 @@ struct Course<'o> {
 }
 
 impl Course<'_> {
-    fn try_with(&mut self, allowed: Vec<Bits>, length: usize, budget: &mut Budget) {
+    fn try_with(&mut self, allowed: Vec<Bits>, length: usize, budget: &Budget) {
         self.learner.allow(allowed, length);
         self.teach(budget, Some(LAZY_ROUNDS));
         if !self.is_hopeless() && !budget.is_spent() {
             // The clauses are an invariant, so a few of them are soon found to be one too.
             if self.learner.stop_being_eager() {
-                self.teach(&mut Budget::new(budget.limits), None);
+                self.teach(&budget.renewed(STAGE_EFFORT), None);
             }
             self.learner.settle();
             self.wanted.retain(|goal| self.learner.lost.contains(goal));
@@ -122,7 +128,7 @@ impl Course<'_> {
     }
 
     /// Until no unit has an example against the clauses.
-    fn teach(&mut self, budget: &mut Budget, lazy_rounds: Option<usize>) {
+    fn teach(&mut self, budget: &Budget, lazy_rounds: Option<usize>) {
         let (mut unit, mut unchallenged, mut rounds) = (0, 0, 0);
         while unchallenged < self.teachers.len() && !self.is_hopeless() {
             let examples = self.teachers[unit].examples(&self.learner, &self.wanted, budget);
@@ -161,7 +167,10 @@ fn goals(
 ) -> IndexSet<Concern> {
     let is_asked = |it| task.questions.contains(&Question::BuiltIn(it));
     let endless = obligations.measures.iter().filter(|it| !alive[it.flags.clone()].contains(&true));
-    let measures = endless.flat_map(|it| it.flags.clone()).filter(|_| is_asked(BuiltIn::Divergence));
+    // Where threads are watched, a loop that retries is the one to think of, and its guess comes last.
+    let measures = endless
+        .flat_map(|it| it.flags.clone().rev().take(if setting.peers.is_some() { 1 } else { usize::MAX }))
+        .filter(|_| is_asked(BuiltIn::Divergence) || is_asked(BuiltIn::Deadlock));
     let waits = setting.waits.iter().flatten().filter(|_| is_asked(BuiltIn::LostWakeup));
     let wakeups = waits.flat_map(|wait| obligations.candidates.iter().positions(|it| wait.is_kept_by(it)));
     let needed = measures.chain(wakeups).filter(|&flag| !alive[flag]).collect_vec();

@@ -56,7 +56,7 @@ impl<'o> Teacher<'o> {
     }
 
     /// Gives none if there is none, or if the solver cannot tell.
-    pub fn examples(&mut self, learner: &Learner, wanted: &BTreeSet<usize>, budget: &mut Budget) -> Vec<Example> {
+    pub fn examples(&mut self, learner: &Learner, wanted: &BTreeSet<usize>, budget: &Budget) -> Vec<Example> {
         let goals = self
             .goals
             .iter()
