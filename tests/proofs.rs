@@ -4,6 +4,7 @@ mod common;
 
 use bimap::spec::BuiltIn;
 use common::{Project, verdict};
+use rayon::prelude::*;
 use serde_json::Value;
 
 const RING: &str = include_str!("proofs/ring.c");
@@ -133,6 +134,7 @@ fn twin_faults(code: &str) -> Vec<String> {
 #[test]
 fn each_technique_proves_a_program_and_none_of_its_broken_twins() {
     let paths = std::fs::read_dir("tests/proofs/twins").unwrap().map(|entry| entry.unwrap().path());
-    let faults: Vec<_> = paths.flat_map(|path| twin_faults(&std::fs::read_to_string(path).unwrap())).collect();
+    let faults: Vec<_> =
+        paths.par_bridge().flat_map(|path| twin_faults(&std::fs::read_to_string(path).unwrap())).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }

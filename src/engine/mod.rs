@@ -80,6 +80,15 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// With this part of the time that is left.
+    pub fn for_part(&self, part: f64) -> Self {
+        let now = Instant::now();
+        Self {
+            deadline: self.deadline.map(|end| now + end.saturating_duration_since(now).mul_f64(part)),
+            ..self.clone()
+        }
+    }
+
     pub fn expired(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use super::{Answer, Evidence, Lessons, Target, Task, explore, target::conclude};
+use super::{Answer, Evidence, Lessons, Limits, Target, Task, explore, target::conclude};
 use crate::{
     model::Model,
     spec::{BuiltIn, Question},
@@ -27,7 +27,8 @@ pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
         && !excluded.contains(&Target::BuiltIn(BuiltIn::Determinism));
     let mut unsought = task.lessons.clone();
     unsought.excluded.extend((!needs_obstacles).then_some(Target::Unsupported));
-    let (mut evidence, whole) = explore::check(&Task { questions: &settled, lessons: &unsought, ..*task });
+    let limits = &Limits { exhaustive: false, ..task.limits.for_part(0.25) };
+    let (mut evidence, whole) = explore::check(&Task { questions: &settled, lessons: &unsought, limits, ..*task });
     // A rule that is proved may yet be vacuous.
     let is_doubted = |it: &mut Evidence| matches!((it.question, &it.answer), (Question::Rule(_), Answer::Unknown(_)));
     let doubted = evidence.extract_if(.., is_doubted).map(|it| it.question).collect_vec();

@@ -41,12 +41,6 @@ fn timed<T>(name: &'static str, work: impl FnOnce() -> Result<T, String>) -> Tur
     (name, work(), start.elapsed())
 }
 
-/// With an earlier deadline, which leaves one of so many parts of the time to others.
-fn leaving(limits: &Limits, part: u32) -> Limits {
-    let deadline = limits.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / part);
-    Limits { deadline, ..limits.clone() }
-}
-
 impl Inquiry {
     pub fn hold(extraction: &Extraction, model: &Model, questions: &[Question], options: &Options) -> Self {
         let (spec, roster, nothing) = (&extraction.spec, &options.roster, Lessons::default());
@@ -89,7 +83,7 @@ impl Inquiry {
 
     /// The prover goes first, and leaves the search half of the time.
     pub fn of_prover(task: &Task, widened: Option<&Widened>, options: &Options) -> Self {
-        let (mut inquiry, earliest) = (Self::default(), leaving(task.limits, 2));
+        let (mut inquiry, earliest) = (Self::default(), task.limits.for_part(0.5));
         if options.roster.has(prove::NAME) {
             let whole = widened.map_or(*task, |it| it.task(*task));
             let turn = timed(prove::NAME, || Ok(prove::check(&Task { limits: &earliest, ..whole })));
@@ -102,7 +96,7 @@ impl Inquiry {
 
     fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
         // The search leaves the code side a fifth of the time.
-        let early = leaving(task.limits, 5);
+        let early = task.limits.for_part(0.8);
         let mut inquiry = Self::of_prover(task, widened, options);
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };
@@ -150,11 +144,7 @@ impl Inquiry {
 
     /// Has the prover try harder, for a quarter of the time at most, on what a glance at the runs does not settle.
     fn refine_proofs(&mut self, task: &Task, widened: Option<&Widened>, options: &Options) {
-        let start = Instant::now();
-        let limits = Limits {
-            deadline: task.limits.deadline.map(|end| start + end.saturating_duration_since(start) / 4),
-            ..task.limits.clone()
-        };
+        let (start, limits) = (Instant::now(), task.limits.for_part(0.25));
         let unknown = self.testimonies.iter().filter(|(_, it)| matches!(it.answer, Answer::Unknown(_)));
         let mut open: Vec<_> = unknown.map(|(_, it)| it.question).collect();
         open.retain(|&it| it != Question::BuiltIn(BuiltIn::Determinism));

@@ -83,6 +83,15 @@ impl<'t> Haul<'t> {
         questions.any(|question| !self.findings.contains_key(&question))
     }
 
+    /// Whether some verdict, and not only the coverage of cases, may depend on a further run.
+    pub fn needs_more(&self) -> bool {
+        !self.faults.is_empty() || self.wants_example()
+    }
+
+    pub fn wants_example(&self) -> bool {
+        self.examples.iter().any(|target| !matches!(target, Target::Case(_)))
+    }
+
     pub fn is_content(&self) -> bool {
         self.faults.is_empty() && self.examples.is_empty()
     }

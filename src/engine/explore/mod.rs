@@ -154,10 +154,9 @@ impl Explorer<'_, '_> {
     fn search_each_way(&mut self, group @ Group { functions, share, is_quick }: Group) -> Searched {
         let (model, limits) = (self.task.model, self.task.limits);
         let budget = move |haul: &Haul| {
-            let is_wanted = haul.examples.iter().any(|target| !matches!(target, Target::Case(_)));
             (if !haul.faults.is_empty() {
                 FAULTS
-            } else if is_wanted {
+            } else if haul.wants_example() {
                 EXAMPLES
             } else {
                 GLANCE
@@ -259,9 +258,6 @@ impl Explorer<'_, '_> {
         const SEEDS: usize = 24;
         let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions, limits: self.task.limits };
         let most_calls = |calls: usize| self.task.limits.calls.map_or(calls, |most| calls.min(most));
-        let needs_more = |haul: &Haul| {
-            !haul.faults.is_empty() || haul.examples.iter().any(|target| !matches!(target, Target::Case(_)))
-        };
         if !self.haul.is_content() {
             let keeps_state = functions.iter().any(|&id| {
                 self.task.spec.functions[id].role == Role::Api
@@ -269,7 +265,7 @@ impl Explorer<'_, '_> {
             });
             let calls = if !keeps_state {
                 1
-            } else if needs_more(&self.haul) {
+            } else if self.haul.needs_more() {
                 CALLS_FROM_START
             } else {
                 2
@@ -277,7 +273,7 @@ impl Explorer<'_, '_> {
             seeker.seek(&Run::default(), most_calls(calls), &mut self.solver, &mut self.haul, tips);
         }
         let (own, mut tried) = (targets_of(self.task.model, functions), Vec::new());
-        while tried.len() < SEEDS / share.min(8) as usize && needs_more(&self.haul) && !self.solver.is_tired() {
+        while tried.len() < SEEDS / share.min(8) as usize && self.haul.needs_more() && !self.solver.is_tired() {
             let seeds = own
                 .iter()
                 .filter_map(|target| self.haul.runs.get(target))

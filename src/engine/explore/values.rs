@@ -30,6 +30,8 @@ use crate::{
 const OPEN_MOVES: usize = 12;
 const MORE_MOVES: usize = 60;
 const MAX_OPEN_ROUNDS: usize = 10;
+/// Merging the ways out of a loop takes time as the square of their number, where each round adds to the state.
+const MAX_EXITS: usize = 64;
 const FUEL: usize = 30_000;
 const EFFORT_PER_GUESS: usize = 100;
 
@@ -74,6 +76,9 @@ impl Seeker<'_> {
             harvest(executor, solver, haul, tips);
             let total = executor.memory.guesses.get();
             solver.spend(EFFORT_PER_GUESS * (total - std::mem::replace(&mut guesses, total)));
+            if !haul.is_undecided() && !haul.wants_example() {
+                solver.be_brief();
+            }
             !haul.is_content() && !solver.is_tired()
         });
     }
@@ -269,6 +274,7 @@ impl Strategy for Follower {
         while let Some(path) = back.filter(|_| open_rounds < MAX_OPEN_ROUNDS && executor.fuel > least_fuel) {
             back = executor.run_round(frame, looping, path, exits);
             open_rounds += usize::from(!exits.is_counted);
+            back.take_if(|_| exits.jumps.len() + exits.returns.len() > MAX_EXITS);
         }
     }
 

@@ -88,9 +88,11 @@ fn first_guesses(
 ) -> Vec<Candidate> {
     let (model, waits) = (setting.plain, setting.waits.as_deref().unwrap_or_default());
     let (spec, namer) = (&model.spec, Namer { memory, sharing });
+    // What never changes costs nothing, and may be the only name for a bound.
     let matters = |place: &Place| {
         let region = memory.home(place).map(|it| Region { object: memory.object(it), shape: Shape::of(place) });
-        setting.slice.as_ref().zip(region).is_none_or(|(slice, region)| slice.needs(&region))
+        !interference.changes(memory, place)
+            || setting.slice.as_ref().zip(region).is_none_or(|(slice, region)| slice.needs(&region))
     };
     let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
     let is_about_state = |expr: &Expr| {

@@ -63,6 +63,10 @@ pub fn with_residents<'a>(spec: &'a Spec, sharing: &Sharing) -> Result<Memory<'a
     Ok(memory)
 }
 
+pub fn has_pools(spec: &Spec, sharing: &Sharing) -> bool {
+    with_residents(spec, sharing).is_ok_and(|memory| memory.blocks.iter().any(|block| block.is_pool))
+}
+
 /// Whether some block may point to the object.
 fn is_linked(spec: &Spec, sharing: &Sharing, object: Object) -> bool {
     spec.functions.keys().any(|id| {

@@ -49,6 +49,9 @@ use crate::{
 
 pub const NAME: &str = "prove";
 
+/// In Z3's resource units.
+const BRIEF_EFFORT: u64 = 4_000_000;
+
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
     with_own_context(|| answer(task))
 }
@@ -61,7 +64,13 @@ pub fn refine(task: &Task) -> (Vec<Evidence>, Lessons) {
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
     let mut notary = Notary::new(task, &sharing);
-    let lessons = prove(task, &sharing, Plan::default(), &mut solver, &mut notary).unwrap_or_else(|obstacle| {
+    // Pointers into pools make every question hard, and the search is then the better hope. Nor does any verdict wait
+    // for invariants of loops that could be unrolled.
+    let is_brief = heap::has_pools(&model.spec, &sharing) || !task.lessons.summarised.is_empty();
+    solver.allowance = is_brief.then(|| Budget::new(task.limits, BRIEF_EFFORT));
+    let attempt = prove(task, &sharing, Plan::default(), &mut solver, &mut notary);
+    solver.allowance = None;
+    let lessons = attempt.unwrap_or_else(|obstacle| {
         let excluded = absence::excluded(&model.spec, &sharing, &mut solver);
         notary.certify_absence(&excluded, &obstacle);
         Lessons { excluded, ..Lessons::default() }
@@ -82,7 +91,8 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
 /// Gives evidence only on the questions that it settles.
 fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (sharing, mut solver) = (Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
-    let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, refine::EFFORT));
+    let effort = if heap::has_pools(&task.model.spec, &sharing) { BRIEF_EFFORT } else { refine::EFFORT };
+    let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, effort));
     let (mut settled, mut lessons) = (Vec::<Evidence>::new(), task.lessons.clone());
     for plan in arrays::plan(task, &sharing).into_iter().chain(refine::plans(task, &sharing)) {
         let is_open = |&question: &Question| {
@@ -94,10 +104,12 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
             break;
         }
         let task = Task { questions: &questions, lessons: &lessons, ..*task };
+        solver.allowance = Some(budget.clone());
         let plan =
             if plan.minds_arrays { Some(plan) } else { refine::improve(&task, &sharing, plan, &mut solver, &budget) };
         let Some(plan) = plan else { continue };
         let mut notary = Notary::new(&task, &sharing);
+        solver.allowance = Some(budget.renewed(effort));
         let Ok(more) = prove(&task, &sharing, plan, &mut solver, &mut notary) else { continue };
         settled.extend(questions.iter().filter_map(|&it| Some(evidence(it, conclude(&task, it, &more.excluded)?))));
         lessons.dossier = notary.finish();
@@ -122,7 +134,9 @@ fn prove(
     let model = task.model;
     let setting = Setting::new(task, sharing, &plan)?;
     let obligations = induction::obligations(&setting, sharing, plan, solver)?;
-    let alive = houdini(&obligations, solver, |it| obstacle(model, it))?;
+    let alive = houdini(&obligations, solver, |it| obstacle(model, it));
+    let too_hard = |solver: &Solver| solver.has_stopped().then(|| "induction takes too much effort here".to_string());
+    let alive = alive.map_err(|reason| too_hard(solver).unwrap_or(reason))?;
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
         let is_open = |concern: &Concern| match concern {
@@ -134,7 +148,7 @@ fn prove(
         possible.extend(may_happen(unit, &obligations, &alive, solver, is_open));
     }
     if let Some(reason) = possible.iter().find_map(|concern| obstacle(model, concern)) {
-        return Err(reason);
+        return Err(too_hard(solver).unwrap_or(reason));
     }
     let is_checked = |target: &Target| !matches!(target, Target::Case(id) if !matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)));
     let mut excluded: BTreeSet<_> =

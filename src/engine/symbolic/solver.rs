@@ -6,7 +6,7 @@ use std::{cell::RefCell, time::Instant};
 
 use z3::{Params, SatResult, ast::Bool};
 
-use super::{integers::Integers, quantifiers::ground, term::Term};
+use super::{integers::Integers, quantifiers::ground, session::Budget, term::Term};
 use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
 
 /// In Z3's resource units, of which it gets through a few million a second on bits, and fewer on integers.
@@ -15,6 +15,7 @@ const INTEGER_EFFORT: u32 = 40_000;
 const LARGE_INTEGER_EFFORT: u32 = 600_000;
 const QUICK_EFFORT: u32 = 150_000;
 const FULL_EFFORT: u32 = 3_000_000;
+const VALUE_PATIENCE: u32 = FULL_EFFORT / 2;
 /// Z3 does not count the work of turning a formula into gates, so a larger one is not tried on bits.
 const MAX_GATES: u64 = 150_000;
 
@@ -27,6 +28,8 @@ pub struct Solver<'l> {
     is_for_proofs: bool,
     /// What `on_integers` is now allowed.
     integer_effort: u32,
+    /// Once this is spent, it settles nothing more.
+    pub allowance: Option<Budget<'l>>,
 }
 
 /// Values under which some condition holds.
@@ -63,13 +66,21 @@ impl<'l> Solver<'l> {
 
     /// It gives up sooner, since it mostly looks for what is not there.
     pub fn for_values(limits: &'l Limits) -> Self {
-        Self::new(limits, FULL_EFFORT / 2)
+        Self::new(limits, VALUE_PATIENCE)
     }
 
     fn new(limits: &'l Limits, patience: u32) -> Self {
         let [on_integers, on_bits] = [INTEGER_EFFORT, QUICK_EFFORT].map(|effort| solver(effort, None));
         let patience = u64::from(patience) * if limits.exhaustive { 4 } else { 1 };
-        Self { limits, on_integers, on_bits, patience, is_for_proofs: false, integer_effort: INTEGER_EFFORT }
+        Self {
+            limits,
+            on_integers,
+            on_bits,
+            patience,
+            is_for_proofs: false,
+            integer_effort: INTEGER_EFFORT,
+            allowance: None,
+        }
     }
 
     /// Counts effort that went into making formulas.
@@ -78,7 +89,16 @@ impl<'l> Solver<'l> {
     }
 
     pub fn is_tired(&self) -> bool {
-        self.patience == 0 || self.limits.expired()
+        self.patience == 0 || self.has_stopped()
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.allowance.as_ref().map_or(self.limits.expired(), Budget::is_spent)
+    }
+
+    /// Takes back what lifted budgets add to the search for values.
+    pub fn be_brief(&mut self) {
+        self.patience = self.patience.min(VALUE_PATIENCE.into());
     }
 
     /// Whether each condition can hold along with `facts`. `found` sees a solution for each that can.
@@ -139,7 +159,7 @@ impl<'l> Solver<'l> {
         integers: &'i RefCell<Integers>,
         tries_hard: bool,
     ) -> Result<Solution<'i>, Truth> {
-        if self.limits.expired() {
+        if self.has_stopped() {
             return Err(Truth::Maybe);
         }
         let exactly = Bool::and(&integers.borrow().exact_if);

@@ -41,7 +41,7 @@ use crate::{
 /// The dearest predicates and the longest clauses that are tried, in turn.
 const STAGES: [(usize, usize); 6] = [(1, 2), (3, 2), (6, 2), (9, 2), (usize::MAX, 2), (9, 3)];
 /// In Z3's resource units, of which it gets through two or three million a second: for all attempts, and for one stage.
-pub const EFFORT: u64 = 10_000_000;
+pub const EFFORT: u64 = 8_000_000;
 const STAGE_EFFORT: u64 = 3_000_000;
 /// After so many rounds of one stage, the learner stops guessing one clause at a time.
 const LAZY_ROUNDS: usize = 10;
