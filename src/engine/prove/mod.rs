@@ -91,7 +91,9 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
 /// Gives evidence only on the questions that it settles.
 fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (sharing, mut solver) = (Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
-    let effort = if heap::has_pools(&task.model.spec, &sharing) { BRIEF_EFFORT } else { refine::EFFORT };
+    // There is less hope where the first attempt could not even follow every run.
+    let is_hard = heap::has_pools(&task.model.spec, &sharing) || !task.lessons.excluded.contains(&Target::Unsupported);
+    let effort = refine::EFFORT / if is_hard { 5 } else { 1 };
     let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, effort));
     let (mut settled, mut lessons) = (Vec::<Evidence>::new(), task.lessons.clone());
     for plan in arrays::plan(task, &sharing).into_iter().chain(refine::plans(task, &sharing)) {

@@ -60,35 +60,13 @@ impl<'t> Setting<'t> {
             model = Cow::Owned(counted);
             waits
         });
-        let Some(ghosts) = ghosts else {
-            return Ok(Self {
-                plain,
-                model,
-                waits,
-                minds_awaits,
-                endings,
-                relevance,
-                slice,
-                summarised: &task.lessons.summarised,
-                peers: None,
-            });
-        };
-        let peers = {
+        let peers = ghosts.map(|ghosts| {
             let memory = heap::with_residents(&model.spec, sharing)?;
-            Peers::new(ghosts, &Namer { memory: &memory, sharing }, is_asked)
-        };
-        peers.add_fresh_starts(model.to_mut(), sharing);
-        Ok(Self {
-            plain,
-            model,
-            waits,
-            minds_awaits,
-            endings,
-            relevance,
-            slice,
-            summarised: &task.lessons.summarised,
-            peers: Some(peers.into()),
-        })
+            Ok::<_, String>(Rc::new(Peers::new(ghosts, &Namer { memory: &memory, sharing }, is_asked)))
+        });
+        let (peers, summarised) = (peers.transpose()?, &task.lessons.summarised);
+        peers.iter().for_each(|it| it.add_fresh_starts(model.to_mut(), sharing));
+        Ok(Self { plain, model, waits, minds_awaits, endings, relevance, slice, summarised, peers })
     }
 }
 
