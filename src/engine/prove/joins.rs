@@ -58,7 +58,7 @@ impl Endings {
 }
 
 /// The functions that join.
-fn joining(spec: &Spec) -> impl Iterator<Item = FunctionId> {
+pub fn joining(spec: &Spec) -> impl Iterator<Item = FunctionId> {
     let joins = |id: &FunctionId| {
         spec.functions[*id].steps.values().any(|it| matches!(it.operation, Some(Operation::Join { .. })))
     };

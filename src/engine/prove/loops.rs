@@ -7,6 +7,7 @@ use super::{
     guesses::{Changes, Guess, Guesses, attempt, measures},
     heap::Namer,
     induction::{Flag, Measures, Prover},
+    joins,
 };
 use crate::{
     analysis::{flow::Truth, waits},
@@ -19,7 +20,7 @@ use crate::{
             term::{FALSE, TRUE, Term},
         },
     },
-    spec::{Case, EffectKind, Operation, Role, StepId},
+    spec::{BinaryOp, Case, EffectKind, ExprKind, LocalKind, MADE_UP, Operation, Role, Root, StepId, Update},
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -149,18 +150,37 @@ fn guesses_about(prover: &Prover, frame: Frame, looping: &Loop, changes: &Change
         .collect()
 }
 
-/// A loop that waits on each round does not diverge, and whether the waiting ends is a matter of deadlock. Nor need
-/// `main` stop starting threads, unless it keeps a mutex from them.
+/// A loop that waits on each round does not diverge, and whether the waiting ends is a matter of deadlock. Nor need a
+/// thread stop if nobody waits for it, and each round starts a thread or counts: it is then not spinning.
 fn needs_measure(prover: &Prover, frame: Frame, looping: &Loop) -> bool {
-    let function = prover.function(frame);
-    let is_free = function.role == Role::Main
+    let (spec, id, function) = (&prover.model.spec, prover.function_id(frame), prover.function(frame));
+    let is_unawaited = match function.role {
+        Role::Main => true,
+        Role::Internal => !prover.sharing.threads.called.contains(&id) && joins::joining(spec).next().is_none(),
+        _ => false,
+    };
+    let is_free = is_unawaited
         && prover.is_cut(frame, looping.head)
-        && prover.sharing.held_at((prover.function_id(frame), looping.head)).any() == Truth::No;
-    let is_awake =
-        |case: &&Case| !case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { timed: false, .. }));
+        && prover.sharing.held_at((id, looping.head)).any() == Truth::No;
+    // Where a proof counts on other threads to run on, they must come to a stop.
+    let may_count = is_free && prover.strategy.peers.is_none() && !spec.has_awaits();
+    let counts = |update: &Update| {
+        let is_in_c = match update.place.root {
+            Root::Local(local) => function.locals[local].kind == LocalKind::Variable,
+            Root::Global(global) => !spec.globals[global].name.starts_with(MADE_UP),
+            Root::Deref(_) => true,
+        };
+        is_in_c
+            && matches!(update.value.kind(), ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, old, step)
+            if old.as_read() == Some(&update.place) && step.as_const().is_some_and(|it| it != 0))
+    };
+    let is_idle = |case: &&Case| {
+        let sleeps = case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { timed: false, .. }));
+        !(sleeps || may_count && case.updates.iter().any(counts))
+    };
     let onwards = |step: StepId| {
         let starts_thread = is_free && matches!(function.steps[step].operation, Some(Operation::Spawn { .. }));
-        let next = function.steps[step].cases.iter().filter(is_awake).filter_map(Case::next);
+        let next = function.steps[step].cases.iter().filter(is_idle).filter_map(Case::next);
         next.filter(|next| !starts_thread && looping.body.contains(next)).collect()
     };
     waits::behind(looping.head, onwards).contains(&looping.head)

@@ -3,9 +3,7 @@
 //!
 //! Each thing that it says of a marker is true of the quantifier. So "cannot hold" is always right, and "can" may not be.
 
-use std::collections::{HashMap, HashSet};
-
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use z3::{
     DeclKind,
     ast::{Ast, BV, Bool, Dynamic},
@@ -62,7 +60,7 @@ pub(super) struct Node {
     /// It is among the question's `and`s, `or`s and `not`s, so that `wanted` says all.
     is_signed: bool,
     has_witness: bool,
-    instances: HashSet<BV>,
+    instances: IndexSet<BV>,
     /// How many of the reads it has been matched with.
     matched: usize,
 }
@@ -70,19 +68,19 @@ pub(super) struct Node {
 #[derive(Default)]
 struct Grounder {
     nodes: Vec<Node>,
-    by_marker: HashMap<Dynamic, usize>,
-    by_meaning: HashMap<Dynamic, usize>,
+    by_marker: IndexMap<Dynamic, usize>,
+    by_meaning: IndexMap<Dynamic, usize>,
     replacements: Vec<(Dynamic, Dynamic)>,
     /// The facts that are negations, as those of dropped guesses' flags are.
-    denied: HashSet<Dynamic>,
-    scanned: HashSet<Dynamic>,
-    signed: HashSet<(Dynamic, bool)>,
+    denied: IndexSet<Dynamic>,
+    scanned: IndexSet<Dynamic>,
+    signed: IndexSet<(Dynamic, bool)>,
     reads: Vec<(Read, usize)>,
     /// That of the formula which is being scanned, and that at which each index first appeared.
     generation: usize,
-    generations: HashMap<BV, usize>,
+    generations: IndexMap<BV, usize>,
     /// By position and width. The conditions are separate questions, so they can share these.
-    pool: HashMap<(usize, u32), BV>,
+    pool: IndexMap<(usize, u32), BV>,
     witnesses: IndexSet<BV>,
     axioms: Vec<Bool>,
 }
@@ -107,7 +105,7 @@ impl Grounder {
                 wanted: [false; 2],
                 is_signed: false,
                 has_witness: false,
-                instances: HashSet::new(),
+                instances: IndexSet::new(),
                 matched: 0,
             });
         }
@@ -133,7 +131,7 @@ impl Grounder {
         &mut self,
         formula: &Dynamic,
         value: bool,
-        seen: &mut HashSet<(Dynamic, bool)>,
+        seen: &mut IndexSet<(Dynamic, bool)>,
     ) -> Vec<(usize, bool)> {
         let (mut found, mut pending) = (Vec::new(), vec![(formula.clone(), value, true)]);
         while let Some((formula, value, matters)) = pending.pop() {
@@ -167,7 +165,7 @@ impl Grounder {
         };
         guard.iter().for_each(|part| self.sign(&part.into(), true));
         let mut all = vec![condition.clone()];
-        for (index, value) in self.markers_in(&goal.into(), true, &mut HashSet::new()) {
+        for (index, value) in self.markers_in(&goal.into(), true, &mut IndexSet::new()) {
             let node = &mut self.nodes[index];
             if value {
                 node.wanted[1] = true;

@@ -1,8 +1,7 @@
 //! Which instance of a quantifier speaks of the cell that some other formula reads. This only guesses: any instance is
 //! true, so a wrong guess costs at most a proof.
 
-use std::collections::{HashMap, HashSet};
-
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use z3::{
     DeclKind,
@@ -24,7 +23,7 @@ impl Read {
     pub fn of(term: &Dynamic) -> Option<Self> {
         let [array, offset] = (term.decl().kind() == DeclKind::Select).then(|| term.children())?.try_into().ok()?;
         let mut read = Self { origins: Vec::new(), stores: Vec::new(), offset };
-        let (mut pending, mut seen) = (vec![array], HashSet::new());
+        let (mut pending, mut seen) = (vec![array], IndexSet::new());
         while let Some(array) = pending.pop() {
             match array.decl().kind() {
                 _ if !seen.insert(array.clone()) => {}
@@ -57,9 +56,10 @@ pub struct Pattern {
 
 impl Pattern {
     /// `closed` has terms that are known not to hold the variable.
-    pub fn all_of(marker: &Marker, closed: &HashSet<Dynamic>) -> Vec<Self> {
+    pub fn all_of(marker: &Marker, closed: &IndexSet<Dynamic>) -> Vec<Self> {
         let variable = Dynamic::from(&marker.variable);
-        let mut search = Search { closed, depends: HashMap::from([(variable, true)]), reads: Vec::new(), nests: false };
+        let mut search =
+            Search { closed, depends: IndexMap::from([(variable, true)]), reads: Vec::new(), nests: false };
         search.visit(&marker.body);
         std::mem::take(&mut search.reads).into_iter().filter_map(|read| Self::new(read, marker, &search)).collect()
     }
@@ -100,9 +100,9 @@ impl Pattern {
 }
 
 struct Search<'a> {
-    closed: &'a HashSet<Dynamic>,
+    closed: &'a IndexSet<Dynamic>,
     /// Whether each term holds the variable.
-    depends: HashMap<Dynamic, bool>,
+    depends: IndexMap<Dynamic, bool>,
     reads: Vec<Read>,
     nests: bool,
 }
@@ -137,7 +137,7 @@ impl Search<'_> {
 /// The indexes that an offset may be made of, each with its stride. The last is the offset itself.
 fn indexes(offset: &Dynamic) -> Vec<(u64, Dynamic)> {
     use DeclKind::*;
-    let (mut found, mut pending, mut seen) = (Vec::new(), vec![offset.clone()], HashSet::new());
+    let (mut found, mut pending, mut seen) = (Vec::new(), vec![offset.clone()], IndexSet::new());
     while let Some(term) = pending.pop() {
         match term.decl().kind() {
             _ if !seen.insert(term.clone()) => {}
