@@ -94,6 +94,28 @@ fn a_search_and_a_run_have_certificates_too() {
 }
 
 #[test]
+fn a_program_with_few_states_is_left_to_the_search() {
+    let rules = "- R1: `tally` shall never exceed 3.\n- R2: `tally` shall always be at least 0.\n";
+    let tally = |defines: &str| proved(include_str!("certificates/tally.c"), rules, &format!("builtin {defines}")).1;
+    let grounds = |report: &Value, id| {
+        format!(
+            "{} by {}",
+            verdict(report, id),
+            property(report, id)["certificate"]["method"].as_str().unwrap_or("none")
+        )
+    };
+    let few = tally("-DROUNDS=2 -DLIMIT=3 -DRESULT=0");
+    assert_eq!(
+        ["R1", "R2", "assertion", "determinism"].map(|id| grounds(&few, id)),
+        ["proved by search", "vacuous by shape", "proved by search", "proved by shape"]
+    );
+    let varying = tally("-DROUNDS=2 -DLIMIT=4 -DRESULT=tally");
+    assert_eq!(["R1", "determinism"].map(|id| grounds(&varying, id)), ["violated by none", "proved by search"]);
+    let sampled = tally("-DROUNDS=rand() -DLIMIT=3 -DRESULT=0");
+    assert_eq!(grounds(&sampled, "R1"), "proved by induction");
+}
+
+#[test]
 fn a_tampered_file_and_a_false_invariant_are_refused() {
     let (project, report) = proved(STOCK, RULES, "prove");
     let [own, invariant] = [0, 1].map(|index| read(&project, list(&report, "R1", "scripts")[index]));

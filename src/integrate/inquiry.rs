@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use super::{
     Options, annotations,
     certificates::Audit,
+    closed::{self, Settled},
     compiled::Compiled,
-    drift,
+    confirmation, drift,
     lengths::{self, Widened},
     merge::Testimony,
 };
@@ -16,7 +17,6 @@ use crate::{
     engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck, sliced},
     extract::{Drift, Extraction},
     model::Model,
-    replay,
     report::EngineRun,
     spec::{BuiltIn, Question},
 };
@@ -76,7 +76,8 @@ impl Inquiry {
             inquiry.record((name, answer, time + more));
             inquiry.native = native.ok();
         }
-        inquiry.confirm(extraction, options.limits.deadline);
+        let specs = (&extraction.spec, extraction.detailed.as_ref());
+        confirmation::confirm(specs, &mut inquiry.testimonies, options.limits.deadline);
         lengths::bound_searches(extraction, &mut inquiry.testimonies);
         inquiry
     }
@@ -94,17 +95,29 @@ impl Inquiry {
         inquiry
     }
 
+    fn of_supplement(task: &Task) -> Self {
+        let mut inquiry = Self::default();
+        inquiry.learn(timed(prove::NAME, || Ok(prove::supplement(task))));
+        inquiry
+    }
+
     fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
         // The search leaves the code side a fifth of the time.
         let early = task.limits.for_part(0.8);
-        let mut inquiry = Self::of_prover(task, widened, options);
+        let has_both = options.roster.has(prove::NAME) && options.roster.has(explore::NAME);
+        let start = Instant::now();
+        let is_glanced_at = has_both && widened.is_none() && closed::is_worth_a_search(task);
+        let settled = is_glanced_at.then(|| Settled::at_a_glance(task)).flatten();
+        let glance = is_glanced_at.then(|| ("glance", start.elapsed()));
+        let mut inquiry =
+            if settled.is_some() { Self::of_supplement(task) } else { Self::of_prover(task, widened, options) };
+        inquiry.timings.splice(..0, glance);
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };
         let search = |lessons: &Lessons| {
-            options
-                .roster
-                .has(explore::NAME)
-                .then(|| timed(explore::NAME, || Ok(sliced::explore(&Task { limits: &early, lessons, ..task }))))
+            let task = Task { limits: &early, lessons, ..task };
+            let search = || Ok(settled.as_ref().map_or_else(|| sliced::explore(&task), |it| it.completed(&task)));
+            options.roster.has(explore::NAME).then(|| timed(explore::NAME, search))
         };
         let ask = |engine: &dyn Engine, lessons: &Lessons| {
             timed(engine.name(), || {
@@ -184,30 +197,6 @@ impl Inquiry {
         self.engines.push(EngineRun { name: name.into(), failure: outcome.as_ref().err().cloned() });
         self.testimonies.extend(outcome.into_iter().flatten().map(|evidence| (name, evidence)));
         self.timings.push((name, time));
-    }
-
-    /// Plays each counterexample of the model side again, statement by statement, and tells it from there.
-    fn confirm(&mut self, extraction: &Extraction, deadline: Option<Instant>) {
-        const MOST_STEPS_RETOLD: usize = 100_000;
-        let patience = replay::Patience { deadline: deadline.map(|it| it + replay::GRACE), steps: MOST_STEPS_RETOLD };
-        for (engine, evidence) in self.testimonies.iter_mut().filter(|(_, it)| it.side == Side::Model) {
-            let Answer::Violated(findings) = &evidence.answer else { continue };
-            let is_built_in = [prove::NAME, explore::NAME].contains(engine);
-            let confirmed = findings.iter().filter_map(|finding| {
-                let tell = |spec| replay::confirm_and_slice(spec, evidence.question, finding.run.as_ref()?, patience);
-                // The explorer gives only what `replay` has confirmed.
-                let stands = *engine == explore::NAME || (is_built_in && finding.run.is_none());
-                let mut specs = extraction.detailed.iter().chain([&extraction.spec]);
-                specs.find_map(tell).or_else(|| stands.then(|| finding.clone()))
-            });
-            match confirmed.collect::<Vec<_>>() {
-                confirmed if !confirmed.is_empty() => {
-                    (evidence.answer, evidence.scope) = (Answer::Violated(confirmed), None)
-                }
-                _ if evidence.scope.is_some() => {}
-                _ => evidence.answer = Answer::Unknown("it reports a violation that could not be played again".into()),
-            }
-        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 pub mod annotations;
 mod certificates;
+mod closed;
 mod compiled;
+mod confirmation;
 mod drift;
 mod inquiry;
 mod lengths;

@@ -34,7 +34,7 @@ use crate::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
         arithmetic::pointer,
         c_name,
-        interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, message},
+        interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, Value, message},
     },
 };
 
@@ -85,6 +85,41 @@ fn finding(spec: &Spec, question: Question, run: &Run, patience: Patience, slice
     let Wrong { message, source, function, object, epilogue, focus } = wrong;
     let trace = [tell_within(spec, &run, patience, slices.then_some(focus)), epilogue].concat();
     Some(Finding { message, source, function: spec.functions[function].name.clone(), object, trace, run: Some(run) })
+}
+
+/// Whether the run was judged, with patience to spare, and found not to violate the property.
+pub fn refutes(spec: &Spec, question: Question, run: &Run, patience: Patience) -> bool {
+    let mut player = Player::within(spec, patience);
+    violation(&mut player, question, run).is_none()
+        && player.patience.steps > 0
+        && patience.deadline.is_none_or(|deadline| Instant::now() < deadline)
+}
+
+/// Whether the spec allows both runs, and their last calls give different results or leave different states.
+pub fn end_differently(spec: &Spec, runs: [&Run; 2]) -> bool {
+    #[derive(Default)]
+    struct Results(Vec<Value>);
+    impl<'a> Observer<'a> for Results {
+        fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+            for (event, _) in record.events.iter().filter(|_| matches!(record.actor, Actor::Client(_))) {
+                if let Event::Returned(frame) = event {
+                    let result = after.spec.functions[frame.function].result();
+                    self.0 = result.map(|it| frame.locals[it.as_u32() as usize].values.clone()).unwrap_or_default();
+                }
+            }
+        }
+
+        fn looks_back(&self) -> bool {
+            false
+        }
+    }
+    let [first, second] = runs.map(|run| {
+        let (mut player, mut results) = (Player::within(spec, Patience::default()), Results::default());
+        run.moves.iter().try_for_each(|turn| player.advance(turn, &mut results))?;
+        // Nobody sees the state in which a whole program ends.
+        Some((results.0, spec.main().is_none().then_some(player.machine.objects)))
+    });
+    first.zip(second).is_some_and(|(first, second)| first != second)
 }
 
 /// Whether the run shows what the rule calls possible.

@@ -58,14 +58,8 @@ pub fn search(spec: &Spec, program: &Program, menu: &Menu, limits: &Limits, budg
                     between_calls.extend(is_new.then_some(id));
                     let (first, other) = endings.entry(call.clone()).or_insert((ending.clone(), id));
                     if *first != ending {
-                        return Verdict::Differs(finding(
-                            spec,
-                            &nodes,
-                            origin,
-                            [*other, id],
-                            &call,
-                            first.1 != ending.1,
-                        ));
+                        let finding = finding(spec, &nodes, origin, [*other, id], &call, first.1 != ending.1);
+                        return finding.map_or(Verdict::Same(nodes.len(), false), Verdict::Differs);
                     }
                 } else if during.insert((node.state.clone(), call.clone())) {
                     nodes.push(node);
@@ -118,24 +112,34 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
     found
 }
 
-fn finding(spec: &Spec, nodes: &[Node], origin: usize, ends: [usize; 2], call: &Call, results_differ: bool) -> Finding {
-    let story = |end: usize| {
+/// There is none unless the interpreter agrees.
+fn finding(
+    spec: &Spec,
+    nodes: &[Node],
+    origin: usize,
+    ends: [usize; 2],
+    call: &Call,
+    results_differ: bool,
+) -> Option<Finding> {
+    let run_to = |end: usize| {
         let path: Vec<_> = std::iter::successors(Some(end), |&id| (id != 0).then(|| nodes[id].parent)).collect();
-        replay::tell(spec, &Run { moves: path.iter().rev().flat_map(|&id| nodes[id].moves.clone()).collect() })
+        Run { moves: path.iter().rev().flat_map(|&id| nodes[id].moves.clone()).collect() }
     };
-    let (function, shared) = (&spec.functions[call.function], story(origin).len());
-    let (mut trace, second) = (story(ends[0]), story(ends[1]));
+    let runs = ends.map(run_to);
+    replay::end_differently(spec, runs.each_ref()).then_some(())?;
+    let (function, shared) = (&spec.functions[call.function], replay::tell(spec, &run_to(origin)).len());
+    let [mut trace, second] = runs.map(|run| replay::tell(spec, &run));
     let again = second.get(shared..).unwrap_or(&second);
     trace.extend(again.first().map(|line| TraceLine { text: "or else, from the same state:".into(), ..line.clone() }));
     trace.extend_from_slice(again);
     let difference = if results_differ { "return different results" } else { "leave different states" };
     let message = format!("the same call of `{}`, from the same state, can {difference}", c_name(&function.name));
-    Finding {
+    Some(Finding {
         message,
         source: function.source.clone(),
         function: function.name.clone(),
         object: String::new(),
         trace,
         run: None,
-    }
+    })
 }

@@ -67,11 +67,13 @@ const LONG_SPRINTS: u64 = 12_000_000;
 const LIFTED_SPRINTS: (u64, u64) = (8, 40_000_000);
 /// A quick look gets one part in this many of each budget.
 const QUICK_SHARE: u64 = 30;
+/// A glance at a whole program with threads gets more of [`EXACT`], since a search that ends spares the prover.
+const CLOSED_SHARE: u64 = 4;
 /// However many groups there are, each gets this fraction of a budget or more.
 const LEAST_SHARE: u64 = 100;
 
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
-    with_own_context(|| explore(task))
+    if task.limits.is_glance { explore(task) } else { with_own_context(|| explore(task)) }
 }
 
 fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
@@ -93,7 +95,7 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
         program: &Program::new(model, &sharing, task.limits.deadline),
         clients,
         haul: Haul::new(task),
-        solver: Solver::for_values(task.limits),
+        solver: None,
     };
     let mut searched = groups.iter().map(|&group| explorer.search_group(group)).collect_vec();
     if task.limits.exhaustive && !task.limits.is_glance {
@@ -117,7 +119,8 @@ struct Explorer<'e, 't> {
     program: &'e Program<'t>,
     clients: usize,
     haul: Haul<'t>,
-    solver: Solver<'t>,
+    /// Made when it is first needed.
+    solver: Option<Solver<'t>>,
 }
 
 #[derive(Clone, Copy)]
@@ -138,8 +141,10 @@ struct Searched {
 impl Explorer<'_, '_> {
     /// A quick look comes first, so that a fault which only the last technique finds does not cost every budget.
     fn search_group(&mut self, group: Group) -> Searched {
-        let quick = Group { share: group.share * QUICK_SHARE, is_quick: true, ..group };
         self.haul.aim_at(targets_of(self.task.model, group.functions));
+        // With no fault to look for, the whole budget is a small one.
+        let share = group.share * if self.haul.faults.is_empty() { 1 } else { QUICK_SHARE };
+        let quick = Group { share, is_quick: true, ..group };
         if self.task.limits.is_glance || self.haul.is_undecided() {
             let (stuck_attempts, searched) = (self.haul.stuck_attempts, self.search_each_way(quick));
             let is_settled = searched.reach.is_complete() && searched.walks == 0;
@@ -172,6 +177,7 @@ impl Explorer<'_, '_> {
             match is_exact && !haul.faults.is_empty() {
                 // A library's counters tend to run on for longer than any search can, and a failing run needs no proof.
                 true if model.spec.main().is_none() || !haul.findings.is_empty() => FAULTS / share,
+                true if limits.is_glance && self.program.starts_threads => EXACT / CLOSED_SHARE,
                 true => EXACT / if is_quick { QUICK_SHARE } else { 1 },
                 false => budget(haul) / 8,
             }
@@ -258,6 +264,7 @@ impl Explorer<'_, '_> {
         const SEEDS: usize = 24;
         let seeker = Seeker { model: self.task.model, sharing: self.sharing, functions, limits: self.task.limits };
         let most_calls = |calls: usize| self.task.limits.calls.map_or(calls, |most| calls.min(most));
+        let solver = self.solver.get_or_insert_with(|| Solver::for_values(self.task.limits));
         if !self.haul.is_content() {
             let keeps_state = functions.iter().any(|&id| {
                 self.task.spec.functions[id].role == Role::Api
@@ -270,10 +277,10 @@ impl Explorer<'_, '_> {
             } else {
                 2
             };
-            seeker.seek(&Run::default(), most_calls(calls), &mut self.solver, &mut self.haul, tips);
+            seeker.seek(&Run::default(), most_calls(calls), solver, &mut self.haul, tips);
         }
         let (own, mut tried) = (targets_of(self.task.model, functions), Vec::new());
-        while tried.len() < SEEDS / share.min(8) as usize && self.haul.needs_more() && !self.solver.is_tired() {
+        while tried.len() < SEEDS / share.min(8) as usize && self.haul.needs_more() && !solver.is_tired() {
             let seeds = own
                 .iter()
                 .filter_map(|target| self.haul.runs.get(target))
@@ -285,7 +292,7 @@ impl Explorer<'_, '_> {
             seeker.seek(
                 onward.as_ref().unwrap_or(&seed),
                 usize::from(self.task.limits.calls.is_none()),
-                &mut self.solver,
+                solver,
                 &mut self.haul,
                 tips,
             );

@@ -61,6 +61,33 @@ pub fn refine(task: &Task) -> (Vec<Evidence>, Lessons) {
     with_own_context(|| answer_again(task))
 }
 
+/// Where a search has followed every run and met nothing that is not modelled, the answers that it cannot give.
+pub fn supplement(task: &Task) -> (Vec<Evidence>, Lessons) {
+    let answer = || {
+        let (sharing, mut found, mut lessons) = (Sharing::new(&task.model.spec), Vec::new(), Lessons::default());
+        let (mut notary, mut tautologies) = (Notary::new(task, &sharing), tautology::Checker::new(task, &sharing));
+        let mut solver = None;
+        for &question in task.questions {
+            let answer = match question {
+                Question::Rule(_) => {
+                    let solver = solver.get_or_insert_with(|| Solver::for_proofs(task.limits));
+                    tautologies.answer(question, solver, &mut notary)
+                }
+                Question::BuiltIn(it @ BuiltIn::Determinism) if !absence::is_doubtful(task.spec, &sharing, it) => {
+                    notary.certify_shape(&[question], &[]);
+                    lessons.excluded.insert(Target::BuiltIn(it));
+                    Some(Answer::Proved)
+                }
+                Question::BuiltIn(_) => None,
+            };
+            found.extend(answer.map(|it| evidence(question, it)));
+        }
+        (found, Lessons { dossier: notary.finish(), ..lessons })
+    };
+    let needs_solver = task.questions.iter().any(|it| matches!(it, Question::Rule(_)));
+    if needs_solver { with_own_context(answer) } else { answer() }
+}
+
 fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
     let mut notary = Notary::new(task, &sharing);
@@ -78,10 +105,7 @@ fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
     let mut tautologies = tautology::Checker::new(task, &sharing);
     let evidence =
         task.questions.iter().filter(|&&it| it != Question::BuiltIn(BuiltIn::Conformance)).map(|&question| {
-            let is_empty = tautologies.refute(question, &mut solver).map(|fails| {
-                notary.certify_tautology(question, &fails);
-                Answer::Vacuous("it would be true of any code".into())
-            });
+            let is_empty = tautologies.answer(question, &mut solver, &mut notary);
             let answer = is_empty.or_else(|| conclude(task, question, &lessons.excluded));
             evidence(question, answer.unwrap_or_else(|| notary.excuse(question)))
         });

@@ -1,16 +1,17 @@
 //! Rules that hold whatever the state is, and so say nothing of the code.
 
-use super::super::{
-    Task,
-    symbolic::{
-        evaluate::{Frame, Scope},
-        memory::{Memory, Owner, State},
-        solver::Solver,
-        term::Term,
-    },
-};
+use super::certificate::Notary;
 use crate::{
     analysis::{flow::Truth, sharing::Sharing},
+    engine::{
+        Answer, Task,
+        symbolic::{
+            evaluate::{Frame, Scope},
+            memory::{Memory, Owner, State},
+            solver::Solver,
+            term::Term,
+        },
+    },
     model::Formula,
     spec::{BinaryOp, Expr, ExprKind, FunctionId, Question, Root, Rule, Spec},
 };
@@ -26,8 +27,14 @@ impl<'a> Checker<'a> {
         Self { spec: task.spec, sharing, memory: Memory::new(task.spec) }
     }
 
+    /// There is one only if the rule is true of any code.
+    pub fn answer(&mut self, question: Question, solver: &mut Solver, notary: &mut Notary) -> Option<Answer> {
+        notary.certify_tautology(question, &self.refute(question, solver)?);
+        Some(Answer::Vacuous("it would be true of any code".into()))
+    }
+
     /// If the rule is true of any code, the condition under which it would fail.
-    pub fn refute(&mut self, question: Question, solver: &mut Solver) -> Option<Term> {
+    fn refute(&mut self, question: Question, solver: &mut Solver) -> Option<Term> {
         let Question::Rule(id) = question else { return None };
         let rule = self.spec.rule(id);
         let (given, claim) = match rule {

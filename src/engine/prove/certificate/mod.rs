@@ -107,7 +107,7 @@ impl<'a> Notary<'a> {
 
     /// Certifies what the text of the spec rules out, where induction met this obstacle.
     pub fn certify_absence(&mut self, excluded: &BTreeSet<Target>, obstacle: &str) {
-        let (model, legend, (settled, open)) = (self.task.model, Legend::default(), self.sort_questions(excluded));
+        let (model, (settled, open)) = (self.task.model, self.sort_questions(excluded));
         self.dossier.hindrances.extend(open.into_iter().map(|it| (it, hindrance::unfollowed(obstacle))));
         if settled.is_empty() {
             return;
@@ -117,12 +117,18 @@ impl<'a> Notary<'a> {
             let gaps = Term::any(function.steps.values().map(absence::gap));
             script.rule_out(format!("The steps of `{}`", c_name(&function.name)), &gaps.bool());
         }
-        let scripts = vec![self.file("coverage", script.finish(&[COVERAGE.into()]))];
+        let scripts = [self.file("coverage", script.finish(&[COVERAGE.into()]))];
+        self.certify_shape(&settled, &scripts);
+    }
+
+    /// Certifies that the shape of the code settles these questions, given what the scripts show.
+    pub fn certify_shape(&mut self, questions: &[Question], scripts: &[String]) {
+        let (model, legend) = (self.task.model, Legend::default());
         let shown = wording::as_in_c(&model.spec, &legend);
-        for question in settled {
+        for &question in questions {
             let facts = self.facts(&Wording::new(model, &shown, &legend), question, false);
             let certificate =
-                Certificate { method: Method::Shape, invariants: Vec::new(), facts, scripts: scripts.clone() };
+                Certificate { method: Method::Shape, invariants: Vec::new(), facts, scripts: scripts.to_vec() };
             self.dossier.certificates.insert(question, certificate);
         }
     }
