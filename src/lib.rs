@@ -15,6 +15,7 @@ pub mod process;
 pub mod replay;
 pub mod report;
 pub mod requirements;
+pub mod search;
 pub mod spec;
 pub mod templates;
 pub mod up;

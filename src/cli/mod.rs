@@ -6,6 +6,7 @@ mod export;
 mod extract;
 mod inputs;
 mod out;
+mod progress;
 mod verify;
 
 use std::{
@@ -16,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
@@ -124,6 +126,9 @@ struct Options {
     /// Search for up to this long, then report what is known
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Stop searching at this much memory, such as 512M or 4G [default: three quarters of the machine's]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
     /// Do not pass on a property that is only bounded
     #[arg(long, global = true, value_enum, value_name = "VERDICT")]
     require: Option<Require>,
@@ -154,6 +159,12 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected a positive number of seconds")
 }
 
+fn size(text: &str) -> std::result::Result<u64, &'static str> {
+    const LEAST: ByteSize = ByteSize::mb(1);
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= LEAST);
+    size.map(|size| size.as_u64()).ok_or("expected a size of 1M or more, with its unit, such as 512M or 4G")
+}
+
 impl Options {
     /// The C as the command line describes it.
     fn origin(&self, files: &[String]) -> Origin {
@@ -174,6 +185,8 @@ impl Options {
             clients: self.clients.map(usize::from),
             calls: self.calls.map(|calls| calls as usize),
             deadline: self.timeout.map(|timeout| Instant::now() + timeout),
+            memory: self.memory,
+            listener: progress::listener(),
             exhaustive: self.timeout.is_some() || self.require.is_some(),
             is_glance: false,
             jobs: rayon::current_num_threads(),
@@ -182,6 +195,7 @@ impl Options {
 
     fn print(&self, text: impl FnOnce() -> String, json: impl FnOnce() -> serde_json::Value) {
         let printed = if self.format == Format::Text { text() } else { format!("{:#}\n", json()) };
+        progress::clear();
         // A reader that has gone away, as `head` does, changes neither the files nor the exit code.
         let _ = io::stdout().write_all(printed.as_bytes());
     }
@@ -200,6 +214,7 @@ impl Options {
 }
 
 fn complain(message: &str) {
+    progress::clear();
     let _ = io::stderr().write_all(message.lines().map(|line| plain(line) + "\n").collect::<String>().as_bytes());
 }
 

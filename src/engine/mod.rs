@@ -28,6 +28,7 @@ use self::proof::{Census, Dossier, Invariant};
 pub use self::target::Target;
 use crate::{
     model::Model,
+    search::{Listener, Resources},
     spec::{Actor, FunctionId, Name, Question, Run, Source, Spec, StepId},
 };
 
@@ -71,6 +72,9 @@ pub struct Limits {
     pub calls: Option<usize>,
     /// `--timeout`
     pub deadline: Option<Instant>,
+    /// `--memory`, in bytes.
+    pub memory: Option<u64>,
+    pub listener: Option<Listener>,
     /// The default search budgets are lifted.
     pub exhaustive: bool,
     /// The explorer takes only a quick look, with no solver.
@@ -80,6 +84,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn resources(&self) -> Resources {
+        Resources { jobs: self.jobs, deadline: self.deadline, memory: self.memory, listener: self.listener.clone() }
+    }
+
     /// With this part of the time that is left.
     pub fn for_part(&self, part: f64) -> Self {
         let now = Instant::now();
