@@ -30,6 +30,10 @@ impl Diagnostic {
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
+
+    pub fn on_one_line(&self) -> String {
+        self.to_string().replace("\n  help:", ";")
+    }
 }
 
 impl Error {

@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod c;
 pub mod cli;
+pub mod csp;
 pub mod down;
 pub mod engine;
 pub mod error;

@@ -1,5 +1,6 @@
 //! The command line. Only this layer prints, writes files or chooses an exit code.
 
+mod check;
 mod doctor;
 mod explain;
 mod export;
@@ -65,6 +66,13 @@ enum Command {
         spec: PathBuf,
         #[arg(long, value_enum)]
         to: export::Annotation,
+    },
+    /// Check the assertions of a CSP# model
+    Check {
+        model: PathBuf,
+        /// The runs that a formula must hold on
+        #[arg(long, value_enum, ignore_case = true, default_value = "none")]
+        fairness: check::Fairness,
     },
     /// Show the proof or the counterexample of one property of the last run, or what stood in the way of a proof
     Explain {
@@ -242,6 +250,7 @@ fn run(command: Command, options: &Options) -> Result<u8> {
     }
     match command {
         Command::Verify { files } => return verify::run(&files, options),
+        Command::Check { model, fairness } => return check::run(&model, fairness, options),
         Command::Extract { files } => extract::run(&files, options)?,
         Command::Up { spec, to } => export::up(&spec, to, options)?,
         Command::Down { spec, to } => export::down(&spec, to, options)?,

@@ -28,12 +28,7 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
 
     let mut exports = Exports::of(extraction.written(), &annotations, options)?;
-    report.warnings = extraction
-        .warnings
-        .iter()
-        .chain(&exports.refusals)
-        .map(|it| it.to_string().replace("\n  help:", ";"))
-        .collect();
+    report.warnings = extraction.warnings.iter().chain(&exports.refusals).map(|it| it.on_one_line()).collect();
     let spec = inputs.spec.is_none().then(|| spec_file(extraction.written(), options));
     explain::stamp(&mut report, &extraction.spec, files);
     let reviewed = inputs.spec.and_then(|path| report.inputs.get(path.to_str()?).cloned());

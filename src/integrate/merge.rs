@@ -3,8 +3,6 @@
 //! A proof counts only if it is of the whole question, and a violation only if it was confirmed, so only
 //! answers to the same question can contradict each other.
 
-use std::hash::Hasher;
-
 use itertools::Itertools;
 
 use crate::{
@@ -143,6 +141,8 @@ impl Merged {
             required,
             verdict,
             reason,
+            states: None,
+            optimum: None,
             consistent,
             replayed,
             test,
@@ -174,8 +174,6 @@ fn shown((engine, evidence): &Testimony) -> report::Evidence {
 }
 
 fn finding(spec: &Spec, kind: &str, finding: &Finding) -> report::Finding {
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write([kind, &finding.function, &finding.object].join("\0").as_bytes());
     let is_whole = spec.main().is_some();
     let trace = finding.trace.iter().map(|line| report::TraceLine {
         thread: if is_whole && line.actor == Actor::Client(0) { "main".into() } else { line.actor.to_string() },
@@ -184,7 +182,7 @@ fn finding(spec: &Spec, kind: &str, finding: &Finding) -> report::Finding {
         matters: line.matters,
     });
     report::Finding {
-        fingerprint: format!("{:016x}", hasher.finish()),
+        fingerprint: report::fingerprint(&[kind, &finding.function, &finding.object]),
         message: finding.message.clone(),
         source: (&finding.source).into(),
         trace: trace.collect(),

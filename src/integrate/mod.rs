@@ -84,7 +84,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
     let report = Report {
         format: report::FORMAT,
-        verdict: if agrees { outcome(&properties, options.requires_proof) } else { Outcome::Fail },
+        verdict: if agrees { Outcome::of(&properties, options.requires_proof) } else { Outcome::Fail },
         consistent: agrees && answers[&CONFORMANCE].verdict >= Verdict::Bounded,
         sources: spec.origin.files.clone(),
         inputs: BTreeMap::new(),
@@ -203,17 +203,4 @@ fn properties<'a>(
         )
     });
     requirements.chain(built_in)
-}
-
-fn outcome(properties: &[report::Property], requires_proof: bool) -> Outcome {
-    let required = || properties.iter().filter(|property| property.required);
-    let least =
-        |id: &str| if requires_proof && id != BuiltIn::Conformance.id() { Verdict::Proved } else { Verdict::Bounded };
-    if required().any(|property| property.verdict == Verdict::Violated) {
-        Outcome::Fail
-    } else if required().all(|property| property.verdict >= least(&property.id)) {
-        Outcome::Pass
-    } else {
-        Outcome::Inconclusive
-    }
 }

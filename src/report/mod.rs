@@ -1,10 +1,15 @@
 //! The report: one value, and its forms for the terminal, for programs and for people.
 
+pub mod assertions;
 pub mod explain;
 pub mod markdown;
 pub mod terminal;
 
-use std::{collections::BTreeMap, fmt, hash::Hash};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    hash::{Hash, Hasher},
+};
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -18,7 +23,7 @@ use crate::{
 /// The version of `report.json`.
 pub const FORMAT: u32 = 1;
 
-/// What `bimap verify` found.
+/// What `bimap verify` or `bimap check` found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub format: u32,
@@ -75,9 +80,15 @@ pub struct Property {
     pub source: Option<Source>,
     pub required: bool,
     pub verdict: Verdict,
-    /// Why it is unknown, vacuous or unread, or the bounds within which it holds.
+    /// Why it is unknown, vacuous or unread, or the bounds within which it holds. For a `reaches`, what its trace shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// How many states `bimap check` visited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub states: Option<usize>,
+    /// The value that a `reaches` has `with min` or `with max`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optimum: Option<i32>,
     /// No two engines contradict each other on it.
     pub consistent: bool,
     /// The compiled C showed its first finding too.
@@ -93,7 +104,7 @@ pub struct Property {
     pub obstacle: Option<Obstacle>,
     pub evidence: Vec<Evidence>,
     pub findings: Vec<Finding>,
-    /// Of its first finding.
+    /// Of its first finding. From `bimap check`, also the run that reaches a goal or a run-time error.
     pub trace: Vec<TraceLine>,
 }
 
@@ -172,6 +183,13 @@ pub struct EngineRun {
     pub failure: Option<String>,
 }
 
+/// The same for the same parts, on any machine.
+pub fn fingerprint(parts: &[&str]) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(parts.join("\0").as_bytes());
+    format!("{:016x}", hasher.finish())
+}
+
 impl Report {
     pub fn json(&self) -> String {
         format!("{:#}\n", serde_json::json!(self))
@@ -226,6 +244,20 @@ impl Certificate {
 }
 
 impl Outcome {
+    pub fn of(properties: &[Property], requires_proof: bool) -> Self {
+        let required = || properties.iter().filter(|property| property.required);
+        let least = |id: &str| {
+            if requires_proof && id != spec::BuiltIn::Conformance.id() { Verdict::Proved } else { Verdict::Bounded }
+        };
+        if required().any(|property| property.verdict == Verdict::Violated) {
+            Self::Fail
+        } else if required().all(|property| property.verdict >= least(&property.id)) {
+            Self::Pass
+        } else {
+            Self::Inconclusive
+        }
+    }
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Pass => 0,

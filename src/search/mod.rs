@@ -18,6 +18,7 @@ use std::{cmp::Ordering, ops::Range};
 
 use itertools::Itertools;
 
+pub(crate) use self::layout::with_known_length;
 pub use self::{
     components::Components,
     graph::{Edge, Graph},
