@@ -1,6 +1,14 @@
 //! Finds and runs clang, and turns its complaints into errors.
 
-use std::{collections::HashSet, ffi::OsString, fs, io, os::unix::process::CommandExt, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsString,
+    fs, io,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use super::{
     json::{self, Node, Problem},
@@ -65,8 +73,39 @@ pub struct Dump {
     pub user_files: HashSet<String>,
 }
 
+/// The dumps of the C that was read last, since one command may read it several times.
+static KEPT: Mutex<Vec<Arc<Kept>>> = Mutex::new(Vec::new());
+const MOST_BYTES_KEPT: usize = 64 << 20;
+
+struct Kept {
+    dump: Arc<Dump>,
+    origin: Origin,
+    flags: Vec<String>,
+    contents: BTreeMap<PathBuf, Vec<u8>>,
+}
+
 impl Dump {
-    pub fn of(origin: &Origin, file: &str) -> Result<Self> {
+    pub fn of(origin: &Origin, file: &str) -> Result<Arc<Self>> {
+        let (all, flags) = (|| KEPT.lock().unwrap_or_else(PoisonError::into_inner), file_flags(origin, file)?);
+        let kept = all().iter().find(|it| it.origin == *origin && it.dump.file == file).cloned();
+        if let Some(kept) = kept.filter(|it| it.flags == flags && it.contents == it.dump.contents()) {
+            return Ok(kept.dump.clone());
+        }
+        let (dump, mut all) = (Arc::new(Self::make(origin, file)?), all());
+        all.retain(|it| it.origin == *origin && it.dump.file != file);
+        if all.iter().map(|it| it.dump.json.len()).sum::<usize>() + dump.json.len() <= MOST_BYTES_KEPT {
+            all.push(Arc::new(Kept { dump: dump.clone(), origin: origin.clone(), flags, contents: dump.contents() }));
+        }
+        Ok(dump)
+    }
+
+    /// What the user's files hold now.
+    fn contents(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let files = self.user_files.iter().filter(|file| regular_file(file).is_ok());
+        files.filter_map(|file| Some((fs::canonicalize(file).ok()?, fs::read(file).ok()?))).collect()
+    }
+
+    fn make(origin: &Origin, file: &str) -> Result<Self> {
         let size = check_readable(file)?;
         let scratch = tempfile::tempdir().map_err(cannot_run)?;
         let (prelude, dependencies) = (scratch.path().join("prelude.h"), scratch.path().join("dependencies"));

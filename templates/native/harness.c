@@ -10,11 +10,6 @@ void __tsan_write8(void *address);
 typedef struct { char bytes[{{ size }}]; } Struct{{ size }};
 {% endfor %}
 
-static void call_main(u64 function, char *arguments, char *results) {
-  static char name[1], *argv[] = {name, 0};
-  *(int *)results = ((int (*)(int, char **, char **))function)(1, argv, argv + 1);
-}
-
 {% for caller in callers %}
 static void call{{ loop.index0 }}(u64 function, char *arguments, char *results) {
   {% if caller.result != "void" %}*({{ caller.result }} *)results = {% endif %}
@@ -26,7 +21,6 @@ static void call{{ loop.index0 }}(u64 function, char *arguments, char *results) 
 }
 {% endfor %}
 void (*const bimap_callers[])(u64, char *, char *) = {
-  call_main,
 {% for caller in callers %}
   call{{ loop.index0 }},
 {% endfor %}

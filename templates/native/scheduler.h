@@ -9,7 +9,16 @@ static u64 fuel, more_fuel;
 static void *scheduler_top;
 
 typedef void Caller(u64 function, char *arguments, char *results);
-extern Caller *const bimap_callers[];
+/* The harness has them, if there is a harness. */
+extern Caller *const bimap_callers[] __attribute__((weak));
+
+static void call_main(u64 function, char *arguments, char *results) {
+  static char name[1], *argv[] = {name, 0};
+  *(int *)results = ((int (*)(int, char **, char **))function)(1, argv, argv + 1);
+}
+
+/* Stands in for a library function that leaves no trace in the spec. */
+u64 bimap_idle(void) { return 0; }
 
 static void store(const Slot *slot, u64 slots, char *buffer) {
   for (; slots--; slot++) {
@@ -167,7 +176,7 @@ static void run_thread(void) {
     prepare();
     const CallItem *call = self->call;
     store(call->slot, call->slots, self->arguments);
-    bimap_callers[call->caller](call->function, self->arguments, self->results);
+    (call->caller ? bimap_callers[call->caller - 1] : call_main)(call->function, self->arguments, self->results);
     finish_call();
   }
 }

@@ -25,7 +25,7 @@ use crate::{
     spec::{Name, Origin, Source},
 };
 
-pub fn resolve(origin: &Origin, dumps: &[Dump], profiles: Profiles) -> Result<Tree> {
+pub fn resolve(origin: &Origin, dumps: &[Arc<Dump>], profiles: Profiles) -> Result<Tree> {
     let (mut tree, mut external, mut problems) = (Tree { profiles, ..Tree::default() }, Linkage::default(), Vec::new());
     for (unit, dump) in dumps.iter().enumerate() {
         let declarations = dump.declarations()?;

@@ -4,19 +4,18 @@ use std::{
     collections::BTreeSet,
     ffi::OsString,
     fs,
+    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
-    thread,
     time::Duration,
 };
 
 use itertools::Itertools;
 use object::{Object, ObjectSymbol};
 use serde::Serialize;
-use serde_json::json;
 
 use super::{
     harness::Harness,
-    protocol::{self, CellKind, Does, Fault, Home, Item, Op, Outcome, ValueKind},
+    runtime::{self, PLAIN},
 };
 use crate::{
     c,
@@ -28,9 +27,8 @@ use crate::{
 
 const ALLOWANCE: Duration = Duration::from_secs(300);
 
-/// With fixed addresses, and with no call to a library that is not there.
-pub const PLAIN: &[&str] =
-    &["-O0", "-w", "-fno-pic", "-fno-builtin", "-fno-stack-protector", "-fno-omit-frame-pointer"];
+/// As `build.rs` compiled it. It is empty if there was no clang then.
+const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o"));
 
 /// A hook at each access, in each basic block and at each run-time error, and a record of every variable, even an unused one.
 const INSTRUMENTED: &[&str] = &[
@@ -49,7 +47,8 @@ const INSTRUMENTED: &[&str] = &[
     "-fdebug-compilation-dir=.",
 ];
 
-pub const LINKED: &[&str] = &["-nostdlib", "-static", "-Wl,--entry=bimap_start,--build-id=none,-z,muldefs"];
+/// For the linker.
+pub const LINKED: &[&str] = &["--entry=bimap_start", "--build-id=none", "-z", "muldefs"];
 
 /// What clang calls for 128-bit arithmetic. They come from libgcc.
 const WIDE_ARITHMETIC: &[&str] = &["__divti3", "__udivti3", "__modti3", "__umodti3", "__multi3"];
@@ -64,41 +63,48 @@ pub struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    /// Gives the program's path.
+    /// Gives the program's path. Clang takes longer to start than to compile most files, so it is started seldom.
     pub fn build(&self, spec: &Spec) -> Result<(PathBuf, Harness), String> {
         let clang = c::clang().map_err(|error| error.0[0].cause.clone())?;
-        let runtime = self.generate("runtime.c", &runtime_view())?;
-        let compile_runtime = || self.compile(&clang, &runtime, "runtime.o", Vec::new());
-        let compile_sources = || {
-            let objects = (sources(&spec.origin)?.into_iter().enumerate())
-                .map(|(n, (file, flags))| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags));
-            objects.collect::<Result<Vec<_>, _>>()
-        };
-        let (runtime, sources) = thread::scope(|scope| {
-            let runtime = scope.spawn(compile_runtime);
-            let sources = compile_sources();
-            (runtime.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), sources)
+        let mut objects: Vec<_> = (sources(&spec.origin)?.into_iter().enumerate())
+            .map(|(n, (file, flags))| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags))
+            .try_collect()?;
+        objects.push(match self.templates.is_none() && !RUNTIME.is_empty() {
+            true => self.write("runtime.o", RUNTIME)?,
+            false => self.generate(&clang, "runtime", &runtime::view())?,
         });
-        let objects = [sources?, vec![runtime?]].concat();
 
         let mut undefined =
             undefined_symbols(&objects).map_err(|error| format!("cannot read clang's output: {error}"))?;
         let needs_libgcc = WIDE_ARITHMETIC.iter().filter(|symbol| undefined.remove(**symbol)).count() > 0;
         undefined.retain(|symbol| !LINKED_LATER.contains(&symbol.as_str()));
         let harness = Harness::new(spec, &undefined)?;
+        let mut inputs = objects.into_iter().map(OsString::from).collect_vec();
+        match harness.only_idle_stubs().filter(|_| self.templates.is_none()) {
+            Some(symbols) => inputs.extend(symbols.map(|it| format!("--defsym={it}=bimap_idle").into())),
+            None => inputs.push(self.generate(&clang, "harness", &harness)?.into()),
+        }
+        if needs_libgcc {
+            let path = self.run(&clang, vec!["-print-libgcc-file-name".into()], "find libgcc")?;
+            inputs.push(OsString::from_vec(path.trim_ascii_end().into()));
+        }
         let program = self.folder.join("program");
-        let options = PLAIN.iter().chain(LINKED).chain(&["-o"]);
-        let files = [program.clone()].into_iter().chain(objects).chain([self.generate("harness.c", &harness)?]);
-        let arguments = options.map(OsString::from).chain(files.map(OsString::from));
-        self.run(&clang, arguments.chain(needs_libgcc.then(|| "-lgcc".into())).collect(), "link the C")?;
+        let linker = process::find("ld", &["ld"]).unwrap_or(clang.with_file_name("ld"));
+        let options = LINKED.iter().chain(&["-static", "-o"]).map(OsString::from).chain([program.clone().into()]);
+        self.run(&linker, options.chain(inputs).collect(), "link the C")?;
         Ok((program, harness))
     }
 
-    fn generate(&self, name: &str, view: &impl Serialize) -> Result<PathBuf, String> {
-        let text = templates::render(&format!("native/{name}"), view, self.templates)
+    /// Gives the object file of a template.
+    fn generate(&self, clang: &Path, stem: &str, view: &impl Serialize) -> Result<PathBuf, String> {
+        let text = templates::render(&format!("native/{stem}.c"), view, self.templates)
             .map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem.to_string())?;
+        self.compile(clang, &self.write(&format!("{stem}.c"), text.as_bytes())?, &format!("{stem}.o"), Vec::new())
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf, String> {
         let path = self.folder.join(name);
-        fs::write(&path, text).map_err(|error| format!("cannot write a temporary file: {error}"))?;
+        fs::write(&path, bytes).map_err(|error| format!("cannot write a temporary file: {error}"))?;
         Ok(path)
     }
 
@@ -112,15 +118,17 @@ impl Compiler<'_> {
         Ok(object)
     }
 
-    fn run(&self, clang: &Path, arguments: Vec<OsString>, purpose: &str) -> Result<(), String> {
-        let command = process::command(clang, arguments).env("TMPDIR", self.folder);
+    /// Gives what the tool prints.
+    fn run(&self, tool: &Path, arguments: Vec<OsString>, purpose: &str) -> Result<Vec<u8>, String> {
+        let name = tool.file_name().unwrap_or_default().display();
+        let command = process::command(tool, arguments).env("TMPDIR", self.folder);
         let finished = process::run(&command, ALLOWANCE, self.limits.deadline)
-            .map_err(|error| format!("cannot run clang: {error}"))?;
+            .map_err(|error| format!("cannot run {name}: {error}"))?;
         let errors = String::from_utf8_lossy(&finished.stderr);
         let cause = errors.lines().find(|line| line.contains("error:"));
         let cause = if finished.timed_out { "the time limit was reached" } else { cause.unwrap_or(errors.trim()) };
-        let failure = format!("clang could not {purpose}: {cause}").replace(&format!("{}/", self.folder.display()), "");
-        if finished.code == Some(0) { Ok(()) } else { Err(failure) }
+        let failure = format!("{name} could not {purpose}: {cause}").replace(&format!("{}/", self.folder.display()), "");
+        if finished.code == Some(0) { Ok(finished.stdout) } else { Err(failure) }
     }
 }
 
@@ -138,19 +146,6 @@ pub fn sources(origin: &Origin) -> Result<Vec<(&str, Vec<String>)>, String> {
         }
     });
     compiled.collect()
-}
-
-pub fn runtime_view() -> impl Serialize {
-    json!({
-        "enums": [
-            ["Item", Item::ALL], ["Op", Op::ALL], ["Cell", CellKind::ALL], ["Value", ValueKind::ALL],
-            ["Outcome", Outcome::ALL], ["Fault", Fault::ALL], ["Home", Home::ALL], ["Does", Does::ALL],
-        ],
-        "max_threads": protocol::MAX_THREADS,
-        "max_objects": protocol::MAX_OBJECTS,
-        "buffer_bytes": protocol::BUFFER_BYTES,
-        "refused": protocol::REFUSED,
-    })
 }
 
 /// The symbols that these object files use and that none of them defines.

@@ -11,6 +11,7 @@ mod image;
 mod outside;
 mod player;
 mod protocol;
+mod runtime;
 mod sample;
 mod script;
 mod step;

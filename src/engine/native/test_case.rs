@@ -10,6 +10,7 @@ use super::{
     explain::Explainer,
     harness::Harness,
     protocol::Item,
+    runtime::{self, PLAIN},
     script::Script,
     transcript::{Deed, Ending, Entry},
 };
@@ -96,7 +97,7 @@ impl Native {
             addresses,
         };
         let test = templates::render("native/test.c", &view, None).ok()?;
-        let runtime = templates::render("native/test_runtime.c", &compile::runtime_view(), None).ok()?;
+        let runtime = templates::render("native/test_runtime.c", &runtime::view(), None).ok()?;
         Some(vec![
             Generated { name: format!("{name}.c"), text: test },
             Generated { name: RUNTIME.into(), text: runtime },
@@ -130,12 +131,13 @@ impl Native {
         let (mut commands, mut objects) = (vec![format!("cd {}", shell_word(&back))], Vec::new());
         for (number, (file, flags)) in compile::sources(&self.spec.origin).ok()?.into_iter().enumerate() {
             let (source, object) = (Path::new(".").join(file), format!("{program}-{number}.o"));
-            let options = flags.iter().map(String::as_str).chain(compile::PLAIN.iter().copied());
+            let options = flags.iter().map(String::as_str).chain(PLAIN.iter().copied());
             commands.push(clang(options.chain(["-c", "-x", "c", source.to_str()?, "-o", &object]).collect()));
             objects.push(object);
         }
         let (runtime, test) = (format!("{folder}/{RUNTIME}"), format!("{program}.c"));
-        let options = compile::PLAIN.iter().chain(compile::LINKED).copied().chain(objects.iter().map(String::as_str));
+        let linked = format!("-Wl,{}", compile::LINKED.join(","));
+        let options = PLAIN.iter().copied().chain(["-nostdlib", "-static", &linked]).chain(objects.iter().map(String::as_str));
         commands.push(clang(options.chain([&*runtime, &*test, "-lgcc", "-o", &*program]).collect()));
         commands.push(shell_word(&program));
         Some(format!("({})", commands.join(" &&\n      ")))
