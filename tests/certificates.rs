@@ -116,6 +116,25 @@ fn a_program_with_few_states_is_left_to_the_search() {
 }
 
 #[test]
+fn many_rules_about_many_functions_share_their_obligations() {
+    let functions =
+        (1..=24).map(|step| format!("void add{step}(int key) {{ if (key == {step} && level != 100) level += 1; }}\n"));
+    let code = format!("static unsigned level;\n{}", functions.collect::<String>());
+    let rules: String = (0..=30).map(|it| format!("- R{it}: `level` shall never exceed {}.\n", 99 + it)).collect();
+    let (project, report) =
+        proved(&code, &format!("# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n{rules}"), "prove");
+    assert_eq!(["R0", "R1", "R30"].map(|id| verdict(&report, id)), ["unknown", "proved", "proved"]);
+    assert_eq!(list(&report, "R30", "scripts")[0], "certificates/joint.smt2");
+    assert_eq!(property(&report, "R30")["certificate"]["rechecked"], true);
+    assert!(!list(&report, "R30", "invariants").is_empty() && check_with_cvc4(&project) < 100);
+
+    let joint = read(&project, "certificates/joint.smt2");
+    assert!(joint.contains("No step violates R30:") && !joint.contains("R0:"));
+    let tampered = Generated { name: String::new(), text: joint.replace("bvadd", "bvsub") };
+    assert_eq!(recheck::check(&[tampered], &Limits::default()), [Outcome::Refuted]);
+}
+
+#[test]
 fn a_tampered_file_and_a_false_invariant_are_refused() {
     let (project, report) = proved(STOCK, RULES, "prove");
     let [own, invariant] = [0, 1].map(|index| read(&project, list(&report, "R1", "scripts")[index]));

@@ -338,3 +338,14 @@ fn a_shared_local_keeps_its_name() {
     let message = property(&report, "data-race")["findings"][0]["message"].as_str().unwrap();
     assert!(message.starts_with("data race on `turn`"), "{message}");
 }
+
+#[test]
+fn clang_reads_a_whole_program_once_and_compiles_it_once() {
+    let code = "#include <stdio.h>\nint total;\nint main(void) { while (total < 20) total++; puts(\"done\"); }";
+    let project = Project::new(&[("main.c", code), ("cc", "#!/bin/sh\necho >>\"$0.log\"\nexec clang \"$@\"\n")]);
+    let wrapper = project.0.path().join("cc");
+    fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let ran = Ran::of(project.command("verify main.c --engines builtin").env("BIMAP_CLANG", &wrapper));
+    assert!(ran.code == 0 && ran.stdout.contains("the compiled C was tested on"), "{}", ran.stdout);
+    assert_eq!(fs::read_to_string(wrapper.with_extension("log")).unwrap().lines().count(), 2);
+}

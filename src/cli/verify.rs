@@ -12,6 +12,7 @@ use crate::{
 };
 
 pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
+    keep_freed_memory();
     let (limits, inputs) = (options.limits(), Inputs::sort(files)?);
     let only = options.only.iter().map(|id| id.trim().into()).collect();
     let (roster, templates) = (Roster::new(&options.engines)?, options.templates.clone());
@@ -42,4 +43,15 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
     warn(&[extraction.warnings, exports.refusals].concat());
     options.print(|| terminal::render(&report), || serde_json::json!(report));
     Ok(report.verdict.exit_code())
+}
+
+/// Each Z3 context takes megabytes. Unless told not to, glibc gives them back at once, and pays for every page again.
+fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in
+        [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20), (libc::M_TOP_PAD, 4 << 20)]
+    {
+        // SAFETY: `mallopt` takes the allocator's own lock, and changes no block that is in use.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
 }

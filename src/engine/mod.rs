@@ -19,6 +19,7 @@ mod symbolic;
 mod target;
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, BTreeSet},
     path::Path,
     time::Instant,
@@ -47,7 +48,9 @@ fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R
     z3::set_global_param("rewriter.flat_and_or", "false");
     // Z3 5.5 can crash in a Gomory cut, and this is the last way to one that a solver's own settings leave open.
     z3::set_global_param("lp.dio_gomory_enable_period", "1000000000");
-    z3::with_z3_config(&z3::Config::new(), work)
+    // The crate makes a context for each thread anyway, and one takes milliseconds.
+    thread_local!(static IS_UNUSED: Cell<bool> = const { Cell::new(true) });
+    if IS_UNUSED.replace(false) { work() } else { z3::with_z3_config(&z3::Config::new(), work) }
 }
 
 #[derive(Clone, Copy)]

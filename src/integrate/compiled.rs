@@ -36,9 +36,10 @@ impl Compiled {
         })
     }
 
-    pub fn conformance(&self, runs: &[Run]) -> Answer {
-        let Some(stand_in) = &self.stand_in else { return self.native.conformance(runs) };
-        match self.native.conformance(if stand_in.takes_runs { runs } else { &[] }) {
+    pub fn conformance(&self, runs: &[Run], has_drifted: bool) -> Answer {
+        let test = if has_drifted { Native::conformance } else { Native::fresh_conformance };
+        let Some(stand_in) = &self.stand_in else { return test(&self.native, runs) };
+        match test(&self.native, if stand_in.takes_runs { runs } else { &[] }) {
             Answer::Bounded(tested) => Answer::Bounded(format!("for this machine and not the target, {tested}")),
             other => other,
         }

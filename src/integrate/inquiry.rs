@@ -57,8 +57,9 @@ impl Inquiry {
         let widened = Widened::of(extraction.written(), questions);
         let build =
             || (roster.has("native") && is_comparable).then(|| timed("native", || Compiled::build(extraction, &task)));
-        let (mut inquiry, native) =
-            rayon::join(|| Self::of_model(&task, widened.as_ref(), options, is_comparable), build);
+        // Programs are cheaper to start while this process is small.
+        let (native, mut inquiry) =
+            rayon::join(build, || Self::of_model(&task, widened.as_ref(), options, is_comparable));
 
         let mut runs = inquiry.lessons.runs.clone();
         if let Some(drift) = &extraction.drift {
@@ -68,7 +69,7 @@ impl Inquiry {
             inquiry.testimonies.extend(violation.map(|evidence| ("extract", evidence)));
         }
         if let Some((name, native, time)) = native {
-            let test = |compiled: &Compiled| vec![conformance(compiled.conformance(&runs))];
+            let test = |compiled: &Compiled| vec![conformance(compiled.conformance(&runs, extraction.drift.is_some()))];
             let (_, answer, more) = timed(name, || native.as_ref().map(test).map_err(String::clone));
             let doubt =
                 answer.as_ref().err().map(|why| conformance(Answer::Unknown(format!("the C was not run: {why}"))));

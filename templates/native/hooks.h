@@ -197,6 +197,8 @@ void __tsan_func_entry(void *caller) {
   place_locals(live);
 }
 
+void __tsan_init(void) {}
+
 void __tsan_func_exit(void) {
   checkpoint(HERE);
   char *base = self->frames[--self->depth].base;

@@ -2,7 +2,11 @@
 
 mod vocabulary;
 
-use std::{collections::HashMap, fs, sync::Arc};
+use std::{
+    collections::HashMap,
+    fs,
+    sync::{Arc, LazyLock},
+};
 
 use include_dir::{Dir, include_dir};
 use indexmap::IndexMap;
@@ -22,7 +26,7 @@ const DEFAULTS: [&str; 3] = ["libc", "c11", "posix"];
 const FORMAT: u32 = 1;
 
 /// The default profiles, and then those that were asked for. A later one overrides an earlier one.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Profiles {
     /// By name, or by a prefix and `*`.
     functions: HashMap<String, Arc<Entry>>,
@@ -51,29 +55,26 @@ struct Document {
 impl Profiles {
     /// Each is the name of a built-in profile, or a path.
     pub fn load(asked: &[String]) -> Result<Self> {
-        let mut profiles = Self::default();
-        for name in DEFAULTS.into_iter().chain(asked.iter().map(String::as_str)).unique() {
+        static USUAL: LazyLock<Result<Profiles>> = LazyLock::new(|| Profiles::default().with(DEFAULTS));
+        USUAL.clone()?.with(asked.iter().map(String::as_str).filter(|name| !DEFAULTS.contains(name)).unique())
+    }
+
+    fn with<'n>(mut self, names: impl IntoIterator<Item = &'n str>) -> Result<Self> {
+        for name in names {
             match BUILT_IN.get_file(format!("{name}.yaml")).and_then(|file| file.contents_utf8()) {
-                Some(text) => profiles.add(text, name)?,
-                None => profiles.add(&read(name)?, name)?,
+                Some(text) => self.add(text, name)?,
+                None => {
+                    let text = read(name)?;
+                    check_format(&text, name)?;
+                    self.add(&text, name)?
+                }
             }
         }
-        Ok(profiles)
+        Ok(self)
     }
 
     fn add(&mut self, text: &str, file: &str) -> Result<()> {
         let at = |line: u64, cause: String| Diagnostic::at(&Source::new(file, line as u32), cause);
-        match parse::<Versioned>(text, file)?.format {
-            Some(format) if format.value == FORMAT => {}
-            Some(format) => {
-                let cause = format!("this profile has format {}, but this bimap reads format {FORMAT}", format.value);
-                return Err(at(format.referenced.line(), cause).help("see docs/profiles.md for that format").into());
-            }
-            None => {
-                let cause = "this is not a bimap profile: it has no `format` key".into();
-                return Err(at(0, cause).help(format!("a profile starts with `format: {FORMAT}`")).into());
-            }
-        }
         let document: Document = parse(text, file)?;
         let mut functions = HashMap::new();
         for (names, Spanned { value: mut entry, referenced, .. }) in document.functions {
@@ -136,6 +137,21 @@ impl Profiles {
             _ => Some(unlisted(if routine.is_system { Meaning::Unmodelled } else { Meaning::Outside })),
         };
         routine.body.take_if(|_| routine.entry.is_some());
+    }
+}
+
+fn check_format(text: &str, file: &str) -> Result<()> {
+    let at = |line: u64, cause: String| Diagnostic::at(&Source::new(file, line as u32), cause);
+    match parse::<Versioned>(text, file)?.format {
+        Some(format) if format.value == FORMAT => Ok(()),
+        Some(format) => {
+            let cause = format!("this profile has format {}, but this bimap reads format {FORMAT}", format.value);
+            Err(at(format.referenced.line(), cause).help("see docs/profiles.md for that format").into())
+        }
+        None => {
+            let cause = "this is not a bimap profile: it has no `format` key".into();
+            Err(at(0, cause).help(format!("a profile starts with `format: {FORMAT}`")).into())
+        }
     }
 }
 

@@ -127,7 +127,8 @@ impl Compiler<'_> {
         let errors = String::from_utf8_lossy(&finished.stderr);
         let cause = errors.lines().find(|line| line.contains("error:"));
         let cause = if finished.timed_out { "the time limit was reached" } else { cause.unwrap_or(errors.trim()) };
-        let failure = format!("{name} could not {purpose}: {cause}").replace(&format!("{}/", self.folder.display()), "");
+        let failure =
+            format!("{name} could not {purpose}: {cause}").replace(&format!("{}/", self.folder.display()), "");
         if finished.code == Some(0) { Ok(finished.stdout) } else { Err(failure) }
     }
 }

@@ -206,7 +206,12 @@ impl Harness {
     /// The symbols to define, if the harness would hold nothing but stubs that return 0 and need not be compiled.
     pub fn only_idle_stubs(&self) -> Option<impl Iterator<Item = &str>> {
         let is_idle = |Stub { symbol, result, is_listed, stand_in, on_pipe }: &Stub| {
-            !is_listed && stand_in.is_none() && on_pipe.is_none() && result == "u64" && symbol != "time" && symbol.is_ascii()
+            !is_listed
+                && stand_in.is_none()
+                && on_pipe.is_none()
+                && result == "u64"
+                && symbol != "time"
+                && symbol.is_ascii()
         };
         (self.callers.is_empty() && self.stubs.iter().all(is_idle)).then(|| self.stubs.iter().map(|it| &*it.symbol))
     }

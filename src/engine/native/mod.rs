@@ -19,6 +19,7 @@ mod test_case;
 mod transcript;
 
 use std::{
+    cell::Cell,
     collections::HashSet,
     fs,
     path::{Path, PathBuf},
@@ -44,7 +45,7 @@ use super::{Answer, Finding, Limits};
 use crate::{
     process,
     replay::Patience,
-    spec::{Run, Spec, interpret::Machine},
+    spec::{Choice, Operation, Run, Spec, interpret::Machine},
 };
 
 /// The random runs: at least this many, and more for a large API, while the budget lasts.
@@ -52,6 +53,9 @@ const SAMPLES: usize = 300;
 const SAMPLES_PER_FUNCTION: usize = 5;
 /// Budgets are in the units of [`Transcript::cost`], so that verdicts repeat.
 const SAMPLING_BUDGET: usize = 30_000;
+/// Where runs differ only in their schedules, they end once they have cost this much, and twice what it took to
+/// come to the last new case.
+const LEAST_SCHEDULING: usize = 5_000;
 const SAMPLE_BUDGET: usize = 4_000;
 const LESSONS_BUDGET: usize = 200_000;
 const LESSON_BUDGET: usize = 40_000;
@@ -151,12 +155,27 @@ impl Native {
 
     /// Tests the C on these runs and on random ones.
     pub fn conformance(&self, lessons: &[Run]) -> Answer {
+        self.test(lessons, usize::MAX)
+    }
+
+    /// For a spec that is just what the C gives now. A program with no input then gets fewer random runs.
+    pub fn fresh_conformance(&self, lessons: &[Run]) -> Answer {
+        let is_input = |operation: &Operation| {
+            matches!(operation, Operation::Choose { choice: Choice::Outside(_) | Choice::Argument(_), .. })
+        };
+        let has_input = self.spec.main().is_none()
+            || self.spec.has_handlers()
+            || self.spec.steps().filter_map(|step| step.operation.as_ref()).any(is_input);
+        self.test(lessons, if has_input { usize::MAX } else { LEAST_SCHEDULING })
+    }
+
+    fn test(&self, lessons: &[Run], least_cost: usize) -> Answer {
         let program = match &self.program {
             Ok(program) => program,
             Err(drifted) => return Answer::Violated(drifted.clone()),
         };
         let start = Machine::new(&self.spec);
-        let transcripts = self.transcripts(program, &start, lessons);
+        let transcripts = self.transcripts(program, &start, lessons, least_cost);
         let played = match self.play(program, &start, &transcripts) {
             Ok(played) => played,
             Err(why) => return Answer::Unknown(why),
@@ -187,13 +206,18 @@ impl Native {
     }
 
     /// Distinct runs: the lessons, each played to its end, and then random ones.
-    fn transcripts(&self, program: &Program, start: &Machine, lessons: &[Run]) -> Vec<Transcript> {
+    fn transcripts(&self, program: &Program, start: &Machine, lessons: &[Run], least_cost: usize) -> Vec<Transcript> {
         let dice = Dice::new(&self.spec);
         let mut sampler = Sampler::new(&self.spec, &dice);
         let reset_cost = ((program.image.data.end - program.image.data.start) / DATA_BYTES_PER_COST) as usize;
         let (mut transcripts, mut seen) = (Vec::new(), HashSet::new());
+        let (mut covered, spent, enough) = (HashSet::new(), Cell::new(0), Cell::new(least_cost));
         let mut keep = |player: Player, budget: &mut usize| {
             let transcript = player.finish();
+            spent.update(|it| it + transcript.cost);
+            if transcript.cases.iter().filter(|(case, _)| covered.insert(*case)).count() > 0 {
+                enough.set(least_cost.max(2 * spent.get()));
+            }
             *budget = budget.saturating_sub(transcript.cost + reset_cost);
             if seen.insert(transcript.run.clone()) {
                 transcripts.push(transcript);
@@ -212,7 +236,7 @@ impl Native {
         (0..SAMPLES.max(SAMPLES_PER_FUNCTION * self.spec.functions.len())).all(|_| {
             let mut player = Player::new(start.clone(), &self.masks, SAMPLE_BUDGET, self.deadline);
             sampler.sample(&mut player);
-            keep(player, &mut budget)
+            keep(player, &mut budget) && spent.get() < enough.get()
         });
         transcripts
     }

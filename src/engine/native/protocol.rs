@@ -3,7 +3,9 @@
 //! A script is the address and size of the program's writable data, an `Object` for each global, and
 //! then the runs. The runtime answers each run with a [`Report`], and exits after one that differs.
 
-pub use super::runtime::{BUFFER_BYTES, CellKind, Does, Fault, Home, Item, MAX_OBJECTS, MAX_THREADS, Op, Outcome, REFUSED, ValueKind};
+pub use super::runtime::{
+    BUFFER_BYTES, CellKind, Does, Fault, Home, Item, MAX_OBJECTS, MAX_THREADS, Op, Outcome, REFUSED, ValueKind,
+};
 use crate::spec::{Type, arithmetic::pointer, interpret};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

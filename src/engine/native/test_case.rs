@@ -137,7 +137,8 @@ impl Native {
         }
         let (runtime, test) = (format!("{folder}/{RUNTIME}"), format!("{program}.c"));
         let linked = format!("-Wl,{}", compile::LINKED.join(","));
-        let options = PLAIN.iter().copied().chain(["-nostdlib", "-static", &linked]).chain(objects.iter().map(String::as_str));
+        let options =
+            PLAIN.iter().copied().chain(["-nostdlib", "-static", &linked]).chain(objects.iter().map(String::as_str));
         commands.push(clang(options.chain([&*runtime, &*test, "-lgcc", "-o", &*program]).collect()));
         commands.push(shell_word(&program));
         Some(format!("({})", commands.join(" &&\n      ")))

@@ -7,7 +7,10 @@ mod numbers;
 use std::time::Instant;
 
 use rayon::prelude::*;
-use z3::{Params, SatResult, Solver, Tactic, ast::Bool};
+use z3::{
+    DeclKind, Params, SatResult, Solver, Tactic,
+    ast::{Ast, Bool},
+};
 
 use super::{Limits, with_own_context};
 use crate::templates::Generated;
@@ -21,6 +24,8 @@ const LADDER: [(Way, u32); 3] = [(Way::AsItIs, 30_000), (Way::AsNumbers, 600_000
 /// For the scripts that those leave undecided, if they are few or the budgets are lifted.
 const LONG_LADDER: [(Way, u32); 3] = [LADDER[0], (Way::AsNumbers, 5_000_000), (Way::Simplified, 20_000_000)];
 const MAX_HARD_SCRIPTS: usize = 3;
+/// An obligation with more ways to go wrong is taken way by way, unless it is soon settled whole.
+const MOST_WAYS_AT_ONCE: usize = 16;
 /// To make a context takes as long as to check a small script.
 const SCRIPTS_PER_CONTEXT: usize = 6;
 
@@ -60,11 +65,26 @@ pub fn check(scripts: &[Generated], limits: &Limits) -> Vec<Outcome> {
 
 fn outcome(text: &str, ladder: &[(Way, u32)], limits: &Limits) -> Outcome {
     let Some(obligations) = obligations(text) else { return Outcome::Refuted };
-    let decide = |obligation| {
+    let climb = |obligation: &Bool, ladder: &[(Way, u32)]| {
         let mut tries = ladder.iter().take_while(|_| !limits.expired()).map(|&rung| attempt(obligation, rung, limits));
         tries.find(|it| *it != Outcome::Undecided).unwrap_or(Outcome::Undecided)
     };
-    obligations.iter().map(decide).find(|it| *it != Outcome::Confirmed).unwrap_or(Outcome::Confirmed)
+    let decide = |obligation: &Bool| match obligation.children() {
+        ways if obligation.decl().kind() == DeclKind::Or && ways.len() > MOST_WAYS_AT_ONCE => {
+            match climb(obligation, &LADDER[..2]) {
+                Outcome::Undecided => first_failure(
+                    ways.iter().map(|way| way.as_bool().map_or(Outcome::Refuted, |it| climb(&it, ladder))),
+                ),
+                outcome => outcome,
+            }
+        }
+        _ => climb(obligation, ladder),
+    };
+    first_failure(obligations.iter().map(decide))
+}
+
+fn first_failure(mut outcomes: impl Iterator<Item = Outcome>) -> Outcome {
+    outcomes.find(|it| *it != Outcome::Confirmed).unwrap_or(Outcome::Confirmed)
 }
 
 /// What the script asks. It may assert nothing, since that could make every answer `unsat`.

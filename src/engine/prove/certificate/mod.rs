@@ -1,7 +1,8 @@
 //! Certificates: for each answer of the prover, the few invariants that it needs and the obligations as SMT-LIB files.
 //!
 //! A file shows one claim of all the units: that an invariant holds at first and is kept, that a target is never
-//! reached, or that the execution follows every run. Properties share the files of the claims that they share.
+//! reached, or that the execution follows every run. Properties share the files of the claims that they share. Where
+//! many rules each concern many units, one file shows them all.
 
 mod hindrance;
 mod needs;
@@ -35,6 +36,7 @@ use crate::{
 };
 
 const COVERAGE: &str = "Every step has a case that applies, so no run goes where the proof does not follow it.";
+const JOINT: &str = "It shares its obligations with other rules, so it may not need every invariant that they assume.";
 
 /// How one induction ended.
 pub struct Attempt<'a> {
@@ -77,7 +79,7 @@ impl<'a> Notary<'a> {
         let roots = settled.into_iter().map(|it| (it, self.roots(attempt, &needs, it))).collect_vec();
         // The annotated C needs each loop's measure, whatever was asked.
         let wanted = roots.iter().flat_map(|(_, it)| it).copied().chain(measures(attempt, &needs, false)).collect_vec();
-        needs.find(wanted.clone(), self.task.limits);
+        needs.find(&wanted, self.task.limits);
 
         let used = needs.closure(roots.iter().flat_map(|(_, it)| it).copied());
         let writer = Writer::new(attempt, &needs, &wording, &used, &mut self.named);
@@ -88,12 +90,14 @@ impl<'a> Notary<'a> {
             .collect();
         for (question, roots) in roots {
             let claims = needs.closure(roots);
-            let is_asked = claims.iter().any(|it| matches!(it, Claim::Unreachable(_)) && scripts.contains_key(it));
+            let is_asked =
+                claims.iter().any(|&it| matches!(it, Claim::Unreachable(_)) && needs.units(it).next().is_some());
             let invariants = claims.iter().filter_map(|it| writer.lemmas.get(it)).cloned().collect_vec();
             let method = if is_asked || !invariants.is_empty() { Method::Induction } else { Method::Shape };
             let scripts = claims.iter().rev().filter_map(|it| scripts.get(it)).cloned().collect();
             let mut certificate = Certificate { method, invariants, facts: Vec::new(), scripts };
             certificate.facts = self.facts(&wording, question, is_asked);
+            certificate.facts.extend(claims.contains(&Claim::Joint).then(|| JOINT.into()));
             if question == Question::BuiltIn(BuiltIn::Deadlock) {
                 let (order, script) = shape::lock_order(attempt, &wording);
                 certificate.facts.push(order);

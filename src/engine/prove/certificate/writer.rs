@@ -28,6 +28,8 @@ pub struct Writer<'w> {
     needs: &'w Needs<'w>,
     wording: &'w Wording<'w>,
     flags: IndexMap<Dynamic, usize>,
+    /// What [`Claim::Joint`] stands for.
+    joined: Vec<Claim>,
     pub lemmas: BTreeMap<Claim, Lemma>,
 }
 
@@ -41,8 +43,9 @@ impl<'w> Writer<'w> {
     ) -> Self {
         let flags = attempt.obligations.flags.iter().enumerate();
         let flags = flags.filter_map(|(index, flag)| Some((flag.term.as_open()?, index))).collect();
+        let joined = claims.iter().copied().filter(|&it| needs.is_joined(it)).collect();
         let (mut writer, refuted) =
-            (Self { attempt, needs, wording, flags, lemmas: BTreeMap::new() }, refuted(attempt));
+            (Self { attempt, needs, wording, flags, joined, lemmas: BTreeMap::new() }, refuted(attempt));
         for &claim in claims {
             let Claim::Invariant(flag) = claim else { continue };
             let mut lemma = writer.lemma(flag);
@@ -80,18 +83,24 @@ impl<'w> Writer<'w> {
             Claim::Unreachable(_) => "no-run".into(),
             Claim::Returns => "returns".into(),
             Claim::Coverage => "coverage".into(),
+            Claim::Joint => "joint".into(),
         }
     }
 
-    fn heading(&self, claim: Claim) -> Vec<String> {
+    /// The claims that this one's file shows.
+    fn parts(&self, claim: Claim) -> Vec<Claim> {
+        if claim == Claim::Joint { self.joined.clone() } else { vec![claim] }
+    }
+
+    fn described(&self, claim: Claim) -> impl Iterator<Item = String> {
+        self.lemmas.get(&claim).into_iter().flat_map(move |it| {
+            let title = format!("  {}: {}", self.name(claim).unwrap_or_default(), it.claim);
+            [title].into_iter().chain([&it.holds].into_iter().chain(&it.ghosts).map(|it| format!("      {it}")))
+        })
+    }
+
+    fn statement(&self, claim: Claim) -> Vec<String> {
         let model = self.attempt.model;
-        let described = |claim: Claim| {
-            let lemma = self.lemmas.get(&claim).into_iter();
-            lemma.flat_map(move |it| {
-                let title = format!("  {}: {}", self.name(claim).unwrap_or_default(), it.claim);
-                [title].into_iter().chain([&it.holds].into_iter().chain(&it.ghosts).map(|it| format!("      {it}")))
-            })
-        };
         let mut lines = match claim {
             Claim::Invariant(_) => vec!["This invariant holds at first, and is kept:".into()],
             Claim::Unreachable(Target::BuiltIn(it)) => vec![format!("No step violates {}: {}", it.id(), it.text())],
@@ -108,17 +117,24 @@ impl<'w> Writer<'w> {
             Claim::Unreachable(_) => vec!["The assumptions allow no run.".into()],
             Claim::Returns => vec!["No call that allocates or frees stops at an error before it returns.".into()],
             Claim::Coverage => vec![COVERAGE.into()],
+            Claim::Joint => self.joined.iter().flat_map(|&it| self.statement(it)).collect(),
         };
-        lines.extend(described(claim));
-        let assumed = self.needs.assumed_by(claim).map(Claim::Invariant).filter(|it| *it != claim).collect_vec();
+        lines.extend(self.described(claim));
+        lines
+    }
+
+    fn heading(&self, claim: Claim) -> Vec<String> {
+        let (mut lines, own) = (self.statement(claim), self.parts(claim));
+        let assumed = self.needs.assumed_by(claim).map(Claim::Invariant).filter(|it| !own.contains(it)).collect_vec();
         lines.extend((!assumed.is_empty()).then(|| "It assumes these, which have files of their own:".into()));
-        lines.extend(assumed.into_iter().flat_map(described));
+        lines.extend(assumed.into_iter().flat_map(|it| self.described(it)));
         lines.push("Each obligation asks for a way to the contrary. Code that constants rule out has none.".into());
         lines
     }
 
-    /// There is none if constants alone show the claim.
+    /// There is none if constants alone show the claim, or if the joint file does.
     pub fn script(&self, claim: Claim) -> Option<String> {
+        (!self.needs.is_joined(claim)).then_some(())?;
         let Obligations { units, legend, settled, .. } = self.attempt.obligations;
         let constant = |term: &Dynamic| match self.flags.get(term) {
             Some(&flag) => {
@@ -134,13 +150,13 @@ impl<'w> Writer<'w> {
             script.rule_out(comment, &Term::any(settled.clone()).bool());
             is_empty = false;
         }
-        for (index, concerns) in self.needs.units(claim) {
+        for (index, concerns) in self.needs.units_of_all(&self.parts(claim)) {
             let ways = || concerns.iter().flat_map(|&it| units[index].concerns[it].iter().map(move |way| (it, way)));
             let lines = ways().filter_map(|(concern, way)| legend.line_of(concern, way)).sorted().dedup().collect_vec();
             let more = if lines.len() > MAX_LINES { ", ..." } else { "" };
             let lines = lines.iter().take(MAX_LINES).map(|line| format!(", {line}")).join("");
             let comment = format!("In {}{lines}{more}", self.attempt.name_of_unit(index));
-            script.rule_out(comment, &self.needs.ways(index, concerns).bool());
+            script.rule_out(comment, &self.needs.ways(index, &concerns).bool());
             is_empty = false;
         }
         (!is_empty).then(|| script.finish(&self.heading(claim)))
