@@ -29,8 +29,7 @@ fn the_uart_passes_from_its_document_and_from_its_spec() {
     assert_eq!(project.report(&format!("{BUILT_IN} --require proved"))["verdict"], "pass");
     let again = project.report("src/api.c bimap-out/spec.yaml --engines builtin --out again --only R7,conformance");
     assert_eq!((verdict(&again, "R7"), verdict(&again, "conformance")), ("proved", "bounded"));
-    let refusal = project.run("up bimap-out/spec.yaml --to csp --out model");
-    assert!(refusal.code != 0 && refusal.stderr.contains("src/api.c:15"), "{}", refusal.stderr);
+    assert_eq!(project.run("up bimap-out/spec.yaml --to promela --out model").stdout, "wrote model/model.pml\n");
 }
 
 #[test]

@@ -22,6 +22,8 @@ pub enum Model {
     Csp,
     /// CSPM, for FDR
     Cspm,
+    /// Promela, for SPIN
+    Promela,
     /// The abstract state machine, for Graphviz
     Dot,
 }
@@ -86,12 +88,12 @@ pub struct Exports {
 }
 
 impl Exports {
-    /// Every model and every annotated form.
+    /// Every annotated form, and every model but the Promela, which is written only when asked for.
     pub fn of(written: &Spec, lessons: &Lessons, options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
         options.timed("up", || {
             let model = model::Model::new(&written.clone().narrowed(), &written.questions());
-            up::Target::ALL
+            [up::Target::Csp, up::Target::Cspm, up::Target::Dot]
                 .into_iter()
                 .try_for_each(|it| exports.add(it.file_name(), up::render(it, &model, &options.limits(), templates)))
         })?;

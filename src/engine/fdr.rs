@@ -3,7 +3,7 @@
 //! `refines --format framed_json` prints one JSON document a line, one for each assertion, so those that
 //! were decided survive a time-out. It exits with 0 when assertions fail.
 
-use std::{collections::BTreeMap, fs, io, path::PathBuf};
+use std::{collections::BTreeMap, fs, io, path::PathBuf, time::Instant};
 
 use itertools::Itertools;
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use crate::{
     process,
     up::{
         Target,
-        evidence::{Export, Kind, Outcome, mentions},
+        evidence::{Export, Kind, Outcome, mentions, ran_out_of},
     },
 };
 
@@ -27,17 +27,21 @@ impl Fdr {
         process::find("fdr", &["refines"]).map(|path| Self { path })
     }
 
-    fn run(&self, model: &str, export: &Export, task: &Task) -> io::Result<process::Finished> {
+    fn run(&self, model: &str, deadline: Instant) -> io::Result<process::Finished> {
         let (folder, name) = (tempfile::tempdir()?, Target::Cspm.file_name());
         fs::write(folder.path().join(name), model)?;
         let command = process::command(&std::path::absolute(&self.path)?, ["--format", "framed_json", name]);
-        process::run(&command.dir(folder.path()), export.allowance(), task.limits.deadline)
+        process::run(&command.dir(folder.path()), deadline.saturating_duration_since(Instant::now()), None)
     }
 }
 
 impl Engine for Fdr {
     fn name(&self) -> &'static str {
         "fdr"
+    }
+
+    fn follows_handlers(&self) -> bool {
+        true
     }
 
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
@@ -47,7 +51,7 @@ impl Engine for Fdr {
             return Ok(Vec::new());
         }
         let model = export.with_assertions("assert ", &queries)?;
-        let finished = self.run(&model, &export, task).map_err(|error| format!("cannot run FDR: {error}"))?;
+        let finished = self.run(&model, export.deadline()).map_err(|error| format!("cannot run FDR: {error}"))?;
         let documents = documents(&finished)?;
         let results =
             documents.iter().flat_map(|document| document.results.iter().map(move |result| (document, result)));
@@ -58,9 +62,7 @@ impl Engine for Fdr {
                 .at_most_one()
             {
                 Ok(Some((document, result))) => Ok(result.outcome(document)),
-                Ok(None) if finished.timed_out => Ok(Outcome::Undecided(
-                    "FDR ran out of time; lower `--clients` or `--calls`, or raise `--timeout`".into(),
-                )),
+                Ok(None) if finished.timed_out => Ok(ran_out_of("FDR", "time")),
                 _ => Err(format!("FDR's output does not have exactly one verdict for `{}`", words(query.kind))),
             }
         });

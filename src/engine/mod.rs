@@ -15,6 +15,7 @@ pub mod proof;
 pub mod prove;
 pub mod recheck;
 pub mod sliced;
+pub mod spin;
 mod symbolic;
 mod target;
 
@@ -36,6 +37,11 @@ use crate::{
 pub trait Engine: Sync {
     /// As `--engines` and the report spell it.
     fn name(&self) -> &'static str;
+
+    /// Whether it knows how interrupt handlers preempt other code.
+    fn follows_handlers(&self) -> bool {
+        false
+    }
 
     /// Gives evidence on the questions that it can address, or says why it could not run.
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String>;

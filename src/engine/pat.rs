@@ -23,7 +23,7 @@ use crate::{
     process,
     up::{
         Target,
-        evidence::{Export, Kind, Outcome, mentions},
+        evidence::{Export, Kind, Outcome, mentions, ran_out_of},
     },
 };
 
@@ -70,7 +70,7 @@ impl Pat {
         let finished =
             process::run(&command, deadline.saturating_duration_since(Instant::now()), None).map_err(cannot_run)?;
         if finished.timed_out {
-            return Ok(out_of_time());
+            return Ok(ran_out_of("PAT", "time"));
         }
         let console = String::from_utf8_lossy(&[finished.stdout, finished.stderr].join(&b'\n')).into_owned();
         let complaint = console.lines().find(|line| COMPLAINTS.iter().any(|start| line.to_lowercase().contains(start)));
@@ -91,22 +91,21 @@ impl Engine for Pat {
         "pat"
     }
 
+    fn follows_handlers(&self) -> bool {
+        true
+    }
+
     fn check(&self, task: &Task) -> Result<Vec<Evidence>, String> {
         let export = Export::new(Target::Csp, task)?;
-        let allowed = Instant::now() + export.allowance();
-        let deadline = task.limits.deadline.map_or(allowed, |deadline| deadline.min(allowed));
+        let deadline = export.deadline();
         let outcomes = export.queries().into_iter().map(|query| {
             if Instant::now() >= deadline {
-                return Ok(out_of_time());
+                return Ok(ran_out_of("PAT", "time"));
             }
             self.ask(&export.with_assertions("#assert ", slice::from_ref(&query))?, query.kind, deadline)
         });
         Ok(export.evidence(outcomes.try_collect()?))
     }
-}
-
-fn out_of_time() -> Outcome {
-    Outcome::Undecided("PAT ran out of time; lower `--clients` or `--calls`, or raise `--timeout`".into())
 }
 
 /// Reads a result file, which must have one verdict, and that on an assertion of this kind.

@@ -120,6 +120,7 @@ fn input_of(tool: &str) -> &'static str {
         "cbmc" => "the harness that cbmc.c shows",
         "frama-c" => "the contracts that acsl.c shows",
         "pat" => "the model that model.csp shows",
+        "spin" => "the model that `bimap up --to promela` writes",
         _ => "the model that model.cspm shows",
     }
 }

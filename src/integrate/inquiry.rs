@@ -122,7 +122,7 @@ impl Inquiry {
         };
         let ask = |engine: &dyn Engine, lessons: &Lessons| {
             timed(engine.name(), || {
-                if let Some((_, handler)) = task.spec.handlers().next() {
+                if let Some((_, handler)) = task.spec.handlers().next().filter(|_| !engine.follows_handlers()) {
                     Err(format!(
                         "{}: this tool has not checked its side, since it cannot follow how this interrupt handler preempts other code",
                         handler.source

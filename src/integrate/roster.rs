@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    engine::{Engine, cbmc::Cbmc, fdr::Fdr, frama_c::FramaC, pat::Pat},
+    engine::{Engine, cbmc::Cbmc, fdr::Fdr, frama_c::FramaC, pat::Pat, spin::Spin},
     error::{Diagnostic, Result, nearest},
     process,
 };
@@ -20,7 +20,7 @@ pub struct Tool {
     pub find: fn() -> Option<Installed>,
 }
 
-pub const TOOLS: [Tool; 4] = [
+pub const TOOLS: [Tool; 5] = [
     Tool {
         name: "cbmc",
         purpose: "proves that the C conforms to the spec, and checks rules one call at a time",
@@ -44,6 +44,12 @@ pub const TOOLS: [Tool; 4] = [
         purpose: "checks the CSPM model",
         how_to_get: "get FDR 4 under its own licence, and put refines on the PATH",
         find: || Fdr::find().map(|it| (it.path.clone(), Box::new(it) as _)),
+    },
+    Tool {
+        name: "spin",
+        purpose: "checks the Promela model, when `--engines` names it",
+        how_to_get: "install the packages spin and gcc (`tools/setup test` does)",
+        find: || Spin::find().map(|it| (it.path.clone(), Box::new(it) as _)),
     },
 ];
 
@@ -72,7 +78,8 @@ impl Roster {
         }
         let mut outside: Vec<Box<dyn Engine>> = Vec::new();
         for tool in &TOOLS {
-            let is_spare = tool.name == "frama-c" && outside.iter().any(|engine| engine.name() == "cbmc");
+            let is_spare =
+                tool.name == "spin" || (tool.name == "frama-c" && outside.iter().any(|engine| engine.name() == "cbmc"));
             if has(tool.name) {
                 let missing =
                     || Diagnostic::new(format!("the engine `{}` is not installed", tool.name)).help(tool.advice());

@@ -17,7 +17,13 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use self::formula::Formula;
 use crate::{
-    analysis::{clusters::Footprint, points_to::Object, sharing::Sharing},
+    analysis::{
+        clusters::Footprint,
+        flow::Flow,
+        liveness::{self, Liveness, Locals},
+        points_to::Object,
+        sharing::Sharing,
+    },
     spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Source, Spec, StepId},
 };
 
@@ -140,6 +146,15 @@ impl Model {
         footprint
     }
 
+    /// Which of a function's locals its steps or its ghost code may still read.
+    pub fn liveness(&self, function: FunctionId, flow: &Flow, has_heap: bool) -> Liveness {
+        let code = &self.spec.functions[function];
+        Liveness::with_monitors(&self.spec, code, flow, has_heap, |step, case, is_after, live| {
+            let monitor = self.monitor(CaseId { function, step, case });
+            needed_by(if is_after { &monitor.after } else { &monitor.before }, live);
+        })
+    }
+
     pub fn monitor(&self, case: CaseId) -> &Monitor {
         static NONE: Monitor = Monitor { before: Vec::new(), after: Vec::new() };
         self.monitors.get(&case).unwrap_or(&NONE)
@@ -176,5 +191,18 @@ impl Action {
             Self::Assign(place, _) => Some(place),
             _ => None,
         }
+    }
+}
+
+/// From the locals that are live after the ghost code, those that are live before it.
+fn needed_by(ghost_code: &[Action], live: &mut Locals) {
+    for action in ghost_code.iter().rev() {
+        if let Action::If(_, body) = action {
+            let mut inside = live.clone();
+            needed_by(body, &mut inside);
+            live.extend(inside);
+        }
+        action.target().into_iter().for_each(|place| liveness::overwrite(place, live));
+        liveness::add_reads(action.expr(), live);
     }
 }

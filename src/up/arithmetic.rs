@@ -1,4 +1,4 @@
-//! C's operators in terms of those that CSP# and CSPM share.
+//! C's operators in terms of those that CSP#, CSPM and Promela share.
 //!
 //! Each gives the mathematical result, or ends the run as out of range. None ever gives another value.
 
@@ -198,6 +198,6 @@ impl Block {
 }
 
 /// How many bits, the sign aside, hold every number in the range.
-fn width(range: Range) -> u32 {
+pub fn width(range: Range) -> u32 {
     i128::BITS - range.magnitude().leading_zeros()
 }

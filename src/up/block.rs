@@ -189,7 +189,7 @@ impl Block {
     }
 }
 
-/// Neither target can leave a block early, so what follows a possible stop is put under a test. Also
+/// No target can leave a block early, so what follows a possible stop is put under a test. Also
 /// says whether the statements may stop the run.
 fn skip_after_stops(statements: Vec<Statement>) -> (Vec<Statement>, bool) {
     // Only the last statement of a group may stop the run.

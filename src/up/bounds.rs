@@ -1,14 +1,16 @@
 //! What makes an exported model finite: its threads, its numbers, and the inputs that it tries.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
 use super::term::Range;
 use crate::{
-    analysis::flow::Flow,
+    analysis::{flow::Flow, liveness::Locals, waits::behind},
     engine::Limits,
-    spec::{BinaryOp, Expr, ExprKind, Function, Operation, Role, Rule, Spec, Type, fold::unwidened},
+    spec::{
+        Actor, BinaryOp, Expr, ExprKind, Function, LocalId, Operation, Place, Role, Rule, Spec, Type, fold::unwidened,
+    },
 };
 
 const DEFAULT_CLIENTS: usize = 2;
@@ -33,6 +35,8 @@ pub struct Bounds {
     pub calls: Option<usize>,
     /// How many threads the C may start. They are numbered after the clients.
     pub pool: usize,
+    /// Of the interrupt handlers, in rising order. Each has a thread, numbered after all the others.
+    pub priorities: Vec<u16>,
     /// How many blocks from one allocation may be live or pointed to at once.
     pub blocks: usize,
     /// No variable holds a number outside this, unless it has a limit of its own.
@@ -58,6 +62,7 @@ impl Bounds {
             clients,
             calls,
             pool,
+            priorities: spec.handlers().filter_map(|(_, it)| it.priority).sorted().dedup().collect(),
             blocks: BLOCKS_PER_POOL.max(clients.saturating_add(pool)),
             numbers: numbers(spec),
             is_program,
@@ -67,7 +72,16 @@ impl Bounds {
     }
 
     pub fn threads(&self) -> usize {
-        self.clients + self.pool
+        self.clients + self.pool + self.priorities.len()
+    }
+
+    /// Who the thread of this number is in the spec.
+    pub fn actor(&self, thread: usize) -> Option<Actor> {
+        match (thread.checked_sub(self.clients), thread.checked_sub(self.clients + self.pool)) {
+            (None, _) => Some(Actor::Client(thread as u32)),
+            (Some(started), None) => Some(Actor::Thread(started as u32 + 1)),
+            (_, Some(level)) => self.priorities.get(level).copied().map(Actor::Interrupt),
+        }
     }
 
     /// The values that a variable of this type may hold.
@@ -149,10 +163,37 @@ fn numbers(spec: &Spec) -> Range {
     Range::around_zero(((2 * largest + 1).next_power_of_two() as i128 - 1).clamp(MAGNITUDES.low, MAGNITUDES.high))
 }
 
-/// The constants that the function compares its locals with, or divides them by.
+/// The locals that an input may decide: those that it goes into, and those computed from or compared with them.
+fn swayed_by_inputs(function: &Function) -> Locals {
+    let mut influence = BTreeMap::<Option<LocalId>, Vec<Option<LocalId>>>::new();
+    let mut add = |from: &Expr, to: Option<LocalId>| {
+        for place in from.reads().into_iter().filter(|it| to.is_some() && it.global().is_none()) {
+            // A pointer may lead to what a client passed, so `None` stands for that as well as for an input.
+            influence.entry(place.local()).or_default().push(to);
+        }
+    };
+    let steps = || function.steps.values();
+    let updates = steps().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+    updates.for_each(|update| add(&update.value, update.place.local()));
+    for expr in steps().flat_map(|step| step.expressions()) {
+        expr.walk(&mut |part| {
+            if let ExprKind::Binary(op, a, b) = part.kind()
+                && op.is_comparison()
+            {
+                [(a, b), (b, a)].into_iter().for_each(|(a, b)| add(a, unwidened(b).as_read().and_then(Place::local)));
+            }
+        });
+    }
+    let results = steps().filter_map(|step| step.operation.as_ref()?.target()?.local());
+    influence.entry(None).or_default().extend(function.parameters().chain(results).map(Some));
+    behind(None, |it| influence.get(&it).cloned().unwrap_or_default()).into_iter().flatten().collect()
+}
+
+/// The constants that the function compares those locals with, or divides them by.
 fn compared_constants(function: &Function) -> BTreeSet<i128> {
-    let mut constants = BTreeSet::new();
-    let reads_local = |expr: &Expr| expr.any(&|part| part.as_read().is_some_and(|place| !place.is_shared()));
+    let (mut constants, swayed) = (BTreeSet::new(), swayed_by_inputs(function));
+    let is_swayed = |place: &Place| place.local().is_some_and(|local| swayed.contains(&local));
+    let reads_local = |expr: &Expr| expr.any(&|part| part.as_read().is_some_and(is_swayed));
     for expr in function.steps.values().flat_map(|step| step.expressions()).chain(&function.requires) {
         expr.walk(&mut |part| {
             if let ExprKind::Binary(op, a, b) = part.kind()

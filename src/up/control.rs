@@ -89,6 +89,7 @@ pub const JOINED: Control = control("joined", "1 for each thread that has been j
 pub const EXIT_VALUE: Control = control("exit_value", "what each thread that has ended left for its joiner");
 pub const EXIT_VALUE_SET: Control = control("exit_value_set", "1 if that value is set");
 pub const SHOWN: Control = control("shown", "1, or 0 for one client whose events do not show outside values");
+pub const MASKING: Control = control("masking", "1 for each thread that has interrupts masked");
 
 pub const ASLEEP: Control = control("asleep", "the condition variable that each thread sleeps on, or 0");
 pub const TIMED: Control = control("has_timer", "1 for each thread whose wait ends by itself");
@@ -122,9 +123,12 @@ pub const FOR_WRITE: Symbol = Symbol("WATCH_FOR_WRITE", 3);
 pub const SAW_READ: Symbol = Symbol("WATCH_SAW_READ", 4);
 pub const SAW_WRITE: Symbol = Symbol("WATCH_SAW_WRITE", 5);
 pub const SAW_ATOMIC: Control = control("saw_atomic", "1 if the access that was seen was atomic");
+pub const SAW_LEVEL: Control = control("saw_level", "the rank of the priority that it was made at, or 0");
 pub const ORDERED: Control = control("ordered", "1 for each thread that the watched access happens before");
 pub const LOADED: Control = control("loaded", "1 for each thread that an acquire fence would order after it");
 pub const FENCED: Control = control("fenced", "1 for each thread whose last release fence was ordered after it");
+pub const STARTS_AFTER: Control = control("starts_after", "1 for each handler whose next start is ordered after it");
+pub const ENDED_AFTER: Control = control("ended_after", "1 for each handler whose last end was ordered after it");
 pub const RACED: Control = control("raced", "1 once a conflicting access was not ordered after it");
 
 pub fn going() -> Term {

@@ -1,11 +1,11 @@
-//! What PAT's and FDR's results on an exported model say about the spec.
+//! What PAT's, FDR's and SPIN's results on an exported model say about the spec.
 //!
 //! An adapter only runs its tool and reads one [`Outcome`] for each assertion. A counterexample counts only
 //! if it shows on the interpreter.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -31,13 +31,16 @@ pub struct Export<'a> {
     file: Generated,
     system: System,
     task: &'a Task<'a>,
+    target: Target,
 }
 
 /// One assertion, as an adapter needs to know it.
 pub struct Query<'a> {
     /// Counted from 0 among the file's assertions.
-    position: usize,
+    pub position: usize,
     pub kind: Kind<'a>,
+    /// The name of the variant that it is about.
+    pub start: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +65,7 @@ pub enum Outcome {
 impl<'a> Export<'a> {
     pub fn new(target: Target, task: &'a Task) -> Result<Self, String> {
         match super::export(target, task.model, task.limits, task.templates) {
-            Ok((system, file)) => Ok(Self { file, system, task }),
+            Ok((system, file)) => Ok(Self { file, system, task, target }),
             Err(NotGenerated::BadInput(problem)) => Err(problem.to_string()),
             Err(NotGenerated::Refused(reason)) => {
                 let cause = format!("{}, so this tool has not checked the model side", reason.cause);
@@ -71,8 +74,14 @@ impl<'a> Export<'a> {
         }
     }
 
-    pub fn allowance(&self) -> Duration {
-        if self.task.limits.exhaustive { LIFTED_ALLOWANCE } else { ALLOWANCE }
+    /// For a tool that starts now.
+    pub fn deadline(&self) -> Instant {
+        let allowed = Instant::now() + if self.task.limits.exhaustive { LIFTED_ALLOWANCE } else { ALLOWANCE };
+        self.task.limits.deadline.map_or(allowed, |deadline| deadline.min(allowed))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.file.text
     }
 
     /// The model with only these of its assertions, each of which is a line that starts with `keyword`.
@@ -91,10 +100,15 @@ impl<'a> Export<'a> {
     /// The assertions that the task's questions need. Those that a pass rests on come first.
     pub fn queries(&self) -> Vec<Query<'_>> {
         let (asked, all) = (BTreeSet::from_iter(self.task.questions), self.system.assertions.iter().enumerate());
+        // Promela has no way to ask whether a process is deterministic.
+        let all = all.filter(|(_, it)| self.target != Target::Promela || kind(it) != Kind::Deterministic);
         let answering = all.clone().filter(|(_, it)| question(it).is_some_and(|it| asked.contains(&it)));
         let needed: BTreeSet<_> = answering.clone().flat_map(|(_, it)| self.premises(it.subject)).collect();
         let premises = all.filter(|(_, it)| needed.contains(&it.subject));
-        premises.chain(answering).map(|(position, it)| Query { position, kind: kind(it) }).collect()
+        premises
+            .chain(answering)
+            .map(|(position, it)| Query { position, kind: kind(it), start: it.variant.name() })
+            .collect()
     }
 
     /// `outcomes` has one entry for each of [`Self::queries`].
@@ -217,6 +231,15 @@ fn kind(assertion: &Assertion) -> Kind<'_> {
         Check::Deterministic => Kind::Deterministic,
         Check::Reaches(name, _) => Kind::Reaches(name),
     }
+}
+
+pub fn ran_out_of(tool: &str, lack: &str) -> Outcome {
+    let more = match lack {
+        "time" => ", or raise `--timeout`",
+        "memory" => ", or raise `--memory`",
+        _ => "",
+    };
+    Outcome::Undecided(format!("{tool} ran out of {lack}; lower `--clients` or `--calls`{more}"))
 }
 
 /// Whether the text has these words in a row, however it is spaced and punctuated.

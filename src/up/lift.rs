@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::system::{Meaning, System};
-use crate::spec::{Actor, Call, Move, Run};
+use crate::spec::{Call, Move, Run};
 
 /// The run that these event labels stand for, unless one of them is not the model's.
 pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
@@ -20,8 +20,7 @@ pub fn lift(system: &System, labels: &[String]) -> Option<Run> {
             moves.last_mut()?.choices.push(numbers.next()??);
             continue;
         }
-        let (thread, clients) = (u32::try_from(numbers.next()??).ok()?, system.bounds.clients as u32);
-        let actor = if thread < clients { Actor::Client(thread) } else { Actor::Thread(thread - clients + 1) };
+        let actor = system.bounds.actor(usize::try_from(numbers.next()??).ok()?)?;
         let values: Vec<_> = numbers.collect::<Option<_>>()?;
         match (meaning, moves.last_mut().filter(|last| last.actor == actor)) {
             (Meaning::Call(function), _) => {

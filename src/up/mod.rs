@@ -1,6 +1,6 @@
-//! The upward half: a model as CSP# for PAT, as CSPM for FDR, and as a state diagram.
+//! The upward half: a model as CSP#, as CSPM, as Promela, and as a state diagram.
 //!
-//! `lower` turns the model into a language-neutral `System`, and `view` shapes that for the two CSP
+//! `lower` turns the model into a language-neutral `System`, and `view` shapes that for the three
 //! templates. Every run of an exported model is a run of the spec: what it cannot follow within its
 //! bounds ends as out of range, and what it cannot say at all is refused by line.
 
@@ -32,18 +32,21 @@ pub enum Target {
     Csp,
     /// CSPM, for FDR.
     Cspm,
+    /// For SPIN.
+    Promela,
     /// The abstract state machine, for Graphviz.
     Dot,
 }
 
 impl Target {
-    pub const ALL: [Self; 3] = [Self::Csp, Self::Cspm, Self::Dot];
+    pub const ALL: [Self; 4] = [Self::Csp, Self::Cspm, Self::Promela, Self::Dot];
 
     /// The name of the generated file. Its template has `.j2` after that.
     pub fn file_name(self) -> &'static str {
         match self {
             Self::Csp => "model.csp",
             Self::Cspm => "model.cspm",
+            Self::Promela => "model.pml",
             Self::Dot => "states.dot",
         }
     }

@@ -1,4 +1,4 @@
-//! A model as flat integer variables and guarded events: what CSP# and CSPM can both say.
+//! A model as flat integer variables and guarded events: what CSP#, CSPM and Promela can all say.
 //!
 //! Every term here can be evaluated on 32-bit integers with no overflow, no index out of bounds, and
 //! `/` and `%` only where all languages agree: a dividend of 0 or more and a divisor of 1 or more.
@@ -16,6 +16,8 @@ pub struct System {
     pub starts: Vec<(Variant, Transition)>,
     pub processes: Vec<Process>,
     pub assertions: Vec<Assertion>,
+    /// The requirements that have a sentence with no assertion, each with the reason.
+    pub unasked: Vec<String>,
 }
 
 pub struct Variable {
@@ -37,6 +39,18 @@ pub enum Variant {
     Alone,
     /// Spurious wake-ups may stop for good at any moment.
     Calming,
+}
+
+impl Variant {
+    /// Of the process that starts it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "Plain",
+            Self::Races => "Races",
+            Self::Alone => "Alone",
+            Self::Calming => "Calming",
+        }
+    }
 }
 
 /// A choice of transitions, after each of which the whole system chooses again.

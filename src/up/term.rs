@@ -6,7 +6,7 @@ pub use crate::analysis::numeric::Range;
 use crate::spec::{BinaryOp, Name, fold::mirrored};
 
 impl Range {
-    /// The integers that both PAT and FDR compute with.
+    /// The integers that PAT, FDR and SPIN all compute with.
     pub const WORD: Self = Self::around_zero(i32::MAX as i128);
 }
 
@@ -140,6 +140,12 @@ impl Term {
     pub fn reads(&self, is_wanted: &impl Fn(&Name) -> bool) -> bool {
         matches!(self.node(), Node::Read(slot) if is_wanted(&slot.variable))
             || self.node.operands().any(|operand| operand.reads(is_wanted))
+    }
+
+    /// Whether it depends on this parameter or input.
+    pub fn mentions(&self, bound: &str) -> bool {
+        matches!(self.node(), Node::Bound(name) if &**name == bound)
+            || self.node.operands().any(|it| it.mentions(bound))
     }
 
     pub fn plus(&self, other: impl Into<Term>) -> Self {

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
+    arithmetic::width,
     control::OUTCOME,
     names::comment,
-    system::{self, Check, Meaning, Statement, System, Variant},
+    system::{self, Check, Meaning, Statement, Subject, System, Variant},
     term::{Node, Range, Slot, Term},
 };
 use crate::spec::{BinaryOp, Name, Spec};
@@ -23,10 +24,13 @@ pub struct View {
     files: String,
     bounds: Vec<String>,
     assumptions: Vec<String>,
+    /// The requirements that have a sentence with no assertion.
+    unasked: Vec<String>,
     constants: Vec<(Name, i64)>,
     uses_powers: bool,
     variables: Vec<Variable>,
-    /// Every scratch variable of any block.
+    /// Every input and every scratch variable of any transition.
+    inputs: Vec<Name>,
     scratch: Vec<Name>,
     starts: Vec<Start>,
     processes: Vec<Process>,
@@ -43,8 +47,12 @@ struct Variable {
     initial: Vec<Tokens>,
     /// The positions of the cells that do not start as 0.
     nonzero: Vec<usize>,
+    /// All its cells start alike.
+    is_uniform: bool,
     /// If it holds no negative number.
     range: Option<Span>,
+    /// How many bits, the sign aside, hold its every value.
+    bits: u32,
     note: String,
 }
 
@@ -81,6 +89,9 @@ struct Transition {
     is_return: bool,
     inputs: Vec<Input>,
     guard: Tokens,
+    /// `me`, if there is a thread, and the inputs that the guard reads; and each combination of their values.
+    tested: Vec<Name>,
+    combinations: Vec<Vec<String>>,
     /// One for each input, or for a return, for each cell of the result.
     fields: Vec<Tokens>,
     scratch: Vec<Name>,
@@ -112,11 +123,14 @@ struct Line {
     closed: usize,
     /// Whether the statement that an `end` closes has an `else`.
     has_else: bool,
+    /// How many conditions that statement tests.
+    tests: usize,
 }
 
 #[derive(Serialize)]
 struct Assertion {
-    /// `deadlock`, `divergence`, `determinism` or `reaches`.
+    /// `deadlock`, `divergence` or `determinism`; or for a named condition, `avoids` if no run should reach it,
+    /// `reaches` if one should, and else `informs`.
     kind: &'static str,
     start: &'static str,
     name: Option<Name>,
@@ -128,8 +142,10 @@ impl View {
     pub fn new(spec: &Spec, system: &System) -> Self {
         let mut writer = Writer::default();
         let variables = system.variables.iter().map(|variable| writer.variable(variable)).collect();
-        let start =
-            |(variant, start): &(_, _)| Start { name: start_name(*variant), transition: writer.transition(start) };
+        let start = |(variant, start): &(_, _)| Start {
+            name: Variant::name(*variant),
+            transition: writer.transition(start, None),
+        };
         let starts = system.starts.iter().map(start).collect();
         let processes = system.processes.iter().map(|process| writer.process(process)).collect();
         let assertions = system.assertions.iter().map(|assertion| writer.assertion(assertion)).collect();
@@ -145,9 +161,11 @@ impl View {
             files: comment(&spec.origin.files.join(", ")),
             bounds: system.bounds.in_words(),
             assumptions: spec.assumptions.iter().map(|assumption| comment(&assumption.text)).collect(),
+            unasked: system.unasked.iter().map(|it| comment(it)).collect(),
             constants: constants.collect(),
             uses_powers: writer.uses_powers,
             variables,
+            inputs: system.transitions().flat_map(|it| &it.inputs).map(|it| it.name.clone()).unique().collect(),
             scratch: system
                 .transitions()
                 .map(|it| &it.block.scratch)
@@ -163,21 +181,19 @@ impl View {
     }
 }
 
-fn start_name(variant: Variant) -> &'static str {
-    match variant {
-        Variant::Plain => "Plain",
-        Variant::Races => "Races",
-        Variant::Alone => "Alone",
-        Variant::Calming => "Calming",
-    }
+fn labels(process: &system::Process, transition: &system::Transition) -> Vec<String> {
+    let label = |values| [transition.event.to_string()].into_iter().chain(values).join(".");
+    combinations(process.threads, transition.inputs.iter()).map(label).collect()
 }
 
-fn labels(process: &system::Process, transition: &system::Transition) -> Vec<String> {
-    let threads = process.threads.iter().map(|threads| (threads.low..=threads.high).collect_vec());
-    let fields = threads.chain(transition.inputs.iter().map(|input| input.values.clone())).multi_cartesian_product();
-    fields
-        .map(|values| [transition.event.to_string()].into_iter().chain(values.into_iter().map(number)).join("."))
-        .collect()
+/// Each thread, if there are any, with each combination of the inputs' values.
+fn combinations<'i>(
+    threads: Option<Range>,
+    inputs: impl Iterator<Item = &'i system::Input>,
+) -> impl Iterator<Item = Vec<String>> {
+    let threads = threads.into_iter().map(|threads| (threads.low..=threads.high).collect_vec());
+    let all = threads.chain(inputs.map(|input| input.values.clone())).multi_cartesian_product();
+    all.map(|values| values.into_iter().map(number).collect())
 }
 
 fn number(value: i128) -> String {
@@ -199,7 +215,9 @@ impl Writer {
             is_array: variable.is_array,
             initial: variable.initial.iter().map(|value| self.term(value)).collect(),
             nonzero: variable.initial.iter().positions(|value| value.value() != Some(0)).collect(),
+            is_uniform: variable.initial.iter().all_equal(),
             range: (variable.range.low >= 0).then(|| variable.range.into()),
+            bits: width(variable.range),
             note: comment(&variable.note),
         }
     }
@@ -209,11 +227,11 @@ impl Writer {
             name: process.name.clone(),
             note: comment(&process.note),
             threads: process.threads.map(Span::from),
-            transitions: process.transitions.iter().map(|transition| self.transition(transition)).collect(),
+            transitions: process.transitions.iter().map(|it| self.transition(it, process.threads)).collect(),
         }
     }
 
-    fn transition(&mut self, transition: &system::Transition) -> Transition {
+    fn transition(&mut self, transition: &system::Transition, threads: Option<Range>) -> Transition {
         let input = |input: &system::Input| Input {
             name: input.name.clone(),
             values: input.values.iter().copied().map(number).collect(),
@@ -224,6 +242,7 @@ impl Writer {
             term
         };
         let fields = transition.fields.iter().map(field).collect();
+        let tested = transition.inputs.iter().filter(|input| transition.guard.mentions(&input.name));
         self.states = 0;
         let last = self.statements(&transition.block.statements, 0, 0);
         Transition {
@@ -232,6 +251,8 @@ impl Writer {
             is_return: transition.meaning == Meaning::Return,
             inputs: transition.inputs.iter().map(input).collect(),
             guard: self.term(&transition.guard),
+            tested: threads.map(|_| "me".into()).into_iter().chain(tested.clone().map(|it| it.name.clone())).collect(),
+            combinations: combinations(threads, tested).collect(),
             fields,
             scratch: transition.block.scratch.clone(),
             lines: std::mem::take(&mut self.lines),
@@ -244,10 +265,17 @@ impl Writer {
             Check::DeadlockFree => ("deadlock", None, Tokens::new()),
             Check::DivergenceFree => ("divergence", None, Tokens::new()),
             Check::Deterministic => ("determinism", None, Tokens::new()),
-            Check::Reaches(name, condition) => ("reaches", Some(name.clone()), self.term(condition)),
+            Check::Reaches(name, condition) => {
+                let kind = match assertion.subject {
+                    Subject::BuiltIn(_) | Subject::Violation(_) | Subject::NotModelled => "avoids",
+                    Subject::Witness(_) | Subject::ClientsStart | Subject::Returns(_) => "reaches",
+                    Subject::Information => "informs",
+                };
+                (kind, Some(name.clone()), self.term(condition))
+            }
         };
         let notes = assertion.notes.iter().map(|note| comment(note)).collect();
-        Assertion { kind, start: start_name(assertion.variant), name, condition, notes }
+        Assertion { kind, start: assertion.variant.name(), name, condition, notes }
     }
 
     /// Adds the statements' lines, and gives the state that they leave.
@@ -264,17 +292,17 @@ impl Writer {
                 Statement::Set(slot, value) => self.set(slot, value, line("set")),
                 Statement::Stop(outcome) => self.set(&OUTCOME.slot(), outcome, line("set")),
                 Statement::If(..) => {
-                    let (mut rest, mut kind, mut closed) = (std::slice::from_ref(statement), "if", from);
+                    let (mut rest, mut tests, mut closed) = (std::slice::from_ref(statement), 0, from);
                     while let [Statement::If(condition, then, otherwise)] = rest {
                         let term = self.term(condition);
-                        self.lines.push(Line { term, closed, ..line(kind) });
-                        (rest, kind, closed) = (otherwise, "else_if", self.statements(then, depth + 1, from));
+                        self.lines.push(Line { term, closed, ..line(if tests == 0 { "if" } else { "else_if" }) });
+                        (rest, tests, closed) = (otherwise, tests + 1, self.statements(then, depth + 1, from));
                     }
                     if !rest.is_empty() {
                         self.lines.push(Line { closed, ..line("else") });
                         closed = self.statements(rest, depth + 1, from);
                     }
-                    self.lines.push(Line { closed, has_else: !rest.is_empty(), ..line("end") });
+                    self.lines.push(Line { closed, has_else: !rest.is_empty(), tests, ..line("end") });
                 }
             }
             into

@@ -82,7 +82,7 @@ fn what_cannot_be_expressed_is_refused_by_line() {
     ];
     for (code, cause) in cases {
         let subject = Subject::from_text(code, "");
-        for target in [Target::Csp, Target::Cspm] {
+        for target in [Target::Csp, Target::Cspm, Target::Promela] {
             let Err(NotGenerated::Refused(refusal)) = subject.render(target) else { panic!("{code} was exported") };
             assert!(refusal.cause.contains(cause) && refusal.source.as_ref().unwrap().line == 2, "{refusal}");
         }

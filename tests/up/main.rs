@@ -6,4 +6,5 @@ mod files;
 mod models;
 mod pointers;
 mod reader;
+mod spin;
 mod support;

@@ -54,7 +54,8 @@ fn both_languages_have_the_same_states_and_events() {
     for name in twin_names() {
         let subject = Subject::twin(&name, true);
         let [csp, cspm] = [Language::Csp, Language::Cspm].map(|language| subject.read_back(language).text);
-        let (first, second) = (Graph::new(&csp, "Races", 150), Graph::new(&cspm, "Races", 150));
+        let start = if subject.render(Target::Csp).unwrap().contains("Races()") { "Races" } else { "Plain" };
+        let (first, second) = (Graph::new(&csp, start, 150), Graph::new(&cspm, start, 150));
         // CSPM shows a large result, such as an address, by its remainder.
         let brief = |(label, next): &(String, usize)| match label.rsplit_once('.') {
             Some((event, result)) if event.starts_with("return") && result.len() > 2 => (event.to_string(), *next),

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        liveness::{self, Liveness, Locals},
+        liveness,
         points_to::Object,
         sharing::{Sharing, Site},
         waits,
@@ -222,10 +222,7 @@ impl<'m> Builder<'m, '_> {
                 ..positions[local] as usize + spec.layout.cell_count(&function.locals[local].ty) as usize
         };
         let compiler = Compiler { locals: &positions, ..self.compiler };
-        let liveness = Liveness::with_monitors(spec, function, flow, self.has_heap, |step, case, is_after, live| {
-            let monitor = model.monitor(CaseId { function: id, step, case });
-            needed_by(if is_after { &monitor.after } else { &monitor.before }, live);
-        });
+        let liveness = model.liveness(id, flow, self.has_heap);
         let starts = function.steps.iter().filter(|(_, step)| starts_thread(step)).map(|(id, _)| id);
         let before = |id: StepId| flow.predecessors[id].clone();
         let gathering: BTreeSet<_> = starts.flat_map(|it| waits::behind(it, before).into_iter().chain([it])).collect();
@@ -386,17 +383,4 @@ fn actions(compiler: Compiler, ghost_code: &[model::Action]) -> Vec<Action> {
         model::Action::If(condition, body) => Action::If(compiler.expr(condition), actions(compiler, body)),
     });
     compiled.collect()
-}
-
-/// From the locals that are live after the ghost code, those that are live before it.
-fn needed_by(ghost_code: &[model::Action], live: &mut Locals) {
-    for action in ghost_code.iter().rev() {
-        if let model::Action::If(_, body) = action {
-            let mut inside = live.clone();
-            needed_by(body, &mut inside);
-            live.extend(inside);
-        }
-        action.target().into_iter().for_each(|place| liveness::overwrite(place, live));
-        liveness::add_reads(action.expr(), live);
-    }
 }

@@ -1,6 +1,6 @@
 //! What the tools are asked: the built-in properties, each requirement, and what can be reached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Lowering, Position};
 use crate::{
@@ -49,6 +49,24 @@ impl Lowering<'_> {
         assertions
     }
 
+    pub(super) fn unasked(&self, assertions: &[Assertion]) -> Vec<String> {
+        let asked: BTreeSet<_> = assertions.iter().map(|it| it.subject).collect();
+        let reason = |(id, rule): (RuleId, &Rule)| {
+            let reason = match rule {
+                _ if asked.contains(&Subject::Violation(id)) || asked.contains(&Subject::Witness(id)) => return None,
+                Rule::BuiltIn(property) if asked.contains(&Subject::BuiltIn(*property)) => return None,
+                Rule::BuiltIn(BuiltIn::LostWakeup) => "no wait is in a loop",
+                Rule::BuiltIn(_) => "it is about the C, not the model",
+                Rule::Informal => "it is informal",
+                Rule::Unread(reason) | Rule::Unsupported(reason) => reason,
+                _ => self.model.declined.get(&id).map_or("the model has nothing that could break it", String::as_str),
+            };
+            let requirement = &self.spec.requirements[id.requirement];
+            Some(format!("{} ({}): {reason}", requirement.id, requirement.source))
+        };
+        self.spec.rules().filter_map(reason).collect()
+    }
+
     fn built_in(&mut self, property: BuiltIn) -> Option<Assertion> {
         let other_way = match property {
             BuiltIn::Memory if self.may_leak() => LEAKED.read().equals(1),
@@ -62,7 +80,8 @@ impl Lowering<'_> {
             BuiltIn::Deadlock => (Check::DeadlockFree, Variant::Plain),
             BuiltIn::Divergence => (Check::DivergenceFree, Variant::Plain),
             BuiltIn::Determinism => (Check::Deterministic, Variant::Alone),
-            BuiltIn::DataRace => (reaches(RACED.read().equals(1)), Variant::Races),
+            BuiltIn::DataRace if self.races.is_possible() => (reaches(RACED.read().equals(1)), Variant::Races),
+            BuiltIn::DataRace => (reaches(RACED.read().equals(1)), Variant::Plain),
             _ if property.stops_run() => {
                 (reaches(OUTCOME.read().equals(control::fault(property)).or(other_way)), Variant::Plain)
             }

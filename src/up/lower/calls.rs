@@ -20,10 +20,11 @@ impl Lowering<'_> {
         ];
         let is_running = !self.spec.functions.values().any(|it| matches!(it.role, Role::Initialiser | Role::Main));
         self.me = 0.into();
-        let sleeps = self.waits.are_possible();
+        let (sleeps, races) = (self.waits.are_possible(), self.races.is_possible());
+        let is_needed = |it: Variant| (sleeps || it != Variant::Calming) && (races || it != Variant::Races);
         let start = |(variant, name, note): (Variant, &str, &str)| {
             self.block.set(SHOWN.slot(), i128::from(variant != Variant::Alone));
-            if variant == Variant::Races && self.races.is_possible() {
+            if variant == Variant::Races {
                 self.block.set(WATCH.slot(), READY);
             }
             self.block.set_if(&Term::truth(variant == Variant::Calming), SPURIOUS.slot(), FOR_NOW);
@@ -35,7 +36,7 @@ impl Lowering<'_> {
                 self.unguarded_transition(&["start", name], Meaning::Bookkeeping, note.into(), Term::truth(true)),
             ))
         };
-        variants.into_iter().filter(|(variant, ..)| sleeps || *variant != Variant::Calming).map(start).collect()
+        variants.into_iter().filter(|(variant, ..)| is_needed(*variant)).map(start).collect()
     }
 
     /// Rules about states are judged from here on.
@@ -48,6 +49,11 @@ impl Lowering<'_> {
         self.me.below(self.bounds.clients as i128)
     }
 
+    /// The clients and the interrupts.
+    fn every_caller(&self) -> impl Iterator<Item = Term> + use<> {
+        self.every_client().chain(self.every_handler_thread())
+    }
+
     fn all_idle(threads: impl Iterator<Item = Term>) -> Term {
         Term::all(threads.map(|thread| is_idle(&thread)))
     }
@@ -56,6 +62,7 @@ impl Lowering<'_> {
     fn may_call(&self) -> Term {
         let (me, in_phase) = (&self.me, |phase| PHASE.read().equals(phase));
         let in_turn = match self.code().role {
+            _ if self.code().priority.is_some() => is_idle(me).and(in_phase(RUNNING)),
             Role::Api if self.spec.main().is_none() => {
                 let is_free = if self.spec.serial { Self::all_idle(self.every_client()) } else { is_idle(me) };
                 let has_calls = self.bounds.calls.map(|calls| CALLS.read_of(me).below(calls.min(1 << 20) as i128));
@@ -67,7 +74,7 @@ impl Lowering<'_> {
             Role::Destructor => me.equals(0).and(Self::all_idle(self.every_client())).and(in_phase(RUNNING)),
             Role::Api | Role::Internal => Term::truth(false),
         };
-        in_turn.and(between_moves())
+        in_turn.and(between_moves()).and(self.is_preempted(None).not())
     }
 
     /// The call and its first step are one move of the spec, unless that step has to wait.
@@ -91,18 +98,23 @@ impl Lowering<'_> {
         }
         self.store_all(&cells, fields.iter().map(|value| (value.clone(), 1.into())).collect())?;
         match code.role {
+            _ if code.priority.is_some() => self.start_handler(),
+            Role::Main if self.spec.has_handlers() => self.start_running()?,
             Role::Api if self.bounds.calls.is_some() => self.count(CALLS, 1),
             Role::Destructor => {
                 self.block.set(PHASE.slot(), ENDING);
-                self.every_client().for_each(|client| self.order_after(&client, &0.into()));
+                self.every_caller().for_each(|caller| self.order_after(&caller, &0.into()));
             }
             _ => {}
         }
-        self.monitor(self.model.on_call.get(&self.function).map_or(&[], Vec::as_slice))?;
+        let ghost_code = self.model.on_call.get(&self.function).map_or(&[][..], Vec::as_slice);
+        self.monitor(ghost_code)?;
+        self.reset_dead_locals(StepId::ENTRY, cells.iter(), ghost_code.iter(), None);
         self.arrive(StepId::ENTRY)?;
         let goes_on = self.is_blocked(&code.steps[StepId::ENTRY])?.not();
         self.block.set_if(&goes_on, TURN.slot(), &self.me);
-        let (meaning, note) = (Meaning::Call(self.function), format!("A client calls {}.", code.name));
+        let caller = if code.priority.is_some() { "An interrupt" } else { "A client" };
+        let (meaning, note) = (Meaning::Call(self.function), format!("{caller} calls {}.", code.name));
         Ok(Some(Transition { inputs, fields, ..self.transition(&["call", &code.name], meaning, note, guard) }))
     }
 
@@ -119,7 +131,10 @@ impl Lowering<'_> {
             let succeeds = self.condition(succeeds)?;
             has_failed = self.block.select(&succeeds, 0, 1).equals(1);
         }
-        self.either(&is_client, |this, is_client| if is_client { this.hand_over() } else { this.leave_exit_value() })?;
+        self.when(&is_client, Self::hand_over)?;
+        self.when(&is_client.not().and(Term::truth(code.priority.is_none())), Self::leave_exit_value)?;
+        self.end_handler();
+        self.note_masking(None);
         let is_local = |holder| matches!(holder, Holder::Local(owner, _) if owner == function);
         if self.variables.columns().any(|it| is_local(it.holder) && self.aiming.content(it).has_blocks()) {
             self.block.set(UNSWEPT.slot(), 1);
@@ -151,8 +166,8 @@ impl Lowering<'_> {
         if role == Role::Initialiser {
             self.block.stop_if(has_failed, ENDED);
             self.start_running()?;
-        }
-        if role == Role::Initialiser || self.spec.serial {
+            self.every_caller().for_each(|caller| self.order_after(&self.me.clone(), &caller));
+        } else if self.spec.serial {
             self.every_client().for_each(|client| self.order_after(&self.me.clone(), &client));
         }
         Ok(())

@@ -19,6 +19,7 @@ impl Lowering<'_> {
     pub(super) fn arrive(&mut self, id: StepId) -> Result<()> {
         let (position, step) = (self.position(self.function, Position::Step(id)), &self.code().steps[id]);
         self.block.set(PC.slot_of(&self.me), position);
+        self.note_masking(Some(id));
         if self.in_guard(|this| this.must_wait(step))?.is_some() {
             return Ok(());
         }

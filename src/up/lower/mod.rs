@@ -10,6 +10,7 @@ mod calls;
 mod contents;
 mod expressions;
 mod heap;
+mod interrupts;
 mod locks;
 mod objects;
 mod pointers;
@@ -26,6 +27,7 @@ use itertools::Itertools;
 use self::{
     aims::Aiming,
     contents::Contents,
+    interrupts::Interrupts,
     objects::{Column, Space},
     variables::{Located, Numbering, Variables, root_name},
     waits::Waits,
@@ -39,7 +41,7 @@ use super::{
     term::{Range, Term},
 };
 use crate::{
-    analysis::{points_to::Object, sharing::Sharing},
+    analysis::{flow::Flow, liveness::Liveness, points_to::Object, sharing::Sharing},
     engine::Limits,
     error::Diagnostic,
     model::Model,
@@ -54,12 +56,6 @@ const MAX_THREADS: usize = 64;
 const MAX_ADDRESS: i128 = 1 << 29;
 
 pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
-    if let Some((_, handler)) = model.spec.handlers().next() {
-        return Err(Diagnostic::at(
-            &handler.source,
-            "a model cannot say how this interrupt handler preempts other code",
-        ));
-    }
     let mut lowering = Lowering::new(model, limits)?;
     let functions = lowering.threads.keys().copied().collect_vec();
     let mut processes = Vec::new();
@@ -80,9 +76,10 @@ pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     transitions.push(lowering.rest_transition());
     processes.push(Process { name: "Watch".into(), note: "What no thread does.".into(), threads: None, transitions });
     let assertions = lowering.assertions();
+    let unasked = lowering.unasked(&assertions);
     let mut variables = lowering.control_variables();
     variables.extend(lowering.variables.declared);
-    Ok(System { bounds: lowering.bounds, variables, starts, processes, assertions })
+    Ok(System { bounds: lowering.bounds, variables, starts, processes, assertions, unasked })
 }
 
 /// Where a thread is in its function.
@@ -107,6 +104,7 @@ struct Lowering<'a> {
     aiming: Aiming<'a>,
     contents: Contents,
     waits: Waits,
+    interrupts: Interrupts,
     sync_numbers: Numbering,
     names: Names,
     variables: Variables,
@@ -118,6 +116,8 @@ struct Lowering<'a> {
 
     block: Block,
     function: FunctionId,
+    /// Of that function.
+    liveness: Option<Liveness>,
     /// The acting thread.
     me: Term,
     /// The line that a refusal names.
@@ -163,6 +163,7 @@ impl<'a> Lowering<'a> {
             contents: Contents::new(model, &sharing, &aiming, &assignments),
             aiming,
             waits: Waits::new(spec),
+            interrupts: Interrupts::new(spec),
             sync_numbers: Numbering::default(),
             races: races::Races::new(spec, &sharing),
             threads,
@@ -174,6 +175,7 @@ impl<'a> Lowering<'a> {
             flags: assertions::Flags::default(),
             block: Block::default(),
             function: FunctionId::from_u32(0),
+            liveness: None,
             me: 0.into(),
             source,
             arguments: Vec::new(),
@@ -195,8 +197,10 @@ impl<'a> Lowering<'a> {
     fn process(&mut self, function: FunctionId) -> Result<Process> {
         self.enter(function);
         let code = self.code();
+        let flow = Flow::new(code);
+        self.liveness = Some(self.model.liveness(function, &flow, self.aiming.space.blocks > 0));
         let mut transitions = Vec::from_iter(self.call_transition()?);
-        transitions.extend(self.step_transitions()?);
+        transitions.extend(self.step_transitions(&flow)?);
         transitions.extend(self.retest_transition());
         let name = self.names.fresh(&["P", &code.name]);
         Ok(Process { name, note: format!("{}, {}", code.name, code.source), threads: Some(self.me.range), transitions })
@@ -288,6 +292,7 @@ impl<'a> Lowering<'a> {
         let (threads, spawns, races) = (Some(self.bounds.threads()), self.bounds.pool > 0, self.races.is_possible());
         let (blocks, signals) = (self.aiming.space.blocks as usize, self.waits.signals);
         let (sleeps, retests) = (self.waits.are_possible(), self.waits.are_retested());
+        let handlers = self.interrupts.handlers.len();
         let named = |symbol: Symbol| Term::from(symbol);
         let variables = [
             (true, OUTCOME, None, named(GOING)),
@@ -303,6 +308,7 @@ impl<'a> Lowering<'a> {
             (spawns, EXIT_VALUE, threads, 0.into()),
             (spawns && self.contents.may_be_unset(&Column::EXIT_VALUES), EXIT_VALUE_SET, threads, 0.into()),
             (true, SHOWN, None, 1.into()),
+            (self.interrupts.rests_masked, MASKING, threads, 0.into()),
             (sleeps, ASLEEP, threads, 0.into()),
             (self.waits.has_timers, TIMED, threads, 0.into()),
             (signals > 0, SIGNALLED, Some(signals), 0.into()),
@@ -319,9 +325,12 @@ impl<'a> Lowering<'a> {
             (races, WATCHED, None, 0.into()),
             (races, WATCH, None, named(OFF)),
             (races && self.races.has_atomics, SAW_ATOMIC, None, 0.into()),
+            (races && handlers > 0, SAW_LEVEL, None, 0.into()),
             (races, ORDERED, threads, 0.into()),
             (races && self.races.fence.is_some(), LOADED, threads, 0.into()),
             (races && self.races.fence.is_some(), FENCED, threads, 0.into()),
+            (races && handlers > 0, STARTS_AFTER, Some(handlers), 0.into()),
+            (races && handlers > 0, ENDED_AFTER, Some(handlers), 0.into()),
             (true, RACED, None, 0.into()),
         ];
         let declare = |(_, control, length, initial): (bool, Control, Option<usize>, Term)| Variable {
@@ -336,14 +345,17 @@ impl<'a> Lowering<'a> {
 }
 
 fn refusal(source: &Source, what: &str) -> Diagnostic {
-    Diagnostic::at(source, format!("the CSP models cannot express {what}"))
+    Diagnostic::at(source, format!("the exported models cannot express {what}"))
         .help("the built-in engines check this code without them")
 }
 
 fn threads_of_functions(spec: &Spec, bounds: &Bounds) -> BTreeMap<FunctionId, Range> {
-    let (clients, threads) = (bounds.clients as i128, bounds.threads() as i128);
+    let (clients, threads) = (bounds.clients as i128, (bounds.clients + bounds.pool) as i128);
     let is_program = spec.main().is_some();
     let called = spec.functions.iter().filter_map(|(id, function)| match function.role {
+        _ if let Some(level) = bounds.priorities.iter().position(|&it| Some(it) == function.priority) => {
+            Some((id, Range::new(threads + level as i128, threads + level as i128)))
+        }
         Role::Internal => None,
         Role::Api if is_program => None,
         Role::Api => Some((id, Range::new(0, clients - 1))),

@@ -126,19 +126,30 @@ impl Lowering<'_> {
             Access::Write => (FOR_WRITE, SAW_WRITE, WATCH.read().compare(BinaryOp::Ge, SAW_READ)),
         };
         let is_atomic = Term::truth(self.races.order.is_some());
-        let conflicts = conflicts.and(is_atomic.and(SAW_ATOMIC.read().equals(1)).not());
+        let conflicts = conflicts.and(self.may_race_with_seen(&is_atomic));
+        let level = self.level();
         let (is_first, block) = (WATCH.read().equals(awaited), &mut self.block);
         let outer = block.open(&is_watched);
         let inner = block.open(&is_first);
         block.set(WATCH.slot(), seen);
         block.set(ORDERED.slot_of(&self.me), 1);
         block.set_if(&is_atomic, SAW_ATOMIC.slot(), 1);
+        block.set_if(&Term::truth(level > 0), SAW_LEVEL.slot(), level);
         let first = block.close(inner);
         let inner = block.open(&is_first.not());
         block.set_if(&conflicts.and(ORDERED.read_of(&self.me).equals(0)), RACED.slot(), 1);
         let later = block.close(inner);
         block.branch(&is_first, first, later);
         block.close_if(outer, &is_watched);
+    }
+
+    /// As [`crate::spec::may_race`] has it, of the acting thread's access and the one that was seen.
+    fn may_race_with_seen(&self, is_atomic: &Term) -> Term {
+        let was_atomic = Term::truth(self.races.has_atomics).and(SAW_ATOMIC.read().equals(1));
+        let (level, seen) = (self.level(), SAW_LEVEL.slot().read(Range::new(0, self.bounds.priorities.len() as i128)));
+        let among_threads = Term::truth(level == 0).and(seen.equals(0)).and(is_atomic.and(was_atomic.clone()).not());
+        let is_preempted = seen.compare(BinaryOp::Gt, level).and(is_atomic.not());
+        among_threads.or(is_preempted).or(seen.below(level).and(was_atomic.not()))
     }
 
     /// A block that has ended has no more accesses, and the next use of its cells is of another object.

@@ -12,8 +12,8 @@ use crate::{
     analysis::flow::Flow,
     model::{Action, GoalKind},
     spec::{
-        CaseId, Choice, Effect, EffectKind, Exit, Expr, ExprKind, FunctionId, Name, Operation, Place, Step, StepId,
-        Type,
+        CaseId, Choice, Effect, EffectKind, Exit, Expr, ExprKind, FunctionId, Name, Operation, Place, Role, Step,
+        StepId, Type,
     },
     up::{
         control::{self, NOBODY, PC, SHOWN, TURN, between_moves, going},
@@ -33,9 +33,11 @@ enum Operands {
 }
 
 impl Lowering<'_> {
-    pub(super) fn step_transitions(&mut self) -> Result<Vec<Transition>> {
-        let repeating = Flow::new(self.code()).in_cycle;
-        self.code().steps.iter().map(|(id, step)| self.step_transition(id, step, repeating.contains(id))).collect()
+    pub(super) fn step_transitions(&mut self, flow: &Flow) -> Result<Vec<Transition>> {
+        // Only a library's calls have to return. A thread may well loop for ever.
+        let must_return = self.spec.main().is_none() && self.code().role != Role::Internal;
+        let repeats = |step| must_return && flow.in_cycle.contains(step);
+        self.code().steps.iter().map(|(id, step)| self.step_transition(id, step, repeats(id))).collect()
     }
 
     fn step_transition(&mut self, id: StepId, step: &Step, repeats: bool) -> Result<Transition> {
@@ -50,6 +52,8 @@ impl Lowering<'_> {
             _ if id != StepId::ENTRY && !self.waits.are_retested_in(self.function) => between_moves(),
             _ => going().and(TURN.read().equals(NOBODY).or(TURN.read().equals(&self.me))),
         };
+        let may_move = if inner { may_move } else { may_move.and(self.is_preempted(Some(id)).not()) };
+        let held_off = self.hold_off_handlers(step)?;
         let is_here = PC.read_of(&self.me).equals(self.position(self.function, Position::Step(id)));
         let mut guard = is_here.and(may_move).and(self.is_blocked(step)?.not());
         let wakes = self.waits.wakes.contains(&(self.function, id));
@@ -87,6 +91,7 @@ impl Lowering<'_> {
             Some(Operation::Allocate { element, count, into, .. }) => self.allocate(id, element, count, into)?,
         }
         self.cases(CaseId { function: self.function, step: id, case: 0 }, step)?;
+        self.let_in_handlers(&held_off);
         // A call that sleeps on each round of its loop is blocked, and does not diverge.
         let meaning = Meaning::Step { inner, repeats: repeats && !wakes };
         let name = ["step", &self.code().name, &step.name];
@@ -150,6 +155,8 @@ impl Lowering<'_> {
         }
         self.monitor(&monitor.after)?;
         self.end_retest(case)?;
+        let stored = places.iter().chain(self.code().steps[id.step].operation.as_ref().and_then(Operation::target));
+        self.reset_dead_locals(id.step, stored, monitor.before.iter().chain(&monitor.after), Some(case));
         self.leave(&case.exit)
     }
 

@@ -10,9 +10,15 @@ use super::{
     objects::{Column, Holder},
 };
 use crate::{
-    analysis::points_to::Object,
+    analysis::{
+        liveness::{Locals, add_reads},
+        points_to::Object,
+    },
     error::Diagnostic,
-    spec::{Expr, ExprKind, FunctionId, Name, Place, Projection, Root, Spec, Type, arithmetic::sync},
+    model::Action,
+    spec::{
+        Case, Expr, ExprKind, FunctionId, LocalId, Name, Place, Projection, Root, Spec, StepId, Type, arithmetic::sync,
+    },
     up::{
         control::{self, Control},
         names::Names,
@@ -23,6 +29,8 @@ use crate::{
 
 /// The most cells in one variable. Each is written out where the variable is declared.
 pub const MAX_CELLS: i128 = 4096;
+/// A local with more cells keeps its value until its function returns, since each takes a statement to clear.
+const MAX_RESET_CELLS: u64 = 8;
 
 #[derive(Default)]
 pub struct Variables {
@@ -235,6 +243,31 @@ impl Lowering<'_> {
             for (offset, first) in (0..).zip(&variable.initial[..length]) {
                 self.block.set(cell(variable, row.times(length as i128).plus(offset)), first);
             }
+        }
+    }
+
+    /// Of the locals that were live at the step or are stored to, clears those that nothing reads after its case, or
+    /// with no case, from the step on.
+    pub(super) fn reset_dead_locals<'p>(
+        &mut self,
+        step: StepId,
+        stored: impl Iterator<Item = &'p Place>,
+        ghost_code: impl Iterator<Item = &'p Action>,
+        case: Option<&Case>,
+    ) {
+        let Some(liveness) = self.liveness.as_ref().filter(|_| !case.is_some_and(|it| it.exit.stops_run())) else {
+            return;
+        };
+        let (function, code) = (self.function, self.code());
+        let mut needed = case.map_or(&liveness.at[step], |case| liveness.after(case)).clone();
+        code.succeeds.iter().for_each(|condition| add_reads(condition, &mut needed));
+        let stored = stored.chain(ghost_code.flat_map(Action::flattened).filter_map(Action::target));
+        let used = stored.filter_map(Place::local).chain(liveness.at[step].iter().copied());
+        let is_small = |local: &LocalId| self.spec.layout.cell_count(&code.locals[*local].ty) <= MAX_RESET_CELLS;
+        let dead: Locals = used.filter(|local| !needed.contains(local)).filter(is_small).collect();
+        if !dead.is_empty() {
+            let is_dead = |it| matches!(it, Holder::Local(owner, local) if owner == function && dead.contains(&local));
+            self.clear(is_dead, &self.me.clone());
         }
     }
 
