@@ -5,8 +5,11 @@ use itertools::Itertools;
 use crate::{
     down,
     engine::{Answer, Evidence, Lessons, Limits, Target, Task, explore, sliced},
-    spec::{BuiltIn, Question, Rule},
+    spec::{BuiltIn, Question},
 };
+
+/// As `--timings` names the time before the prover's.
+pub const STAGE: &str = "glance";
 
 const DETERMINISM: Question = Question::BuiltIn(BuiltIn::Determinism);
 
@@ -18,18 +21,31 @@ pub fn is_worth_a_search(task: &Task) -> bool {
     task.spec.main().is_some() && !down::takes_invariants(task.spec) && task.model.weak_atomic.is_none()
 }
 
+/// Whether a glance that found this lacked only the budget.
+pub fn may_yet_end(task: &Task, glanced: &[Evidence]) -> bool {
+    !task.spec.takes_input() && glanced.iter().all(|it| matches!(it.answer, Answer::Bounded(_) | Answer::Proved))
+}
+
 impl Settled {
-    /// If a glance, for a tenth of the time at most, answers every question but `determinism`.
-    pub fn at_a_glance(task: &Task) -> Option<Self> {
+    /// For a tenth of the time at most.
+    pub fn at_a_glance(task: &Task) -> Result<Self, Vec<Evidence>> {
+        Self::within(task, &Limits { is_glance: true, ..task.limits.for_part(0.1) })
+    }
+
+    /// With the default budgets, for a fifth of the time at most.
+    pub fn at_length(task: &Task) -> Result<Self, Vec<Evidence>> {
+        Self::within(task, &Limits { exhaustive: false, ..task.limits.for_part(0.2) })
+    }
+
+    /// Fails, with what it has found, unless the search answers every question but `determinism`.
+    fn within(task: &Task, limits: &Limits) -> Result<Self, Vec<Evidence>> {
         let is_searched = |it: &Question| ![DETERMINISM, Question::BuiltIn(BuiltIn::Conformance)].contains(it);
         let questions = &task.questions.iter().copied().filter(is_searched).collect_vec();
-        let limits = &Limits { is_glance: true, ..task.limits.for_part(0.1) };
         let (evidence, lessons) = sliced::explore(&Task { questions, limits, ..*task });
-        // One run is enough to prove that something is possible. Any other proof says that no run was left out.
-        let needs_every_run = |it| !matches!(it, Question::Rule(id) if matches!(task.spec.rule(id), Rule::Possible(_)));
-        let is_exact = evidence.iter().any(|it| it.answer == Answer::Proved && needs_every_run(it.question));
+        // Such a proof says that no run was left out.
+        let is_exact = evidence.iter().any(|it| it.answer == Answer::Proved && !task.spec.asks_for_a_run(it.question));
         let is_open = evidence.iter().any(|it| matches!(it.answer, Answer::Bounded(_) | Answer::Unknown(_)));
-        (is_exact && !is_open).then_some(Self(evidence, lessons))
+        if is_exact && !is_open { Ok(Self(evidence, lessons)) } else { Err(evidence) }
     }
 
     /// With `determinism` too, unless the task's lessons have that.

@@ -96,23 +96,37 @@ impl Inquiry {
         inquiry
     }
 
-    fn of_supplement(task: &Task) -> Self {
-        let mut inquiry = Self::default();
-        inquiry.learn(timed(prove::NAME, || Ok(prove::supplement(task))));
-        inquiry
+    /// A glance goes first. If the prover then finds it hard, and a search needs no samples, a longer one gets a turn.
+    fn of_closed(task: &Task, options: &Options) -> (Self, Option<Settled>) {
+        let (mut inquiry, start) = (Self::default(), Instant::now());
+        let mut settled = Settled::at_a_glance(task);
+        if settled.as_ref().is_err_and(|glanced| closed::may_yet_end(task, glanced)) {
+            let begun = Instant::now();
+            if let Some(answers) = prove::check_if_easy(&Task { limits: &task.limits.for_part(0.5), ..*task }) {
+                inquiry.timings.push((closed::STAGE, begun - start));
+                inquiry.learn((prove::NAME, Ok(answers), begun.elapsed()));
+                inquiry.refine_proofs(task, None, options);
+                return (inquiry, None);
+            }
+            settled = Settled::at_length(task);
+        }
+        let (settled, time) = (settled.ok(), start.elapsed());
+        match settled {
+            Some(_) => inquiry.learn(timed(prove::NAME, || Ok(prove::supplement(task)))),
+            None => inquiry = Self::of_prover(task, None, options),
+        }
+        inquiry.timings.insert(0, (closed::STAGE, time));
+        (inquiry, settled)
     }
 
     fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
         // The search leaves the code side a fifth of the time.
         let early = task.limits.for_part(0.8);
         let has_both = options.roster.has(prove::NAME) && options.roster.has(explore::NAME);
-        let start = Instant::now();
-        let is_glanced_at = has_both && widened.is_none() && closed::is_worth_a_search(task);
-        let settled = is_glanced_at.then(|| Settled::at_a_glance(task)).flatten();
-        let glance = is_glanced_at.then(|| ("glance", start.elapsed()));
-        let mut inquiry =
-            if settled.is_some() { Self::of_supplement(task) } else { Self::of_prover(task, widened, options) };
-        inquiry.timings.splice(..0, glance);
+        let (mut inquiry, settled) = match has_both && widened.is_none() && closed::is_worth_a_search(task) {
+            true => Self::of_closed(task, options),
+            false => (Self::of_prover(task, widened, options), None),
+        };
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };
         let search = |lessons: &Lessons| {

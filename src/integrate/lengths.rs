@@ -5,7 +5,7 @@ use crate::{
     engine::{Answer, Lessons, Target, Task, frama_c, prove},
     extract::Extraction,
     model::Model,
-    spec::{Exit, Question, Rule, Spec},
+    spec::{Exit, Question, Spec},
 };
 
 /// What the prover and Frama-C are given in place of the spec and its model.
@@ -48,9 +48,7 @@ pub fn bound_searches(extraction: &Extraction, testimonies: &mut [Testimony]) {
         sentences => format!("with short buffers: {}", sentences.join(" ")),
     };
     for (_, evidence) in testimonies.iter_mut().filter(|(engine, _)| !follows_any(engine)) {
-        let asks_for_a_run =
-            matches!(evidence.question, Question::Rule(id) if matches!(extraction.spec.rule(id), Rule::Possible(_)));
-        evidence.answer = match (&evidence.answer, asks_for_a_run) {
+        evidence.answer = match (&evidence.answer, extraction.spec.asks_for_a_run(evidence.question)) {
             (Answer::Proved, false) => Answer::Bounded(bounds.clone()),
             (Answer::Bounded(own), _) => Answer::Bounded(format!("{own}; {bounds}")),
             (Answer::Vacuous(_), _) | (Answer::Violated(_), true) => {

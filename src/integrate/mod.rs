@@ -71,10 +71,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let mut answers = answers(&inquiry, &questions);
     if !extraction.limits.is_empty() {
         let limits = format!("within what bimap guessed: {}", extraction.limits.join(" "));
-        for (question, answer) in &mut answers {
-            let asks_for_a_run = matches!(question, Question::Rule(id) if matches!(spec.rule(*id), Rule::Possible(_)));
-            answer.hold_within(&limits, asks_for_a_run);
-        }
+        answers.iter_mut().for_each(|(&question, answer)| answer.hold_within(&limits, spec.asks_for_a_run(question)));
     }
     let tests = test_files::write(spec, &inquiry, &mut answers, &options.out);
     certificates::attach(spec, &inquiry, &mut answers);

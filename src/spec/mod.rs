@@ -315,6 +315,19 @@ impl Spec {
         }
     }
 
+    /// Whether any value comes from a client or from a function with no body.
+    pub fn takes_input(&self) -> bool {
+        let is_input = |step: &Step| {
+            matches!(step.operation, Some(Operation::Choose { choice: Choice::Outside(_) | Choice::Argument(_), .. }))
+        };
+        self.main().is_none() || self.steps().any(is_input)
+    }
+
+    /// Whether one run is enough to prove it, while none violates it.
+    pub fn asks_for_a_run(&self, question: Question) -> bool {
+        matches!(question, Question::Rule(id) if matches!(self.rule(id), Rule::Possible(_)))
+    }
+
     pub fn has_awaits(&self) -> bool {
         self.steps().any(|step| matches!(step.operation, Some(Operation::Await(_))))
     }

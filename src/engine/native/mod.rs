@@ -45,7 +45,7 @@ use super::{Answer, Finding, Limits};
 use crate::{
     process,
     replay::Patience,
-    spec::{Choice, Operation, Run, Spec, interpret::Machine},
+    spec::{Run, Spec, interpret::Machine},
 };
 
 /// The random runs: at least this many, and more for a large API, while the budget lasts.
@@ -160,12 +160,7 @@ impl Native {
 
     /// For a spec that is just what the C gives now. A program with no input then gets fewer random runs.
     pub fn fresh_conformance(&self, lessons: &[Run]) -> Answer {
-        let is_input = |operation: &Operation| {
-            matches!(operation, Operation::Choose { choice: Choice::Outside(_) | Choice::Argument(_), .. })
-        };
-        let has_input = self.spec.main().is_none()
-            || self.spec.has_handlers()
-            || self.spec.steps().filter_map(|step| step.operation.as_ref()).any(is_input);
+        let has_input = self.spec.takes_input() || self.spec.has_handlers();
         self.test(lessons, if has_input { usize::MAX } else { LEAST_SCHEDULING })
     }
 

@@ -43,10 +43,13 @@ impl Candidate {
     }
 
     pub fn claim(&self) -> Expr {
-        let is_locked =
-            |mutex: &Place| Expr::binary(BinaryOp::Eq, mutex.read(), Expr::constant(sync::LOCKED, Type::Mutex));
         fold::or(self.unless_locked.as_ref().map_or(Expr::bool(false), is_locked), self.condition.clone())
     }
+}
+
+/// By any thread.
+pub fn is_locked(mutex: &Place) -> Expr {
+    Expr::binary(BinaryOp::Eq, mutex.read(), Expr::constant(sync::LOCKED, Type::Mutex))
 }
 
 pub fn candidates(
@@ -92,7 +95,7 @@ fn first_guesses(
     let matters = |place: &Place| {
         let region = memory.home(place).map(|it| Region { object: memory.object(it), shape: Shape::of(place) });
         !interference.changes(memory, place)
-            || setting.slice.as_ref().zip(region).is_none_or(|(slice, region)| slice.needs(&region))
+            || setting.slice.zip(region).is_none_or(|(slice, region)| slice.needs(&region))
     };
     let objects = |expr: &Expr| expr.reads().into_iter().map(|it| memory.home(it)).collect::<Option<BTreeSet<_>>>();
     let is_about_state = |expr: &Expr| {

@@ -174,7 +174,6 @@ pub fn may_leak_unseen(
     possible: &BTreeSet<Concern>,
     excluded: &BTreeSet<Target>,
 ) -> bool {
-    let allocates = |step: &Step| matches!(step.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }));
     if spec.allows_leaks || !spec.steps().any(allocates) {
         return false;
     }
@@ -206,10 +205,22 @@ pub fn may_leak_unseen(
             })
     };
     spec.functions.iter().any(|(id, function)| {
-        let is_owner = matches!(function.role, Role::Initialiser | Role::Destructor);
-        (is_owner || function.steps.values().any(allocates)) && !surely_returns(id, function)
-            || !is_owner && disturbs_residents(id, function)
+        owns_blocks(function) && !surely_returns(id, function)
+            || !owns_residents(function) && disturbs_residents(id, function)
     })
+}
+
+/// Whether a block may be lost if it does not return.
+pub fn owns_blocks(function: &Function) -> bool {
+    owns_residents(function) || function.steps.values().any(allocates)
+}
+
+fn owns_residents(function: &Function) -> bool {
+    matches!(function.role, Role::Initialiser | Role::Destructor)
+}
+
+pub fn allocates(step: &Step) -> bool {
+    matches!(step.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
 }
 
 /// Even with no other thread there.

@@ -144,7 +144,7 @@ pub struct Induction {
     /// Of the recursive functions whose bodies are being executed.
     pub summaries: Vec<Rc<Summary>>,
     pub interference: Interference,
-    pub numeric: numeric::Guesses,
+    pub numeric: Rc<numeric::Guesses>,
     /// The globals and residents that the present unit can see.
     pub objects: BTreeSet<usize>,
     by_object: BTreeMap<usize, Vec<usize>>,
@@ -159,7 +159,7 @@ pub fn obligations(
     let (model, counted, waits) = (setting.plain, &*setting.model, setting.waits.as_deref().unwrap_or_default());
     let memory = heap::with_residents(&counted.spec, sharing)?;
     let interference = Interference::new(counted, sharing, &memory);
-    let numeric = numeric::Guesses::new(&model.spec, sharing);
+    let numeric = setting.numeric(sharing);
     let candidates = candidates(setting, &plan, sharing, &memory, &interference, &numeric);
     let flags = candidates.iter().map(|it| Flag { term: Term::fresh(BIT), meaning: Some(it.invariant()) }).collect();
     let uses =

@@ -32,11 +32,11 @@ use self::{
     certificate::{Attempt, Notary},
     houdini::{houdini, may_happen},
     induction::Plan,
-    setting::Setting,
+    setting::{Setting, Survey},
     whole::Shown,
 };
 use super::{
-    Answer, Evidence, Lessons, Side, Target, Task,
+    Answer, Evidence, Lessons, Limits, Side, Target, Task,
     symbolic::{Concern, session::Budget, solver::Solver},
     target::conclude,
     with_own_context,
@@ -53,7 +53,17 @@ pub const NAME: &str = "prove";
 const BRIEF_EFFORT: u64 = 4_000_000;
 
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
-    with_own_context(|| answer(task))
+    with_own_context(|| answer(task, None))
+}
+
+/// As [`check`], unless that takes much effort.
+pub fn check_if_easy(task: &Task) -> Option<(Vec<Evidence>, Lessons)> {
+    let unlifted = Limits { exhaustive: false, ..task.limits.clone() };
+    with_own_context(|| {
+        let budget = Budget::new(&unlifted, BRIEF_EFFORT);
+        let answers = answer(task, Some(budget.clone()));
+        (!budget.is_spent()).then_some(answers)
+    })
 }
 
 /// Tries harder, on questions that [`check`] has left open. It adds to the task's lessons.
@@ -88,14 +98,14 @@ pub fn supplement(task: &Task) -> (Vec<Evidence>, Lessons) {
     if needs_solver { with_own_context(answer) } else { answer() }
 }
 
-fn answer(task: &Task) -> (Vec<Evidence>, Lessons) {
+fn answer(task: &Task, allowance: Option<Budget>) -> (Vec<Evidence>, Lessons) {
     let (model, sharing, mut solver) = (task.model, Sharing::new(&task.model.spec), Solver::for_proofs(task.limits));
     let mut notary = Notary::new(task, &sharing);
     // Pointers into pools make every question hard, and the search is then the better hope. Nor does any verdict wait
     // for invariants of loops that could be unrolled.
     let is_brief = heap::has_pools(&model.spec, &sharing) || !task.lessons.summarised.is_empty();
-    solver.allowance = is_brief.then(|| Budget::new(task.limits, BRIEF_EFFORT));
-    let attempt = prove(task, &sharing, Plan::default(), &mut solver, &mut notary);
+    solver.allowance = allowance.or_else(|| is_brief.then(|| Budget::new(task.limits, BRIEF_EFFORT)));
+    let attempt = prove(task, &sharing, &Survey::default(), Plan::default(), &mut solver, &mut notary);
     solver.allowance = None;
     let lessons = attempt.unwrap_or_else(|obstacle| {
         let excluded = absence::excluded(&model.spec, &sharing, &mut solver);
@@ -119,7 +129,7 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let is_hard = heap::has_pools(&task.model.spec, &sharing) || !task.lessons.excluded.contains(&Target::Unsupported);
     let effort = refine::EFFORT / if is_hard { 5 } else { 1 };
     let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, effort));
-    let (mut settled, mut lessons) = (Vec::<Evidence>::new(), task.lessons.clone());
+    let (mut settled, mut lessons, survey) = (Vec::<Evidence>::new(), task.lessons.clone(), Survey::default());
     for plan in arrays::plan(task, &sharing).into_iter().chain(refine::plans(task, &sharing)) {
         let is_open = |&question: &Question| {
             !matches!(question, Question::BuiltIn(it) if hopeless.contains(&it))
@@ -131,12 +141,15 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
         }
         let task = Task { questions: &questions, lessons: &lessons, ..*task };
         solver.allowance = Some(budget.clone());
-        let plan =
-            if plan.minds_arrays { Some(plan) } else { refine::improve(&task, &sharing, plan, &mut solver, &budget) };
+        let plan = if plan.minds_arrays {
+            Some(plan)
+        } else {
+            refine::improve(&task, &sharing, &survey, plan, &mut solver, &budget)
+        };
         let Some(plan) = plan else { continue };
         let mut notary = Notary::new(&task, &sharing);
         solver.allowance = Some(budget.renewed(effort));
-        let Ok(more) = prove(&task, &sharing, plan, &mut solver, &mut notary) else { continue };
+        let Ok(more) = prove(&task, &sharing, &survey, plan, &mut solver, &mut notary) else { continue };
         settled.extend(questions.iter().filter_map(|&it| Some(evidence(it, conclude(&task, it, &more.excluded)?))));
         lessons.dossier = notary.finish();
         lessons.excluded.extend(more.excluded);
@@ -153,12 +166,13 @@ fn evidence(question: Question, answer: Answer) -> Evidence {
 fn prove(
     task: &Task,
     sharing: &Sharing,
+    survey: &Survey,
     plan: Plan,
     solver: &mut Solver,
     notary: &mut Notary,
 ) -> Result<Lessons, String> {
     let model = task.model;
-    let setting = Setting::new(task, sharing, &plan)?;
+    let setting = Setting::new(task, sharing, survey, &plan)?;
     let obligations = induction::obligations(&setting, sharing, plan, solver)?;
     let alive = houdini(&obligations, solver, |it| obstacle(model, it));
     let too_hard = |solver: &Solver| solver.has_stopped().then(|| "induction takes too much effort here".to_string());

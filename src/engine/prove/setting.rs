@@ -1,6 +1,6 @@
 //! The model that one attempt at a proof executes, with the ghost state that it adds.
 
-use std::{borrow::Cow, collections::BTreeSet, rc::Rc};
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, rc::Rc};
 
 use super::{
     heap::{self, Namer},
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     analysis::{
+        numeric,
         sharing::{Sharing, Site},
         slice::Slice,
     },
@@ -20,6 +21,13 @@ use crate::{
     model::Model,
     spec::{BuiltIn, Global, Place, Question, Source, Spec, Type},
 };
+
+/// What is worked out of the plain model, once for all attempts.
+#[derive(Default)]
+pub struct Survey {
+    slice: OnceCell<Slice>,
+    numeric: OnceCell<Rc<numeric::Guesses>>,
+}
 
 pub struct Setting<'t> {
     /// With only the rules' ghosts.
@@ -29,17 +37,18 @@ pub struct Setting<'t> {
     pub waits: Option<Vec<Wait>>,
     pub relevance: Rc<Relevance>,
     /// Nothing is guessed of the shared state outside it.
-    pub slice: Option<Slice>,
+    pub slice: Option<&'t Slice>,
     /// Each wait for a condition is shown to end.
     pub minds_awaits: bool,
     pub endings: Endings,
     pub peers: Option<Rc<Peers>>,
     /// See [`crate::engine::Lessons::summarised`].
     pub summarised: &'t BTreeSet<Site>,
+    survey: &'t Survey,
 }
 
 impl<'t> Setting<'t> {
-    pub fn new(task: &Task<'t>, sharing: &Sharing, plan: &Plan) -> Result<Self, String> {
+    pub fn new(task: &Task<'t>, sharing: &Sharing, survey: &'t Survey, plan: &Plan) -> Result<Self, String> {
         let (plain, mut model) = (task.model, Cow::Borrowed(task.model));
         // Each call is executed by itself, so nothing but the globals and the residents may outlast one.
         if plain.spec.main().is_none() && !plain.spec.handed_back_locks().is_empty() {
@@ -48,7 +57,8 @@ impl<'t> Setting<'t> {
         // Every ghost is declared before any resident is named, since their addresses follow the globals'.
         let ghosts = (plan.watched > 0).then(|| peers::declare(model.to_mut(), sharing, plan.watched)).transpose()?;
         let relevance = Rc::new(if plan.is_probing { Relevance::new(task) } else { Relevance::default() });
-        let slice = (!task.limits.is_unreduced).then(|| plain.slice(sharing, &[], &|_| false));
+        let slice =
+            (!task.limits.is_unreduced).then(|| survey.slice.get_or_init(|| plain.slice(sharing, &[], &|_| false)));
         let has_threads = !sharing.threads.started.is_empty();
         let endings = if has_threads { Endings::declare(model.to_mut(), sharing) } else { Endings::default() };
         let is_asked = |property| task.questions.contains(&Question::BuiltIn(property));
@@ -66,7 +76,11 @@ impl<'t> Setting<'t> {
         });
         let (peers, summarised) = (peers.transpose()?, &task.lessons.summarised);
         peers.iter().for_each(|it| it.add_fresh_starts(model.to_mut(), sharing));
-        Ok(Self { plain, model, waits, minds_awaits, endings, relevance, slice, summarised, peers })
+        Ok(Self { plain, model, waits, minds_awaits, endings, relevance, slice, summarised, peers, survey })
+    }
+
+    pub fn numeric(&self, sharing: &Sharing) -> Rc<numeric::Guesses> {
+        self.survey.numeric.get_or_init(|| Rc::new(numeric::Guesses::new(&self.plain.spec, sharing))).clone()
     }
 }
 

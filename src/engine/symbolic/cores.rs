@@ -7,7 +7,7 @@ use z3::{SatResult, ast::Bool};
 
 use super::{
     integers::Integers,
-    solver::{parameters, solver},
+    solver::{MAX_GATES, parameters, solver},
 };
 use crate::engine::Limits;
 
@@ -16,7 +16,6 @@ const QUICK_EFFORT: u32 = 60_000;
 const FULL_EFFORT: u32 = 600_000;
 /// How much it may spend on questions that it does not settle. After that, every assumption counts as needed.
 const PATIENCE: u32 = 6_000_000;
-const MAX_GATES: u64 = 150_000;
 
 pub struct Cores<'l> {
     limits: &'l Limits,

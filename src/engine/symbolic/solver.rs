@@ -17,7 +17,7 @@ const QUICK_EFFORT: u32 = 150_000;
 const FULL_EFFORT: u32 = 3_000_000;
 const VALUE_PATIENCE: u32 = FULL_EFFORT / 2;
 /// Z3 does not count the work of turning a formula into gates, so a larger one is not tried on bits.
-const MAX_GATES: u64 = 150_000;
+pub(super) const MAX_GATES: u64 = 150_000;
 
 pub struct Solver<'l> {
     limits: &'l Limits,

@@ -11,7 +11,11 @@ use z3::{
     ast::{Ast, Dynamic},
 };
 
-use super::{super::induction::Unit, Attempt, shape, wording::Wording};
+use super::{
+    super::{heap, induction::Unit},
+    Attempt, shape,
+    wording::Wording,
+};
 use crate::{
     analysis::{flow::Truth, named::named_state, region::Region, sharing::Sharing},
     engine::{
@@ -233,7 +237,7 @@ impl Inquest<'_> {
                 at(&sleeps, "no invariant was found that ties the sleepers in this wait to what they wait for")
             }
             Question::BuiltIn(BuiltIn::Memory) => {
-                at(&super::needs::allocates, "induction cannot show that no run loses the block that is allocated here")
+                at(&heap::allocates, "induction cannot show that no run loses the block that is allocated here")
             }
             Question::BuiltIn(BuiltIn::Determinism) => at(
                 &|it| {

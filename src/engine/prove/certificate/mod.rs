@@ -21,7 +21,7 @@ use self::{
     wording::Wording,
     writer::Writer,
 };
-use super::{absence, induction::Obligations, sleepers::Wait};
+use super::{absence, heap, induction::Obligations, sleepers::Wait};
 use crate::{
     analysis::sharing::Sharing,
     engine::{
@@ -215,7 +215,7 @@ impl<'a> Notary<'a> {
                 goals.map(|flag| needs.invariant(flag)).collect()
             }
             // Leaks are looked for as calls return.
-            Question::BuiltIn(BuiltIn::Memory) if !spec.allows_leaks && spec.steps().any(needs::allocates) => {
+            Question::BuiltIn(BuiltIn::Memory) if !spec.allows_leaks && spec.steps().any(heap::allocates) => {
                 let others = [BuiltIn::Divergence, BuiltIn::LockMisuse, BuiltIn::Deadlock];
                 others.into_iter().flat_map(of).chain([Claim::Returns]).collect()
             }

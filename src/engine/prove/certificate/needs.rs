@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map::Entry};
 
 use itertools::Itertools;
 
-use super::Attempt;
+use super::{super::heap, Attempt};
 use crate::{
     engine::{
         Limits, Target,
         symbolic::{Concern, cores::Cores, quantifiers::without_markers, term::Term},
     },
-    spec::{BuiltIn, Exit, FunctionId, Lifetime, Operation, Role, Spec, Step},
+    spec::{BuiltIn, Exit, FunctionId},
 };
 
 /// Something that one file of a certificate shows.
@@ -50,7 +50,7 @@ impl<'a> Needs<'a> {
         let mut needs =
             Self { attempt, first: first.collect(), concerns: BTreeMap::new(), assumed: BTreeMap::new(), joins: false };
         let spec = &attempt.model.spec;
-        let owners: BTreeSet<_> = spec.functions.keys().filter(|&id| owns_blocks(spec, id)).collect();
+        let owners: BTreeSet<_> = spec.functions.keys().filter(|&id| heap::owns_blocks(&spec.functions[id])).collect();
         for (index, unit) in attempt.obligations.units.iter().enumerate() {
             for concern in unit.concerns.keys().filter(|it| !attempt.possible.contains(it)) {
                 if let Some(claim) = needs.claim_against(concern, &owners) {
@@ -182,13 +182,4 @@ impl<'a> Needs<'a> {
         let counts = [0, 1].map(|most| usable.partition_point(|&flag| cost(flag) <= most));
         cores.needed(&condition.bool(), &flags, counts).into_iter().map(|position| usable[position]).collect()
     }
-}
-
-fn owns_blocks(spec: &Spec, id: FunctionId) -> bool {
-    let function = &spec.functions[id];
-    matches!(function.role, Role::Initialiser | Role::Destructor) || function.steps.values().any(allocates)
-}
-
-pub fn allocates(step: &Step) -> bool {
-    matches!(step.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
 }

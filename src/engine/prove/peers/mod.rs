@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use self::{quiet::Stops, shares::Tally};
 use super::{
+    candidates::is_locked,
     heap::{self, Namer},
     induction::Prover,
     setting::ghost,
@@ -34,8 +35,8 @@ use crate::{
     },
     model::{Action, Model},
     spec::{
-        BinaryOp, BuiltIn, Exit, Expr, FunctionId, IntType, LocalId, Place, Role, Root, Spec, StepId, Type,
-        arithmetic::sync, c_name, fold,
+        BinaryOp, BuiltIn, Exit, Expr, FunctionId, IntType, LocalId, Place, Role, Root, Spec, StepId, Type, c_name,
+        fold,
     },
 };
 
@@ -213,8 +214,7 @@ impl Peers {
         let mutexes = self.ghosts.rests.keys().flat_map(|&site| held(site)).unique();
         fold::all(mutexes.map(|mutex| {
             let [ours, theirs] = [0, 1].map(|peer| self.is_where(peer, |site, _| held(site).contains(&mutex)));
-            let is_locked = Expr::binary(BinaryOp::Eq, mutex.read(), Expr::constant(sync::LOCKED, Type::Mutex));
-            fold::implies(ours, fold::and(is_locked, fold::not(theirs)))
+            fold::implies(ours, fold::and(is_locked(&mutex), fold::not(theirs)))
         }))
     }
 

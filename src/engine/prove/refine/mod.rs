@@ -22,7 +22,7 @@ use self::{
 use super::{
     houdini::{houdini, may_happen},
     induction::{self, Obligations, Plan},
-    setting::Setting,
+    setting::{Setting, Survey},
 };
 use crate::{
     analysis::{
@@ -64,9 +64,16 @@ pub fn plans(task: &Task, sharing: &Sharing) -> Vec<Plan> {
 }
 
 /// The plan with what it takes to answer some of the questions, if that was found.
-pub fn improve(task: &Task, sharing: &Sharing, plan: Plan, solver: &mut Solver, budget: &Budget) -> Option<Plan> {
+pub fn improve(
+    task: &Task,
+    sharing: &Sharing,
+    survey: &Survey,
+    plan: Plan,
+    solver: &mut Solver,
+    budget: &Budget,
+) -> Option<Plan> {
     let probing = Plan { is_probing: true, ..plan.clone() };
-    let setting = Setting::new(task, sharing, &probing).ok()?;
+    let setting = Setting::new(task, sharing, survey, &probing).ok()?;
     let obligations = induction::obligations(&setting, sharing, probing, solver).ok()?;
     let has_loop = obligations.sites.keys().any(|site| matches!(site, Site::Loop { .. }));
     (has_loop || plan.assumed_rounds == 0).then_some(())?;

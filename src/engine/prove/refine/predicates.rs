@@ -12,10 +12,10 @@ use crate::{
     analysis::liveness::Liveness,
     engine::{
         proof::Site,
-        prove::{induction::Prover, peers::Peers, recursion},
+        prove::{candidates::is_locked, induction::Prover, peers::Peers, recursion},
     },
     model::Action,
-    spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalId, Place, StepId, Type, arithmetic::sync, fold},
+    spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalId, Place, StepId, fold},
 };
 
 const MAX_TESTS: usize = 48;
@@ -102,7 +102,6 @@ fn of_functions(prover: &Prover, is_known: &dyn Fn(FunctionId, LocalId) -> bool)
 
 fn shared(prover: &Prover) -> Tests {
     let (candidates, relevance) = (&prover.strategy.candidates, &prover.strategy.relevance);
-    let is_locked = |it: &Place| Expr::binary(BinaryOp::Eq, it.read(), Expr::constant(sync::LOCKED, Type::Mutex));
     let locks = candidates.iter().filter_map(|it| it.unless_locked.as_ref()).map(is_locked);
     let mut tests = Tests::of(locks.chain(prover.strategy.endings.tests()), 0);
     let of_code = of_functions(prover, &|_, _| false).into_iter().map(|(_, test, cost)| (test, cost));
