@@ -116,7 +116,7 @@ struct Options {
     /// Give more outside functions a meaning
     #[arg(long = "profile", global = true, value_name = "NAME|FILE", value_delimiter = ',')]
     profiles: Vec<String>,
-    /// auto, builtin, or some of prove, explore, native, cbmc, frama-c, pat and fdr
+    /// auto, builtin, or some of prove, explore, native, cbmc, frama-c, pat, fdr and spin
     #[arg(long, global = true, value_name = "NAME,...", value_delimiter = ',', default_value = "auto")]
     engines: Vec<String>,
     /// Check and report just these properties

@@ -94,24 +94,28 @@ pub fn width_of(code: u32) -> u8 {
     (u32::BITS - code.leading_zeros()) as u8
 }
 
-/// Evaluates `$body` with `$words` a constant where it is small, so that loops over a row are unrolled.
+/// Evaluates `$body` with `$length` a constant: the length of a row if that is small, and otherwise 0. A function that
+/// takes it as a parameter, and calls [`known_length`], has its loops over a row unrolled.
 macro_rules! with_known_length {
-    ($words:ident = $length:expr => $body:expr) => {
-        match $length {
-            1 => {
-                let $words = 1;
+    ($length:ident = $words:expr => $body:expr) => {
+        with_known_length!($length = $words => $body, 1 2 3 4)
+    };
+    ($length:ident = $words:expr => $body:expr, $($small:literal)*) => {
+        match $words {
+            $($small => {
+                const $length: usize = $small;
+                $body
+            })*
+            _ => {
+                const $length: usize = 0;
                 $body
             }
-            2 => {
-                let $words = 2;
-                $body
-            }
-            3 => {
-                let $words = 3;
-                $body
-            }
-            $words => $body,
         }
     };
 }
 pub(crate) use with_known_length;
+
+#[inline(always)]
+pub fn known_length<const LENGTH: usize>(words: usize) -> usize {
+    if LENGTH == 0 { words } else { LENGTH }
+}

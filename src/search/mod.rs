@@ -6,6 +6,7 @@
 
 mod components;
 mod crew;
+mod dive;
 mod graph;
 mod layout;
 mod pages;
@@ -21,8 +22,9 @@ use itertools::Itertools;
 pub(crate) use self::layout::with_known_length;
 pub use self::{
     components::Components,
+    dive::{Bearing, Dive},
     graph::{Edge, Graph},
-    layout::{Field, Layout},
+    layout::{Field, Layout, known_length},
     successors::{Arrow, DEFERRED, PASSING, Successors},
     watch::{Listener, Progress, Resources, Stop},
 };
@@ -87,8 +89,8 @@ impl Search {
     pub fn new(first: &[u32], keep: Keep, resources: &Resources) -> Result<Self, Stop> {
         let widths = first.iter().copied().map(width_of).collect_vec();
         let (layout, jobs) = (Layout::new(&widths, 0), resources.jobs.clamp(1, graph::MOST_LISTS));
-        let (store, mut hands) = (Store::new(layout.words())?, (0..jobs).map(|_| Hand::default()).collect_vec());
-        store.insert(&layout.pack(first), &mut Vec::new(), &mut hands[0].claim, true).map_err(|_| Stop::Memory)?;
+        let mut hands = (0..jobs).map(|_| Hand::default()).collect_vec();
+        let store = Store::new(&layout.pack(first), &mut hands[0].claim)?;
         let found = hands[0].claim.take_new().collect_vec();
         Ok(Self {
             graph: Graph::new(store.capacity(), jobs)?,

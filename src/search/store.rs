@@ -12,23 +12,25 @@ use std::{
 
 use super::{
     StateId, Stop,
-    layout::with_known_length,
+    layout::{known_length, with_known_length},
     pages::{Pages, prefetch},
 };
 
 const FIRST_SLOTS: usize = 1 << 10;
-const MOST_SLOTS: usize = 1 << 32;
+const MOST_SLOTS: usize = 1 << 31;
 /// A smaller table grows fourfold, which halves the time spent filling new tables.
 const DOUBLES_FROM: usize = 1 << 22;
 /// A thread takes this many numbers at a time, so that it shares no cache line of rows with another.
 const CLAIM: usize = 256;
-/// An insertion's slot is prefetched twice this many insertions ahead, and then the row that it names.
-const LOOKAHEAD: usize = 16;
+/// Rows are inserted so many at a time, while the buckets of the next so many are fetched.
+const CHUNK: usize = 64;
+const BUCKET: usize = 8;
+const FILLED: u32 = 1 << 31;
 
 pub struct Store {
     words: usize,
     rows: Pages<AtomicU64>,
-    /// 0, or a state's number plus one. The high bits that no number needs hold some of the state's hash.
+    /// 0, or [`FILLED`] and a state's number. The bits that no number needs hold some of the state's hash.
     slots: Pages<AtomicU32>,
     claimed: AtomicUsize,
 }
@@ -54,9 +56,14 @@ impl Claim {
 }
 
 impl Store {
-    pub fn new(words: usize) -> Result<Self, Stop> {
-        let (rows, slots) = (Pages::new(FIRST_SLOTS * words)?, Pages::new(FIRST_SLOTS)?);
-        Ok(Self { words, rows, slots, claimed: AtomicUsize::new(0) })
+    /// It always holds state 0, so that a wrong guess has a row to be compared with.
+    pub fn new(first: &[u64], claim: &mut Claim) -> Result<Self, Stop> {
+        let (rows, slots) = (Pages::new(FIRST_SLOTS * first.len())?, Pages::new(FIRST_SLOTS)?);
+        let store = Self { words: first.len(), rows, slots, claimed: AtomicUsize::new(CLAIM) };
+        store.write(0, first);
+        store.index(0, first, claim, true);
+        claim.spare = 1..CLAIM as StateId;
+        Ok(store)
     }
 
     /// One with the same numbers in use, whose rows are all still to be written and indexed.
@@ -71,7 +78,7 @@ impl Store {
     }
 
     pub fn capacity(&self) -> usize {
-        self.slots.len() / 4 * 3
+        self.slots.len() / 8 * 5
     }
 
     fn next_size(&self) -> usize {
@@ -107,13 +114,12 @@ impl Store {
     /// Puts states in the table that are known not to be there.
     pub fn index(&self, first: StateId, rows: &[u64], claim: &mut Claim, is_alone: bool) {
         let table = Table::new(&self.slots, is_alone);
-        claim.hashes.clear();
-        with_known_length!(words = self.words => claim.hashes.extend(rows.chunks_exact(words).map(hash)));
-        claim.hashes.iter().for_each(|&hash| prefetch(table.slots, table.home(hash)));
-        for (state, &hash) in (first..).zip(&claim.hashes) {
-            let mut slot = table.home(hash);
-            while table.slots[slot].load(Relaxed) != 0 || !table.fill(slot, hash, state) {
-                slot = table.after(slot);
+        table.hash_all(self.words, rows, &mut claim.hashes);
+        for (state, hashes) in (first..).zip(claim.hashes.windows(CHUNK + 1)) {
+            table.expect(hashes[CHUNK]);
+            let mut bucket = table.home(hashes[0]);
+            while !table.fill(bucket, &table.read(bucket), hashes[0], state) {
+                bucket = table.after(bucket, &table.read(bucket));
             }
         }
     }
@@ -127,50 +133,54 @@ impl Store {
         is_alone: bool,
     ) -> Result<(), Full> {
         let (table, mut hashes) = (Table::new(&self.slots, is_alone), std::mem::take(&mut claim.hashes));
-        let outcome =
-            with_known_length!(words = self.words => self.insert_each(words, table, rows, &mut hashes, states, claim));
+        states.resize(rows.len() / self.words, 0);
+        table.hash_all(self.words, rows, &mut hashes);
+        let mut chunks = rows.chunks(CHUNK * self.words).zip(states.chunks_mut(CHUNK)).zip((0..).step_by(CHUNK));
+        let outcome = chunks.try_for_each(|((rows, states), first)| {
+            with_known_length!(LENGTH = self.words => self.insert_chunk::<LENGTH>(table, rows, &hashes[first..], states, claim))
+        });
         claim.hashes = hashes;
         outcome
     }
 
-    #[inline(always)]
-    fn insert_each(
+    /// Most rows are known, and in their first bucket. Two passes with no branch settle those.
+    #[inline(never)]
+    fn insert_chunk<const LENGTH: usize>(
         &self,
-        words: usize,
         table: Table,
         rows: &[u64],
-        hashes: &mut Vec<u64>,
-        states: &mut Vec<StateId>,
+        hashes: &[u64],
+        states: &mut [StateId],
         claim: &mut Claim,
     ) -> Result<(), Full> {
-        let stored: &[AtomicU64] = &self.rows;
-        hashes.clear();
-        hashes.extend(rows.chunks_exact(words).map(hash));
-        states.resize(hashes.len(), 0);
-        hashes.iter().take(2 * LOOKAHEAD).for_each(|&hash| prefetch(table.slots, table.home(hash)));
-        hashes.extend([0; 2 * LOOKAHEAD]);
-        let each = rows.chunks_exact(words).zip(hashes.windows(2 * LOOKAHEAD + 1)).zip(states);
-        for ((row, hashes), state) in each {
-            prefetch(table.slots, table.home(hashes[2 * LOOKAHEAD]));
-            prefetch(stored, table.likely_state(hashes[LOOKAHEAD]) as usize * words);
-            let (hash, mut slot) = (hashes[0], table.home(hashes[0]));
-            *state = loop {
-                let entry = table.slots[slot].load(Acquire);
-                if entry == 0 {
-                    let new = claim.spare.clone().next().map_or_else(|| self.claim(claim), Ok)?;
-                    stored[new as usize * words..][..words].iter().zip(row).for_each(|(to, &it)| to.store(it, Relaxed));
-                    if table.fill(slot, hash, new) {
-                        claim.spare.start += 1;
-                        break new;
-                    }
-                    continue;
-                }
-                if let Some(known) = table.state_in(entry, hash)
-                    && stored[known as usize * words..][..words].iter().zip(row).all(|(a, &b)| a.load(Relaxed) == b)
+        let stored = Rows { words: known_length::<LENGTH>(self.words), cells: &self.rows };
+        for ((state, &hash), &later) in states.iter_mut().zip(hashes).zip(&hashes[CHUNK..]) {
+            table.expect(later);
+            *state = table.guess(hash);
+            prefetch(stored.cells, *state as usize * stored.words);
+        }
+        let (mut unsettled, mut count) = ([0; CHUNK], 0);
+        for ((position, row), &state) in (0..).zip(rows.chunks_exact(stored.words)).zip(&*states) {
+            unsettled[count % CHUNK] = position;
+            count += usize::from(!stored.has(state, row));
+        }
+        for &position in &unsettled[..count] {
+            let (row, hash) = (&rows[position * stored.words..][..stored.words], hashes[position]);
+            let mut bucket = table.home(hash);
+            states[position] = loop {
+                let entries = table.read(bucket);
+                if table.matches(&entries, hash) != 0
+                    && let Some(known) = table.states(entries, hash).find(|&state| stored.has(state, row))
                 {
                     break known;
                 }
-                slot = table.after(slot);
+                let new = claim.spare.clone().next().map_or_else(|| self.claim(claim), Ok)?;
+                stored.get(new).iter().zip(row).for_each(|(to, &word)| to.store(word, Relaxed));
+                if table.fill(bucket, &entries, hash, new) {
+                    claim.spare.start += 1;
+                    break new;
+                }
+                bucket = table.after(bucket, &entries);
             };
         }
         Ok(())
@@ -189,17 +199,47 @@ impl Store {
 }
 
 #[derive(Clone, Copy)]
+struct Rows<'s> {
+    words: usize,
+    cells: &'s [AtomicU64],
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    fn get(&self, state: StateId) -> &[AtomicU64] {
+        &self.cells[state as usize * self.words..][..self.words]
+    }
+
+    #[inline(always)]
+    fn has(&self, state: StateId, row: &[u64]) -> bool {
+        self.get(state).iter().zip(row).fold(0, |differences, (a, b)| differences | (a.load(Relaxed) ^ b)) == 0
+    }
+}
+
+/// A bucket fills from its first slot, and then overflows into the next.
+#[derive(Clone, Copy)]
 struct Table<'s> {
-    slots: &'s [AtomicU32],
+    buckets: &'s [[AtomicU32; BUCKET]],
     /// The bits of an entry that hold a number.
     number: u32,
     shift: u32,
     is_alone: bool,
 }
 
+type Entries = [u32; BUCKET];
+
 impl<'s> Table<'s> {
     fn new(slots: &'s [AtomicU32], is_alone: bool) -> Self {
-        Self { slots, number: (slots.len() - 1) as u32, shift: u64::BITS - slots.len().ilog2(), is_alone }
+        let buckets = slots.as_chunks().0;
+        Self { buckets, number: (slots.len() - 1) as u32, shift: u64::BITS - buckets.len().ilog2(), is_alone }
+    }
+
+    /// With a chunk of padding at the end, and the first chunk's buckets on their way.
+    fn hash_all(self, words: usize, rows: &[u64], hashes: &mut Vec<u64>) {
+        hashes.clear();
+        with_known_length!(LENGTH = words => hashes.extend(rows.chunks_exact(known_length::<LENGTH>(words)).map(hash)));
+        hashes.iter().take(CHUNK).for_each(|&hash| self.expect(hash));
+        hashes.extend([0; CHUNK]);
     }
 
     #[inline(always)]
@@ -208,34 +248,55 @@ impl<'s> Table<'s> {
     }
 
     #[inline(always)]
-    fn after(self, slot: usize) -> usize {
-        (slot + 1) & self.number as usize
+    fn expect(self, hash: u64) {
+        prefetch(self.buckets, self.home(hash));
     }
 
-    /// The state that a filled entry names, unless the hash rules it out.
     #[inline(always)]
-    fn state_in(self, entry: u32, hash: u64) -> Option<StateId> {
-        ((entry ^ hash as u32) <= self.number).then(|| (entry & self.number) - 1)
+    fn read(self, bucket: usize) -> Entries {
+        self.buckets[bucket].each_ref().map(|slot| slot.load(Acquire))
     }
 
-    /// A guess, from the first two slots, made with no branch.
+    /// Where to look once a bucket with these entries could not be filled.
     #[inline(always)]
-    fn likely_state(self, hash: u64) -> StateId {
-        let [first, second] = [self.home(hash), self.after(self.home(hash))].map(|slot| self.slots[slot].load(Relaxed));
-        let or_else =
-            |entry: u32, other| std::hint::select_unpredictable((entry ^ hash as u32) <= self.number, entry, other);
-        (or_else(first, or_else(second, 1)) & self.number).wrapping_sub(1)
+    fn after(self, bucket: usize, entries: &Entries) -> usize {
+        (bucket + usize::from(!entries.contains(&0))) & (self.buckets.len() - 1)
     }
 
-    /// Fails if another thread has filled the slot meanwhile.
     #[inline(always)]
-    fn fill(self, slot: usize, hash: u64, state: StateId) -> bool {
-        let entry = hash as u32 & !self.number | (state + 1);
+    fn tag(self, hash: u64) -> u32 {
+        (hash as u32 | FILLED) & !self.number
+    }
+
+    /// A bit for each entry that the hash does not rule out.
+    #[inline(always)]
+    fn matches(self, entries: &Entries, hash: u64) -> u32 {
+        entries.iter().rev().fold(0, |bits, entry| 2 * bits + u32::from(entry ^ self.tag(hash) <= self.number))
+    }
+
+    /// Some state, and most likely the one with this hash if there is one.
+    #[inline(always)]
+    fn guess(self, hash: u64) -> StateId {
+        let first = self.matches(&self.read(self.home(hash)), hash).trailing_zeros() as usize;
+        let state = self.buckets[self.home(hash)][first % BUCKET].load(Acquire) ^ self.tag(hash);
+        std::hint::select_unpredictable(state <= self.number, state, 0)
+    }
+
+    #[inline(always)]
+    fn states(self, entries: Entries, hash: u64) -> impl Iterator<Item = StateId> {
+        entries.into_iter().map(move |entry| entry ^ self.tag(hash)).filter(move |&state| state <= self.number)
+    }
+
+    /// Fails if the bucket is full, or if another thread has added to it since it had these entries.
+    #[inline(always)]
+    fn fill(self, bucket: usize, entries: &Entries, hash: u64, state: StateId) -> bool {
+        let filled: u32 = entries.iter().map(|entry| entry / FILLED).sum();
+        let Some(slot) = self.buckets[bucket].get(filled as usize) else { return false };
         if self.is_alone {
-            self.slots[slot].store(entry, Relaxed);
+            slot.store(self.tag(hash) | state, Relaxed);
             return true;
         }
-        self.slots[slot].compare_exchange(0, entry, Release, Relaxed).is_ok()
+        slot.compare_exchange(0, self.tag(hash) | state, Release, Relaxed).is_ok()
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a [`Space`](super::Space) says of a batch of states.
 
+use super::layout::{known_length, with_known_length};
+
 /// In a label: the graph need not keep this edge.
 pub const PASSING: u32 = 1 << 31;
 /// In a state's flags: the space must learn something before it can expand this state.
@@ -39,9 +41,16 @@ impl Successors {
     }
 
     /// `keeps` gets the flags of the arrow's source.
-    #[inline]
-    pub fn retain(&mut self, words: usize, mut keeps: impl FnMut(&mut Arrow, &mut [u64], &mut u64) -> bool) {
-        let mut kept = 0;
+    pub fn retain(&mut self, words: usize, keeps: impl FnMut(&mut Arrow, &mut [u64], &mut u64) -> bool) {
+        with_known_length!(LENGTH = words => self.retain_rows::<LENGTH>(words, keeps));
+    }
+
+    fn retain_rows<const LENGTH: usize>(
+        &mut self,
+        words: usize,
+        mut keeps: impl FnMut(&mut Arrow, &mut [u64], &mut u64) -> bool,
+    ) {
+        let (words, mut kept) = (known_length::<LENGTH>(words), 0);
         for index in 0..self.arrows.len() {
             let (mut arrow, row) = (self.arrows[index], &mut self.rows[index * words..][..words]);
             if keeps(&mut arrow, row, &mut self.flags[self.arrows[index].source as usize]) {

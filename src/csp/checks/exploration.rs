@@ -9,7 +9,7 @@ use crate::{
         semantics::{Content, Fault, Run, Workspace},
         syntax::{Condition, Model, Process},
     },
-    search::{DEFERRED, Edge, Keep, Layout, Resources, Search, Space, StateId, Stop, Successors},
+    search::{DEFERRED, Dive, Edge, Keep, Layout, Resources, Search, Space, StateId, Stop, Successors},
 };
 
 /// In a state's flags: the observer has seen what it looks for.
@@ -24,6 +24,7 @@ pub struct Job<'m> {
     pub blurs: bool,
 }
 
+#[derive(Clone)]
 pub struct Plan {
     pub process: Process,
     pub conditions: Vec<Condition>,
@@ -60,6 +61,7 @@ pub struct Exploration<'m, O: Observer> {
     first: Vec<Content>,
     /// Of the last level, the states with a step that has a run-time error.
     faulty: Vec<StateId>,
+    pub dive: Option<Dive>,
 }
 
 pub struct Observed<'m, O> {
@@ -107,7 +109,7 @@ impl<'m, O: Observer> Exploration<'m, O> {
         let space =
             Observed { machine: Machine { model, conditions: plan.conditions, codes, blurs: job.blurs }, observer };
         let workers = (0..search.jobs()).map(|_| Default::default()).collect();
-        Ok(Self { search, space, workers, first, faulty: Vec::new() })
+        Ok(Self { search, space, workers, first, faulty: Vec::new(), dive: None })
     }
 
     /// Expands one level, and gives the states that the observer has flagged. None if all have been expanded.
@@ -122,6 +124,7 @@ impl<'m, O: Observer> Exploration<'m, O> {
             let notes = self.workers.iter_mut().map(|worker| &mut worker.1).collect();
             observer.learn(notes, &mut machine.codes, &mut self.search)?;
         }
+        self.dive.iter_mut().for_each(|dive| dive.steer(&mut self.search));
         let flagged = self.search.take_flagged();
         self.faulty.extend(flagged.iter().filter(|(_, flags)| flags & FAULT != 0).map(|&(state, _)| state));
         // A thread that has passed a limit has given up on its other states, so their flags mean nothing.
@@ -160,7 +163,10 @@ impl<'m, O: Observer> Exploration<'m, O> {
             return Err(Interruption::Unconfirmed);
         }
         let mut story = Story::new(self.space.machine.model, self.first.clone());
-        let path = self.search.path_to(state, &self.space, &mut self.workers);
+        let path = match self.dive {
+            Some(_) => self.search.way_from(0, |_| true, |edge| edge.target == state).unwrap_or_default(),
+            None => self.search.path_to(state, &self.space, &mut self.workers),
+        };
         self.play(&mut story, 0, &path).map(|()| story)
     }
 

@@ -14,7 +14,7 @@ use crate::{
         machine::{Codes, FAULT, MOVES, Novelties, TAU},
         syntax::{Cell, Process, Refinement},
     },
-    search::{Arrow, DEFERRED, Keep, Layout, PASSING, Search, StateId, Successors, with_known_length},
+    search::{Arrow, DEFERRED, Keep, Layout, PASSING, Search, StateId, Successors},
 };
 
 /// In a state's flags, for the time that it is observed: it has no silent step.
@@ -118,8 +118,10 @@ impl Observer for Follower<'_> {
                 Some(_) => *flags & PASSED_ON | STABLE,
             };
         }
-        with_known_length!(words = layout.words() => successors.retain(words, |arrow, row, flags| {
-            let Some(node) = nodes[field.get(row) as usize].as_ref().filter(|node| !node.diverges) else { return false };
+        successors.retain(layout.words(), |arrow, row, flags| {
+            let Some(node) = nodes[field.get(row) as usize].as_ref().filter(|node| !node.diverges) else {
+                return false;
+            };
             if arrow.label == TAU {
                 *flags &= !STABLE;
                 return true;
@@ -128,7 +130,7 @@ impl Observer for Follower<'_> {
             after.map_or_else(|| *flags |= FOUND, |after| field.set(row, after));
             arrow.label |= PASSING;
             after.is_some()
-        }));
+        });
         if self.refinement != Refinement::Traces {
             self.judge_refusals(notes, layout, rows, successors);
         }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 use super::{
     Answer, Verdict,
     exploration::{Exploration, FOUND, Interruption, Job, Observer, PASSED_ON, Plan},
@@ -13,8 +15,12 @@ use crate::{
         semantics::Fault,
         syntax::{Assertion, Claim, Condition, Objective, Process, StateClaim},
     },
-    search::{Keep, Layout, StateId, Successors},
+    search::{Bearing, Dive, Keep, Layout, Resources, StateId, Successors},
 };
+
+const STATES_BEFORE_DIVES: usize = 2_000_000;
+/// A state costs a dive several times as much.
+const STATES_FOR_A_DIVED_ONE: usize = 64;
 
 /// The flags that some open assertion wants. [`FOUND`] is a deadlock.
 struct Wanted(u64);
@@ -23,7 +29,16 @@ struct Inquiry<'a> {
     claim: &'a StateClaim,
     flags: u64,
     best: Option<(i32, StateId)>,
+    /// The states that are not counted: for a deadlock, as in PAT, those that have terminated.
+    ignored: usize,
     answer: Option<Answer>,
+}
+
+/// Depth-first searches beside a long breadth-first one. They only find runs, and those need not be the shortest.
+struct Dives<'j, 'm> {
+    job: &'j Job<'m>,
+    plan: Plan,
+    explorations: Vec<Option<Searching<'m>>>,
 }
 
 type Searching<'m> = Exploration<'m, Wanted>;
@@ -40,33 +55,85 @@ pub fn check(job: &Job, process: Process, assertions: &[&Assertion]) -> Vec<Answ
             StateClaim::NonTerminating => FOUND | ENDED,
             StateClaim::DeadlockFree => FOUND,
         };
-        inquiries.push(Inquiry { claim, flags, best: None, answer: None });
+        inquiries.push(Inquiry::new(claim, flags));
     }
     let plan = Plan { process, conditions, tells_labels: false, keep: Keep::None };
-    let unanswered = job.explore(plan, |_| Ok(Wanted(0)), |exploration| search(exploration, &mut inquiries));
+    let mut dives = Dives { job, plan: plan.clone(), explorations: Vec::new() };
+    let unanswered = job.explore(
+        plan,
+        |_| Ok(Wanted(0)),
+        |exploration| {
+            while step(exploration, &mut inquiries.iter_mut().collect_vec())? {
+                dives.keep_up_with(exploration.search.states(), &mut inquiries);
+            }
+            Ok(Answer::new(Verdict::Unknown, None))
+        },
+    );
     inquiries.into_iter().map(|inquiry| inquiry.answer_or(&unanswered)).collect()
 }
 
-fn search(exploration: &mut Searching, inquiries: &mut [Inquiry]) -> Result<Answer, Interruption> {
-    loop {
-        exploration.space.observer.0 =
-            inquiries.iter().filter(|it| it.answer.is_none()).fold(0, |all, it| all | it.flags);
-        if exploration.space.observer.0 == 0 {
-            return Ok(Answer::new(Verdict::Unknown, None));
+/// Takes one level, unless all are answered.
+fn step(exploration: &mut Searching, inquiries: &mut [&mut Inquiry]) -> Result<bool, Interruption> {
+    let wanted = inquiries.iter().filter(|it| it.answer.is_none()).fold(0, |all, it| all | it.flags);
+    if wanted == 0 {
+        return Ok(false);
+    }
+    exploration.space.observer.0 = wanted | ENDED;
+    let flagged = exploration.next_level()?;
+    for inquiry in inquiries.iter_mut().filter(|it| it.answer.is_none()) {
+        let answer = match &flagged {
+            Some(flagged) => inquiry.inspect(exploration, flagged),
+            None => inquiry.conclude(exploration).map(Some),
+        };
+        let answer = answer.unwrap_or_else(|interruption| Some(interruption.answer(Some(&exploration.search))));
+        inquiry.answer =
+            answer.map(|answer| Answer { states: exploration.search.states() - inquiry.ignored, ..answer });
+    }
+    Ok(true)
+}
+
+impl Dives<'_, '_> {
+    fn keep_up_with(&mut self, states: usize, inquiries: &mut [Inquiry]) {
+        let Some(budget) = states.checked_sub(STATES_BEFORE_DIVES).map(|it| it / STATES_FOR_A_DIVED_ONE) else {
+            return;
+        };
+        if self.explorations.is_empty() {
+            let job =
+                Job { resources: Resources { jobs: 1, listener: None, ..self.job.resources.clone() }, ..*self.job };
+            self.explorations.extend([Bearing::Steady, Bearing::Narrowing].map(|bearing| {
+                let mut exploration =
+                    Exploration::new(&job, Plan { keep: Keep::All, ..self.plan.clone() }, |_| Ok(Wanted(0))).ok()?;
+                exploration.dive = Some(Dive::new(bearing));
+                Some(exploration)
+            }));
         }
-        let flagged = exploration.next_level()?;
-        for inquiry in inquiries.iter_mut().filter(|it| it.answer.is_none()) {
-            let answer = match &flagged {
-                Some(flagged) => inquiry.inspect(exploration, flagged),
-                None => inquiry.conclude(exploration).map(Some),
+        for (slot, seeks_only_deadlock) in self.explorations.iter_mut().zip([false, true]) {
+            let suits = |it: &&mut Inquiry| match it.claim {
+                StateClaim::Reaches(_, objective) => objective.is_none() && !seeks_only_deadlock,
+                StateClaim::Avoids(_) => !seeks_only_deadlock,
+                StateClaim::DeadlockFree | StateClaim::NonTerminating => seeks_only_deadlock,
             };
-            let answer = answer.unwrap_or_else(|interruption| Some(interruption.answer(Some(&exploration.search))));
-            inquiry.answer = answer.map(|answer| Answer { states: exploration.search.states(), ..answer });
+            let mut suited = inquiries.iter_mut().filter(suits).filter(|it| it.answer.is_none()).collect_vec();
+            let mut copies = suited.iter().map(|it| Inquiry::new(it.claim, it.flags)).collect_vec();
+            let mut open = copies.iter_mut().collect_vec();
+            while let Some(dive) = slot.as_mut().filter(|dive| dive.search.states() < budget) {
+                if !step(dive, &mut open).unwrap_or(false) {
+                    *slot = None;
+                }
+            }
+            for (inquiry, Inquiry { answer, .. }) in suited.iter_mut().zip(copies) {
+                let answer = answer.filter(|answer| answer.verdict != Verdict::Unknown);
+                inquiry.answer = answer.map(|answer| Answer { states: states + answer.states, ..answer });
+            }
         }
     }
 }
 
-impl Inquiry<'_> {
+impl<'a> Inquiry<'a> {
+    fn new(claim: &'a StateClaim, flags: u64) -> Self {
+        Self { claim, flags, best: None, ignored: 0, answer: None }
+    }
+
     fn inspect(
         &mut self,
         exploration: &mut Searching,
@@ -74,6 +141,9 @@ impl Inquiry<'_> {
     ) -> Result<Option<Answer>, Interruption> {
         if let StateClaim::Reaches(goal, Some(objective)) = self.claim {
             return self.improve(exploration, flagged, goal, objective).map(|()| None);
+        }
+        if matches!(self.claim, StateClaim::DeadlockFree) {
+            self.ignored += flagged.iter().filter(|(_, flags)| flags & ENDED != 0).count();
         }
         let Some(state) = exploration.least(flagged, self.flags) else { return Ok(None) };
         let mut story = exploration.story_to(state)?;

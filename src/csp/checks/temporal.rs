@@ -17,7 +17,7 @@ use crate::{
         machine::{CONDITION_FAULT, CONDITIONS, Codes, FAULT, IDLE, MOVES},
         syntax::{Cell, Process, Temporal},
     },
-    search::{Arrow, DEFERRED, Keep, Layout, PASSING, Search, Successors, with_known_length},
+    search::{Arrow, DEFERRED, Keep, Layout, PASSING, Search, Successors, known_length, with_known_length},
 };
 
 struct Product<'t> {
@@ -83,17 +83,17 @@ fn search(exploration: &mut Exploration<Product>, fairness: Fairness) -> Result<
 }
 
 impl Product<'_> {
-    #[inline(always)]
-    fn multiply(
+    fn multiply<const LENGTH: usize>(
         &self,
-        words: usize,
         layout: &Layout,
         steps: &Successors,
         choices: &[[u32; 2]],
         product: &mut Successors,
     ) {
         let [debt, event] = self.cells.map(|cell| layout.field(cell));
-        for (&Arrow { source, label }, row) in steps.arrows.iter().zip(steps.rows.chunks_exact(words)) {
+        for (&Arrow { source, label }, row) in
+            steps.arrows.iter().zip(steps.rows.chunks_exact(known_length::<LENGTH>(layout.words())))
+        {
             let ([start, end], atom) =
                 (choices[source as usize], self.events.get(label as usize).copied().unwrap_or(0));
             for choice in &self.choices[start as usize..end as usize] {
@@ -134,7 +134,7 @@ impl Observer for Product<'_> {
                 steps.push(Arrow { source, label: IDLE }, row);
             }
         }
-        with_known_length!(words = layout.words() => self.multiply(words, layout, steps, choices, successors));
+        with_known_length!(LENGTH = layout.words() => self.multiply::<LENGTH>(layout, steps, choices, successors));
     }
 
     fn learn(&mut self, notes: Vec<&mut Notes>, codes: &mut Codes, search: &mut Search) -> Result<(), Interruption> {

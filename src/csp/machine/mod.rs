@@ -14,7 +14,7 @@ pub use self::codes::{Codes, IDLE, Novelties, TAU};
 use self::{codes::Unpacked, table::Table};
 use super::{
     MAX_ATOMS,
-    semantics::{Outcome, Path, Run, Signal, State, Workspace, Write},
+    semantics::{Outcome, Run, Signal, State, Workspace, Write},
     syntax::{Cell, Condition, Model},
 };
 use crate::search::{DEFERRED, Layout, Search, Stop, Successors};
@@ -60,7 +60,7 @@ impl<'e> Effect<'e> {
             Outcome::Holds(condition) => 1 << condition,
             Outcome::Fault { condition: Some(condition), .. } => CONDITION_FAULT | 1 << condition,
             Outcome::Fault { is_atomic: true, .. } => ATOMIC | ATOMIC_FAULT,
-            Outcome::Fault { .. } | Outcome::Needs(..) => FAULT,
+            Outcome::Fault { .. } | Outcome::Needs(..) | Outcome::Split(..) => FAULT,
         };
         Self { flags, step: None }
     }
@@ -111,9 +111,8 @@ impl Machine<'_> {
 
     pub fn has_fault(&self, layout: &Layout, row: &[u64]) -> bool {
         let mut flags = 0;
-        self.interpret(&self.unpack(layout, row), &mut Workspace::default(), &[], &mut |it| {
-            flags |= Effect::of(it).flags
-        });
+        let (state, mut report) = (self.unpack(layout, row), |outcome: Outcome| flags |= Effect::of(outcome).flags);
+        self.run(&state, &mut Workspace::default()).all(&[], &[], &mut report);
         with_priority(flags) & FAULT != 0
     }
 
@@ -121,15 +120,9 @@ impl Machine<'_> {
         Unpacked { codes: &self.codes, layout, row, is_known: |_| true }
     }
 
-    fn interpret(
-        &self,
-        state: &dyn State,
-        workspace: &mut Workspace,
-        wanted: &[Path],
-        report: &mut dyn FnMut(Outcome),
-    ) {
+    fn run<'r>(&'r self, state: &'r dyn State, workspace: &'r mut Workspace) -> Run<'r> {
         let mut run = Run::new(self.model, state, workspace);
         run.blurs = self.blurs;
-        run.all(&self.conditions, wanted, report);
+        run
     }
 }

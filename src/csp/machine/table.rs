@@ -8,16 +8,16 @@ use hashbrown::HashMap;
 use super::{
     Effect, Machine, Novelties,
     codes::Novelty,
-    tree::{QuestionId, ROOT, Tree},
+    tree::{Allowance, QuestionId, ROOT, Tree},
 };
-use crate::search::{Arrow, DEFERRED, Field, Layout, Successors, with_known_length};
+use crate::search::{Arrow, DEFERRED, Field, Layout, Successors, known_length, with_known_length};
 
 /// From this action on, the entry has not been filled, and the rest of the number is a [`Site`].
 const UNFILLED: u32 = 1 << 31;
 /// A question on a wider cell is looked up by hash, and so is any once the entries are too many.
-const MAX_INDEXED_WIDTH: u8 = 10;
-const FREE_ENTRIES: usize = 1 << 18;
-const STATES_FOR_AN_ENTRY: usize = 4;
+const MAX_INDEXED_WIDTH: u8 = 16;
+const NARROW_WIDTH: u8 = 5;
+const ENTRIES: Allowance = Allowance { free: 1 << 19, states_for_one: 4 };
 
 #[derive(Default)]
 pub struct Table {
@@ -28,6 +28,8 @@ pub struct Table {
     sites: Vec<Site>,
     /// For sites that have no entry for each code.
     hashed: HashMap<(u32, u32), u32>,
+    /// The chain of each question at which paths merge, by what follows it.
+    merged: HashMap<(QuestionId, Entry), Entry>,
     /// Action 0 is none.
     actions: Vec<Action>,
     /// For each action and each word of a row, the bits to keep and the bits to set.
@@ -40,7 +42,7 @@ pub struct Table {
     missed: Vec<Item>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Entry {
     action: u32,
     /// The first of the entries that the field picks from, or 0 at the end of the chain.
@@ -84,15 +86,16 @@ struct Context<'c> {
 
 impl Table {
     pub fn expand(&mut self, machine: &Machine, layout: &Layout, rows: &[u64], successors: &mut Successors) {
-        if self.edition != Some(layout.edition()) || self.actions.len() > 2 * self.entry_budget() {
+        if self.tree.review() || self.edition != Some(layout.edition()) || self.actions.len() > 2 * self.entry_budget()
+        {
             self.restart(layout);
         }
         self.tree.states_expanded += successors.flags.len();
         self.moving.extend((0..successors.flags.len() as u32).map(|row| Item { row, at: 1 }));
         while !self.moving.is_empty() {
-            with_known_length!(words = layout.words() => {
-                let acting = self.follow(words, rows);
-                self.act(words, acting, rows, successors);
+            with_known_length!(LENGTH = layout.words() => {
+                let acting = self.follow::<LENGTH>(layout.words(), rows);
+                self.act::<LENGTH>(layout.words(), acting, rows, successors);
             });
             while let Some(Item { row: source, at: site }) = self.missed.pop() {
                 let row = &rows[source as usize * layout.words()..][..layout.words()];
@@ -109,7 +112,7 @@ impl Table {
     }
 
     fn entry_budget(&self) -> usize {
-        (FREE_ENTRIES + self.tree.states_expanded / STATES_FOR_AN_ENTRY).min(1 << 26)
+        ENTRIES.after(self.tree.states_expanded).min(1 << 26)
     }
 
     fn restart(&mut self, layout: &Layout) {
@@ -119,12 +122,14 @@ impl Table {
         self.actions.splice(.., [Action::default()]);
         self.masks.splice(.., vec![[0; 2]; layout.words()]);
         self.hashed.clear();
+        self.merged.clear();
         self.provisional.clear();
     }
 
     /// Takes the moving rows to the ends of their chains. Gives the number of actions on the way.
-    #[inline(always)]
-    fn follow(&mut self, words: usize, rows: &[u64]) -> usize {
+    #[inline(never)]
+    fn follow<const LENGTH: usize>(&mut self, words: usize, rows: &[u64]) -> usize {
+        let words = known_length::<LENGTH>(words);
         let (entries, mut acting, mut count) = (&self.entries[..], 0, self.moving.len());
         while count > 0 {
             if self.acting.len() < acting + count {
@@ -135,7 +140,7 @@ impl Table {
             for position in 0..count {
                 let Item { row, at } = moving[position];
                 let entry = entries[at as usize];
-                let word = rows[row as usize * words + if words == 1 { 0 } else { entry.word as usize }];
+                let word = rows[row as usize * words + if LENGTH == 1 { 0 } else { entry.word as usize }];
                 moving[moved] = Item { row, at: entry.next + ((word >> (entry.shift & 63)) as u32 & entry.mask) };
                 moved += usize::from(entry.next != 0);
                 actions[acted] = Item { row, at: entry.action };
@@ -147,8 +152,9 @@ impl Table {
         acting
     }
 
-    #[inline(always)]
-    fn act(&mut self, words: usize, acting: usize, rows: &[u64], successors: &mut Successors) {
+    #[inline(never)]
+    fn act<const LENGTH: usize>(&mut self, words: usize, acting: usize, rows: &[u64], successors: &mut Successors) {
+        let words = known_length::<LENGTH>(words);
         let Successors { rows: targets, arrows, flags } = successors;
         let mut steps = arrows.len();
         arrows.resize(steps + acting, Arrow::default());
@@ -187,7 +193,7 @@ impl Table {
         let at = known.unwrap_or_else(|| self.add_entries(unfilled, 1));
         self.hashed.extend(known.is_none().then_some(((site, code), at)));
         self.entries[at as usize] = entry;
-        if self.actions[actions..].iter().any(|action| action.flags & DEFERRED != 0) {
+        if self.defers_since(actions) {
             self.provisional.push((at as usize, unfilled));
         }
         Some(at)
@@ -210,11 +216,8 @@ impl Table {
             self.actions.push(Action { flags, label: label.unwrap_or(0), is_step: label.is_some() });
         }
         let actions = first_action..self.actions.len();
-        for question in questions.rev() {
-            let field = self.tree.questions[question].cell.map(|cell| layout.field(cell)).unwrap_or_default();
-            // A cell that has only ever held one thing need not be read.
-            let skipping = if field.width == 0 { self.chain(question, rest, context) } else { None };
-            rest = skipping.unwrap_or_else(|| self.ask(question, field, rest));
+        for question in questions.into_iter().rev() {
+            rest = self.link(question, rest, context);
         }
         for action in actions.rev() {
             if rest.action != 0 {
@@ -225,8 +228,29 @@ impl Table {
         Some(rest)
     }
 
+    fn link(&mut self, question: QuestionId, rest: Entry, context: Context) -> Entry {
+        let (cell, actions) = (self.tree.questions[question].cell, self.actions.len());
+        if let Some(&merged) = cell.is_none().then(|| self.merged.get(&(question, rest))).flatten() {
+            return merged;
+        }
+        let field = cell.map(|cell| context.layout.field(cell)).unwrap_or_default();
+        // A cell that has only ever held one thing need not be read.
+        let skipping = if field.width == 0 { self.chain(question, rest, context) } else { None };
+        let entry = skipping.unwrap_or_else(|| self.ask(question, field, rest));
+        if cell.is_none() && !self.defers_since(actions) {
+            self.merged.insert((question, rest), entry);
+        }
+        entry
+    }
+
+    fn defers_since(&self, action: usize) -> bool {
+        self.actions[action..].iter().any(|action| action.flags & DEFERRED != 0)
+    }
+
     fn ask(&mut self, question: QuestionId, field: Field, rest: Entry) -> Entry {
-        let is_indexed = field.width <= MAX_INDEXED_WIDTH && self.entries.len() < self.entry_budget();
+        // Wide questions leave half of the entries to narrow ones.
+        let cost = if field.width > NARROW_WIDTH { 2 } else { 1 };
+        let is_indexed = field.width <= MAX_INDEXED_WIDTH && cost * self.entries.len() < self.entry_budget();
         let mask = if is_indexed { field.mask() as u32 } else { 0 };
         let unfilled = Entry { action: UNFILLED + self.sites.len() as u32, ..Entry::default() };
         let (next, after) = (self.add_entries(unfilled, mask as usize + 1), self.add_entries(rest, 1));
@@ -243,7 +267,7 @@ impl Table {
     fn interpret(&mut self, site: u32, context: Context, source: u32, successors: &mut Successors) -> u32 {
         let (Context { machine, layout, row }, Site { question, after, .. }) = (context, self.sites[site as usize]);
         let (state, Tree { workspace, questions, .. }) = (machine.unpack(layout, row), &mut self.tree);
-        machine.interpret(&state, workspace, &questions[question].alternatives, &mut |outcome| {
+        machine.run(&state, workspace).all(&machine.conditions, &questions[question].alternatives, &mut |outcome| {
             let target = successors.push(Arrow { source, label: 0 }, row);
             let set = |cell, code| layout.field(cell).set(target, code);
             let (flags, label) = Effect::of(outcome).encode(&machine.codes, &mut self.novelties, set);

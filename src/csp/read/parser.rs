@@ -235,7 +235,7 @@ impl<'t> Parser<'t> {
     pub fn value_of(&self, expr: &Expr, at: At) -> Parsed<Value> {
         evaluate_early(expr, &self.model.initial).map_err(|halt| match halt {
             Halt::Fault(fault) | Halt::Exhausted(fault) => self.problem(fault.at, fault.cause),
-            Halt::Needs(_) | Halt::Unbound => self.problem(at, "this must be a constant"),
+            _ => self.problem(at, "this must be a constant"),
         })
     }
 

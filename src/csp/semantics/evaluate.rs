@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 
 use itertools::Either;
 
-use super::{Content, Env, Halt, State, Write};
+use super::{Content, Env, Halt, Splitter, State, Write};
 use crate::csp::{
     MAX_CELLS,
     syntax::{At, Cell, Channel, Domain, Event, Expr, Item, Operator, Query, Statement, Variable},
@@ -12,7 +12,7 @@ use crate::csp::{
 };
 
 /// The loop rounds and alternatives that the steps of one state may take.
-pub const FUEL: u32 = 20_000_000;
+pub const FUEL: u32 = 2_000_000;
 
 /// An array that holds itself doubles at each step.
 const MAX_ARRAY_NESTING: usize = 4;
@@ -21,6 +21,9 @@ pub struct Evaluator<'a> {
     pub(super) state: &'a dyn State,
     pub(super) journal: &'a mut Journal,
     pub(super) fuel: u32,
+    pub(super) splitter: Option<Splitter<'a>>,
+    /// The guards and blocks on the way here, while there is a splitter.
+    pub(super) evaluations: u32,
 }
 
 /// What the step under way has written so far.
@@ -33,7 +36,7 @@ pub struct Journal {
     earlier: Vec<u32>,
     /// The writes before this one belong to other alternatives too.
     pub(super) shared: usize,
-    locals: Vec<Value>,
+    pub(super) locals: Vec<Value>,
 }
 
 pub enum Span {
@@ -45,7 +48,7 @@ pub enum Span {
 pub fn evaluate_early(expr: &Expr, initial: &[Value]) -> Result<Value, Halt> {
     let mut state = Vec::new();
     loop {
-        match (Evaluator { state: &state, journal: &mut Journal::default(), fuel: FUEL }).value(expr, &Env::default()) {
+        match Evaluator::new(&state, &mut Journal::default(), FUEL).value(expr, &Env::default()) {
             Err(Halt::Needs(_)) if state.len() < initial.len() => {
                 state.extend(initial.iter().cloned().map(Content::Value))
             }
@@ -94,12 +97,25 @@ impl Span {
         }
     }
 
+    /// Different for spans of one domain that differ.
+    fn summary(&self) -> Value {
+        match self {
+            Self::Range(range) => Value::array([*range.start(), *range.end()].map(Value::Int)),
+            Self::List(_) => Value::array(self.values()),
+        }
+    }
+
     pub fn values(&self) -> impl Iterator<Item = Value> {
         (0..self.len()).map(|position| self.get(position))
     }
 }
 
-impl Evaluator<'_> {
+/// Where `SPLITS` is true, the evaluation passes [checkpoints](super::checkpoint).
+impl<'a> Evaluator<'a> {
+    pub(super) fn new(state: &'a dyn State, journal: &'a mut Journal, fuel: u32) -> Self {
+        Self { state, journal, fuel, splitter: None, evaluations: 0 }
+    }
+
     #[inline]
     pub(super) fn spend(&mut self, fuel: usize, at: At) -> Result<(), Halt> {
         let spent =
@@ -119,14 +135,19 @@ impl Evaluator<'_> {
 
     #[inline(always)]
     pub(super) fn value(&mut self, expr: &Expr, env: &Env) -> Result<Value, Halt> {
+        self.operand::<false>(expr, env)
+    }
+
+    #[inline(always)]
+    fn operand<const SPLITS: bool>(&mut self, expr: &Expr, env: &Env) -> Result<Value, Halt> {
         match expr {
             Expr::Value(value) => Ok(value.clone()),
             Expr::Bound(name) => env.get(*name).cloned().ok_or(Halt::Unbound),
-            _ => self.compound(expr, env),
+            _ => self.compound::<SPLITS>(expr, env),
         }
     }
 
-    fn compound(&mut self, expr: &Expr, env: &Env) -> Result<Value, Halt> {
+    fn compound<const SPLITS: bool>(&mut self, expr: &Expr, env: &Env) -> Result<Value, Halt> {
         match expr {
             Expr::Value(_) | Expr::Bound(_) => self.value(expr, env),
             Expr::Local(local) => self.journal.locals.get(*local).cloned().ok_or(Halt::Unbound),
@@ -144,24 +165,31 @@ impl Evaluator<'_> {
                     Ok(array.elements()[self.position_in(&array, &parts[1], env, *at)?].clone())
                 }
             },
-            Expr::Not(inner, at) => Ok(Value::Bool(!self.truth(inner, env, *at)?)),
+            Expr::Not(inner, at) => Ok(Value::Bool(!self.truth::<SPLITS>(inner, env, *at)?)),
             Expr::Chain(first, rest) => {
-                let mut left = self.value(first, env)?;
+                let mut left = self.operand::<SPLITS>(first, env)?;
                 for (operator, right, at) in rest {
                     if settles(*operator, &left) {
                         break;
                     }
-                    left = apply(*operator, &left, &self.value(right, env)?, *at)?;
+                    self.hold::<SPLITS>(|| left.clone());
+                    self.checkpoint::<SPLITS>(right);
+                    left = apply(*operator, &left, &self.operand::<SPLITS>(right, env)?, *at)?;
+                    self.release::<SPLITS>();
                 }
                 Ok(left)
             }
             Expr::List(items, at) => self.list(items, env, *at),
             Expr::Quantified { operator, local, domain, body, at } => {
                 let mut truth = Value::Bool(*operator == Operator::And);
-                for value in self.span(domain, env)?.values() {
+                let span = self.span(domain, env)?;
+                for (value, round) in span.values().zip(0..) {
                     self.spend(1, *at)?;
                     self.set_local(*local, value);
-                    truth = apply(*operator, &truth, &self.value(body, env)?, *at)?;
+                    self.hold::<SPLITS>(|| Value::array([span.summary(), Value::Int(round), truth.clone()]));
+                    self.checkpoint::<SPLITS>(&**body);
+                    truth = apply(*operator, &truth, &self.operand::<SPLITS>(body, env)?, *at)?;
+                    self.release::<SPLITS>();
                     if settles(*operator, &truth) {
                         break;
                     }
@@ -173,8 +201,8 @@ impl Evaluator<'_> {
     }
 
     #[inline]
-    pub(super) fn truth(&mut self, expr: &Expr, env: &Env, at: At) -> Result<bool, Halt> {
-        match self.value(expr, env)? {
+    pub(super) fn truth<const SPLITS: bool>(&mut self, expr: &Expr, env: &Env, at: At) -> Result<bool, Halt> {
+        match self.operand::<SPLITS>(expr, env)? {
             Value::Bool(truth) => Ok(truth),
             other => Err(Halt::fault(at, format!("a condition must be true or false, but this is {other}"))),
         }
@@ -272,24 +300,27 @@ impl Evaluator<'_> {
         locals[local] = value;
     }
 
-    pub(super) fn execute(&mut self, statement: &Statement, env: &Env) -> Result<(), Halt> {
+    pub(super) fn execute<const SPLITS: bool>(&mut self, statement: &Statement, env: &Env) -> Result<(), Halt> {
+        self.checkpoint::<SPLITS>(statement);
         match statement {
             Statement::Assign(target, value, at) => {
-                let value = self.value(value, env)?;
+                let value = self.operand::<SPLITS>(value, env)?;
                 self.assign(target, value, env, *at)?;
             }
-            Statement::Block(statements) => statements.iter().try_for_each(|it| self.execute(it, env))?,
+            Statement::Block(statements) => statements.iter().try_for_each(|it| self.execute::<SPLITS>(it, env))?,
             Statement::If(arms) => {
                 for (test, then, at) in arms {
-                    if self.truth(test, env, *at)? {
-                        return self.execute(then, env);
+                    if self.truth::<SPLITS>(test, env, *at)? {
+                        return self.execute::<SPLITS>(then, env);
                     }
                 }
             }
             Statement::While(test, body, at) => {
-                while self.truth(test, env, *at)? {
+                while self.truth::<SPLITS>(test, env, *at)? {
                     self.spend(1, *at)?;
-                    self.execute(body, env)?;
+                    self.execute::<SPLITS>(body, env)?;
+                    self.count_round::<SPLITS>();
+                    self.checkpoint::<SPLITS>(statement);
                 }
             }
         }

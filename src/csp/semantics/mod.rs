@@ -5,6 +5,7 @@
 //! are then reported, by their [`Path`]s, and can be tried again by themselves. The explorer's cache is built on that.
 
 mod alphabet;
+mod checkpoint;
 mod evaluate;
 mod network;
 mod plain;
@@ -13,6 +14,7 @@ mod steps;
 mod term;
 
 pub use self::{
+    checkpoint::{Checkpoint, Splits, Splitter},
     evaluate::evaluate_early,
     plain::{Moves, Step},
     run::{Mover, Outcome, Path, Run, Signal, Workspace},
@@ -53,6 +55,8 @@ impl State for Vec<Content> {
 #[derive(Debug)]
 pub enum Halt {
     Needs(Cell),
+    /// It needs a cell, some way past this checkpoint.
+    Split(Box<Checkpoint>),
     /// An alphabet is worked out with some names left unknown.
     Unbound,
     Fault(Box<Fault>),

@@ -29,7 +29,7 @@ impl Moves {
                 by_priority[usize::from(is_atomic)].fault.get_or_insert_with(|| fault.clone());
             }
             Outcome::Ended => by_priority[0].has_ended = true,
-            Outcome::Holds(_) | Outcome::Needs(..) => {}
+            Outcome::Holds(_) | Outcome::Needs(..) | Outcome::Split(..) => {}
         };
         let mut run = Run::new(model, state, workspace);
         run.tells = true;

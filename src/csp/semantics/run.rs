@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::{
-    Content, Env, Fault, Halt, State, Write,
+    Checkpoint, Content, Env, Fault, Halt, Splitter, State, Write,
     evaluate::{Evaluator, FUEL, Journal},
     steps::{Place, Want},
     term::{Closure, Network, Term},
@@ -35,6 +35,7 @@ pub enum Outcome<'o> {
         condition: Option<usize>,
     },
     Needs(Cell, &'o [u32]),
+    Split(&'o Checkpoint, &'o [u32]),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -118,9 +119,14 @@ impl Signal {
 
 impl<'a> Run<'a> {
     pub fn new(model: &'a Model, state: &'a dyn State, Workspace { journal, memo }: &'a mut Workspace) -> Self {
-        let eval = Evaluator { state, journal, fuel: FUEL };
+        let eval = Evaluator::new(state, journal, FUEL);
         let (trail, movers) = (Trail::default(), Vec::new());
         Self { model, eval, memo, blurs: false, tells: false, wanted: &[], report: None, trail, movers }
+    }
+
+    pub fn with(mut self, splitter: Splitter<'a>) -> Self {
+        self.eval.splitter = Some(splitter);
+        self
     }
 
     /// The first state, with nothing spread. The process comes after the variables.
@@ -135,13 +141,13 @@ impl<'a> Run<'a> {
     }
 
     pub fn holds(mut self, condition: &Condition) -> Result<bool, Fault> {
-        self.eval.truth(&condition.test, &Env::default(), condition.at).map_err(|halt| self.fault_of(halt))
+        self.eval.guard(&condition.test, &Env::default(), condition.at).map_err(|halt| self.fault_of(halt))
     }
 
     fn fault_of(&self, halt: Halt) -> Fault {
         match halt {
             Halt::Fault(fault) | Halt::Exhausted(fault) => *fault,
-            Halt::Needs(_) | Halt::Unbound => Fault { at: self.trail.at, cause: "a value is not known here".into() },
+            _ => Fault { at: self.trail.at, cause: "a value is not known here".into() },
         }
     }
 
@@ -187,7 +193,7 @@ impl<'a> Run<'a> {
 
     fn watch(&mut self, position: usize, condition: &Condition) -> Flow {
         self.trail.condition = Some(position);
-        if self.eval.truth(&condition.test, &Env::default(), condition.at)? {
+        if self.eval.guard(&condition.test, &Env::default(), condition.at)? {
             self.tell(Outcome::Holds(position));
         }
         Ok(())
@@ -219,13 +225,14 @@ impl<'a> Run<'a> {
     fn attempt(&mut self, index: usize, wanted: &'a [Path], branch: &mut impl FnMut(&mut Self, usize) -> Flow) -> Flow {
         let (trail, movers, writes) = (self.trail, self.movers.len(), self.eval.journal.writes.len());
         let shared = std::mem::replace(&mut self.eval.journal.shared, writes);
+        let evaluations = self.eval.evaluations;
         self.wanted = wanted;
         self.memo.path.push(index as u32);
         let flow = branch(self, index).or_else(|halt| self.catch(halt));
         self.memo.path.pop();
         self.eval.journal.undo_to(writes);
         self.movers.truncate(movers);
-        (self.trail, self.eval.journal.shared) = (trail, shared);
+        (self.trail, self.eval.journal.shared, self.eval.evaluations) = (trail, shared, evaluations);
         flow
     }
 
@@ -234,6 +241,9 @@ impl<'a> Run<'a> {
             Halt::Exhausted(_) => return Err(halt),
             Halt::Needs(cell) => {
                 self.report.iter_mut().for_each(|report| report(Outcome::Needs(cell, &self.memo.path)))
+            }
+            Halt::Split(checkpoint) => {
+                self.report.iter_mut().for_each(|report| report(Outcome::Split(&checkpoint, &self.memo.path)))
             }
             _ => {
                 let (fault, Trail { is_atomic, condition, .. }) = (self.fault_of(halt), self.trail);
@@ -254,7 +264,7 @@ impl<'a> Run<'a> {
     /// Evaluates with no variable to read.
     pub(super) fn stateless<T>(&mut self, work: impl FnOnce(&mut Evaluator) -> T) -> T {
         let (nothing, mut journal) = (Vec::new(), Journal::default());
-        let mut eval = Evaluator { state: &nothing, journal: &mut journal, fuel: self.eval.fuel };
+        let mut eval = Evaluator::new(&nothing, &mut journal, self.eval.fuel);
         let done = work(&mut eval);
         self.eval.fuel = eval.fuel;
         done

@@ -113,7 +113,7 @@ impl<'a> Run<'a> {
                 self.note_mover(process, env);
                 self.terminate(want, then)
             }
-            Kind::Assert(test) if self.eval.truth(test, env, node.at)? => self.terminate(want, then),
+            Kind::Assert(test) if self.eval.guard(test, env, node.at)? => self.terminate(want, then),
             Kind::Assert(_) => Err(Halt::fault(node.at, "this `assert` fails")),
             Kind::Prefix { action, block, then: rest } => {
                 self.prefix(action, Prefix { process, block, rest: *rest }, env, want, then)
@@ -126,7 +126,7 @@ impl<'a> Run<'a> {
             Kind::Branch { arms, otherwise, takes_step } => {
                 let mut chosen = otherwise.map(|rest| (rest, "(no condition holds)"));
                 for (test, rest) in arms {
-                    if self.eval.truth(test, env, node.at)? {
+                    if self.eval.guard(test, env, node.at)? {
                         chosen = Some((*rest, "(the condition holds)"));
                         break;
                     }
@@ -217,7 +217,7 @@ impl<'a> Run<'a> {
                     }
                 }
                 let env = env.with(&names, &values);
-                if !guard.as_ref().map_or(Ok(true), |guard| self.eval.truth(guard, &env, channel.at))? {
+                if !guard.as_ref().map_or(Ok(true), |guard| self.eval.guard(guard, &env, channel.at))? {
                     return Ok(());
                 }
                 if channel.capacity > 0 {
@@ -240,7 +240,7 @@ impl<'a> Run<'a> {
         then: Then<'_, 'a>,
     ) -> Flow {
         self.note_mover(process, env);
-        block.iter().try_for_each(|block| self.eval.execute(block, env))?;
+        block.iter().try_for_each(|block| self.eval.block(block, env))?;
         let next = self.settle(rest, env, 0)?;
         then(self, signal, Some(next))
     }
