@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::StateId;
 
-/// Small enough for a batch's successors to stay in the processor's first caches.
-const BATCH: usize = 256;
+/// The most states that a space gets at once. Small enough for a batch's successors to stay in the processor's first caches.
+pub const BATCH: usize = 256;
 /// Waking another thread takes as long as expanding a few batches.
 const BATCHES_FOR_EACH_THREAD: usize = 4;
 

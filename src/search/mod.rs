@@ -11,6 +11,7 @@ mod graph;
 mod layout;
 mod pages;
 mod paths;
+mod sieve;
 mod store;
 mod successors;
 mod watch;
@@ -22,6 +23,7 @@ use itertools::Itertools;
 pub(crate) use self::layout::with_known_length;
 pub use self::{
     components::Components,
+    crew::BATCH,
     dive::{Bearing, Dive},
     graph::{Edge, Graph},
     layout::{Field, Layout, known_length},
@@ -31,11 +33,15 @@ pub use self::{
 use self::{
     crew::Batches,
     layout::width_of,
+    sieve::Sieve,
     store::{Claim, Full, Store},
     watch::Watch,
 };
 
 pub type StateId = u32;
+
+/// A smaller store is in the cache itself.
+const STATES_BEFORE_SIFTING: usize = 1 << 15;
 
 pub trait Space: Sync {
     /// What one thread keeps from batch to batch.
@@ -78,6 +84,7 @@ pub struct Search {
 #[repr(align(128))]
 struct Hand {
     claim: Claim,
+    sieve: Sieve,
     rows: Vec<u64>,
     successors: Successors,
     targets: Vec<StateId>,
@@ -142,7 +149,7 @@ impl Search {
         let (spans, lists) = (&self.graph.spans, &mut self.graph.lists);
         let hands = self.hands.iter_mut().zip(workers).zip(lists.iter_mut().enumerate());
         let (failures, undone) = Batches::of(&self.waiting).share(hands, |((hand, worker), list), batch, is_alone| {
-            let Hand { claim, rows, successors, targets, deferred, flagged } = hand;
+            let Hand { claim, sieve, rows, successors, targets, deferred, flagged } = hand;
             watch.check(store.numbers(), depth)?;
             rows.clear();
             rows.extend(store.rows(batch.clone()));
@@ -152,7 +159,13 @@ impl Search {
             if all_flags & DEFERRED != 0 {
                 successors.retain(layout.words(), |_, _, flags| *flags & DEFERRED == 0);
             }
-            store.insert(&successors.rows, targets, claim, is_alone).map_err(|Full| None)?;
+            if keep == Keep::None && store.numbers() > STATES_BEFORE_SIFTING {
+                sieve.sift(layout.words(), &mut successors.rows);
+            }
+            if let Err(Full) = store.insert(&successors.rows, targets, claim, is_alone) {
+                sieve.forget();
+                return Err(None);
+            }
             if keep != Keep::None {
                 list.1.add((list.0, spans), (batch.start, batch.len()), &successors.arrows, targets)?;
             }
@@ -168,11 +181,14 @@ impl Search {
         failures
     }
 
+    /// In about the order that they were found, which keeps states with the same successors together.
     fn collect_new(&mut self) {
+        let first = self.found.len();
         for range in self.hands.iter_mut().flat_map(|hand| hand.claim.take_new()) {
             self.states += range.len();
             self.found.push(range);
         }
+        self.found[first..].sort_unstable_by_key(|range| range.start);
     }
 
     fn grow(&mut self) -> Result<(), Stop> {
@@ -209,6 +225,7 @@ impl Search {
             store.index(first, repacked, claim, is_alone);
         })?;
         (self.store, self.layout) = (store, wider);
+        self.hands.iter_mut().for_each(|hand| hand.sieve.forget());
         Ok(())
     }
 

@@ -71,3 +71,15 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 }
+
+/// The same, for an element that may be written, so that no other core keeps a copy.
+#[inline(always)]
+pub fn prefetch_to_write<T>(slice: &[T], index: usize) {
+    // SAFETY: as above. An x86-64 processor that lacks the instruction ignores it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) slice.as_ptr().wrapping_add(index), options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(slice, index);
+}

@@ -13,7 +13,7 @@ use std::{
 use super::{
     StateId, Stop,
     layout::{known_length, with_known_length},
-    pages::{Pages, prefetch},
+    pages::{Pages, prefetch, prefetch_to_write},
 };
 
 const FIRST_SLOTS: usize = 1 << 10;
@@ -249,7 +249,7 @@ impl<'s> Table<'s> {
 
     #[inline(always)]
     fn expect(self, hash: u64) {
-        prefetch(self.buckets, self.home(hash));
+        prefetch_to_write(self.buckets, self.home(hash));
     }
 
     #[inline(always)]
@@ -301,11 +301,11 @@ impl<'s> Table<'s> {
 }
 
 #[inline(always)]
-fn hash(row: &[u64]) -> u64 {
+pub fn hash(row: &[u64]) -> u64 {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
     let mix = |value: u64| {
         let product = u128::from(value) * u128::from(GOLDEN_RATIO);
         (product >> 64) as u64 ^ product as u64
     };
-    mix(row.iter().fold(GOLDEN_RATIO, |hash, &word| mix(hash ^ word)))
+    row.iter().fold(GOLDEN_RATIO, |hash, &word| mix(hash ^ word))
 }

@@ -1,4 +1,4 @@
-const N: 5; MOST: 7;
+const N: 5; MOST: 12;
 type customer: 0..N - 1;
 var ticket, chosen: array [customer] of 0..MOST + N;
     place: array [customer] of 0..4;

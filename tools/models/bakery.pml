@@ -1,5 +1,5 @@
 #define N 5
-#define MOST 7
+#define MOST 12
 #define all(test) (test(0) && test(1) && test(2) && test(3) && test(4))
 #define is_low(j) (ticket[j] < MOST)
 #define is_behind(j) (!choosing[j] && (ticket[j] == 0 || ticket[j] * N + j >= ticket[_pid] * N + _pid))

@@ -18,7 +18,7 @@ use crate::{
     search::{Bearing, Dive, Keep, Layout, Resources, StateId, Successors},
 };
 
-const STATES_BEFORE_DIVES: usize = 2_000_000;
+const STATES_BEFORE_DIVES: usize = 4_000_000;
 /// A state costs a dive several times as much.
 const STATES_FOR_A_DIVED_ONE: usize = 64;
 

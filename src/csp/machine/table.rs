@@ -10,7 +10,7 @@ use super::{
     codes::Novelty,
     tree::{Allowance, QuestionId, ROOT, Tree},
 };
-use crate::search::{Arrow, DEFERRED, Field, Layout, Successors, known_length, with_known_length};
+use crate::search::{Arrow, BATCH, DEFERRED, Field, Layout, Successors, known_length, with_known_length};
 
 /// From this action on, the entry has not been filled, and the rest of the number is a [`Site`].
 const UNFILLED: u32 = 1 << 31;
@@ -38,6 +38,7 @@ pub struct Table {
     /// Entries that defer their rows until the novelties have codes, and what they were before.
     provisional: Vec<(usize, Entry)>,
     moving: Vec<Item>,
+    turns: Vec<[Item; BATCH]>,
     acting: Vec<Item>,
     missed: Vec<Item>,
 }
@@ -121,6 +122,7 @@ impl Table {
         self.sites.splice(.., [Site { question: ROOT, entries: Some(1), after: 0 }]);
         self.actions.splice(.., [Action::default()]);
         self.masks.splice(.., vec![[0; 2]; layout.words()]);
+        self.turns.resize(2, [Item::default(); BATCH]);
         self.hashed.clear();
         self.merged.clear();
         self.provisional.clear();
@@ -129,24 +131,27 @@ impl Table {
     /// Takes the moving rows to the ends of their chains. Gives the number of actions on the way.
     #[inline(never)]
     fn follow<const LENGTH: usize>(&mut self, words: usize, rows: &[u64]) -> usize {
-        let words = known_length::<LENGTH>(words);
-        let (entries, mut acting, mut count) = (&self.entries[..], 0, self.moving.len());
+        let (words, entries) = (known_length::<LENGTH>(words), &self.entries[..]);
+        // Arrays of a batch's size need no check of their indexes.
+        let (mut now, mut next) = self.turns.split_at_mut(1);
+        let (mut count, mut acting) = (self.moving.len(), 0);
+        now[0][..count].copy_from_slice(&self.moving);
         while count > 0 {
-            if self.acting.len() < acting + count {
-                self.acting.resize(2 * (acting + count), Item::default());
+            if self.acting.len() < acting + BATCH {
+                self.acting.resize(2 * (acting + BATCH), Item::default());
             }
-            let (moving, actions) = (&mut self.moving[..count], &mut self.acting[acting..][..count]);
+            let (moving, actions) = (&mut next[0], &mut self.acting[acting..][..BATCH]);
             let (mut moved, mut acted) = (0, 0);
-            for position in 0..count {
-                let Item { row, at } = moving[position];
-                let entry = entries[at as usize];
+            for &Item { row, at } in &now[0][..count] {
+                let entry = &entries[at as usize];
                 let word = rows[row as usize * words + if LENGTH == 1 { 0 } else { entry.word as usize }];
-                moving[moved] = Item { row, at: entry.next + ((word >> (entry.shift & 63)) as u32 & entry.mask) };
+                moving[moved % BATCH] =
+                    Item { row, at: entry.next + ((word >> (entry.shift & 63)) as u32 & entry.mask) };
                 moved += usize::from(entry.next != 0);
-                actions[acted] = Item { row, at: entry.action };
+                actions[acted % BATCH] = Item { row, at: entry.action };
                 acted += usize::from(entry.action != 0);
             }
-            (count, acting) = (moved, acting + acted);
+            (count, acting, now, next) = (moved, acting + acted, next, now);
         }
         self.moving.clear();
         acting
