@@ -1,13 +1,17 @@
 //! How the cells of a state, each a small number, are packed into a row of words.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BinaryHeap};
 
 use itertools::Itertools;
 
-/// A cell has just the bits that its greatest code so far needs. One that has only been 0 has none.
+const WORD: u8 = u64::BITS as u8;
+
+/// A cell has the bits that its greatest code so far needs. One that has only been 0 has none.
 #[derive(Clone, Debug)]
 pub struct Layout {
     fields: Vec<Field>,
+    /// The width that each field could have without moving.
+    rooms: Vec<u8>,
     words: usize,
     edition: u32,
 }
@@ -21,21 +25,34 @@ pub struct Field {
 }
 
 impl Layout {
+    /// In few words, whose spare bits the cells share, so that most can grow where they are.
     pub(super) fn new(widths: &[u8], edition: u32) -> Self {
-        let (mut fields, mut used) = (vec![Field::default(); widths.len()], vec![0]);
-        let (mut word, mut last_width) = (0, 0);
-        let widest_first = (0..widths.len()).filter(|&cell| widths[cell] > 0).sorted_by_key(|&it| Reverse(widths[it]));
-        for cell in widest_first {
-            let width = widths[cell];
-            if std::mem::replace(&mut last_width, width) != width {
-                word = 0;
+        let widest_first = (0..widths.len()).filter(|&cell| widths[cell] > 0).sorted_by_key(|&it| Reverse(widths[it])).collect_vec();
+        let least = widths.iter().map(|&width| usize::from(width)).sum::<usize>().div_ceil(WORD.into()).max(1);
+        let mut counts = std::iter::successors(Some(least), |count| Some(count + count.div_ceil(16)));
+        let words = counts.find_map(|count| spread(&widest_first, widths, count)).unwrap_or_default();
+        let (mut fields, mut rooms) = (vec![Field::default(); widths.len()], vec![0; widths.len()]);
+        for (word, cells) in (0..).zip(&words) {
+            let (spare, mut shift) = (WORD - cells.iter().map(|&cell| widths[cell]).sum::<u8>(), 0);
+            for (position, &cell) in (0..).zip(cells) {
+                let count = cells.len() as u8;
+                rooms[cell] = widths[cell] + spare / count + u8::from(position < spare % count);
+                fields[cell] = Field { word, shift, width: widths[cell] };
+                shift += rooms[cell];
             }
-            word += used[word..].iter().take_while(|&&used| used + width > 64).count();
-            used.resize(used.len().max(word + 1), 0);
-            fields[cell] = Field { word: word as u32, shift: used[word], width };
-            used[word] += width;
         }
-        Self { fields, words: used.len(), edition }
+        Self { fields, rooms, words: words.len(), edition }
+    }
+
+    /// Unless some cell has no room for that. No row changes.
+    pub(super) fn widen_in_place(&mut self, widths: &[u8]) -> bool {
+        let has_room = widths.iter().enumerate().all(|(cell, &width)| width <= self.rooms.get(cell).copied().unwrap_or(0));
+        if has_room {
+            self.fields.resize(widths.len(), Field::default());
+            self.fields.iter_mut().zip(widths).for_each(|(field, &width)| field.width = width);
+            self.edition += 1;
+        }
+        has_room
     }
 
     /// The length of a row.
@@ -68,6 +85,17 @@ impl Layout {
     pub(super) fn moves_to(&self, wider: &Self) -> Vec<(Field, Field)> {
         self.fields.iter().copied().zip(wider.fields.iter().copied()).filter(|(from, _)| from.width > 0).collect()
     }
+}
+
+/// The cells of each of so many words, each put in the emptiest, if they all fit.
+fn spread(cells: &[usize], widths: &[u8], count: usize) -> Option<Vec<Vec<usize>>> {
+    let (mut words, mut emptiest) = (vec![Vec::new(); count], (0..count).map(|word| (WORD, word)).collect::<BinaryHeap<_>>());
+    for &cell in cells {
+        let (spare, word) = &mut *emptiest.peek_mut()?;
+        *spare = spare.checked_sub(widths[cell])?;
+        words[*word].push(cell);
+    }
+    Some(words)
 }
 
 impl Field {

@@ -11,6 +11,7 @@ mod graph;
 mod layout;
 mod pages;
 mod paths;
+mod resize;
 mod sieve;
 mod store;
 mod successors;
@@ -119,7 +120,7 @@ impl Search {
     /// deferred, in the order of their rows; they wait for the next call. If there are none, the next level starts.
     pub fn expand<S: Space>(&mut self, space: &S, workers: &mut [S::Worker]) -> Result<Vec<StateId>, Stop> {
         if std::mem::take(&mut self.has_outgrown_layout) {
-            self.repack()?;
+            self.widen()?;
         }
         while !self.waiting.is_empty() {
             let failures = self.expand_until_full(space, workers);
@@ -152,15 +153,15 @@ impl Search {
             let Hand { claim, sieve, rows, successors, targets, deferred, flagged } = hand;
             watch.check(store.numbers(), depth)?;
             rows.clear();
-            rows.extend(store.rows(batch.clone()));
+            rows.extend(store.rows.of(batch.clone()));
             successors.restart(batch.len());
             space.expand(worker, layout, rows, successors);
             let all_flags = successors.flags.iter().fold(0, |all, flags| all | flags);
             if all_flags & DEFERRED != 0 {
                 successors.retain(layout.words(), |_, _, flags| *flags & DEFERRED == 0);
             }
-            if keep == Keep::None && store.numbers() > STATES_BEFORE_SIFTING {
-                sieve.sift(layout.words(), &mut successors.rows);
+            if keep != Keep::All && store.numbers() > STATES_BEFORE_SIFTING {
+                sieve.sift(layout.words(), successors, keep);
             }
             if let Err(Full) = store.insert(&successors.rows, targets, claim, is_alone) {
                 sieve.forget();
@@ -189,57 +190,6 @@ impl Search {
             self.found.push(range);
         }
         self.found[first..].sort_unstable_by_key(|range| range.start);
-    }
-
-    fn grow(&mut self) -> Result<(), Stop> {
-        self.watch.allow(self.store.bytes_to_grow())?;
-        self.store.grow()?;
-        self.graph.grow(self.store.capacity())?;
-        self.for_each_batch(|search, hand, first, is_alone| {
-            search.store.index(first, &hand.rows, &mut hand.claim, is_alone);
-        })
-    }
-
-    /// Makes room for a code in a cell. The space may use it from the next expansion on.
-    pub fn fit(&mut self, cell: usize, code: u32) {
-        if self.widths.get(cell).is_none_or(|&width| width < width_of(code)) {
-            self.widths.resize(self.widths.len().max(cell + 1), 0);
-            self.widths[cell] = width_of(code);
-            self.has_outgrown_layout = true;
-        }
-    }
-
-    fn repack(&mut self) -> Result<(), Stop> {
-        let wider = Layout::new(&self.widths, self.layout.edition() + 1);
-        self.watch.allow((self.states * wider.words() + self.store.capacity()) * size_of::<u64>())?;
-        let (store, moves) = (self.store.resized(wider.words())?, self.layout.moves_to(&wider));
-        self.for_each_batch(|search, Hand { rows, successors, claim, .. }, first, is_alone| {
-            let (old, repacked) = (rows.chunks_exact(search.layout.words()), &mut successors.rows);
-            repacked.clear();
-            repacked.resize(old.len() * wider.words(), 0);
-            for &(from, to) in &moves {
-                let pairs = old.clone().zip(repacked.chunks_exact_mut(wider.words()));
-                pairs.for_each(|(old, new)| new[to.word as usize] |= u64::from(from.get(old)) << to.shift);
-            }
-            store.write(first, repacked);
-            store.index(first, repacked, claim, is_alone);
-        })?;
-        (self.store, self.layout) = (store, wider);
-        self.hands.iter_mut().for_each(|hand| hand.sieve.forget());
-        Ok(())
-    }
-
-    /// `work` finds the batch's rows in its hand.
-    fn for_each_batch(&mut self, work: impl Fn(&Self, &mut Hand, StateId, bool) + Sync) -> Result<(), Stop> {
-        let mut hands = std::mem::take(&mut self.hands);
-        let (failures, _) = Batches::of(&self.found).share(hands.iter_mut(), |hand, batch, is_alone| {
-            hand.rows.clear();
-            hand.rows.extend(self.store.rows(batch.clone()));
-            work(self, hand, batch.start, is_alone);
-            self.check()
-        });
-        self.hands = hands;
-        failures.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// The states that the space has flagged since the last call, in no fixed order.

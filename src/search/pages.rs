@@ -7,6 +7,7 @@ use std::{
 };
 
 use memmap2::{Advice, MmapMut, RemapOptions};
+use rayon::prelude::*;
 
 use super::Stop;
 
@@ -39,6 +40,14 @@ impl<T: Cell> Pages<T> {
         Ok(())
     }
 
+    /// Cheaper than new pages, which the kernel would have to find as well as clear.
+    pub fn clear(&mut self) {
+        match self.map.len() {
+            ..=HUGE_FROM => self.map.fill(0),
+            _ => self.map.par_chunks_mut(HUGE_FROM).for_each(|chunk| chunk.fill(0)),
+        }
+    }
+
     fn prefer_huge_pages(&self) {
         if self.map.len() >= HUGE_FROM {
             // A kernel that has none is only slower.
@@ -52,7 +61,7 @@ impl<T: Cell> Deref for Pages<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: a map is aligned to a page, this one is writable and never seen as bytes, and `T` is a `Cell`.
+        // SAFETY: a map is aligned to a page, this one is writable and seen as bytes only under `&mut`, and `T` is a `Cell`.
         unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / size_of::<T>()) }
     }
 }

@@ -56,7 +56,7 @@ impl Search {
         batches.share(hands, |((hand, worker), found), batch, _| {
             let Hand { rows, successors, .. } = hand;
             rows.clear();
-            rows.extend(self.store.rows(batch.clone()));
+            rows.extend(self.store.rows.of(batch.clone()));
             successors.restart(batch.len());
             space.expand(worker, &self.layout, rows, successors);
             let each = successors.rows.chunks_exact(wanted.len()).zip(&successors.arrows);

@@ -4,6 +4,7 @@
 //! cache catches those for a fraction of what the store would charge.
 
 use super::{
+    Keep, PASSING, Successors,
     layout::{known_length, with_known_length},
     store::hash,
 };
@@ -22,27 +23,38 @@ impl Sieve {
         self.rows.clear();
     }
 
-    pub fn sift(&mut self, words: usize, rows: &mut Vec<u64>) {
-        with_known_length!(LENGTH = words => self.sift_rows::<LENGTH>(words, rows));
-    }
-
-    fn sift_rows<const LENGTH: usize>(&mut self, words: usize, rows: &mut Vec<u64>) {
-        let words = known_length::<LENGTH>(words);
-        let Some((first, rest)) = rows.split_at_mut_checked(words) else { return };
+    /// Unless some edges are kept, the arrows that it leaves mean nothing.
+    pub fn sift(&mut self, words: usize, successors: &mut Successors, keep: Keep) {
         let slots = (WORDS / words).next_power_of_two();
+        let Some(first) = successors.rows.get(..words) else { return };
         if self.rows.is_empty() {
             self.rows = first.repeat(slots);
+            return;
         }
-        let (seen, mut kept) = (&mut self.rows[..slots * words], 0);
-        for start in (0..rest.len() / words).map(|position| position * words) {
-            let slot = &mut seen[(hash(&rest[start..][..words]) as usize & (slots - 1)) * words..][..words];
+        with_known_length!(LENGTH = words => match keep {
+            Keep::None => self.sift_rows::<LENGTH, false>(words, slots, successors),
+            _ => self.sift_rows::<LENGTH, true>(words, slots, successors),
+        });
+    }
+
+    fn sift_rows<const LENGTH: usize, const KEEPS_EDGES: bool>(&mut self, words: usize, slots: usize, successors: &mut Successors) {
+        let (words, Successors { rows, arrows, .. }) = (known_length::<LENGTH>(words), &mut *successors);
+        let (seen, rows, arrows, mut kept) = (&mut self.rows[..slots * words], &mut rows[..], &mut arrows[..], 0);
+        for position in 0..rows.len() / words {
+            let slot = &mut seen[(hash(&rows[position * words..][..words]) as usize & (slots - 1)) * words..][..words];
             let mut differences = 0;
             for (word, seen) in slot.iter_mut().enumerate() {
-                rest[kept + word] = rest[start + word];
-                differences |= std::mem::replace(seen, rest[kept + word]) ^ rest[kept + word];
+                let bits = rows[position * words + word];
+                rows[kept * words + word] = bits;
+                differences |= std::mem::replace(seen, bits) ^ bits;
             }
-            kept += words * usize::from(differences != 0);
+            if KEEPS_EDGES {
+                arrows[kept] = arrows[position];
+                differences |= u64::from(!arrows[kept].label & PASSING);
+            }
+            kept += usize::from(differences != 0);
         }
-        rows.truncate(words + kept);
+        successors.rows.truncate(kept * words);
+        successors.arrows.truncate(kept);
     }
 }

@@ -28,11 +28,15 @@ const BUCKET: usize = 8;
 const FILLED: u32 = 1 << 31;
 
 pub struct Store {
-    words: usize,
-    rows: Pages<AtomicU64>,
+    pub rows: RowPages,
     /// 0, or [`FILLED`] and a state's number. The bits that no number needs hold some of the state's hash.
     slots: Pages<AtomicU32>,
     claimed: AtomicUsize,
+}
+
+pub struct RowPages {
+    words: usize,
+    cells: Pages<AtomicU64>,
 }
 
 /// One thread's numbers: those that it has given to new states, and those that it has in hand.
@@ -55,21 +59,39 @@ impl Claim {
     }
 }
 
+impl RowPages {
+    fn new(rows: usize, words: usize) -> Result<Self, Stop> {
+        Ok(Self { words, cells: Pages::new(rows * words)? })
+    }
+
+    pub fn of(&self, states: Range<StateId>) -> impl Iterator<Item = u64> {
+        self.cells[states.start as usize * self.words..states.end as usize * self.words].iter().map(|it| it.load(Relaxed))
+    }
+
+    pub fn write(&self, first: StateId, rows: &[u64]) {
+        self.cells[first as usize * self.words..].iter().zip(rows).for_each(|(to, &word)| to.store(word, Relaxed));
+    }
+}
+
 impl Store {
     /// It always holds state 0, so that a wrong guess has a row to be compared with.
     pub fn new(first: &[u64], claim: &mut Claim) -> Result<Self, Stop> {
-        let (rows, slots) = (Pages::new(FIRST_SLOTS * first.len())?, Pages::new(FIRST_SLOTS)?);
-        let store = Self { words: first.len(), rows, slots, claimed: AtomicUsize::new(CLAIM) };
-        store.write(0, first);
+        let (rows, slots) = (RowPages::new(FIRST_SLOTS, first.len())?, Pages::new(FIRST_SLOTS)?);
+        let store = Self { rows, slots, claimed: AtomicUsize::new(CLAIM) };
+        store.rows.write(0, first);
         store.index(0, first, claim, true);
         claim.spare = 1..CLAIM as StateId;
         Ok(store)
     }
 
-    /// One with the same numbers in use, whose rows are all still to be written and indexed.
-    pub fn resized(&self, words: usize) -> Result<Self, Stop> {
-        let (rows, slots) = (Pages::new(self.slots.len() * words)?, Pages::new(self.slots.len())?);
-        Ok(Self { words, rows, slots, claimed: AtomicUsize::new(self.numbers()) })
+    /// With room for as many states as the store's own.
+    pub fn empty_rows(&self, words: usize) -> Result<RowPages, Stop> {
+        RowPages::new(self.slots.len(), words)
+    }
+
+    /// Every state must then be indexed again.
+    pub fn clear_table(&mut self) {
+        self.slots.clear();
     }
 
     /// Every state's number is less than this. A few below it are nobody's.
@@ -92,29 +114,19 @@ impl Store {
     /// Leaves the table empty, so every state must be indexed again.
     pub fn grow(&mut self) -> Result<(), Stop> {
         let size = Some(self.next_size()).filter(|&size| size <= MOST_SLOTS).ok_or(Stop::Memory)?;
-        self.rows.grow(size * self.words)?;
-        self.slots = Pages::new(size)?;
-        Ok(())
+        self.rows.cells.grow(size * self.rows.words)?;
+        self.slots.clear();
+        self.slots.grow(size)
     }
 
     pub fn row(&self, state: StateId) -> impl Iterator<Item = u64> {
-        self.rows(state..state + 1)
-    }
-
-    pub fn rows(&self, states: Range<StateId>) -> impl Iterator<Item = u64> {
-        self.rows[states.start as usize * self.words..states.end as usize * self.words]
-            .iter()
-            .map(|it| it.load(Relaxed))
-    }
-
-    pub fn write(&self, first: StateId, rows: &[u64]) {
-        self.rows[first as usize * self.words..].iter().zip(rows).for_each(|(to, &word)| to.store(word, Relaxed));
+        self.rows.of(state..state + 1)
     }
 
     /// Puts states in the table that are known not to be there.
     pub fn index(&self, first: StateId, rows: &[u64], claim: &mut Claim, is_alone: bool) {
         let table = Table::new(&self.slots, is_alone);
-        table.hash_all(self.words, rows, &mut claim.hashes);
+        table.hash_all(self.rows.words, rows, &mut claim.hashes);
         for (state, hashes) in (first..).zip(claim.hashes.windows(CHUNK + 1)) {
             table.expect(hashes[CHUNK]);
             let mut bucket = table.home(hashes[0]);
@@ -133,11 +145,11 @@ impl Store {
         is_alone: bool,
     ) -> Result<(), Full> {
         let (table, mut hashes) = (Table::new(&self.slots, is_alone), std::mem::take(&mut claim.hashes));
-        states.resize(rows.len() / self.words, 0);
-        table.hash_all(self.words, rows, &mut hashes);
-        let mut chunks = rows.chunks(CHUNK * self.words).zip(states.chunks_mut(CHUNK)).zip((0..).step_by(CHUNK));
+        states.resize(rows.len() / self.rows.words, 0);
+        table.hash_all(self.rows.words, rows, &mut hashes);
+        let mut chunks = rows.chunks(CHUNK * self.rows.words).zip(states.chunks_mut(CHUNK)).zip((0..).step_by(CHUNK));
         let outcome = chunks.try_for_each(|((rows, states), first)| {
-            with_known_length!(LENGTH = self.words => self.insert_chunk::<LENGTH>(table, rows, &hashes[first..], states, claim))
+            with_known_length!(LENGTH = self.rows.words => self.insert_chunk::<LENGTH>(table, rows, &hashes[first..], states, claim))
         });
         claim.hashes = hashes;
         outcome
@@ -153,7 +165,7 @@ impl Store {
         states: &mut [StateId],
         claim: &mut Claim,
     ) -> Result<(), Full> {
-        let stored = Rows { words: known_length::<LENGTH>(self.words), cells: &self.rows };
+        let stored = Rows { words: known_length::<LENGTH>(self.rows.words), cells: &self.rows.cells };
         for ((state, &hash), &later) in states.iter_mut().zip(hashes).zip(&hashes[CHUNK..]) {
             table.expect(later);
             *state = table.guess(hash);
@@ -307,5 +319,5 @@ pub fn hash(row: &[u64]) -> u64 {
         let product = u128::from(value) * u128::from(GOLDEN_RATIO);
         (product >> 64) as u64 ^ product as u64
     };
-    row.iter().fold(GOLDEN_RATIO, |hash, &word| mix(hash ^ word))
+    mix(row.iter().fold(GOLDEN_RATIO, |hash, &word| mix(hash ^ word)))
 }

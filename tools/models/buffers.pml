@@ -1,8 +1,9 @@
 #define N 6
-#define step d_step { skip }
+#define step idle = 0
 chan requests = [4] of { byte, byte };
 chan replies[N] = [1] of { byte };
 byte total;
+hidden byte idle;
 
 active [N] proctype client() {
   do
