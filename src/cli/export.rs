@@ -36,18 +36,15 @@ pub enum Annotation {
     Acsl,
 }
 
+/// The Promela is written only when it is asked for.
+const MODELS: [up::Target; 3] = [up::Target::Csp, up::Target::Cspm, up::Target::Dot];
 const ANNOTATIONS: [(down::Target, &str); 2] = [(down::Target::Cbmc, "cbmc.c"), (down::Target::Acsl, "acsl.c")];
 
 pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
     let spec = read(path, options)?.narrowed();
-    let target = up::Target::ALL[to as usize];
-    let file = up::render(
-        target,
-        &model::Model::new(&spec, &spec.questions()),
-        &options.limits(),
-        options.templates.as_deref(),
-    );
-    write_one(file, path, &spec, options)
+    let (target, model) = (up::Target::ALL[to as usize], model::Model::new(&spec, &spec.questions()));
+    let files = up::render(&[target], &model, &options.limits(), options.templates.as_deref());
+    files.into_iter().try_for_each(|file| write_one(file, path, &spec, options))
 }
 
 pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
@@ -88,19 +85,17 @@ pub struct Exports {
 }
 
 impl Exports {
-    /// Every annotated form, and every model but the Promela, which is written only when asked for.
+    /// The usual models and every annotated form.
     pub fn of(written: &Spec, lessons: &Lessons, options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
-        options.timed("up", || {
+        let up = || {
             let model = model::Model::new(&written.clone().narrowed(), &written.questions());
-            [up::Target::Csp, up::Target::Cspm, up::Target::Dot]
-                .into_iter()
-                .try_for_each(|it| exports.add(it.file_name(), up::render(it, &model, &options.limits(), templates)))
-        })?;
-        options.timed("down", || {
-            let files = down::render(ANNOTATIONS.map(|(target, _)| target), written, lessons, &options.out, templates);
-            ANNOTATIONS.into_iter().zip(files).try_for_each(|((_, name), file)| exports.add(name, file))
-        })?;
+            up::render(&MODELS, &model, &options.limits(), templates)
+        };
+        let down = || down::render(ANNOTATIONS.map(|(target, _)| target), written, lessons, &options.out, templates);
+        let (models, annotated) = rayon::join(|| options.timed("up", up), || options.timed("down", down));
+        let names = MODELS.map(up::Target::file_name).into_iter().chain(ANNOTATIONS.map(|(_, name)| name));
+        names.zip(models.into_iter().chain(annotated)).try_for_each(|(name, file)| exports.add(name, file))?;
         Ok(exports)
     }
 

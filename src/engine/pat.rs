@@ -102,7 +102,9 @@ impl Engine for Pat {
             if Instant::now() >= deadline {
                 return Ok(ran_out_of("PAT", "time"));
             }
-            self.ask(&export.with_assertions("#assert ", slice::from_ref(&query))?, query.kind, deadline)
+            let model = export.with_assertions("#assert ", slice::from_ref(&query))?;
+            // PAT's formulas may misjudge a run that ends in a deadlock, which `reaches` does not.
+            self.ask(&model.replace("() |= [] !", "() reaches "), query.kind, deadline)
         });
         Ok(export.evidence(outcomes.try_collect()?))
     }

@@ -65,6 +65,7 @@ pub fn lower(builder: &mut Builder, id: RuleId, rule: &Rule, is_quiet: &Expr) ->
         sightings: Vec::new(),
     };
     monitor.add_sightings(&cases);
+    monitor.builder.model.overcautious.extend((!monitor.sightings.is_empty()).then_some(id));
     cases.iter().for_each(|case| monitor.instrument(case, &flag, &before, &after));
     Ok(())
 }

@@ -51,6 +51,8 @@ pub struct Model {
     /// The rules whose state a thread may be updating as it blocks. If it blocks for good, that state is
     /// judged too, which no monitor sees.
     pub judged_in_deadlock: BTreeSet<RuleId>,
+    /// The rules about calls whose monitor may raise a false alarm, since other threads run during the call.
+    pub overcautious: BTreeSet<RuleId>,
 }
 
 /// The ghost code round one case. A case that stops the run has none.
@@ -110,6 +112,7 @@ impl Model {
             weak_atomic: None,
             declined: BTreeMap::new(),
             judged_in_deadlock: BTreeSet::new(),
+            overcautious: BTreeSet::new(),
         };
         for function in model.spec.functions.values_mut() {
             function.requires.iter_mut().chain(&mut function.succeeds).for_each(|it| *it = Formula::assumed(it));

@@ -84,16 +84,18 @@ impl<'a> Export<'a> {
         &self.file.text
     }
 
-    /// The model with only these of its assertions, each of which is a line that starts with `keyword`.
+    /// The model with only these of its assertions, each of which is a line that starts with `keyword`. One that
+    /// is not required may have `//` before that.
     pub fn with_assertions(&self, keyword: &str, queries: &[Query]) -> Result<String, String> {
-        let (assertions, mut lines): (Vec<_>, Vec<_>) = self.file.text.lines().partition(|it| it.starts_with(keyword));
+        let (assertions, mut lines): (Vec<_>, Vec<_>) =
+            self.file.text.lines().partition(|it| it.trim_start_matches('/').starts_with(keyword));
         if assertions.len() != self.system.assertions.len() {
             return Err(format!(
                 "the template must give each assertion one line that starts with `{}`",
                 keyword.trim()
             ));
         }
-        lines.extend(queries.iter().map(|query| assertions[query.position]));
+        lines.extend(queries.iter().map(|query| assertions[query.position].trim_start_matches('/')));
         Ok(lines.join("\n") + "\n")
     }
 

@@ -19,6 +19,8 @@ mod view;
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use self::{system::System, view::View};
 use crate::{
     engine::Limits,
@@ -52,17 +54,21 @@ impl Target {
     }
 }
 
-/// `templates` is the folder of `--templates`.
+/// One file for each target, in order. `templates` is the folder of `--templates`.
 pub fn render(
-    target: Target,
+    targets: &[Target],
     model: &Model,
     limits: &Limits,
     templates: Option<&Path>,
-) -> Result<Generated, NotGenerated> {
-    match target {
-        Target::Dot => fill(target, &diagram::Diagram::new(&model.spec), templates),
-        _ => export(target, model, limits, templates).map(|(_, file)| file),
-    }
+) -> Vec<Result<Generated, NotGenerated>> {
+    let lowered = || lower::lower(model, limits).map(|system| View::new(&model.spec, &system));
+    let view = targets.iter().any(|it| *it != Target::Dot).then(lowered);
+    let file = |&target: &Target| match view.as_ref().filter(|_| target != Target::Dot) {
+        Some(Ok(view)) => fill(target, view, templates),
+        Some(Err(reason)) => Err(NotGenerated::Refused(reason.clone())),
+        None => fill(target, &diagram::Diagram::new(&model.spec), templates),
+    };
+    targets.par_iter().map(file).collect()
 }
 
 fn export(

@@ -118,6 +118,8 @@ pub struct Assertion {
     pub subject: Subject,
     pub check: Check,
     pub variant: Variant,
+    /// A correct program may fail one that is not.
+    pub is_required: bool,
     pub notes: Vec<String>,
 }
 

@@ -133,6 +133,7 @@ struct Assertion {
     /// `reaches` if one should, and else `informs`.
     kind: &'static str,
     start: &'static str,
+    is_required: bool,
     name: Option<Name>,
     condition: Tokens,
     notes: Vec<String>,
@@ -275,7 +276,7 @@ impl Writer {
             }
         };
         let notes = assertion.notes.iter().map(|note| comment(note)).collect();
-        Assertion { kind, start: assertion.variant.name(), name, condition, notes }
+        Assertion { kind, start: assertion.variant.name(), is_required: assertion.is_required, name, condition, notes }
     }
 
     /// Adds the statements' lines, and gives the state that they leave.

@@ -4,11 +4,13 @@ use bimap::spec::{
     Actor, Call, Move,
     interpret::{Halt, Machine},
 };
+use bimap::up::Target;
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
-    reader::{Language, State, Text},
+    cspm::{self, State, Text},
+    reading::assert_has_traces,
     support::{Script, Subject, outcome_of},
 };
 
@@ -52,10 +54,11 @@ fn function(random: &mut Rng, number: usize) -> String {
 }
 
 /// Follows a call that has started. Gives the state before its return, or that in which the run stopped.
-fn finish(text: &Text, process: &str, mut state: State) -> State {
-    while let Some((_, next)) =
+fn finish(text: &Text, process: &str, mut state: State, trace: &mut Vec<String>) -> State {
+    while let Some((label, next)) =
         text.offers(process, &[0], &state).into_iter().find(|(label, _)| label.starts_with("step"))
     {
+        trace.push(label);
         state = next;
     }
     state
@@ -67,36 +70,32 @@ fn models_compute_as_the_interpreter_does() {
     let functions = (0..FUNCTIONS).map(|number| function(&mut random, number)).collect_vec();
     let code = format!("// clients: 1\nstatic int table[4] = {{5, -9, 0, 100}};\n{}", functions.join("\n"));
     let subject = Subject::from_text(&code, "");
-    let [csp, cspm] = [Language::Csp, Language::Cspm].map(|language| subject.read_back(language).text);
-    let (mut calls, mut out_of_range) = (0, 0);
+    let (text, mut traces) = (cspm::read(&subject.render(Target::Cspm).unwrap()).0, Vec::new());
+    let mut out_of_range = 0;
     for (number, function) in functions.iter().enumerate() {
         let (name, process) = (format!("f{number}"), format!("P_f{number}"));
-        let [starts, other_starts] = [&csp, &cspm].map(|text| text.offers(&process, &[0], &text.initial()));
-        for ((label, state), (_, other)) in starts.into_iter().zip_eq(other_starts) {
-            let (state, other) = (finish(&csp, &process, state), finish(&cspm, &process, other));
+        for (label, state) in text.offers(&process, &[0], &text.initial()) {
+            let mut trace = vec![label.clone()];
+            let state = finish(&text, &process, state, &mut trace);
             let arguments = label.split('.').skip(2).map(|argument| argument.parse().unwrap()).collect();
             let mut call = Some(Call { function: subject.spec.function_named(&name).unwrap(), arguments });
             let (mut machine, mut returned) = (Machine::new(&subject.spec), Script::default());
             while machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut returned).is_ok() {}
-            calls += 1;
-            for (text, state) in [(&csp, &state), (&cspm, &other)] {
-                let has_outcome = |outcome: &str| text.cell(state, "outcome") == text.constant(outcome);
-                match &machine.halt {
-                    _ if has_outcome("RUN_OUT_OF_RANGE") => out_of_range += usize::from(text.language == Language::Csp),
-                    Some(Halt::Fault(fault, ..)) => {
-                        assert!(has_outcome(&outcome_of(*fault)), "{label}: {function}")
-                    }
-                    _ => {
-                        assert!(has_outcome("RUN_GOING"), "{label}: {function}");
-                        assert_eq!(
-                            Some(text.cell(state, &format!("v_{name}_result")).into()),
-                            returned.result,
-                            "{label}: {function}"
-                        );
-                    }
+            let has_outcome = |outcome: &str| text.cell(&state, "outcome") == text.constant(outcome);
+            match &machine.halt {
+                _ if has_outcome("RUN_OUT_OF_RANGE") => out_of_range += 1,
+                Some(Halt::Fault(fault, ..)) => assert!(has_outcome(&outcome_of(*fault)), "{label}: {function}"),
+                _ => {
+                    let result = text.cell(&state, &format!("v_{name}_result"));
+                    assert!(has_outcome("RUN_GOING"), "{label}: {function}");
+                    assert_eq!(Some(result.into()), returned.result, "{label}: {function}");
+                    trace.push(format!("return_{name}.0.{result}"));
                 }
             }
+            traces.push([trace, vec!["may_rest".into()]].concat());
         }
     }
+    assert_has_traces(&subject, &traces);
+    let calls = traces.len();
     assert!(calls > 1000 && out_of_range * 3 < calls, "{out_of_range} of {calls} calls went out of range");
 }

@@ -9,7 +9,7 @@ use bimap::{
 use itertools::Itertools;
 
 use crate::{
-    reader::Language,
+    reading::Reading,
     support::{Subject, twin_names},
 };
 
@@ -91,6 +91,16 @@ fn what_cannot_be_expressed_is_refused_by_line() {
 }
 
 #[test]
+fn a_requirement_with_no_assertion_is_listed() {
+    let subject = Subject::from_text("int level; void lift(void) { level = 1; }", "- R1: `lift` shall feel brisk.\n");
+    for target in [Target::Csp, Target::Cspm, Target::Promela] {
+        let model = subject.render(target).unwrap();
+        let listed = model.lines().skip_while(|line| !line.ends_with("No assertion asks about:")).nth(1);
+        assert!(listed.is_some_and(|line| line.contains("- R1 (")), "{model}");
+    }
+}
+
+#[test]
 fn names_and_words_stay_text() {
     let code = "int me, System, let, a_b, größe; struct { int b; } a;
         void within(int s0) { me = System = let = a_b = größe = s0; a.b = 5; }";
@@ -99,10 +109,8 @@ fn names_and_words_stay_text() {
     let spec = &mut subject.model.spec;
     (spec.requirements[0].text, spec.requirements[0].id) = (hostile.into(), format!("R{hostile}"));
     spec.origin.files = vec![hostile.into()];
-    for language in [Language::Csp, Language::Cspm] {
-        let model = subject.read_back(language);
-        let found = model.assertions.iter().zip(model.check()).filter(|(_, found)| found.is_some());
-        assert_eq!(found.map(|(it, _)| &it.subject).collect_vec(), ["good_return_within"]);
+    for target in [Target::Csp, Target::Cspm] {
+        assert_eq!(Reading::of(&subject, target).reached(), ["good_return_within"]);
     }
     assert_graphviz_accepts(&subject.render(Target::Dot).unwrap());
 }
@@ -122,7 +130,7 @@ fn files_grow_in_step_with_the_code() {
 #[test]
 fn a_template_can_be_replaced() {
     let (subject, folder) = (Subject::twin("tickets", false), tempfile::tempdir().unwrap());
-    let render = |folder: &Path| up::render(Target::Csp, &subject.model, &subject.limits, Some(folder));
+    let render = |folder: &Path| up::render(&[Target::Csp], &subject.model, &subject.limits, Some(folder)).remove(0);
     fs::write(folder.path().join("legend.j2"), "{{ comment }} Ours: {{ bounds[0] }}\n").unwrap();
     assert!(render(folder.path()).unwrap().text.contains("// Ours: 2 clients"));
     fs::write(folder.path().join("model.csp.j2"), "\n{{ no_such_thing }}").unwrap();

@@ -1,10 +1,13 @@
-//! The exported models, read back and checked here, since PAT and FDR cannot be run.
+//! The exported models, read back by `bimap check`, by SPIN, and by a reader of CSPM that stands in for FDR.
 
 mod adapters;
+mod agreement;
 mod arithmetic;
+mod cspm;
 mod files;
+mod generated;
 mod models;
 mod pointers;
-mod reader;
+mod reading;
 mod spin;
 mod support;

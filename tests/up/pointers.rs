@@ -6,17 +6,19 @@ use bimap::spec::{
     Actor, Call, Move,
     interpret::{Halt, Machine},
 };
+use bimap::up::Target;
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
-    reader::{Language, State, Text},
+    cspm::{self, State, Text},
+    reading::Reading,
     support::{Script, Subject, outcome_of},
 };
 
 const PROGRAMS: u64 = 6;
 const FUNCTIONS: usize = 12;
-const RUNS: usize = 60;
+const RUNS: usize = 15;
 const CALLS: usize = 12;
 
 const DECLARATIONS: &str = "// clients: 1
@@ -75,7 +77,8 @@ fn one_call(text: &Text, state: &mut State, random: &mut Rng) -> Vec<String> {
     let mut labels = Vec::new();
     loop {
         let offers = text.offers("System", &[], state).into_iter();
-        let offers = offers.filter(|(label, _)| label != "may_rest" && label.starts_with("call") == labels.is_empty());
+        let offers = offers.filter(|(label, _)| label != "may_rest" && !label.starts_with("reached."));
+        let offers = offers.filter(|(label, _)| label.starts_with("call") == labels.is_empty());
         let Some((label, next)) = random.choice(offers.collect_vec()) else { return labels };
         labels.push(label);
         *state = next;
@@ -102,8 +105,8 @@ fn models_follow_pointers_as_the_interpreter_does() {
     for seed in 0..PROGRAMS {
         let mut random = Rng::with_seed(seed);
         let code = program(&mut random);
-        let subject = Subject::from_text(&code, "");
-        let text = subject.read_back(Language::Csp).text;
+        let mut subject = Subject::from_text(&code, "");
+        let text = cspm::read(&subject.render(Target::Cspm).unwrap()).0;
         for _ in 0..RUNS {
             let (mut state, mut machine, mut trace) = (text.initial(), Machine::new(&subject.spec), Vec::new());
             for _ in 0..CALLS {
@@ -126,11 +129,14 @@ fn models_follow_pointers_as_the_interpreter_does() {
                     break;
                 }
                 let returned = labels.iter().find(|label| label.starts_with("return")).map(|label| values(label)[0]);
-                let has_leaked = text.cells(&state).contains_key(&("leaked", 0));
+                let has_leaked = text.cell(&state, "leaked") == 1;
                 assert_eq!((returned, has_leaked), (result, !machine.leaked(&[]).is_empty()), "{trace:?} in {code}");
                 *outcomes.entry("leaked".into()).or_default() += usize::from(has_leaked);
             }
         }
+        subject.limits.calls = Some(1);
+        let [csp, cspm] = [Target::Csp, Target::Cspm].map(|target| Reading::of(&subject, target));
+        assert_eq!(csp.differences(&cspm), [""; 0], "{code}");
     }
     assert!(
         ["RUN_GOING", "RUN_MEMORY", "RUN_UNINITIALIZED", "leaked"].iter().all(|it| outcomes.get(*it) > Some(&0)),

@@ -1,29 +1,31 @@
 //! The Promela model and the `spin` engine, against SPIN itself. Each search compiles a verifier, so there are few.
 
-use std::{
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::{process::Command, time::Instant};
 
 use bimap::{
     engine::{
-        Answer, Engine, Limits,
-        spin::{Extent, Findings, Search, Spin},
+        Answer, Engine,
+        spin::{Extent, Search, Spin},
     },
     spec::{BuiltIn, Question},
     up::Target,
 };
 use itertools::Itertools;
 
-use crate::support::Subject;
+use crate::{
+    reading::{Reading, search, spin},
+    support::Subject,
+};
 
-pub fn spin() -> Spin {
-    Spin::find().expect("SPIN is installed")
-}
-
-pub fn search(model: &str, search: Search) -> Result<Findings, String> {
-    let limits = Limits { deadline: Some(Instant::now() + Duration::from_secs(300)), ..Limits::default() };
-    spin().search(model, search, &limits)
+#[test]
+fn spin_finds_the_same_faults_in_the_same_states() {
+    for (name, is_broken) in [("tickets", false), ("relay", true), ("sensor", true), ("publish", true), ("list", true)]
+    {
+        let subject = Subject::twin(name, is_broken);
+        let [csp, promela] = [Target::Csp, Target::Promela].map(|target| Reading::of(&subject, target));
+        assert_eq!(csp.differences(&promela), [""; 0], "{name}");
+        assert_eq!(promela.unconfirmed(&subject), [""; 0], "{name}");
+    }
 }
 
 #[test]

@@ -18,8 +18,6 @@ use bimap::{
     up::{self, Target},
 };
 
-use crate::reader::{self, Language};
-
 pub struct Subject {
     pub spec: Spec,
     pub model: Model,
@@ -36,13 +34,16 @@ impl Subject {
         let origin = Origin { files: vec![file.display().to_string()], defines, ..Origin::default() };
         let documents = Vec::from_iter(Some(file.with_extension("md")).filter(|document| document.exists()));
         let spec = extract(&origin, &documents, reduce).unwrap_or_else(|error| panic!("{error}")).spec;
-        let (questions, source) = (spec.questions(), fs::read_to_string(file).unwrap());
-        let model = Model::new(&spec, &questions);
-        let mut subject =
-            Self { spec, model, questions, limits: Limits::default(), lessons: Lessons::default(), source };
+        let mut subject = Self { source: fs::read_to_string(file).unwrap(), ..Self::of(spec) };
         let [clients, calls] = ["clients", "calls"].map(|key| subject.header(key).map(|value| value.parse().unwrap()));
         subject.limits = Limits { clients, calls, ..Limits::default() };
         subject
+    }
+
+    pub fn of(spec: Spec) -> Self {
+        let (questions, source) = (spec.questions(), String::new());
+        let model = Model::new(&spec, &questions);
+        Self { spec, model, questions, limits: Limits::default(), lessons: Lessons::default(), source }
     }
 
     pub fn twin(name: &str, is_broken: bool) -> Self {
@@ -63,12 +64,7 @@ impl Subject {
     }
 
     pub fn render(&self, target: Target) -> Result<String, NotGenerated> {
-        up::render(target, &self.model, &self.limits, None).map(|file| file.text)
-    }
-
-    pub fn read_back(&self, language: Language) -> reader::Model {
-        let target = if language == Language::Csp { Target::Csp } else { Target::Cspm };
-        reader::Model::new(language, &self.render(target).unwrap())
+        up::render(&[target], &self.model, &self.limits, None).remove(0).map(|file| file.text)
     }
 
     pub fn task(&self) -> Task<'_> {

@@ -89,8 +89,18 @@ impl Lowering<'_> {
         };
         let named_by = self.spec.requirements.iter().filter(|it| it.rules.contains(&Rule::BuiltIn(property)));
         let mut notes = vec![format!("{}: {}", property.id(), property.text())];
-        notes.extend(named_by.map(|it| format!("{} ({}): {}", it.id, it.source, it.text)));
-        Some(Assertion { subject: Subject::BuiltIn(property), check, variant, notes })
+        notes.extend(named_by.clone().map(|it| format!("{} ({}): {}", it.id, it.source, it.text)));
+        notes.extend(match property {
+            BuiltIn::Divergence => {
+                Some("A loop that another thread or an outside value could end fails this too.".into())
+            }
+            BuiltIn::Determinism => {
+                Some("Any outside value that is kept fails this too; the order of threads never does.".into())
+            }
+            _ => None,
+        });
+        let is_required = property != BuiltIn::Determinism || named_by.count() > 0;
+        Some(Assertion { subject: Subject::BuiltIn(property), check, variant, is_required, notes })
     }
 
     fn requirements(&mut self) -> Vec<Assertion> {
@@ -103,7 +113,10 @@ impl Lowering<'_> {
             let (requirement, is_raised) =
                 (&self.spec.requirements[rule.requirement], self.flag(goal).read(Range::FLAG).equals(1));
             let note = format!("{} ({}): {}", requirement.id, requirement.source, requirement.text);
-            self.reaches(&[prefix, &requirement.id], is_raised, subject, note)
+            let mut assertion = self.reaches(&[prefix, &requirement.id], is_raised, subject, note);
+            let caveat = "A call that writes nothing is judged only at its own steps, which is stricter than the rule.";
+            assertion.notes.extend(self.model.overcautious.contains(&rule).then(|| caveat.into()));
+            assertion
         };
         goals.into_iter().map(assertion).collect()
     }
@@ -137,6 +150,12 @@ impl Lowering<'_> {
 
     fn reaches(&mut self, name: &[&str], condition: Term, subject: Subject, note: String) -> Assertion {
         let check = Check::Reaches(self.names.fresh(name), condition);
-        Assertion { subject, check, variant: Variant::Plain, notes: vec![note] }
+        Assertion {
+            subject,
+            check,
+            variant: Variant::Plain,
+            is_required: subject != Subject::Information,
+            notes: vec![note],
+        }
     }
 }

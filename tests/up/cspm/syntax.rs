@@ -1,14 +1,6 @@
-//! Parses the CSP# and CSPM that the templates emit. It panics on anything else.
-
-use std::ops::RangeInclusive;
+//! Parses the CSPM that the template emits. It panics on anything else.
 
 use indexmap::IndexSet;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Language {
-    Csp,
-    Cspm,
-}
 
 /// A position in [`Parser::names`].
 pub type Id = usize;
@@ -19,35 +11,27 @@ pub enum Node {
     Truth(bool),
     Name(Id),
     Call(Id, Vec<Node>),
-    Index(Id, Box<Node>),
     Not(Box<Node>),
-    /// The operator is as CSP# spells it. A guard is `&`.
     Binary(&'static str, Box<Node>, Box<Node>),
     /// A set, a sequence or a tuple.
     List(Vec<Node>),
     If(Box<Node>, Box<Node>, Box<Node>),
     Let(Vec<(Id, Node)>, Box<Node>),
-    /// An event, its block and what follows.
-    Prefix(Box<Node>, Vec<Node>, Box<Node>),
+    /// An event and what follows.
+    Prefix(Box<Node>, Box<Node>),
     /// A choice over the values of a set.
     Each(Id, Box<Node>, Box<Node>),
-    /// Statements.
-    Block(Vec<Node>),
-    Local(Id, Box<Node>),
-    Assign(Box<Node>, Box<Node>),
 }
 
 pub enum Declaration {
     Definition(Id, Vec<Id>, Node),
-    /// A CSP# variable with its range, and its value or list of values, or else its length.
-    Variable(Id, Option<RangeInclusive<i32>>, Result<Node, usize>),
-    /// A CSPM channel or constructor, with the set of each field.
+    /// A channel or constructor, with the set of each field.
     Dotted(Id, Vec<Node>),
 }
 
-const SYMBOLS: [&str; 35] = [
-    "[]", "{|", "|}", "->", "..", "==", "!=", "<=", ">=", "&&", "||", "(", ")", "[", "]", "{", "}", ",", ";", ":", "@",
-    ".", "=", "<", ">", "+", "-", "*", "/", "%", "!", "&", "|", "\\", "#",
+const SYMBOLS: [&str; 28] = [
+    "[]", "{|", "|}", "->", "..", "==", "!=", "<=", ">=", "(", ")", "{", "}", ",", ":", "@", ".", "=", "<", ">", "+",
+    "-", "*", "/", "%", "&", "|", "\\",
 ];
 /// Loosest first.
 const LEVELS: [&[&str]; 10] = [
@@ -55,8 +39,8 @@ const LEVELS: [&[&str]; 10] = [
     &["[]"],
     &["&", "->"],
     &["."],
-    &["||"],
-    &["&&"],
+    &["or"],
+    &["and"],
     &["==", "!=", "<", "<=", ">", ">="],
     &["+", "-"],
     &["*", "/", "%"],
@@ -64,34 +48,27 @@ const LEVELS: [&[&str]; 10] = [
 ];
 
 pub struct Parser {
-    language: Language,
     /// In reverse order.
     tokens: Vec<String>,
     pub names: IndexSet<String>,
 }
 
 impl Parser {
-    pub fn new(language: Language, text: &str) -> Self {
-        let (mut tokens, comment) = (Vec::new(), if language == Language::Csp { "//" } else { "--" });
+    pub fn new(text: &str) -> Self {
+        let mut tokens = Vec::new();
         for line in text.lines() {
-            let mut rest = line.split(comment).next().unwrap().trim();
+            let mut rest = line.split("--").next().unwrap().trim();
             while !rest.is_empty() {
                 let word =
                     rest.find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').unwrap_or(rest.len());
                 let symbol = || SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)).expect(line).len();
                 let (token, after) = rest.split_at(if word > 0 { word } else { symbol() });
-                tokens.push(match (language, token) {
-                    (Language::Cspm, "&&" | "||" | "!") | (Language::Csp, "&") => panic!("{token} in {line}"),
-                    (Language::Cspm, "and") => "&&".into(),
-                    (Language::Cspm, "or") => "||".into(),
-                    (Language::Cspm, "not") => "!".into(),
-                    _ => token.to_string(),
-                });
+                tokens.push(token.to_string());
                 rest = after.trim_start();
             }
         }
         tokens.reverse();
-        Self { language, tokens, names: IndexSet::new() }
+        Self { tokens, names: IndexSet::new() }
     }
 
     pub fn declarations(&mut self) -> Vec<Declaration> {
@@ -103,43 +80,14 @@ impl Parser {
                 all.extend(self.separated("|", |this| Declaration::Dotted(this.name(), this.fields("."))));
             } else if self.eat("channel") {
                 all.push(Declaration::Dotted(self.name(), self.fields(":")));
-            } else if self.eat("#") {
-                self.expect("define");
-                all.push(Declaration::Definition(self.name(), Vec::new(), self.expression()));
-            } else if self.eat("var") {
-                all.push(Declaration::Variable(self.name(), self.range(), self.variable()));
             } else {
                 let name = self.name();
                 let parameters = if self.eat("(") { self.until(")", Self::name) } else { Vec::new() };
                 self.expect("=");
                 all.push(Declaration::Definition(name, parameters, self.expression()));
             }
-            if self.language == Language::Csp {
-                self.expect(";");
-            }
         }
         all
-    }
-
-    fn range(&mut self) -> Option<RangeInclusive<i32>> {
-        self.eat(":").then(|| {
-            let [low, high] = ["{", ".."].map(|before| {
-                self.expect(before);
-                self.next().parse().unwrap()
-            });
-            self.expect("}");
-            low..=high
-        })
-    }
-
-    fn variable(&mut self) -> Result<Node, usize> {
-        if self.eat("[") {
-            let length = self.next().parse().unwrap();
-            self.expect("]");
-            return Err(length);
-        }
-        self.expect("=");
-        Ok(if self.eat("[") { Node::List(self.until("]", Self::expression)) } else { self.expression() })
     }
 
     fn fields(&mut self, opening: &str) -> Vec<Node> {
@@ -155,16 +103,9 @@ impl Parser {
             return self.primary();
         }
         let is_prefix = LEVELS[level].contains(&"->");
-        if is_prefix && self.language == Language::Csp && self.eat("[") {
-            let guard = self.expression();
-            self.expect("]");
-            return Node::Binary("&", guard.into(), self.level(level).into());
-        }
         let mut left = self.level(level + 1);
-        let block =
-            if is_prefix && self.language == Language::Csp && self.peek() == "{" { self.block() } else { Vec::new() };
         if is_prefix && self.eat("->") {
-            return Node::Prefix(left.into(), block, self.level(level).into());
+            return Node::Prefix(left.into(), self.level(level).into());
         }
         while let Some(op) = LEVELS[level].iter().find(|op| self.eat(op)) {
             left = Node::Binary(op, left.into(), self.level(level + usize::from(!is_prefix)).into());
@@ -173,23 +114,22 @@ impl Parser {
     }
 
     fn primary(&mut self) -> Node {
-        let is_cspm = self.language == Language::Cspm;
         match &*self.next() {
             "(" => match self.until(")", Self::expression) {
                 mut items if items.len() == 1 => items.remove(0),
                 items => Node::List(items),
             },
             "{" => self.set(),
-            "{|" if is_cspm => Node::List(self.until("|}", Self::expression)),
-            "<" if is_cspm => Node::List(self.until(">", Self::primary)),
-            "!" => Node::Not(self.primary().into()),
+            "{|" => Node::List(self.until("|}", Self::expression)),
+            "<" => Node::List(self.until(">", Self::primary)),
+            "not" => Node::Not(self.primary().into()),
             "-" => Node::Number(-self.next().parse::<i64>().unwrap()),
             "[]" => self.each(),
-            "if" if is_cspm => {
+            "if" => {
                 let [condition, then] = ["then", "else"].map(|after| (self.expression(), self.expect(after)).0);
                 Node::If(condition.into(), then.into(), self.expression().into())
             }
-            "let" if is_cspm => {
+            "let" => {
                 let mut definitions = Vec::new();
                 while !self.eat("within") {
                     let name = self.name();
@@ -213,9 +153,6 @@ impl Parser {
         if self.eat("(") {
             return Node::Call(name, self.until(")", Self::expression));
         }
-        if self.language == Language::Csp && self.eat("[") {
-            return (Node::Index(name, self.expression().into()), self.expect("]")).0;
-        }
         Node::Name(name)
     }
 
@@ -234,41 +171,11 @@ impl Parser {
         let name = self.name();
         self.expect(":");
         let set = self.primary();
-        if self.eat(if self.language == Language::Csp { ";" } else { "," }) {
+        if self.eat(",") {
             return Node::Each(name, set.into(), self.each().into());
         }
         self.expect("@");
         Node::Each(name, set.into(), self.expression().into())
-    }
-
-    fn block(&mut self) -> Vec<Node> {
-        self.expect("{");
-        let mut statements = vec![self.statement()];
-        while !self.eat("}") {
-            statements.push(self.statement());
-        }
-        statements
-    }
-
-    fn statement(&mut self) -> Node {
-        if self.eat("if") {
-            assert_eq!(self.peek(), "(");
-            let (condition, then) = (self.primary(), Node::Block(self.block()));
-            let otherwise = match self.eat("else") {
-                true if self.peek() == "if" => self.statement(),
-                true => Node::Block(self.block()),
-                false => Node::Block(Vec::new()),
-            };
-            return Node::If(condition.into(), then.into(), otherwise.into());
-        }
-        let (is_local, target) = (self.eat("var"), self.named());
-        self.expect("=");
-        let value = self.expression().into();
-        self.expect(";");
-        match target {
-            Node::Name(name) if is_local => Node::Local(name, value),
-            target => Node::Assign(target.into(), value),
-        }
     }
 
     fn separated<T>(&mut self, separator: &str, item: impl Fn(&mut Self) -> T) -> Vec<T> {
