@@ -8,6 +8,8 @@ mod leaps;
 mod numeric;
 #[path = "engines/protocols.rs"]
 mod protocols;
+#[path = "engines/reduction.rs"]
+mod reduction;
 #[path = "engines/slices.rs"]
 mod slices;
 

@@ -284,6 +284,22 @@ impl Sharing {
         self.with_rival(Access::conflicts_with)
     }
 
+    /// Each pair of such accesses, in both orders.
+    pub fn conflicts(&self) -> impl Iterator<Item = [(&Access, &Vec<Site>); 2]> {
+        let pairs = self.accesses.values().flat_map(|accesses| {
+            let concurrent = accesses.iter().filter(|(access, _)| !access.runner.is_solo());
+            concurrent.clone().cartesian_product(concurrent)
+        });
+        pairs.filter(|((a, _), (b, _))| a.conflicts_with(b)).map(<[_; 2]>::from)
+    }
+
+    /// The accesses to a place of this step that another thread may make beside it.
+    pub fn beside(&self, site: Site, place: &Place) -> Vec<(&Access, &Vec<Site>)> {
+        let regions = Region::all_of(&self.points_to, site.0, place);
+        let others = regions.iter().flat_map(|region| self.touching(region));
+        others.filter(|(other, _)| other.runner.may_meet(self.runner(site))).collect()
+    }
+
     pub fn racy(&self) -> impl Iterator<Item = (Object, &Vec<Site>)> {
         self.with_rival(Access::races_with)
     }

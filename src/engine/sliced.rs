@@ -11,20 +11,15 @@ use crate::{
 };
 
 pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
-    let excluded = &task.lessons.excluded;
-    let slice =
-        |questions: &[Question]| Model::sliced(task.spec, questions, &|case| excluded.contains(&Target::Case(case)));
     let (mut open, settled): (Vec<_>, Vec<_>) = task.questions.iter().partition(|&&question| {
         !matches!(question, Question::BuiltIn(BuiltIn::Conformance | BuiltIn::Determinism))
-            && conclude(task, question, excluded).is_none()
+            && conclude(task, question, &task.lessons.excluded).is_none()
     });
-    let Some(mut model) = (!task.limits.is_unreduced && !open.is_empty()).then(|| slice(&open)).flatten() else {
-        return explore::check(task);
-    };
+    let Some(mut model) = slice(task, &open) else { return explore::check(task) };
 
     // The slice keeps whatever is not modelled, so that is looked for there, unless `determinism` has to know of it.
     let needs_obstacles = settled.contains(&Question::BuiltIn(BuiltIn::Determinism))
-        && !excluded.contains(&Target::BuiltIn(BuiltIn::Determinism));
+        && !task.lessons.excluded.contains(&Target::BuiltIn(BuiltIn::Determinism));
     let mut unsought = task.lessons.clone();
     unsought.excluded.extend((!needs_obstacles).then_some(Target::Unsupported));
     let limits = &Limits { exhaustive: false, ..task.limits.for_part(0.25) };
@@ -34,16 +29,29 @@ pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let doubted = evidence.extract_if(.., is_doubted).map(|it| it.question).collect_vec();
     if !doubted.is_empty() {
         open.extend(doubted);
-        model = slice(&open).unwrap_or_else(|| Model::new(task.spec, &open));
+        model = slice(task, &open).unwrap_or_else(|| Model::new(task.spec, &open));
     }
-
-    let renumbered = |&target: &Target| match target {
-        Target::Goal(goal) => Target::of_rule(&model, task.model.goals[goal].rule, task.model.goals[goal].kind),
-        other => Some(other),
-    };
-    let lessons = Lessons { excluded: excluded.iter().filter_map(renumbered).collect(), ..task.lessons.clone() };
-    let (more, sliced) = explore::check(&Task { model: &model, questions: &open, lessons: &lessons, ..*task });
+    let (more, sliced) = search(task, &model, &open);
     evidence.extend(more);
     let runs = whole.runs.into_iter().chain(sliced.runs).unique().collect();
     (evidence, Lessons { runs, census: sliced.census, ..task.lessons.clone() })
+}
+
+/// For questions that are all open, where no run to each case is wanted.
+pub fn answer(task: &Task) -> Vec<Evidence> {
+    slice(task, task.questions).map_or_else(|| explore::check(task), |model| search(task, &model, task.questions)).0
+}
+
+fn slice(task: &Task, questions: &[Question]) -> Option<Model> {
+    let is_impossible = |case| task.lessons.excluded.contains(&Target::Case(case));
+    (!task.limits.is_unreduced && !questions.is_empty()).then(|| Model::sliced(task.spec, questions, &is_impossible))?
+}
+
+fn search(task: &Task, model: &Model, questions: &[Question]) -> (Vec<Evidence>, Lessons) {
+    let renumbered = |&target: &Target| match target {
+        Target::Goal(goal) => Target::of_rule(model, task.model.goals[goal].rule, task.model.goals[goal].kind),
+        other => Some(other),
+    };
+    let excluded = task.lessons.excluded.iter().filter_map(renumbered).collect();
+    explore::check(&Task { model, questions, lessons: &Lessons { excluded, ..task.lessons.clone() }, ..*task })
 }

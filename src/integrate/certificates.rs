@@ -131,7 +131,7 @@ fn census(spec: &Spec, census: &Census) -> Vec<String> {
         census.ranges.iter().map(|(place, least, most)| format!("{least} <= {} <= {most}", printer.place(place)));
     let ranges = (!census.ranges.is_empty()).then(|| format!("In all of them: {}.", ranges.format(", ")));
     let states = format!(
-        "It visited all {} states of the model, as far as it can affect the property, with no value sampled.",
+        "It visited all {} states of the reduced model, as far as it can affect the property, with no value sampled.",
         census.states
     );
     [states].into_iter().chain(ranges).collect()

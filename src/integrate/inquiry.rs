@@ -180,8 +180,7 @@ impl Inquiry {
             let mut lessons = Lessons { excluded: self.lessons.excluded.clone(), ..Lessons::default() };
             widened.into_iter().for_each(|it| it.narrow(&mut lessons, task.model));
             let glance = Limits { is_glance: true, ..limits.clone() };
-            let (evidence, _) =
-                sliced::explore(&Task { questions: &open, lessons: &lessons, limits: &glance, ..*task });
+            let evidence = sliced::answer(&Task { questions: &open, lessons: &lessons, limits: &glance, ..*task });
             let is_settled = |it: &&Evidence| match it.answer {
                 Answer::Violated(_) => true,
                 Answer::Proved | Answer::Vacuous(_) => widened.is_none(),

@@ -15,6 +15,7 @@ pub struct Components<'s> {
     graph: &'s Graph,
     /// The order of discovery, lowered to the least that the state is known to reach.
     marks: Vec<u32>,
+    ignored: u32,
 }
 
 struct Frame<'g> {
@@ -25,7 +26,12 @@ struct Frame<'g> {
 
 impl<'s> Components<'s> {
     pub fn new(search: &'s Search) -> Self {
-        Self { search, graph: search.graph(), marks: vec![DONE; search.numbers()] }
+        Self { search, graph: search.graph(), marks: vec![DONE; search.numbers()], ignored: 0 }
+    }
+
+    /// Leaves out the edges that have any of these bits in their labels.
+    pub fn without(self, ignored: u32) -> Self {
+        Self { ignored, ..self }
     }
 
     /// Visits each component of the graph on these states, after those that it leads to.
@@ -64,9 +70,10 @@ impl<'s> Components<'s> {
     fn first_unseen(&mut self, frame: &mut Frame) -> Option<StateId> {
         let mut lowest = self.marks[frame.state as usize];
         while let [edge, rest @ ..] = frame.edges
-            && self.marks[edge.target as usize] != UNSEEN
+            && let mark = if edge.label & self.ignored == 0 { self.marks[edge.target as usize] } else { DONE }
+            && mark != UNSEEN
         {
-            lowest = lowest.min(self.marks[edge.target as usize]);
+            lowest = lowest.min(mark);
             frame.edges = rest;
         }
         self.marks[frame.state as usize] = lowest;

@@ -43,6 +43,11 @@ impl Graph {
         self.spans.0.grow(states)
     }
 
+    /// How many edges it has.
+    pub fn len(&self) -> usize {
+        self.lists.iter().map(|list| list.edges.len()).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lists.iter().all(|list| list.edges.is_empty())
     }

@@ -75,6 +75,8 @@ pub struct Search {
     /// Where each level ends in `found`. The last is the one being expanded, and what follows it is of the next.
     level_ends: Vec<usize>,
     waiting: Vec<Range<StateId>>,
+    /// The rest of a level that is [rationed](Self::ration).
+    held_back: Vec<StateId>,
     states: usize,
     hands: Vec<Hand>,
     watch: Watch,
@@ -108,6 +110,7 @@ impl Search {
             store,
             keep,
             waiting: found.clone(),
+            held_back: Vec::new(),
             found,
             level_ends: vec![1],
             states: 1,
@@ -131,17 +134,29 @@ impl Search {
             }
         }
         let mut deferred = self.hands.iter_mut().flat_map(|hand| hand.deferred.drain(..)).collect_vec();
-        if deferred.is_empty() {
+        if deferred.is_empty() && !self.held_back.is_empty() {
+            self.waiting = ranges_of(&mut std::mem::take(&mut self.held_back));
+        } else if deferred.is_empty() {
             self.level_ends.push(self.found.len());
             self.waiting.extend_from_slice(&self.found[self.level_ends[self.depth() - 1]..]);
         } else {
-            deferred.sort_unstable();
-            let ranges = deferred.iter().map(|&state| state..state + 1);
-            self.waiting
-                .extend(ranges.coalesce(|a, b| if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) }));
+            self.waiting = ranges_of(&mut deferred);
             deferred.sort_unstable_by(|&a, &b| self.order(a, b));
         }
         Ok(deferred)
+    }
+
+    /// Holds back all but so many of the waiting states, those with the least rows, until these are expanded. Gives how
+    /// many wait now. No state may be deferred or held back already.
+    pub fn ration(&mut self, most: usize) -> usize {
+        let count = self.waiting.iter().map(Range::len).sum();
+        if count > most {
+            let mut first = self.waiting.iter().flat_map(Clone::clone).collect_vec();
+            first.select_nth_unstable_by(most, |&a, &b| self.order(a, b));
+            self.held_back = first.split_off(most);
+            self.waiting = ranges_of(&mut first);
+        }
+        most.min(count)
     }
 
     /// A failure of `None` is a full store.
@@ -265,6 +280,12 @@ impl Search {
     pub fn order(&self, a: StateId, b: StateId) -> Ordering {
         self.store.row(a).cmp(self.store.row(b))
     }
+}
+
+fn ranges_of(states: &mut [StateId]) -> Vec<Range<StateId>> {
+    states.sort_unstable();
+    let ranges = states.iter().map(|&state| state..state + 1);
+    ranges.coalesce(|a, b| if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) }).collect()
 }
 
 #[cfg(test)]

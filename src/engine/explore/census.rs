@@ -20,7 +20,7 @@ fn counters<'p>(program: &'p Program) -> impl Iterator<Item = (GlobalId, usize)>
 pub fn ranges(mover: &mut Mover) -> Vec<RangeInclusive<i128>> {
     let mut ranges: Vec<_> = counters(mover.program).map(|(_, cell)| (cell, i128::MAX, i128::MIN)).collect();
     for component in 0..mover.codec.shared_components() {
-        mover.codec.load_shared(component, &mut mover.world);
+        mover.load(component);
         for (cell, least, most) in &mut ranges {
             let value = Some(mover.world.globals[*cell]).filter(|&it| it != UNSET);
             (*least, *most) = value.map_or((*least, *most), |it| (it.min(*least), it.max(*most)));

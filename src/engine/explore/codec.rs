@@ -3,20 +3,29 @@
 //! The globals are cut into pages, so that a move packs and unpacks only the pages that differ. A thread
 //! keeps only its live locals, and no trace of which client it is.
 
+use std::{hash::BuildHasher, ops::Range};
+
+use itertools::Itertools;
+
 use super::{
     program::Program,
     store::{Packed, Reader, Store},
-    world::{Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
+    world::{ANONYMOUS, Block, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
 use crate::spec::{FunctionId, MASKED, Priority, Role, StepId, arithmetic::pointer, interpret::Phase};
 
 const PAGE_CELLS: usize = 64;
+/// The component of a client before its first call, and of an anonymous thread that has been joined.
+pub const IDLE: u32 = 0;
 
 #[derive(Default)]
 pub struct Codec {
+    /// A thread keeps only the locals that it may use, even where others point to blocks.
+    pub drops_pointers: bool,
     /// A shared component is the rest of the shared state, then its one page or the numbers of its pages.
     shared: Store,
     pages: Store,
+    frames: Store,
     threads: Store,
     /// What a search needs to know of each thread component without unpacking it.
     pub outlines: Vec<Outline>,
@@ -41,23 +50,39 @@ pub struct Outline {
     pub retests: bool,
     /// It is in the initialiser or the destructor, so no other client can come.
     pub is_sole: bool,
+    /// It has been started, and has not moved.
+    pub is_new: bool,
+    pub result: Option<i128>,
+    /// Those into blocks.
     pub pointers: Vec<i128>,
+    /// The component that a signal makes of it.
+    pub woken: u32,
+    /// Anonymous threads are sorted by this, which does not depend on the numbers of blocks.
+    pub rank: u64,
+}
+
+impl Outline {
+    pub fn names_blocks(&self) -> bool {
+        !self.pointers.is_empty() || self.held.iter().chain(&self.asleep_on).any(|it| matches!(it, Slot::Heap(..)))
+    }
 }
 
 impl Codec {
-    pub fn bytes(&self) -> usize {
-        self.shared.bytes() + self.pages.bytes() + self.threads.bytes() + self.outlines.len() * size_of::<Outline>()
+    pub fn is_full(&self) -> bool {
+        self.shared.bytes() + self.pages.bytes() + self.threads.bytes() > Store::MAX_BYTES
     }
 
     pub fn shared_components(&self) -> u32 {
         self.shared.len() as u32
     }
 
+    pub fn is_loaded(&self, id: u32) -> bool {
+        self.loaded == Some(id)
+    }
+
     /// The world must hold no change that has not been rolled back.
     pub fn load_shared(&mut self, id: u32, world: &mut World) {
-        if self.loaded.replace(id) == Some(id) {
-            return;
-        }
+        self.loaded = Some(id);
         let mut row = self.shared.row(id);
         read_rest(&mut row, &mut world.rest);
         if world.globals.len() <= PAGE_CELLS {
@@ -85,7 +110,7 @@ impl Codec {
 
     pub fn save_shared(&mut self, world: &World) -> u32 {
         if world.globals.len() <= PAGE_CELLS {
-            write_rest(self.row.restart(), &world.rest);
+            write_rest(self.row.restart(), &world.rest, true);
             world.globals.iter().for_each(|&value| _ = self.row.value(value));
             return self.shared.intern(&self.row).0;
         }
@@ -96,9 +121,15 @@ impl Codec {
                 self.changed_pages[page] = self.save_page(world, page);
             }
         }
-        write_rest(self.row.restart(), &world.rest);
+        write_rest(self.row.restart(), &world.rest, true);
         self.changed_pages.iter().for_each(|&page| _ = self.row.count(page));
         self.shared.intern(&self.row).0
+    }
+
+    /// A number for all of it but the cells of its blocks.
+    pub fn save_frame(&mut self, rest: &Rest) -> u32 {
+        write_rest(self.row.restart(), rest, false);
+        self.frames.intern(&self.row).0
     }
 
     fn save_page(&mut self, world: &World, page: usize) -> u32 {
@@ -110,6 +141,7 @@ impl Codec {
     pub fn save_thread(&mut self, program: &Program, thread: &Thread) -> u32 {
         let row =
             self.row.restart().count(thread.handle).count(thread.calls).count(thread.looping.map_or(2, u32::from));
+        thread.result.iter().fold(row.count(thread.result.is_some()), |row, &result| row.value(result));
         write_slots(row.count(thread.has_timer), &thread.held);
         write_slots(row, thread.asleep_on.as_slice());
         row.count(thread.frames.len());
@@ -117,35 +149,23 @@ impl Codec {
         for frame in &thread.frames {
             let function = &program.functions[frame.function];
             row.count(frame.function.as_u32()).count(frame.step.as_u32());
-            let live = function.steps[frame.step].live.iter().flat_map(|cells| &thread.locals[base..][cells.clone()]);
+            let live = kept(program, *frame, self.drops_pointers)
+                .iter()
+                .flat_map(|cells| &thread.locals[base..][cells.clone()]);
             live.for_each(|&value| _ = row.value(value));
             base += function.cells;
         }
         let (id, is_new) = self.threads.intern(&self.row);
         if is_new {
-            let mut kept = Thread::default();
-            self.load_thread(program, id, &mut kept);
-            let Thread { looping, calls, held, asleep_on, has_timer, frames, mut locals, .. } = kept;
-            locals.retain(|&value| pointer::split(value).is_some());
-            locals.shrink_to_fit();
-            let spec = &program.model.spec;
-            let is_masked = frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step));
-            let priority = frames.first().and_then(|it| spec.functions[it.function].priority);
-            self.outlines.push(Outline {
-                priority,
-                level: if is_masked && spec.has_handlers() { MASKED } else { priority },
-                is_idle: frames.is_empty(),
-                is_sole: frames.first().is_some_and(|it| {
-                    matches!(program.functions[it.function].role, Role::Initialiser | Role::Destructor)
-                }),
-                looping,
-                calls,
-                held,
-                asleep_on,
-                retests: frames.last().is_some_and(|it| program.functions[it.function].steps[it.step].retests),
-                sleeps_for_good: asleep_on.is_some() && !has_timer,
-                pointers: locals,
-            });
+            let mut thread = Thread::default();
+            self.load_thread(program, id, &mut thread);
+            self.outlines.push(Outline::new(program, &thread, id));
+            if thread.asleep_on.take().is_some() {
+                if let Some(frame) = thread.frames.last_mut().filter(|_| thread.handle == ANONYMOUS) {
+                    (frame.step, thread.has_timer) = (program.functions[frame.function].steps[frame.step].twin, false);
+                }
+                self.outlines[id as usize].woken = self.save_thread(program, &thread);
+            }
         }
         id
     }
@@ -155,6 +175,7 @@ impl Codec {
         let mut row = self.threads.row(id);
         (thread.handle, thread.calls, thread.looping) =
             (row.count(), row.count(), [Some(false), Some(true), None][row.count() as usize]);
+        thread.result = (row.count() == 1).then(|| row.value());
         thread.has_timer = row.count() == 1;
         thread.held.clear();
         (0..row.count()).for_each(|_| thread.held.push(read_slot(&mut row)));
@@ -168,13 +189,50 @@ impl Codec {
             base = thread.locals.len();
             thread.frames.push(frame);
             thread.locals.resize(base + function.cells, UNSET);
-            function.steps[frame.step]
-                .live
+            kept(program, frame, self.drops_pointers)
                 .iter()
                 .for_each(|cells| thread.locals[base..][cells.clone()].fill_with(|| row.value()));
         }
         base
     }
+}
+
+impl Outline {
+    fn new(program: &Program, thread: &Thread, id: u32) -> Self {
+        let (spec, Thread { frames, asleep_on, .. }) = (&program.model.spec, thread);
+        let is_masked = frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step));
+        let priority = frames.first().and_then(|it| spec.functions[it.function].priority);
+        let values = || thread.locals.iter().chain(&thread.result).copied();
+        let in_block = |value| pointer::split(value).filter(|(object, _)| *object >= program.shapes.globals.len());
+        let rank = || {
+            let values = values().map(|value| in_block(value).map(|(_, offset)| offset).ok_or(value)).collect_vec();
+            foldhash::fast::FixedState::default().hash_one((frames, values, asleep_on.is_some()))
+        };
+        Self {
+            priority,
+            level: if is_masked && spec.has_handlers() { MASKED } else { priority },
+            is_idle: frames.is_empty(),
+            is_sole: frames
+                .first()
+                .is_some_and(|it| matches!(program.functions[it.function].role, Role::Initialiser | Role::Destructor)),
+            looping: thread.looping,
+            calls: thread.calls,
+            held: thread.held.clone(),
+            asleep_on: *asleep_on,
+            retests: frames.last().is_some_and(|it| program.functions[it.function].steps[it.step].retests),
+            sleeps_for_good: asleep_on.is_some() && !thread.has_timer,
+            is_new: thread.handle > 0 && matches!(frames[..], [Frame { step: StepId::ENTRY, .. }]),
+            result: thread.result,
+            pointers: values().filter(|&value| in_block(value).is_some()).collect(),
+            woken: id,
+            rank: if thread.handle == ANONYMOUS { rank() } else { 0 },
+        }
+    }
+}
+
+fn kept<'p>(program: &'p Program, frame: Frame, drops_pointers: bool) -> &'p [Range<usize>] {
+    let step = &program.functions[frame.function].steps[frame.step];
+    if drops_pointers { &step.used } else { &step.live }
 }
 
 fn write_slots(row: &mut Packed, slots: &[Slot]) {
@@ -198,7 +256,7 @@ fn read_slot(row: &mut Reader) -> Slot {
 const PHASES: [Phase; 3] = [Phase::Starting, Phase::Running, Phase::Ending];
 const BLOCK_STATES: [BlockState; 3] = [BlockState::Live, BlockState::HandedOut, BlockState::Freed];
 
-fn write_rest(row: &mut Packed, rest: &Rest) {
+fn write_rest(row: &mut Packed, rest: &Rest, with_cells: bool) {
     row.count(2 * rest.phase as u32 + u32::from(rest.begun)).count(rest.ends.len());
     for end in &rest.ends {
         match *end {
@@ -212,7 +270,7 @@ fn write_rest(row: &mut Packed, rest: &Rest) {
         row.count(block.as_ref().map_or(BLOCK_STATES.len(), |block| block.state as usize));
         if let Some(block) = block {
             row.count(block.element).count(block.count).count(block.cells.len());
-            block.cells.iter().for_each(|&value| _ = row.value(value));
+            block.cells.iter().filter(|_| with_cells).for_each(|&value| _ = row.value(value));
         }
     }
 }

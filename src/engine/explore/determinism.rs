@@ -82,7 +82,7 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
         }
         mover.expand(
             [state[0], state[index]],
-            Company { is_calm: true, level: None },
+            Company { is_calm: true, ..Company::default() },
             menu,
             &mut Picker::in_turn(),
             |mover, outcome| {
@@ -96,7 +96,7 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
             let (mut picker, mut woken) = (Picker::in_turn(), Vec::new());
             loop {
                 let mut state = state.to_vec();
-                mover.apply(&mut state, index, &outcome, &mut picker, &mut woken);
+                mover.apply(&mut state, (index, &outcome), (&mut picker, &mut woken));
                 mover.work += 8;
                 found.push((
                     Node { state, parent, moves: script.moves(mover.actor(index), &woken), passed: passed.clone() },

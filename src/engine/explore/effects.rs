@@ -2,7 +2,7 @@
 
 use super::{
     compile::Cells,
-    execute::{Bounds, Execution, Signal, Stop},
+    execute::{Acquired, Bounds, Execution, Signal, Stop},
     program::Effect,
     world::{Block, BlockState, Slot, UNSET},
 };
@@ -37,10 +37,8 @@ impl Execution<'_, '_> {
         let thread = &mut self.world.thread;
         thread.held.insert(thread.held.partition_point(|&held| held < mutex), mutex);
         (thread.asleep_on, thread.has_timer) = (None, false);
-        if self.log.acquired.is_none() {
-            (self.log.acquired, self.log.locked) =
-                (Some((mutex, shared)), self.world.touched.get_mut().len()..usize::MAX);
-        }
+        let touches = self.world.touched.get_mut().len()..usize::MAX;
+        self.log.acquired.push(Acquired { mutex, is_shared: shared, touches });
         Ok(true)
     }
 
@@ -86,7 +84,9 @@ impl Execution<'_, '_> {
         };
         self.world.thread.held.remove(position);
         self.log.released.extend((!self.log.released.contains(&mutex)).then_some(mutex));
-        self.log.locked.end = self.log.locked.end.min(self.world.touched.get_mut().len());
+        if let Some(Acquired { touches, .. }) = self.log.acquired.iter_mut().rfind(|it| it.mutex == mutex) {
+            touches.end = touches.end.min(self.world.touched.get_mut().len());
+        }
         self.world.store(mutex, sync::released(self.world.load(mutex)));
         Ok(())
     }

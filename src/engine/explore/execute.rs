@@ -3,7 +3,7 @@
 use super::{
     compile::{Cells, Code},
     program::{Action, Case, Effect, Operation, Program, Step},
-    world::{BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
+    world::{ANONYMOUS, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
 use crate::{
     engine::Target,
@@ -55,10 +55,11 @@ pub struct Log {
     pub reached: Vec<(Target, Frame)>,
     pub spawned: Vec<Thread>,
     pub signals: Vec<Signal>,
-    /// The first mutex that it took, and whether as a read lock.
-    pub acquired: Option<(Slot, bool)>,
-    /// Which of the world's `touched` came after that, and before any release.
-    pub locked: std::ops::Range<usize>,
+    pub acquired: Vec<Acquired>,
+    /// The anonymous thread that it joined.
+    pub joined: Option<u32>,
+    /// The world's `touched` also gets what the guards of cases that were not taken have read.
+    pub keeps_reads: bool,
     /// Which of the world's `touched` are atomic.
     pub atomic: Vec<std::ops::Range<usize>>,
     /// The function of its last step.
@@ -79,7 +80,14 @@ pub struct Log {
     pub path: Option<Vec<u64>>,
 }
 
-#[derive(Clone, Copy)]
+pub struct Acquired {
+    pub mutex: Slot,
+    pub is_shared: bool,
+    /// Which of the world's `touched` came while it was held.
+    pub touches: std::ops::Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub struct Signal {
     pub cond: Slot,
     pub all: bool,
@@ -96,8 +104,9 @@ impl Log {
         self.signals.clear();
         self.atomic.clear();
         self.released.clear();
-        (self.changed_at, self.steps, self.allocated, self.locked) = (0, 0, 0, 0..0);
-        (self.acquired, self.result) = (None, None);
+        self.acquired.clear();
+        (self.changed_at, self.steps, self.allocated) = (0, 0, 0);
+        (self.joined, self.result, self.keeps_reads) = (None, None, false);
         (self.progressed, self.was_seen, self.has_synchronised) = (false, false, false);
     }
 }
@@ -332,7 +341,7 @@ impl<'e, 'm> Execution<'e, 'm> {
 
     /// Says whether it returned to a caller.
     fn take_case(&mut self, step: &Step) -> Result<bool, Stop> {
-        let touched = self.world.touched.get_mut().len();
+        let touched = if self.log.keeps_reads { usize::MAX } else { self.world.touched.get_mut().len() };
         let applies = |case: &&Case| {
             self.world.touched.borrow_mut().truncate(touched);
             case.guard.holds(self.world)
@@ -410,7 +419,13 @@ impl<'e, 'm> Execution<'e, 'm> {
         self.log.progressed = true;
         let outcome = match self.world.thread.handle.checked_sub(1) {
             Some(index) => {
-                self.world.rest.ends[index as usize] = End::Ended(result.first().copied().unwrap_or(UNSET));
+                let result = result.first().copied().unwrap_or(UNSET);
+                if self.world.thread.handle == ANONYMOUS {
+                    let matters = program.uses_results || self.world.block_of(result).is_some();
+                    self.world.thread.result = Some(if matters { result } else { 0 });
+                } else {
+                    self.world.rest.ends[index as usize] = End::Ended(result);
+                }
                 Ok(())
             }
             None if ends_thread => Ok(()),

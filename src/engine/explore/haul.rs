@@ -92,6 +92,11 @@ impl<'t> Haul<'t> {
         self.examples.iter().any(|target| !matches!(target, Target::Case(_)))
     }
 
+    /// Whether any run has gone wrong, or seemed to.
+    pub fn is_troubled(&self) -> bool {
+        !(self.findings.is_empty() && self.obstacle.is_none() && self.unconfirmed.is_empty() && self.untried.is_empty())
+    }
+
     pub fn is_content(&self) -> bool {
         self.faults.is_empty() && self.examples.is_empty()
     }

@@ -318,6 +318,12 @@ pub enum Picker {
     Random { random: fastrand::Rng, habits: Vec<Call>, most_habits: usize, strays: bool },
 }
 
+impl Default for Picker {
+    fn default() -> Self {
+        Self::in_turn()
+    }
+}
+
 impl Picker {
     pub fn in_turn() -> Self {
         Self::InTurn(Vec::new(), 0)

@@ -1,5 +1,6 @@
 //! The explicit-state explorer: every interleaving, on chosen values.
 //!
+//! A whole program with threads first gets a [`reduced`] search, which settles everything if nothing goes wrong.
 //! Functions that cannot affect each other are searched apart. Each group gets a narrow search, coarse ones
 //! that go deeper, a wide one, random runs and very long ones, and then values from Z3 for what those did not
 //! reach. Budgets count work, not time.
@@ -13,23 +14,34 @@ mod determinism;
 mod differ;
 mod effects;
 mod execute;
-mod graph;
+mod fusion;
 mod haul;
+mod heap;
+mod kin;
 mod leap;
+mod learn;
+mod marks;
+mod memo;
 mod menu;
 mod mover;
 mod program;
+mod races;
 mod ranges;
+mod reduced;
 mod rivals;
+mod roll;
 mod runner;
 mod search;
 mod sprint;
 mod store;
+mod stuck;
+mod table;
 mod values;
 mod walk;
+mod way;
 mod world;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -40,10 +52,11 @@ use self::{
     menu::{Breadth, Menu, Tips},
     mover::Mover,
     program::Program,
-    search::{Reach, Search},
+    reduced::Ending,
+    search::Reach,
     values::Seeker,
 };
-use super::{Evidence, Lessons, Target, Task, symbolic::solver::Solver, with_own_context};
+use super::{Evidence, Finding, Lessons, Target, Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
     model::{Action, Model},
@@ -67,7 +80,7 @@ const LONG_SPRINTS: u64 = 12_000_000;
 const LIFTED_SPRINTS: (u64, u64) = (8, 40_000_000);
 /// A quick look gets one part in this many of each budget.
 const QUICK_SHARE: u64 = 30;
-/// A glance at a whole program with threads gets more of [`EXACT`], since a search that ends spares the prover.
+/// A quick look at a whole program with threads gets more of [`EXACT`], since a search that ends spares the prover.
 const CLOSED_SHARE: u64 = 4;
 /// However many groups there are, each gets this fraction of a budget or more.
 const LEAST_SHARE: u64 = 100;
@@ -89,10 +102,14 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let total: u64 = groups.iter().map(size).sum();
     let share = |functions| (total / size(functions)).min(least_share);
     let groups = groups.iter().map(|it| Group { functions: it, share: share(it), is_quick: false }).collect_vec();
+    let program = &Program::new(model, &sharing, task.limits.deadline);
     let mut explorer = Explorer {
         task,
         sharing: &sharing,
-        program: &Program::new(model, &sharing, task.limits.deadline),
+        program,
+        may_reduce: !task.limits.is_unreduced && reduced::applies(program, &sharing),
+        is_deterministic: false,
+        far_findings: BTreeMap::new(),
         clients,
         haul: Haul::new(task),
         solver: None,
@@ -101,12 +118,14 @@ fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     if task.limits.exhaustive && !task.limits.is_glance {
         groups.iter().zip(&mut searched).for_each(|(group, searched)| explorer.search_on(group.functions, searched));
     }
+    for (question, findings) in std::mem::take(&mut explorer.far_findings) {
+        explorer.haul.findings.entry(question).or_insert(findings);
+    }
     let coverage = Coverage::new(task, clients, searched.iter().map(|it| (&it.reach, it.walks)));
     let mut evidence = answer::evidence(task, &explorer.haul, &coverage);
-    let determinism = Question::BuiltIn(BuiltIn::Determinism);
-    let is_open = !explorer.haul.is_excluded(Target::BuiltIn(BuiltIn::Determinism));
-    if task.questions.contains(&determinism) && is_open && !task.limits.is_glance {
-        evidence.push(answer::of_determinism(&explorer.haul, explorer.search_determinism(&groups)));
+    if explorer.asks_determinism() {
+        let verdicts = if explorer.is_deterministic { Vec::new() } else { explorer.search_determinism(&groups) };
+        evidence.push(answer::of_determinism(&explorer.haul, verdicts));
     }
     let runs = explorer.haul.runs.into_values().filter(is_short).unique().collect();
     let census = census::of(explorer.program, searched.iter().map(|it| &it.reach));
@@ -119,6 +138,12 @@ struct Explorer<'e, 't> {
     program: &'e Program<'t>,
     clients: usize,
     haul: Haul<'t>,
+    /// A reduced search may yet settle everything.
+    may_reduce: bool,
+    /// As a reduced search has shown.
+    is_deterministic: bool,
+    /// Those of a reduced search, for where no other finds a shorter run.
+    far_findings: BTreeMap<Question, Vec<Finding>>,
     /// Made when it is first needed.
     solver: Option<Solver<'t>>,
 }
@@ -173,14 +198,21 @@ impl Explorer<'_, '_> {
         if sprints_first {
             walks += self.sprint(group, if self.program.is_whole { 3 * SPRINTS } else { SPRINTS }, &tips);
         }
-        let mut reach = self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| {
-            match is_exact && !haul.faults.is_empty() {
+        let work = match (self.haul.faults.is_empty(), is_quick) {
+            (true, _) => FAULTS / 2,
+            (false, true) if !(limits.is_glance && limits.exhaustive) => EXACT / CLOSED_SHARE,
+            (false, _) => EXACT,
+        };
+        let reduced = self.search_reduced(functions, work);
+        let (is_too_large, is_closed) = (self.may_reduce, limits.is_glance && self.program.starts_threads);
+        let mut reach = reduced.unwrap_or_else(|| {
+            self.search(functions, Breadth::Narrow, &tips, |haul, is_exact| match is_exact && !haul.faults.is_empty() {
                 // A library's counters tend to run on for longer than any search can, and a failing run needs no proof.
-                true if model.spec.main().is_none() || !haul.findings.is_empty() => FAULTS / share,
-                true if limits.is_glance && self.program.starts_threads => EXACT / CLOSED_SHARE,
+                true if model.spec.main().is_none() || !haul.findings.is_empty() || is_too_large => FAULTS / share,
+                true if is_closed => EXACT / CLOSED_SHARE,
                 true => EXACT / if is_quick { QUICK_SHARE } else { 1 },
                 false => budget(haul) / 8,
-            }
+            })
         });
         if reach.depth.is_some() {
             self.search_coarsely(group);
@@ -208,6 +240,33 @@ impl Explorer<'_, '_> {
         Searched { reach, walks, tips }
     }
 
+    fn asks_determinism(&self) -> bool {
+        self.task.questions.contains(&Question::BuiltIn(BuiltIn::Determinism))
+            && !self.haul.is_excluded(Target::BuiltIn(BuiltIn::Determinism))
+            && !self.task.limits.is_glance
+    }
+
+    /// Gives a complete search or none. It leaves the others half of the time.
+    fn search_reduced(&mut self, functions: &[FunctionId], budget: u64) -> Option<Reach> {
+        self.may_reduce &= self.haul.findings.is_empty() && self.haul.obstacle.is_none();
+        (self.may_reduce && (!self.haul.faults.is_empty() || self.asks_determinism())).then_some(())?;
+        let (task, menu) = (self.task, Menu::new(self.task.model, functions, Breadth::Narrow, &Tips::default()));
+        let fresh = || {
+            let mut haul = Haul::new(task);
+            haul.aim_at(targets_of(task.model, functions));
+            haul
+        };
+        match reduced::search((self.program, self.sharing), &menu, &task.limits.for_part(0.5), budget, fresh) {
+            (Ending::Sound(reach, is_deterministic), haul) => {
+                (self.haul, self.is_deterministic) = (haul, is_deterministic);
+                return Some(reach);
+            }
+            (Ending::GivenUp, haul) => (self.may_reduce, self.far_findings) = (false, haul.findings),
+            (Ending::Spent, _) => {}
+        }
+        None
+    }
+
     fn sprint(&mut self, Group { functions, share, is_quick }: Group, budget: u64, tips: &Tips) -> usize {
         let (model, limits, (factor, most)) = (self.task.model, self.task.limits, LIFTED_SPRINTS);
         if !self.haul.is_undecided() {
@@ -228,13 +287,19 @@ impl Explorer<'_, '_> {
             }
             let mut mover = Mover::new(self.program, clients, limits.calls);
             mover.is_coarse = true;
-            Search::new(mover, &menu, &mut self.haul).run(&mut self.haul, limits, |_, _| FAULTS / 4 / share);
+            search::run(&mut mover, &menu, &mut self.haul, limits, |_, _| FAULTS / 4 / share);
         }
     }
 
     /// With the budgets lifted. Without a deadline, only a search that could end in a proof goes on.
     fn search_on(&mut self, functions: &[FunctionId], searched: &mut Searched) {
         self.haul.aim_at(targets_of(self.task.model, functions));
+        if searched.reach.depth.is_some()
+            && self.haul.is_undecided()
+            && let Some(reach) = self.search_reduced(functions, u64::MAX)
+        {
+            searched.reach = reach;
+        }
         let has_deadline = self.task.limits.deadline.is_some();
         if searched.reach.depth.is_some() && self.haul.is_undecided() && (has_deadline || !searched.reach.used_samples)
         {
@@ -254,8 +319,8 @@ impl Explorer<'_, '_> {
         budget: impl Fn(&Haul, bool) -> u64,
     ) -> Reach {
         let menu = Menu::new(self.task.model, functions, breadth, tips);
-        let mover = Mover::new(self.program, self.clients, self.task.limits.calls);
-        Search::new(mover, &menu, &mut self.haul).run(&mut self.haul, self.task.limits, budget)
+        let mut mover = Mover::new(self.program, self.clients, self.task.limits.calls);
+        search::run(&mut mover, &menu, &mut self.haul, self.task.limits, budget)
     }
 
     /// From the start, and then from the runs to each case, the newest first.
@@ -288,7 +353,8 @@ impl Explorer<'_, '_> {
             let has_schedules = self.program.is_whole && self.program.starts_threads;
             let seed = seeds.max_by_key(|run| run.moves.len()).cloned();
             let Some(seed) = seed.or(has_schedules.then(Run::default)) else { break };
-            let onward = has_schedules.then(|| values::with_more_moves(&self.task.model.spec, &seed, tried.len()));
+            let onward = (has_schedules && std::env::var("NOMORE").is_err())
+                .then(|| values::with_more_moves(&self.task.model.spec, &seed, tried.len()));
             seeker.seek(
                 onward.as_ref().unwrap_or(&seed),
                 usize::from(self.task.limits.calls.is_none()),

@@ -1,18 +1,20 @@
 //! The moves that one thread can make from one state, and the states that they lead to.
-//!
-//! A state is a row of component numbers: the shared memory, the clients, then the threads that the C started.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, sync::Arc};
 
 use super::{
-    codec::{Codec, Outline},
-    execute::{Bounds, Execution, Log, PAUSE, Signal, Stop, Wait},
+    codec::{Codec, IDLE, Outline},
+    execute::{Bounds, Chooser, Execution, Log, PAUSE, Signal, Stop, Wait},
+    fusion::{Fusion, Guesses},
+    haul::Haul,
+    kin::Kin,
     menu::{Menu, Picker},
     program::Program,
-    world::{Rest, Slot, Thread, World},
+    roll::{Roll, Woken},
+    world::{ANONYMOUS, End, Rest, Slot, Thread, World},
 };
 use crate::{
-    analysis::waits,
+    analysis::sharing::Sharing,
     engine::Target,
     spec::{Actor, BuiltIn, Call, GlobalId, Move, Priority, Role, interpret::Phase},
 };
@@ -40,6 +42,10 @@ pub struct Mover<'p, 'm> {
     pub call: Option<Call>,
     /// Threads switch only where they synchronise. That leaves out runs, so it serves only to find faults.
     pub is_coarse: bool,
+    /// Moves are fused, and the threads that the C starts are anonymous.
+    pub fusion: Option<Fusion<'p>>,
+    /// The most that the C has started.
+    pub most_threads: usize,
     /// Of the last move.
     pub priority: Priority,
     /// A measure of the time spent that is the same on every machine.
@@ -49,8 +55,11 @@ pub struct Mover<'p, 'm> {
     pub bounds: Bounds,
     fuel: usize,
     pub covered: Vec<bool>,
-    stores: Vec<(Slot, i128)>,
-    rest: Rest,
+    pub(super) stores: Vec<(Slot, i128)>,
+    /// See [`Self::load_frame`].
+    pub(super) frame: Option<u32>,
+    /// As it was loaded.
+    pub(super) rest: Rest,
 }
 
 /// What a thread's moves depend on, of the other threads.
@@ -60,6 +69,8 @@ pub struct Company {
     pub is_calm: bool,
     /// Nothing of a lower priority moves.
     pub level: Priority,
+    /// The component of the anonymous thread that it waits for, once that has ended.
+    pub ended: Option<u32>,
 }
 
 /// Where a move leads, in terms of the two components that it reads.
@@ -71,14 +82,23 @@ pub struct Outcome {
     pub progressed: bool,
     /// The process or the client's call ended with no fault.
     pub returned: bool,
-    pub has_blocks: bool,
-    pub others: Option<Rc<Others>>,
+    pub needs_tidying: bool,
+    pub others: Option<Arc<Others>>,
+}
+
+impl Outcome {
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.shared, self.thread, self.stop, self.returned) == (other.shared, other.thread, other.stop, other.returned)
+            && self.others == other.others
+    }
 }
 
 /// What a move does to other threads.
+#[derive(PartialEq)]
 pub struct Others {
-    spawned: Vec<u32>,
-    signals: Vec<Signal>,
+    pub spawned: Vec<u32>,
+    pub signals: Vec<Signal>,
+    pub joined: Option<u32>,
 }
 
 /// A global, or a field of any block that one step allocates. Races are told apart by these.
@@ -108,6 +128,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             thread,
             base: 0,
             touched,
+            trace: RefCell::default(),
             ranges: Default::default(),
             signature: Default::default(),
         };
@@ -121,6 +142,8 @@ impl<'p, 'm> Mover<'p, 'm> {
             log,
             call: None,
             is_coarse: false,
+            fusion: None,
+            most_threads: 0,
             priority: None,
             work: 0,
             used_samples: false,
@@ -129,8 +152,44 @@ impl<'p, 'm> Mover<'p, 'm> {
             fuel: FUEL.end,
             covered,
             stores,
+            frame: None,
             rest,
         }
+    }
+
+    /// For a whole program.
+    pub fn reducing(program: &'p Program<'m>, sharing: &'p Sharing, guesses: Guesses) -> Self {
+        let mut mover = Self::new(program, 1, None);
+        mover.codec.drops_pointers = guesses.drops_pointers;
+        Self { fusion: Some(Fusion::new(program, sharing, guesses)), ..mover }
+    }
+
+    pub fn is_revised(&self) -> bool {
+        self.fusion.as_ref().is_some_and(|it| it.is_revised)
+    }
+
+    pub fn was_silent(&self) -> bool {
+        self.fusion.as_ref().is_some_and(|it| it.was_silent)
+    }
+
+    pub fn renumbers(&self) -> bool {
+        self.fusion.as_ref().is_some_and(|it| it.renumbers)
+    }
+
+    pub fn has_given_up(&self, haul: &Haul) -> bool {
+        self.fusion.as_ref().is_some_and(|it| it.is_revised || haul.is_troubled())
+    }
+
+    pub fn revise(&mut self, kin: Kin) {
+        if let Some(fusion) = &mut self.fusion {
+            (fusion.guesses.kin, fusion.is_revised) = (kin, true);
+        }
+    }
+
+    pub fn roll(&self) -> Roll<'_> {
+        static NO_KIN: Kin = Kin::NONE;
+        let kin = self.fusion.as_ref().map_or(&NO_KIN, |it| &it.guesses.kin);
+        Roll { outlines: &self.codec.outlines, kin, clients: self.clients, is_whole: self.program.is_whole }
     }
 
     pub fn execution(&mut self) -> Execution<'_, 'm> {
@@ -155,21 +214,36 @@ impl<'p, 'm> Mover<'p, 'm> {
     /// The first state. The log then says what it reaches.
     pub fn start(&mut self) -> Vec<u32> {
         self.set_up();
+        self.rest.clone_from(&self.world.rest);
         let (shared, idle) =
             (self.codec.save_first(&mut self.world), self.codec.save_thread(self.program, &Thread::default()));
         std::iter::once(shared).chain(std::iter::repeat_n(idle, self.clients)).collect()
     }
 
-    /// A handler runs in the place of any idle client, and is no call.
-    pub fn company(&self, state: &[u32]) -> Company {
-        let outlines = || state[1..].iter().map(|&thread| &self.codec.outlines[thread as usize]);
-        let is_calm = outlines().take(self.clients).all(|client| client.is_idle || client.priority.is_some());
-        Company { is_calm, level: outlines().map(|it| it.level).max().flatten() }
+    pub(super) fn load(&mut self, shared: u32) {
+        if !self.codec.is_loaded(shared) {
+            self.codec.load_shared(shared, &mut self.world);
+            self.rest.clone_from(&self.world.rest);
+            self.frame = None;
+        }
     }
 
-    /// Whether no thread at all is in a call.
-    pub fn is_idle(&self, state: &[u32]) -> bool {
-        state[1..].iter().all(|&thread| self.codec.outlines[thread as usize].is_idle)
+    /// The work of packing the shared memory. Globals are packed only where they have changed.
+    pub(super) fn bulk(&self) -> usize {
+        let heap: usize = self.rest.blocks.iter().flatten().map(|block| block.cells.len()).sum();
+        self.world.globals.len() / 512 + heap / 64
+    }
+
+    pub(super) fn has_changed_shared(&self) -> bool {
+        !self.world.undo.is_empty() || self.world.rest != self.rest
+    }
+
+    /// Makes the shared state as it was loaded.
+    pub(super) fn restore(&mut self) {
+        self.world.roll_back();
+        if self.world.rest != self.rest {
+            self.world.rest.clone_from(&self.rest);
+        }
     }
 
     /// Calls `visit` on each move that the picker leads to, while the world and the log still show it.
@@ -177,13 +251,13 @@ impl<'p, 'm> Mover<'p, 'm> {
     pub fn expand(
         &mut self,
         [shared, thread]: [u32; 2],
-        Company { is_calm, level }: Company,
+        Company { is_calm, level, ended }: Company,
         menu: &Menu,
         picker: &mut Picker,
         mut visit: impl FnMut(&mut Self, Outcome),
     ) -> Option<Wait> {
-        self.codec.load_shared(shared, &mut self.world);
-        self.rest.clone_from(&self.world.rest);
+        self.load(shared);
+        let result = ended.and_then(|it| self.codec.outlines[it as usize].result);
         let outline = &self.codec.outlines[thread as usize];
         let may_call = self.max_calls.is_none_or(|most| (outline.calls as usize) < most);
         let offers = match (outline.is_idle, self.rest.phase) {
@@ -200,8 +274,12 @@ impl<'p, 'm> Mover<'p, 'm> {
             self.world.base = self.codec.load_thread(self.program, thread, &mut self.world.thread);
             self.call = offers.map(|offers| picker.call(offers, &self.world));
             self.used_samples |= self.call.as_ref().is_some_and(|call| menu.is_sampled(call.function));
-            if let Some(wait) = self.call.is_none().then(|| self.execution().wait()).flatten() {
-                return Some(wait);
+            match (self.call.is_none().then(|| self.execution().wait()).flatten(), result) {
+                (Some(Wait::Thread(handle)), Some(result)) => {
+                    (self.world.rest.ends[handle as usize - 1], self.log.joined) = (End::Ended(result), Some(handle));
+                }
+                (Some(wait), _) => return Some(wait),
+                (None, _) => {}
             }
             let called = self.call.as_ref().map(|call| self.program.model.spec.functions[call.function].priority);
             self.priority = called.unwrap_or(own_priority);
@@ -210,19 +288,18 @@ impl<'p, 'm> Mover<'p, 'm> {
                     self.execution().take_back(0);
                     (stop, self.log.result) = (Err(Stop::Preempted), None);
                 }
-                let outcome = self.outcome(stop.err(), shared);
+                let mut outcome = self.outcome(stop.err(), [shared, thread]);
+                outcome.needs_tidying |= ended.is_some_and(|it| self.codec.outlines[it as usize].names_blocks());
                 visit(self, outcome);
             }
-            // Globals are packed only where they have changed, and a local array is packed whole.
-            let heap: usize = self.rest.blocks.iter().flatten().map(|block| block.cells.len()).sum();
+            // A local array is packed whole.
             let locals = self.world.thread.locals.len();
-            let bulk = (self.world.globals.len() + locals) / 512 + heap / 64 + locals.saturating_sub(FEW_LOCALS) / 16;
+            let bulk = self.bulk() + locals / 512 + locals.saturating_sub(FEW_LOCALS) / 16;
             let cost = 1 + (self.log.steps + bulk) as u64;
             self.work += cost;
             let (instances, is_cut) = self.world.ranges.take_work();
             (self.work, self.used_samples) = (self.work + instances / 4, self.used_samples || is_cut);
-            self.world.roll_back();
-            self.world.rest.clone_from(&self.rest);
+            self.restore();
             ways += 1;
             if ways > MAX_WAYS {
                 self.used_samples |= picker.skip_choices(offers.is_some());
@@ -234,7 +311,7 @@ impl<'p, 'm> Mover<'p, 'm> {
                 picker.skip_choices(false);
                 self.log.clear();
                 self.was_cut = true;
-                let outcome = self.outcome(Some(Stop::Cut), shared);
+                let outcome = self.outcome(Some(Stop::Cut), [shared, thread]);
                 visit(self, outcome);
                 break;
             }
@@ -253,28 +330,15 @@ impl<'p, 'm> Mover<'p, 'm> {
 
     /// `None` if an assumption forbids the call.
     fn play(&mut self, menu: &Menu, picker: &mut Picker) -> Option<Result<(), Stop>> {
-        let (call, mut used_samples) = (self.call.take(), false);
+        let (call, mut used_samples, fuel, bounds) = (self.call.take(), false, self.fuel, self.bounds);
         call.iter().all(|call| self.begin(call)).then_some(())?;
         let mut choose = |frame, cells: &_, values: &mut _| used_samples |= picker.choose(menu, frame, cells, values);
-        let (is_coarse, mut execution) = (self.is_coarse, self.execution());
-        let may_start_later = call.as_ref().is_some_and(|it| !execution.program.functions[it.function].requires_state);
-        let is_blocked = call.is_some() && execution.wait().is_some();
-        let mut outcome = if is_blocked { Ok(()) } else { execution.advance(&mut choose) };
-        let mut passed = Vec::new();
-        while outcome.is_ok() && execution.may_go_on() && !passed.contains(&execution.frame()) {
-            // Nobody can tell that a call has started until it touches what others do.
-            let is_unseen = may_start_later && !execution.log.was_seen && passed.is_empty();
-            let is_second_sync = execution.log.has_synchronised && execution.step().synchronises;
-            if !(is_unseen || (is_coarse && !is_second_sync)) || execution.wait().is_some() {
-                break;
-            }
-            passed.push(execution.frame());
-            execution.log.choices.push(PAUSE);
-            outcome = execution.advance(&mut choose);
-        }
-        if outcome.is_ok() {
-            execution.hurry();
-        }
+        let (is_coarse, Self { program, world, log, covered, stores, fusion, .. }) = (self.is_coarse, &mut *self);
+        let mut execution = Execution { program, world, log, covered, stores, fuel, bounds };
+        let outcome = match fusion {
+            Some(fusion) if call.is_none() || execution.wait().is_none() => fusion.advance(&mut execution, &mut choose),
+            _ => advance(&mut execution, call.as_ref(), is_coarse, &mut choose),
+        };
         if outcome == Err(Stop::Cut) {
             (self.was_cut, self.fuel) =
                 (true, if self.log.steps > self.fuel { FUEL.start.max(self.fuel / 4) } else { self.fuel });
@@ -283,19 +347,22 @@ impl<'p, 'm> Mover<'p, 'm> {
         Some(outcome)
     }
 
-    fn outcome(&mut self, stop: Option<Stop>, shared: u32) -> Outcome {
-        let (program, log) = (self.program, &self.log);
-        let (has_blocks, returned) = (!self.world.rest.blocks.is_empty(), log.result.is_some());
+    fn outcome(&mut self, stop: Option<Stop>, [shared, thread]: [u32; 2]) -> Outcome {
+        let (program, progressed, returned) = (self.program, self.log.progressed, self.log.result.is_some());
         let mut outcome =
-            Outcome { shared, thread: 0, stop, progressed: log.progressed, returned, has_blocks, others: None };
+            Outcome { shared, thread: IDLE, stop, progressed, returned, needs_tidying: false, others: None };
         if stop.is_none() || returned {
-            if !self.world.undo.is_empty() || self.world.rest != self.rest {
+            if self.has_changed_shared() {
                 outcome.shared = self.codec.save_shared(&self.world);
             }
             outcome.thread = self.codec.save_thread(program, &self.world.thread);
-            if !log.spawned.is_empty() || !log.signals.is_empty() {
-                let spawned = log.spawned.iter().map(|thread| self.codec.save_thread(program, thread)).collect();
-                outcome.others = Some(Rc::new(Others { spawned, signals: log.signals.clone() }));
+            outcome.needs_tidying = self.has_disturbed_heap([thread, outcome.thread]);
+            self.most_threads = self.most_threads.max(self.world.rest.ends.len());
+            let Log { spawned, signals, joined, .. } = &mut self.log;
+            if !spawned.is_empty() || !signals.is_empty() || joined.is_some() {
+                spawned.iter_mut().filter(|_| self.fusion.is_some()).for_each(|it| it.handle = ANONYMOUS);
+                let spawned = spawned.iter().map(|thread| self.codec.save_thread(program, thread)).collect();
+                outcome.others = Some(Arc::new(Others { spawned, signals: signals.clone(), joined: *joined }));
             }
         }
         outcome
@@ -319,8 +386,7 @@ impl<'p, 'm> Mover<'p, 'm> {
 
     /// What a shared component holds but for the states of threads and locks, as a number.
     pub fn data(&mut self, shared: u32) -> u32 {
-        self.codec.load_shared(shared, &mut self.world);
-        self.rest.clone_from(&self.world.rest);
+        self.load(shared);
         self.world.rest.ends.clear();
         for (first, shape) in &self.program.shapes.globals {
             let locks = (*first..).zip(&shape.cells).filter(|(_, cell)| cell.ty.is_sync());
@@ -331,8 +397,7 @@ impl<'p, 'm> Mover<'p, 'm> {
             block.cells.iter_mut().zip(shape).filter(|(_, cell)| cell.ty.is_sync()).for_each(|(value, _)| *value = 0);
         }
         let data = self.codec.save_shared(&self.world);
-        self.world.roll_back();
-        self.world.rest.clone_from(&self.rest);
+        self.restore();
         data
     }
 
@@ -340,90 +405,29 @@ impl<'p, 'm> Mover<'p, 'm> {
         Script { call: self.call.clone(), choices: self.log.choices.clone(), priority: self.priority }
     }
 
-    /// Puts a move's outcome into the state. `picker` says which sleeper each signal wakes, and `woken` records
-    /// that. Says whether a block has leaked.
-    pub fn apply(
-        &mut self,
-        state: &mut Vec<u32>,
-        index: usize,
-        outcome: &Outcome,
-        picker: &mut Picker,
-        woken: &mut Vec<(usize, i128)>,
-    ) -> bool {
-        (state[0], state[index]) = (outcome.shared, outcome.thread);
-        woken.clear();
-        for signal in outcome.others.iter().flat_map(|others| &others.signals) {
-            let is_sleeper = |&other: &usize| {
-                other != index && self.codec.outlines[state[other] as usize].asleep_on == Some(signal.cond)
-            };
-            let mut sleepers: Vec<_> = (1..state.len()).filter(is_sleeper).collect();
-            if !signal.all && sleepers.len() > 1 {
-                let picked = picker.pick(sleepers.len());
-                woken.push((signal.position, picked as i128));
-                sleepers = vec![sleepers[picked]];
-            }
-            for sleeper in sleepers {
-                let mut thread = Thread::default();
-                self.codec.load_thread(self.program, state[sleeper], &mut thread);
-                state[sleeper] = self.codec.save_thread(self.program, &Thread { asleep_on: None, ..thread });
-            }
-        }
-        state.extend(outcome.others.iter().flat_map(|others| &others.spawned));
-        outcome.has_blocks && self.collect_garbage(state)
+    /// [Applies](Roll::apply) an outcome to a state in which no thread changes places. Says whether a block has leaked.
+    pub fn apply(&mut self, state: &mut Vec<u32>, step: (usize, &Outcome), picks: (&mut Picker, &mut Woken)) -> bool {
+        self.roll().apply(state, step, picks, |place| place);
+        step.1.needs_tidying && self.tidy(state, |_, _| {})
     }
 
-    fn collect_garbage(&mut self, state: &mut [u32]) -> bool {
-        self.codec.load_shared(state[0], &mut self.world);
-        self.rest.clone_from(&self.world.rest);
-        let roots = state[1..].iter().flat_map(|&thread| &self.codec.outlines[thread as usize].pointers);
-        let leaks = self.world.collect_garbage(roots.copied());
-        if self.world.rest != self.rest {
-            state[0] = self.codec.save_shared(&self.world);
-            self.world.rest.clone_from(&self.rest);
-        }
-        self.work += 1 + self.rest.blocks.iter().flatten().map(|block| block.cells.len() as u64).sum::<u64>() / 16;
-        leaks && !self.program.model.spec.allows_leaks
-    }
-
-    /// Whether a call loops for ever, or a thread waits, through others, for itself or for one that never lets go.
-    pub fn is_stuck(&self, state: &[u32], waits: &[Option<Wait>]) -> bool {
-        let outline = |index: usize| &self.codec.outlines[state[index] as usize];
-        let blockers = |index: usize| -> Vec<usize> {
-            match waits[index] {
-                Some(Wait::Mutex(mutex)) => {
-                    (1..state.len()).filter(|&other| outline(other).held.contains(&mutex)).collect()
-                }
-                Some(Wait::Thread(handle)) => vec![self.clients + handle as usize],
-                _ => Vec::new(),
-            }
-        };
-        // In a whole program, the end of the process may still free those that are not in a ring.
-        let loops = |index| !self.program.is_whole && outline(index).looping.is_some();
-        let has_ended = |index| !self.program.is_whole && index > self.clients && outline(index).is_idle;
-        (1..state.len()).any(|index| {
-            loops(index)
-                || (waits[index].is_some()
-                    && waits::behind(index, blockers).into_iter().any(|it| it == index || has_ended(it)))
-        })
-    }
-
-    /// A call that a library's assumptions rule out is simply not made.
-    pub fn ends_run(&self, outcome: &Outcome) -> bool {
-        outcome.stop.is_some_and(|stop| stop != Stop::Preempted && (stop != Stop::Discarded || self.program.is_whole))
+    /// For moves that may never be made, and so must not count as seen.
+    pub fn try_out<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let covered = self.covered.clone();
+        let result = work(self);
+        self.covered = covered;
+        result
     }
 
     /// Whether every thread in a call is asleep, and one of them would leave its wait loop if it woke.
     pub fn has_lost_wakeup(&mut self, state: &[u32], menu: &Menu) -> bool {
-        let outlines = &self.codec.outlines;
-        let busy = || state[1..].iter().copied().filter(|&thread| !outlines[thread as usize].is_idle);
-        if !busy().all(|thread| outlines[thread as usize].sleeps_for_good) {
+        if !self.roll().may_have_lost_wakeup(state) {
             return false;
         }
-        let sleepers: Vec<_> = busy().filter(|&thread| outlines[thread as usize].retests).collect();
-        // What is only tried out here must not count as seen.
-        let covered = self.covered.clone();
-        let is_lost = sleepers.into_iter().any(|sleeper| self.would_go_on([state[0], sleeper], menu));
-        self.covered = covered;
+        let sleepers: Vec<_> = state[1..].iter().copied().filter(|&it| self.roll().outline(it).retests).collect();
+        let fusion = self.fusion.take();
+        let is_lost = self.try_out(|this| sleepers.into_iter().any(|it| this.would_go_on([state[0], it], menu)));
+        self.fusion = fusion;
         is_lost
     }
 
@@ -446,16 +450,6 @@ impl<'p, 'm> Mover<'p, 'm> {
         false
     }
 
-    /// A number for the thread at this place in the state. In a whole program, it is the same in every state.
-    pub fn worker(&self, state: &[u32], index: usize) -> usize {
-        let outline = &self.codec.outlines[state[index] as usize];
-        match self.program.is_whole && index <= self.clients {
-            true if outline.is_idle || outline.priority.is_some() => self.clients,
-            true => 1,
-            false => index,
-        }
-    }
-
     pub fn actor(&self, index: usize) -> Actor {
         if index <= self.clients {
             Actor::Client(index as u32 - 1)
@@ -463,6 +457,29 @@ impl<'p, 'm> Mover<'p, 'm> {
             Actor::Thread((index - self.clients) as u32)
         }
     }
+}
+
+/// One move, and those after it that no other thread could tell from it, or that a coarse search takes with it.
+fn advance(execution: &mut Execution, call: Option<&Call>, is_coarse: bool, choose: &mut Chooser) -> Result<(), Stop> {
+    let may_start_later = call.is_some_and(|it| !execution.program.functions[it.function].requires_state);
+    let is_blocked = call.is_some() && execution.wait().is_some();
+    let mut outcome = if is_blocked { Ok(()) } else { execution.advance(choose) };
+    let mut passed = Vec::new();
+    while outcome.is_ok() && execution.may_go_on() && !passed.contains(&execution.frame()) {
+        // Nobody can tell that a call has started until it touches what others do.
+        let is_unseen = may_start_later && !execution.log.was_seen && passed.is_empty();
+        let is_second_sync = execution.log.has_synchronised && execution.step().synchronises;
+        if !(is_unseen || (is_coarse && !is_second_sync)) || execution.wait().is_some() {
+            break;
+        }
+        passed.push(execution.frame());
+        execution.log.choices.push(PAUSE);
+        outcome = execution.advance(choose);
+    }
+    if outcome.is_ok() {
+        execution.hurry();
+    }
+    outcome
 }
 
 pub const RACE: Target = Target::BuiltIn(BuiltIn::DataRace);

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        liveness,
+        liveness::{self, Liveness},
         points_to::Object,
         sharing::{Sharing, Site},
         waits,
@@ -30,8 +30,11 @@ pub struct Program<'m> {
     pub starts_threads: bool,
     /// It is a whole program that starts threads in a loop.
     pub gathers_threads: bool,
-    pub has_waits: bool,
-    pub may_race: bool,
+    pub has_heap: bool,
+    /// Some join takes its thread's result.
+    pub uses_results: bool,
+    /// For each of the shapes' elements.
+    pub made_by_main: Vec<bool>,
     /// A thread can wait, or go round a loop, while others move.
     pub has_cycles: bool,
     pub handed_back_locks: BTreeSet<Option<GlobalId>>,
@@ -68,6 +71,10 @@ pub struct Step<'m> {
     pub gathers: bool,
     /// The cells of the frame that matter while the thread rests here.
     pub live: Vec<Range<usize>>,
+    /// The same, but for pointers that only keep their blocks from leaking.
+    pub used: Vec<Range<usize>>,
+    /// The first step that takes the same mutex and then does the same, which may be this one.
+    pub twin: StepId,
     pub operation: Option<Operation>,
     pub cases: Vec<Case<'m>>,
 }
@@ -141,9 +148,13 @@ impl<'m> Program<'m> {
             let first = shapes.globals.last().map_or(0, |(first, shape)| first + shape.cells.len() as u32);
             shapes.globals.push((first, Shape::new(&spec.layout, &global.ty)));
         }
-        for step in spec.steps() {
-            if let Some(spec::Operation::Allocate { element, lifetime, .. }) = &step.operation {
-                shapes.elements.push((Shape::new(&spec.layout, element), *lifetime));
+        let mut made_by_main = Vec::new();
+        for function in spec.functions.values() {
+            for step in function.steps.values() {
+                if let Some(spec::Operation::Allocate { element, lifetime, .. }) = &step.operation {
+                    shapes.elements.push((Shape::new(&spec.layout, element), *lifetime));
+                    made_by_main.push(function.role == Role::Main);
+                }
             }
         }
         let racy = sharing.racy().flat_map(|(object, ..)| match object {
@@ -169,12 +180,15 @@ impl<'m> Program<'m> {
             initial: initial.map(|(place, value)| (compiler.place(place), compiler.expr(value))).collect(),
             on_start: actions(compiler, &model.on_start),
             cases: builder.cases,
-            has_waits: spec.has_waits(),
             is_whole: spec.main().is_some(),
             starts_threads: !sharing.threads.started.is_empty(),
             gathers_threads: spec.main().is_some() && spec.functions.iter().any(starts_in_loop),
             deadline,
-            may_race: !racy.is_empty(),
+            has_heap: builder.has_heap,
+            uses_results: spec
+                .steps()
+                .any(|it| matches!(it.operation, Some(spec::Operation::Join { into: Some(_), .. }))),
+            made_by_main,
             has_cycles: spec.functions.iter().any(rests_in_loop)
                 || !sharing.threads.called.is_empty()
                 || spec.has_waits()
@@ -222,7 +236,9 @@ impl<'m> Builder<'m, '_> {
                 ..positions[local] as usize + spec.layout.cell_count(&function.locals[local].ty) as usize
         };
         let compiler = Compiler { locals: &positions, ..self.compiler };
-        let liveness = model.liveness(id, flow, self.has_heap);
+        let may_drop = self.has_heap && function.role == Role::Internal && spec.main().is_some();
+        let (liveness, usage) =
+            (model.liveness(id, flow, self.has_heap), may_drop.then(|| model.liveness(id, flow, false)));
         let starts = function.steps.iter().filter(|(_, step)| starts_thread(step)).map(|(id, _)| id);
         let before = |id: StepId| flow.predecessors[id].clone();
         let gathering: BTreeSet<_> = starts.flat_map(|it| waits::behind(it, before).into_iter().chain([it])).collect();
@@ -230,6 +246,7 @@ impl<'m> Builder<'m, '_> {
             let may_rest =
                 !step.inner || step_id == StepId::ENTRY || step.callee().is_some() || flow.in_cycle.contains(step_id);
             let cases = step.cases.iter().enumerate();
+            let cells = |it: &Liveness| it.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect();
             Step {
                 inner: step.inner,
                 is_atomic: step.atomic.is_some(),
@@ -239,7 +256,9 @@ impl<'m> Builder<'m, '_> {
                 is_private: !step.inner && self.is_private(id, step_id),
                 is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
                 gathers: gathering.contains(&step_id),
-                live: liveness.at[step_id].iter().filter(|_| may_rest).map(|&local| range(local)).collect(),
+                live: cells(&liveness),
+                used: cells(usage.as_ref().unwrap_or(&liveness)),
+                twin: self.twin((id, step_id)),
                 cases: cases
                     .map(|(case, _)| self.case(compiler, CaseId { function: id, step: step_id, case }))
                     .collect(),
@@ -280,6 +299,22 @@ impl<'m> Builder<'m, '_> {
             || code.atomic.is_some()
             || !code.operation.iter().all(is_own)
             || code.cases.iter().enumerate().any(shows)
+    }
+
+    /// A thread that is woken then stands where it did before its first wait.
+    fn twin(&self, (function, step): Site) -> StepId {
+        let steps = &self.model.spec.functions[function].steps;
+        let only_locks = |step: StepId| match (&steps[step].operation, &steps[step].cases[..]) {
+            (Some(spec::Operation::Acquire(mutex)), [case]) => {
+                let is_plain = spec::Case::new(case.source.clone(), case.exit.clone()) == *case
+                    && *self.model.monitor(CaseId { function, step, case: 0 }) == model::Monitor::default();
+                Some((mutex, case.next().filter(|_| is_plain)?))
+            }
+            _ => None,
+        };
+        let Some(own @ (_, next)) = only_locks(step) else { return step };
+        let before = self.sharing.flows[function].predecessors[next].iter().copied();
+        before.filter(|&it| only_locks(it) == Some(own)).min().unwrap_or(step)
     }
 
     fn is_private(&self, function: FunctionId, first: StepId) -> bool {

@@ -115,11 +115,11 @@ impl Walker<'_> {
         while moves < self.length + MOST_MOVES_SETTLING && mover.work < most_work && idle_calls < MOST_IDLE_CALLS {
             let is_still = idle_turns > 8 * (self.clients + state.len() - mover.clients);
             let is_settling = calls >= self.burst;
-            if is_settling && (is_still || moves > last_call + MOST_MOVES_SETTLING || mover.is_idle(&state)) {
+            if is_settling && (is_still || moves > last_call + MOST_MOVES_SETTLING || mover.roll().is_idle(&state)) {
                 (calls, idle_turns) = (0, 0);
                 continue;
             }
-            if is_still || (moves >= self.length && calls == 0 && !mover.company(&state).is_calm) {
+            if is_still || (moves >= self.length && calls == 0 && !mover.roll().company(&state).is_calm) {
                 break;
             }
             if !run.moves.is_empty() && (idle_turns > 0 || picker.pick(256) >= self.persistence) {
@@ -133,7 +133,7 @@ impl Walker<'_> {
                 continue;
             }
             // A destructor ends the run, so it is offered only near the end.
-            let company = mover.company(&state);
+            let company = mover.roll().company(&state);
             let is_calm = company.is_calm && (mover.program.model.spec.serial || 8 * moves > 7 * self.length);
             let mut taken = None;
             let wait = mover.expand(
@@ -149,7 +149,7 @@ impl Walker<'_> {
             waits[index] = wait;
             let Some((script, outcome)) = taken else {
                 mover.work += (state.len() * state.len() / 256) as u64;
-                if mover.is_stuck(&state, &waits) {
+                if mover.roll().is_stuck(&state, &mut waits.clone()) {
                     return haul.offer_stuck(false, || run);
                 }
                 continue;
@@ -157,7 +157,7 @@ impl Walker<'_> {
             // A move that ends the run is noted, and then another is tried in its place.
             let (mut next, length) = (state.clone(), run.moves.len());
             let leaks = (outcome.stop.is_none() || outcome.returned)
-                && mover.apply(&mut next, index, &outcome, &mut picker, &mut woken);
+                && mover.apply(&mut next, (index, &outcome), (&mut picker, &mut woken));
             run.moves.extend(script.moves(mover.actor(index), &woken));
             for &(target, at) in mover.log.reached.iter().chain(leaks.then_some(&(LEAK, Frame::NOWHERE))) {
                 haul.offer(target, at, || run.clone());
@@ -180,7 +180,7 @@ impl Walker<'_> {
                 }
                 waits.clear();
             }
-            if mover.program.has_waits && mover.has_lost_wakeup(&state, menu) {
+            if mover.has_lost_wakeup(&state, menu) {
                 haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || run.clone());
             }
         }

@@ -8,6 +8,11 @@ use crate::spec::{Cell, FunctionId, Layout, Lifetime, StepId, Type, arithmetic::
 /// Stands for a cell that was never set. Only a 128-bit integer could have this value, by a chance of one in 2^128.
 pub const UNSET: i128 = i128::MIN + 0x5eed_0bad_c0de_f00d_7a11;
 
+const LONGEST_TRACE: usize = 256;
+
+/// The handle of a thread that the C started, where only its place in the state says which it is.
+pub const ANONYMOUS: u32 = u32::MAX;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Slot {
     Global(u32),
@@ -28,6 +33,8 @@ pub struct World {
     pub base: usize,
     /// The accesses of this move that might race, each with whether it writes.
     pub touched: RefCell<Vec<(Slot, bool)>>,
+    /// The shared cells that have been loaded or stored, while that is wanted and they are few.
+    pub trace: RefCell<Option<Vec<Slot>>>,
     pub ranges: Ranges,
     /// A hash of the cases taken, the cells picked, and how the operands of each comparison were ordered.
     pub signature: std::cell::Cell<u64>,
@@ -70,8 +77,10 @@ pub enum End {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Thread {
-    /// 0 for a client, so that clients in like states are equal.
+    /// 0 for a client, so that clients in like states are equal. For the same reason it may be [`ANONYMOUS`].
     pub handle: u32,
+    /// What an anonymous thread has ended with.
+    pub result: Option<i128>,
     /// Counted only if `--calls` bounds it.
     pub calls: u32,
     pub held: Vec<Slot>,
@@ -130,7 +139,25 @@ impl World {
     }
 
     #[inline]
+    fn note(&self, slot: Slot) {
+        if !matches!(slot, Slot::Local(_) | Slot::Nowhere) {
+            let mut trace = self.trace.borrow_mut();
+            trace.take_if(|it| {
+                it.push(slot);
+                it.len() > LONGEST_TRACE
+            });
+        }
+    }
+
+    #[inline]
     pub fn load(&self, slot: Slot) -> i128 {
+        self.note(slot);
+        self.peek(slot)
+    }
+
+    /// Leaves no trace.
+    #[inline]
+    pub fn peek(&self, slot: Slot) -> i128 {
         match slot {
             Slot::Global(cell) => self.globals[cell as usize],
             Slot::Local(cell) => self.thread.locals[self.base + cell as usize],
@@ -142,6 +169,7 @@ impl World {
     /// Gives the old value.
     #[inline]
     pub fn store(&mut self, slot: Slot, value: i128) -> i128 {
+        self.note(slot);
         let cell = match slot {
             Slot::Global(cell) => {
                 self.undo.push((cell, self.globals[cell as usize]));

@@ -97,9 +97,7 @@ impl<'a> Movers<'a> {
     pub fn is_pinned(&self, spec: &Spec, site: Site) -> bool {
         let step = &spec.functions[site.0].steps[site.1];
         let is_seen_by = |mutex: &Place, kinds: &[Kind]| {
-            let regions = Region::all_of(&self.sharing.points_to, site.0, mutex);
-            let mut others = regions.iter().flat_map(|region| self.sharing.touching(region));
-            others.any(|(other, _)| kinds.contains(&other.kind) && other.runner.may_meet(self.sharing.runner(site)))
+            self.sharing.beside(site, mutex).iter().any(|(other, _)| kinds.contains(&other.kind))
         };
         let mut released = step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| effect.kind.released());
         self.pinned.contains(&site)
