@@ -27,7 +27,8 @@ pub struct Field {
 impl Layout {
     /// In few words, whose spare bits the cells share, so that most can grow where they are.
     pub(super) fn new(widths: &[u8], edition: u32) -> Self {
-        let widest_first = (0..widths.len()).filter(|&cell| widths[cell] > 0).sorted_by_key(|&it| Reverse(widths[it])).collect_vec();
+        let widest_first =
+            (0..widths.len()).filter(|&cell| widths[cell] > 0).sorted_by_key(|&it| Reverse(widths[it])).collect_vec();
         let least = widths.iter().map(|&width| usize::from(width)).sum::<usize>().div_ceil(WORD.into()).max(1);
         let mut counts = std::iter::successors(Some(least), |count| Some(count + count.div_ceil(16)));
         let words = counts.find_map(|count| spread(&widest_first, widths, count)).unwrap_or_default();
@@ -46,7 +47,8 @@ impl Layout {
 
     /// Unless some cell has no room for that. No row changes.
     pub(super) fn widen_in_place(&mut self, widths: &[u8]) -> bool {
-        let has_room = widths.iter().enumerate().all(|(cell, &width)| width <= self.rooms.get(cell).copied().unwrap_or(0));
+        let has_room =
+            widths.iter().enumerate().all(|(cell, &width)| width <= self.rooms.get(cell).copied().unwrap_or(0));
         if has_room {
             self.fields.resize(widths.len(), Field::default());
             self.fields.iter_mut().zip(widths).for_each(|(field, &width)| field.width = width);
@@ -89,7 +91,8 @@ impl Layout {
 
 /// The cells of each of so many words, each put in the emptiest, if they all fit.
 fn spread(cells: &[usize], widths: &[u8], count: usize) -> Option<Vec<Vec<usize>>> {
-    let (mut words, mut emptiest) = (vec![Vec::new(); count], (0..count).map(|word| (WORD, word)).collect::<BinaryHeap<_>>());
+    let (mut words, mut emptiest) =
+        (vec![Vec::new(); count], (0..count).map(|word| (WORD, word)).collect::<BinaryHeap<_>>());
     for &cell in cells {
         let (spare, word) = &mut *emptiest.peek_mut()?;
         *spare = spare.checked_sub(widths[cell])?;

@@ -54,7 +54,10 @@ impl Search {
     }
 
     /// `work` finds the batch's rows in its hand.
-    fn for_each_batch(&mut self, work: impl Fn(&Self, &mut Hand, StateId, bool) -> Result<(), Stop> + Sync) -> Result<(), Stop> {
+    fn for_each_batch(
+        &mut self,
+        work: impl Fn(&Self, &mut Hand, StateId, bool) -> Result<(), Stop> + Sync,
+    ) -> Result<(), Stop> {
         let mut hands = std::mem::take(&mut self.hands);
         let (failures, _) = Batches::of(&self.found).share(hands.iter_mut(), |hand, batch, is_alone| {
             hand.rows.clear();

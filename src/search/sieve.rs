@@ -37,7 +37,12 @@ impl Sieve {
         });
     }
 
-    fn sift_rows<const LENGTH: usize, const KEEPS_EDGES: bool>(&mut self, words: usize, slots: usize, successors: &mut Successors) {
+    fn sift_rows<const LENGTH: usize, const KEEPS_EDGES: bool>(
+        &mut self,
+        words: usize,
+        slots: usize,
+        successors: &mut Successors,
+    ) {
         let (words, Successors { rows, arrows, .. }) = (known_length::<LENGTH>(words), &mut *successors);
         let (seen, rows, arrows, mut kept) = (&mut self.rows[..slots * words], &mut rows[..], &mut arrows[..], 0);
         for position in 0..rows.len() / words {

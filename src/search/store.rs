@@ -65,7 +65,9 @@ impl RowPages {
     }
 
     pub fn of(&self, states: Range<StateId>) -> impl Iterator<Item = u64> {
-        self.cells[states.start as usize * self.words..states.end as usize * self.words].iter().map(|it| it.load(Relaxed))
+        self.cells[states.start as usize * self.words..states.end as usize * self.words]
+            .iter()
+            .map(|it| it.load(Relaxed))
     }
 
     pub fn write(&self, first: StateId, rows: &[u64]) {
