@@ -24,6 +24,7 @@ SCALING = ("handshakes.csp", [15, 17])
 @dataclass(frozen=True)
 class Run:
     output: str
+    errors: str
     succeeded: bool
     cpu: float
     wall: float
@@ -32,9 +33,9 @@ class Run:
 
 def run(command: str, folder: Path, limit: float = LIMIT_SECONDS) -> Run:
     """Its processor time includes that of its children."""
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
-        child = subprocess.Popen(command.split(), cwd=folder, stdout=output, start_new_session=True)
+        child = subprocess.Popen(command.split(), cwd=folder, stdout=output, stderr=errors, start_new_session=True)
         timer = threading.Timer(limit, os.killpg, [child.pid, signal.SIGKILL])
         timer.start()
         _, status, usage = os.wait4(child.pid, 0)
@@ -42,13 +43,15 @@ def run(command: str, folder: Path, limit: float = LIMIT_SECONDS) -> Run:
         timer.cancel()
         child.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        return Run(output.read(), status == 0, usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024)
+        errors.seek(0)
+        cpu = usage.ru_utime + usage.ru_stime
+        return Run(output.read(), errors.read(), status == 0, cpu, wall, usage.ru_maxrss * 1024)
 
 
 def passing(command: str, folder: Path) -> Run:
     done = run(command, folder)
     if not done.succeeded:
-        raise SystemExit(f"`{command}` failed:\n{done.output}")
+        raise SystemExit(f"`{command}` failed:\n{done.output}{done.errors}")
     return done
 
 
