@@ -10,6 +10,7 @@ pub mod down;
 pub mod engine;
 pub mod error;
 pub mod extract;
+pub mod files;
 pub mod integrate;
 pub mod model;
 pub mod process;

@@ -6,24 +6,23 @@
 use std::{fmt::Write, fs, path::Path};
 
 use bimap::{
-    c,
     error::Result,
     extract::{
         self,
         rules::{Bound, bind},
     },
-    requirements::{self, Document},
+    requirements::{self, Documents},
     spec::{Origin, Role, Rule, Spec, validate::validate, yaml},
 };
 use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use rayon::prelude::*;
 
 const MANUAL: &str = include_str!("../docs/requirements.md");
 const SENTENCES: &str = include_str!("requirements/sentences.md");
 
-/// A compiled file, which must stay on disk while constants are looked up.
 struct Code {
-    program: c::Program,
+    origin: Origin,
     _folder: tempfile::TempDir,
 }
 
@@ -33,7 +32,7 @@ impl Code {
         let file = folder.path().join("api.c");
         fs::write(&file, source).unwrap();
         let origin = Origin { files: vec![file.display().to_string()], ..Origin::default() };
-        Self { program: c::read(&origin).unwrap(), _folder: folder }
+        Self { origin, _folder: folder }
     }
 
     fn of_page(page: &str) -> Self {
@@ -41,7 +40,7 @@ impl Code {
     }
 
     fn try_bind(&self, text: &str) -> Result<Bound> {
-        bind(&self.program, &[requirements::parse("req.md", text)?])
+        bind(&self.origin, &requirements::parse(&[("req.md", text)])?)
     }
 
     /// Also checks that the spec is valid, and survives being written and read.
@@ -77,11 +76,13 @@ fn examples(page: &str, language: &str) -> Vec<(String, Vec<String>)> {
     examples
 }
 
-/// Of a refusal, only the start of the reason need be given.
+/// Of a refusal, and of a reading that ends in dots, only the start need be given.
 fn misreading(bound: &Bound, id: &str, (sentence, expected): &(String, Vec<String>)) -> Option<String> {
     let found = bound.readings.iter().filter(|reading| reading.id == id).map(|it| it.formal.as_str()).collect_vec();
     let agrees = |(found, expected): (&&str, &String)| {
-        found == expected || (expected.starts_with("un") && found.starts_with(expected.as_str()))
+        found == expected
+            || (expected.starts_with("un") && found.starts_with(expected.as_str()))
+            || expected.strip_suffix("...").is_some_and(|start| found.starts_with(start))
     };
     let is_right = found.len() == expected.len() && found.iter().zip(expected).all(agrees);
     (!is_right).then(|| format!("{sentence}\n    {}", found.join("\n    ")))
@@ -90,12 +91,13 @@ fn misreading(bound: &Bound, id: &str, (sentence, expected): &(String, Vec<Strin
 fn run_page(page: &str) {
     let code = Code::of_page(page);
     let rules = examples(page, "requirements");
-    let bound = code.bind(&rules.iter().enumerate().map(|(at, (text, _))| format!("- R{at}: {text}\n")).join(""));
+    let items = rules.iter().enumerate().map(|(at, (text, _))| format!("- R{at}: {text}\n"));
+    let bound = code.bind(&items.chain(fenced(page, "glossary")).join(""));
     let wrong = rules.iter().enumerate().filter_map(|(at, example)| misreading(&bound, &format!("R{at}"), example));
     let assumptions = examples(page, "assumptions");
     let assumed =
         |example: &(String, _)| misreading(&code.bind(&format!("# Assumptions\n- A1: {}", example.0)), "A1", example);
-    let wrong = wrong.chain(assumptions.iter().filter_map(assumed)).join("\n");
+    let wrong = wrong.chain(assumptions.par_iter().filter_map(assumed).collect::<Vec<_>>()).join("\n");
     assert!(wrong.is_empty(), "these were read otherwise:\n{wrong}");
 }
 
@@ -113,10 +115,10 @@ fn report(bound: &Bound) -> String {
     report
 }
 
-fn read_bytes(bytes: &[u8]) -> Result<Document> {
+fn read_bytes(bytes: &[u8]) -> Result<Documents> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
-    requirements::read(file.path())
+    requirements::read(&[file.path().into()])
 }
 
 #[test]
@@ -124,7 +126,7 @@ fn every_sentence_in_the_manual_reads_as_it_says() {
     run_page(MANUAL);
     let code = Code::of_page(MANUAL);
     let spec = code.bind(&fenced(MANUAL, "markdown").concat()).spec;
-    assert_eq!(spec.requirements.iter().map(|it| &it.id).join(" "), "R1 R2 R3 R4 req.md:9 R5");
+    assert_eq!(spec.requirements.iter().map(|it| &it.id).join(" "), "R1 R2 R3 R4 req.md:9 R5 R6 R7");
     assert_eq!(
         spec.rules().filter(|(id, rule)| rule.question(*id).is_none()).map(|(_, it)| it).collect_vec(),
         [&Rule::Informal]
@@ -182,7 +184,7 @@ fn what_cannot_be_read_is_refused_with_its_line() {
     );
     assert!(refusal(b"<!-- old\n\nR1: `x` shall never change.").contains(":1: this comment is never closed"));
     assert!(refusal(">".repeat(10_000).as_bytes()).contains("nested more than"));
-    assert!(requirements::read(Path::new("absent.md")).unwrap_err().to_string().contains("absent.md: cannot read"));
+    assert!(requirements::read(&["absent.md".into()]).unwrap_err().to_string().contains("absent.md: cannot read"));
 }
 
 #[test]
@@ -194,9 +196,13 @@ fn all_unknown_names_are_reported_at_once() {
     let expected =
         [(1, "balanse", "balance"), (2, "LIMT", "LIMIT"), (3, "card_pai", "card_pay"), (6, "amuont", "amount")];
     let message = |(line, word, name)| {
-        format!("req.md:{line}: `{word}` is not a name in the C help: the nearest name is `{name}`")
+        let row = format!("to keep `{word}`, add \"| `{word}` | `{name}` |\" to a glossary");
+        format!("req.md:{line}: `{word}` is not a name in the C help: the nearest name is `{name}`; {row}")
     };
     assert_eq!(found, expected.map(message));
+    let error =
+        Code::of_page(MANUAL).try_bind("R1: Cards shall shine.\n\nR2: `balanse` shall never change.").unwrap_err();
+    assert!(matches!(&error.0[..], [first, _] if first.cause.starts_with("this sentence is unread")), "{error}");
 }
 
 #[test]
@@ -217,9 +223,8 @@ fn an_unknown_field_is_bad_input() {
 #[test]
 fn ids_are_distinct_across_documents() {
     let code = Code::of_page(MANUAL);
-    let documents =
-        ["a.md", "b.md"].map(|file| requirements::parse(file, "R1: `balance` shall never change.").unwrap());
-    let bound = bind(&code.program, &documents).unwrap();
+    let documents = ["a.md", "b.md"].map(|file| (file, "R1: `balance` shall never change."));
+    let bound = bind(&code.origin, &requirements::parse(&documents).unwrap()).unwrap();
     assert_eq!(bound.spec.requirements.iter().map(|it| &it.id).join(" "), "R1 R1#2");
     assert!(
         bound.warnings.iter().exactly_one().unwrap().to_string().starts_with("b.md:1: the ID R1 is already in use")
@@ -229,7 +234,7 @@ fn ids_are_distinct_across_documents() {
 #[test]
 fn guesses_mean_the_same_once_they_are_stated() {
     let code = Code::new(include_str!("requirements/guesses.c"));
-    let guessed = bind(&code.program, &[]).unwrap().spec;
+    let guessed = code.bind("").spec;
     let expected = [
         "One of `pool_init` or `quick_init` is called once before any other function.",
         "`table_init` is never called by clients.",
@@ -344,7 +349,7 @@ proptest::proptest! {
     fn no_markup_before_a_requirement_hides_it(
         noise in r"(R1|\*\*|\[|\]|:|：|`|\||\n|\n\n|- |# |> | |。|\. |应|shall|<b>|---|\(informal\)|formal:|假设|x|1){0,30}",
     ) {
-        let document = requirements::parse("req.md", &format!("Title\n\n{noise}\n\n# End\n\nZ9: `z` shall never change."));
+        let document = requirements::parse(&[("req.md", &format!("Title\n\n{noise}\n\n# End\n\nZ9: `z` shall never change."))]);
         if let Ok(document) = document {
             let last = document.items.last().and_then(|item| item.id.as_deref());
             proptest::prop_assert!(last == Some("Z9") || noise.contains("```"));

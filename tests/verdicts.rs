@@ -1,12 +1,14 @@
 //! Each C file in `tests/verdicts` states its requirements and what bimap must say of them, in comments:
 //!
 //!     // assume: Calls are never concurrent.
+//!     // define: succeeds | `result == 0`
 //!     // options: --target msp430
 //!     // proved: `count` shall never exceed 3.
 //!     // violated: data-race
 //!
 //! `holds` stands for `proved` or `bounded`. A required built-in property that is not listed must hold,
 //! unless the file says `// All else is unknown.`, and `--no-reduce` must give the same answers on the model side.
+//! `BIMAP_VERDICTS` keeps to the files that have it in their names.
 
 mod common;
 
@@ -21,6 +23,8 @@ const VERDICTS: [&str; 7] = ["proved", "bounded", "holds", "violated", "vacuous"
 fn faults(path: &Path, options: &str) -> Vec<String> {
     let code = fs::read_to_string(path).unwrap();
     let (mut assumptions, mut rules, mut expected) = (String::new(), String::new(), Vec::new());
+    let terms = code.lines().filter_map(|line| Some(format!("| {} |\n", line.strip_prefix("// define: ")?)));
+    let glossary = format!("# Glossary\n\n| term | meaning | function |\n|---|---|---|\n{}", String::from_iter(terms));
     let own_options = code.lines().find_map(|line| line.strip_prefix("// options: ")).unwrap_or("");
     for (label, text) in code.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": ")) {
         if label == "assume" {
@@ -41,7 +45,7 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
     let unlisted: Vec<_> =
         unlisted.filter(|id| expected.iter().all(|(it, _)| it != id)).map(|id| (id.to_string(), others)).collect();
 
-    let document = format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}");
+    let document = format!("# Assumptions\n\n{assumptions}\n# Rules\n\n{rules}\n{glossary}");
     let engines = if options.is_empty() { "builtin" } else { "prove,explore" };
     let report = Project::new(&[("api.c", &code), ("req.md", &document)])
         .report(&format!("api.c req.md --engines {engines} {own_options} {options}"));
@@ -73,7 +77,9 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
 }
 
 fn check_all(options: &str) {
-    let paths: Vec<_> = fs::read_dir("tests/verdicts").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = fs::read_dir("tests/verdicts").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let wanted = std::env::var("BIMAP_VERDICTS").unwrap_or_default();
+    paths.retain(|path| path.to_string_lossy().contains(&wanted));
     let faults: Vec<_> = paths.par_iter().flat_map(|path| faults(path, options)).collect();
     assert!(!paths.is_empty() && faults.is_empty(), "\n{}", faults.join("\n"));
 }

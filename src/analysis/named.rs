@@ -60,3 +60,28 @@ pub fn watches_locks(rule: &Rule) -> bool {
     let mentions_held = |expr: &&Expr| expr.any(&|part| matches!(part.kind(), ExprKind::Held(_)));
     !matches!(rule, Rule::Call { .. }) && rule.expressions().iter().any(mentions_held)
 }
+
+/// When the cell lies in `whole`, given that it may.
+pub fn is_part_of(layout: &Layout, cell: &Place, whole: &Place) -> Expr {
+    // No pointer can be moved to its end.
+    if is_whole_block(layout, whole) {
+        let [start, at] = [whole, cell].map(|place| fold::cast(place.address(), &Type::U64));
+        let size = Expr::constant(layout.size_of(whole.ty()).into(), Type::U64);
+        return fold::binary(BinaryOp::Lt, fold::binary(BinaryOp::Sub, at, start), size);
+    }
+    if (&cell.root, &cell.root_ty) != (&whole.root, &whole.root_ty) {
+        let end = fold::binary(BinaryOp::Add, whole.address(), Expr::constant(1, Type::I64));
+        let [start, at, end] = [whole.address(), cell.address(), end].map(|pointer| fold::cast(pointer, &Type::U64));
+        return fold::and(fold::binary(BinaryOp::Le, start, at.clone()), fold::binary(BinaryOp::Lt, at, end));
+    }
+    let wide = |index: &Expr| fold::cast(index.clone(), &Type::int(128, true));
+    let indexes = cell.operands().zip(whole.operands()).filter(|(index, _)| !index.ty().is_pointer());
+    fold::all(indexes.map(|(a, b)| fold::binary(BinaryOp::Eq, wide(a), wide(b))))
+}
+
+/// Whether these are all flags of the clients'. No write to one is part of an update, so it is judged at once.
+pub fn are_alarms<'p>(spec: &Spec, named: impl IntoIterator<Item = &'p Place>) -> bool {
+    let is_alarm =
+        |place: &Place| place.root_ty == Type::Bool && place.global().is_some_and(|it| spec.globals[it].of_clients);
+    named.into_iter().map(is_alarm).all_equal_value() == Ok(true)
+}

@@ -13,6 +13,7 @@ use std::{
 use super::{
     json::{self, Node, Problem},
     options::file_flags,
+    utf16,
 };
 use crate::{
     error::{Diagnostic, Error, Result},
@@ -175,6 +176,17 @@ fn run(
     let fixed = ["-fno-color-diagnostics", "-fno-caret-diagnostics", "-fno-crash-diagnostics", "-x", "c"];
     arguments.extend(LENIENT.into_iter().chain(fixed).map(Into::into));
     arguments.extend(file_flags(origin, file)?.into_iter().map(Into::into).chain([input]));
+    let copies = tempfile::tempdir().map_err(cannot_run)?;
+    loop {
+        let (known, overlay) = (utf16::count(), utf16::options(copies.path()).map_err(cannot_run)?);
+        let finished = run_within([&overlay[..], &arguments].concat(), output_limit)?;
+        if !utf16::learn_from(&String::from_utf8_lossy(&finished.stderr)) || utf16::count() == known {
+            return Ok(finished);
+        }
+    }
+}
+
+fn run_within(arguments: Vec<OsString>, output_limit: u64) -> Result<Finished> {
     let command = process::command(&clang()?, arguments).before_spawn(move |child| {
         let limit = libc::rlimit { rlim_cur: output_limit, rlim_max: output_limit };
         // SAFETY: `setrlimit` is a bare system call. If it fails, a stricter limit is already in force.

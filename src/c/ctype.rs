@@ -155,6 +155,10 @@ pub struct Run {
 }
 
 impl Record {
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or("anonymous")
+    }
+
     /// The run that a member is in, unless that is too long to be one integer.
     pub fn run(&self, index: usize) -> Option<Run> {
         const MOST_BITS: usize = 128;

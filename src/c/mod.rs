@@ -17,12 +17,14 @@ mod interrupts;
 mod json;
 pub mod loops;
 mod lower;
+pub mod marks;
 mod options;
 mod probe;
 mod profile;
 mod resolve;
 mod roles;
 mod tree;
+pub mod utf16;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -45,6 +47,7 @@ use self::{
 };
 use crate::{
     error::{Diagnostic, Error, Result},
+    spec::text::BitField,
     spec::{Expr, FunctionId, Name, Origin, Role, Spec, Type, c_name},
 };
 
@@ -88,10 +91,11 @@ pub struct Program {
 
 /// An API function's pointer parameters are ordinary pointers. Nothing here gives them targets.
 pub fn read(origin: &Origin) -> Result<Program> {
-    read_with(origin, &Interrupts::default())
+    read_with(origin, &Interrupts::default(), &[])
 }
 
-pub fn read_with(origin: &Origin, interrupts: &Interrupts) -> Result<Program> {
+/// The calls of the `watched` functions get [`marks`], and so do the results of those that have `true` beside them.
+pub fn read_with(origin: &Origin, interrupts: &Interrupts, watched: &[(&str, bool)]) -> Result<Program> {
     if origin.files.is_empty() {
         return Err(Diagnostic::new("no C file was given").help("name at least one `.c` file").into());
     }
@@ -116,6 +120,8 @@ pub fn read_with(origin: &Origin, interrupts: &Interrupts) -> Result<Program> {
     if !callbacks.is_empty() {
         facts = Facts::of(&tree);
     }
+    let watched = watched.iter().copied().into_grouping_map().max();
+    tree.routines.values_mut().for_each(|it| it.marks_result = watched.get(&*it.name).copied());
     let (spec, signatures) = lower::lower(&tree, &facts, &entry_points);
     let spec = Spec { origin: origin.clone(), ..spec };
     Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks, handlers, unfit })
@@ -187,6 +193,21 @@ impl Program {
             .values()
             .filter(|routine| routine.in_user_file || !(routine.is_system || routine.is_callback));
         own.map(|routine| routine.name.clone()).unique().collect()
+    }
+
+    pub fn bit_fields(&self, name: &str) -> Vec<BitField> {
+        let of_record = |record: &ctype::Record| {
+            let index = record.members.iter().position(|it| it.name.as_deref() == Some(name))?;
+            let (member, run) = (&record.members[index], record.run(index)?);
+            let ty = Type::int(member.width? as u8, matches!(member.ty.kind, Kind::Int(int) if int.signed));
+            Some(BitField { owner: record.label().into(), cell: run.name, shift: member.bit - run.offset * 8, ty })
+        };
+        self.tree.records.0.values().filter_map(of_record).collect()
+    }
+
+    /// Whether the C has a function of this name, even one of the system's.
+    pub fn has_function(&self, name: &str) -> bool {
+        self.routine(name).is_some()
     }
 
     /// The functions that this one calls in the C, directly or not.

@@ -114,6 +114,8 @@ pub struct Routine {
     pub is_handler: bool,
     /// It stands for a function that a client passes.
     pub is_callback: bool,
+    /// Set if its calls are marked, to whether their results are too.
+    pub marks_result: Option<bool>,
     /// The user's headers that declare it.
     pub headers: Vec<Name>,
 }
@@ -318,6 +320,7 @@ impl Routine {
             is_destructor: false,
             is_handler: false,
             is_callback: false,
+            marks_result: None,
             headers: Vec::new(),
             entry: None,
             is_atomic: false,

@@ -41,6 +41,17 @@ impl Inputs {
         Ok(inputs)
     }
 
+    pub fn only_c(self, command: &str) -> Result<Vec<String>> {
+        match self.documents.iter().chain(&self.spec).next() {
+            Some(file) => {
+                Err(Diagnostic::at(&Source::new(&file.to_string_lossy(), 0), format!("`{command}` reads only C"))
+                    .help("leave this file out")
+                    .into())
+            }
+            None => Ok(self.sources),
+        }
+    }
+
     pub fn extract(&self, options: &Options) -> Result<Extraction> {
         let origin = options.origin(&self.sources);
         options.timed("extract", || match &self.spec {

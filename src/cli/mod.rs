@@ -5,6 +5,7 @@ mod doctor;
 mod explain;
 mod export;
 mod extract;
+mod init;
 mod inputs;
 mod out;
 mod progress;
@@ -24,6 +25,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::{
     engine::Limits,
     error::{Diagnostic, Result},
+    integrate::{self, roster::Roster},
     report::terminal::plain,
     spec::Origin,
 };
@@ -52,6 +54,12 @@ enum Command {
     /// Write the spec, the models and the annotated C, and say how each sentence was read
     Extract {
         /// C files, then requirements documents (.md)
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Draft a requirements document from the code, for you to review
+    Init {
+        /// C files
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
@@ -201,6 +209,17 @@ impl Options {
         }
     }
 
+    fn plan(&self, roster: Roster) -> integrate::Options {
+        integrate::Options {
+            roster,
+            only: self.only.iter().map(|id| id.trim().into()).collect(),
+            requires_proof: self.require.is_some(),
+            limits: self.limits(),
+            templates: self.templates.clone(),
+            out: self.out.clone(),
+        }
+    }
+
     fn print(&self, text: impl FnOnce() -> String, json: impl FnOnce() -> serde_json::Value) {
         let printed = if self.format == Format::Text { text() } else { format!("{:#}\n", json()) };
         progress::clear();
@@ -252,6 +271,7 @@ fn run(command: Command, options: &Options) -> Result<u8> {
         Command::Verify { files } => return verify::run(&files, options),
         Command::Check { model, fairness } => return check::run(&model, fairness, options),
         Command::Extract { files } => extract::run(&files, options)?,
+        Command::Init { files } => init::run(&files, options)?,
         Command::Up { spec, to } => export::up(&spec, to, options)?,
         Command::Down { spec, to } => export::down(&spec, to, options)?,
         Command::Explain { id, full } => explain::run(&id, full, options)?,

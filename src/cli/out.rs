@@ -44,8 +44,7 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
     // Two runs into one folder take turns.
     let lock = fs::File::open(folder)?;
     lock.lock()?;
-    let mut hashes: BTreeMap<String, String> =
-        fs::read(folder.join(HASHES)).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+    let mut hashes = known_hashes(folder);
     // A link would lead out of the folder.
     let is_link = |inner: &str| folder.join(inner).is_symlink();
     let is_outdated = |name: &String| {
@@ -75,6 +74,19 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
         hashes.insert(name.clone(), hash(text.as_bytes()));
     }
     replace(&folder.join(HASHES), &format!("{:#}\n", serde_json::json!(hashes)))
+}
+
+fn known_hashes(folder: &Path) -> BTreeMap<String, String> {
+    fs::read(folder.join(HASHES)).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default()
+}
+
+/// For a file that people edit and refer to by name, so that theirs is not even moved aside.
+pub fn vacant_name(folder: &Path, stem: &str, extension: &str) -> String {
+    let hashes = known_hashes(folder);
+    let is_ours = |name: &String| fs::read(folder.join(name)).is_ok_and(|it| hashes.get(name) == Some(&hash(&it)));
+    let numbered = (2..).map(|number| format!("{stem}-{number}.{extension}"));
+    let mut names = [format!("{stem}.{extension}")].into_iter().chain(numbered);
+    names.find(|name| folder.join(name).symlink_metadata().is_err() || is_ours(name)).unwrap_or_default()
 }
 
 fn move_aside(path: &Path) -> io::Result<()> {

@@ -13,17 +13,7 @@ use crate::{
 
 pub fn run(files: &[PathBuf], options: &Options) -> Result<u8> {
     keep_freed_memory();
-    let (limits, inputs) = (options.limits(), Inputs::sort(files)?);
-    let only = options.only.iter().map(|id| id.trim().into()).collect();
-    let (roster, templates) = (Roster::new(&options.engines)?, options.templates.clone());
-    let plan = integrate::Options {
-        roster,
-        only,
-        requires_proof: options.require.is_some(),
-        limits,
-        templates,
-        out: options.out.clone(),
-    };
+    let (inputs, plan) = (Inputs::sort(files)?, options.plan(Roster::new(&options.engines)?));
     let extraction = inputs.extract(options)?;
     let Verification { mut report, annotations, files: written, timings } = integrate::verify(&extraction, &plan)?;
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));

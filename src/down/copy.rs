@@ -20,7 +20,7 @@ pub struct Original {
 impl Original {
     /// Fails with why a copy might not mean the same.
     pub fn read(file: &str, path: &str) -> Result<Self, &'static str> {
-        let text = fs::read_to_string(file).map_err(|_| "its file is not UTF-8")?;
+        let text = fs::read(file).ok().and_then(|it| with_plain_comments(&it)).ok_or("its file is not UTF-8")?;
         let is_computed = |line| included(line).is_some_and(|operand| !operand.starts_with(['"', '<']));
         if text.contains("__has_include") || text.lines().any(is_computed) {
             return Err("its file works out what to include");
@@ -72,6 +72,15 @@ impl Original {
             None => line.into(),
         }
     }
+}
+
+/// With `?` for each byte that is not UTF-8, so that offsets stay. `None` if one may be in a literal.
+fn with_plain_comments(bytes: &[u8]) -> Option<String> {
+    bytes.utf8_chunks().try_fold(String::new(), |text, chunk| {
+        let text = text + chunk.valid();
+        let is_quoted = !chunk.invalid().is_empty() && text.rsplit('\n').next()?.contains(['"', '\'']);
+        (!is_quoted).then(|| text + &"?".repeat(chunk.invalid().len()))
+    })
 }
 
 /// What follows `#include`.

@@ -107,7 +107,10 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
     let condition = &claims::without(target.lacks(), condition);
     let is_lacking =
         |part: &Expr| matches!(part.kind(), ExprKind::Quantified(it) if target.lacks().contains(&it.quantifier));
+    let is_note = |id| matches!(&spec.globals[id], it if it.of_clients && it.ty.is_scalar() && !it.ty.is_pointer());
+    let reads_note = condition.reads().into_iter().filter_map(Place::global).any(is_note);
     (condition.any(&is_lacking).then_some("has a quantifier or a sum over a long range"))
+        .or(reads_note.then_some("speaks of events that the C keeps no record of"))
         .or_else(|| claims::obstacle(target, condition))
         .or_else(|| named_in(condition).into_iter().find_map(|place| in_place(target, spec, place)))
         .or((target == Target::Acsl && !acsl::can_print(condition)).then_some("uses an operator that ACSL lacks"))

@@ -4,6 +4,7 @@
 //! An engine says only what it has shown, and of which question. It never merges, prints or exits.
 
 pub mod cbmc;
+pub mod clash;
 pub mod explore;
 pub mod fdr;
 pub mod frama_c;

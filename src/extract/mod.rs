@@ -1,24 +1,21 @@
 //! C and requirements to spec: read, bind the sentences, reduce, condense.
 
+pub mod draft;
 mod drift;
 mod harness;
 pub mod passes;
 pub mod rules;
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
-
-use itertools::Itertools;
+use std::path::{Path, PathBuf};
 
 pub use self::drift::Drift;
 use self::rules::Reading;
 use crate::{
     c,
     error::{Diagnostic, Error, Result},
-    requirements,
-    spec::{Origin, Source, Spec, yaml},
+    files,
+    requirements::{self, Documents},
+    spec::{Origin, Spec, yaml},
 };
 
 pub struct Extraction {
@@ -73,13 +70,13 @@ impl Extraction {
 
 /// With `reduce` off, each shared access stays a step.
 pub fn extract(origin: &Origin, documents: &[PathBuf], reduce: bool) -> Result<Extraction> {
-    let (documents, problems): (Vec<_>, Vec<Error>) =
-        documents.iter().unique().map(|path| requirements::read(path)).partition_result();
-    let sentences = documents.iter().flat_map(|it| &it.items).flat_map(|item| &item.sentences);
-    let program = c::read_with(origin, &rules::stated_interrupts(sentences));
-    let problems = program.as_ref().err().cloned().into_iter().chain(problems);
-    Error::unless_empty(problems.flat_map(|error| error.0).collect())?;
-    let rules::Bound { spec, warnings, readings, limits, search_bounds } = rules::bind(&program?, &documents)?;
+    let with_those_of_the_c =
+        |problems: Error| Error(c::read(origin).err().into_iter().flat_map(|it| it.0).chain(problems.0).collect());
+    extract_with(origin, &requirements::read(documents).map_err(with_those_of_the_c)?, reduce)
+}
+
+pub fn extract_with(origin: &Origin, documents: &Documents, reduce: bool) -> Result<Extraction> {
+    let rules::Bound { spec, warnings, readings, limits, search_bounds } = rules::bind(origin, documents)?;
     let (spec, detailed) = refine(spec, reduce);
     Ok(Extraction { warnings, readings, limits, search_bounds, ..Extraction::new(spec, Some(detailed), reduce) })
 }
@@ -107,10 +104,5 @@ fn refine(mut detailed: Spec, reduce: bool) -> (Spec, Spec) {
 }
 
 pub fn read_spec(path: &Path) -> Result<Spec> {
-    let file = path.display().to_string();
-    let text = fs::read_to_string(path).map_err(|error| {
-        Diagnostic::at(&Source::new(&file, 0), format!("cannot read this spec: {error}"))
-            .help("name a spec.yaml that `bimap extract` wrote, saved as UTF-8")
-    })?;
-    yaml::read(&text, &file)
+    yaml::read(&files::text(path, "spec", yaml::MAX_BYTES)?, &path.display().to_string())
 }

@@ -6,8 +6,11 @@ use crate::{
     engine::{Lessons, Limits, Task, prove},
     error::Result,
     model::Model,
-    spec::Spec,
+    spec::{Question, Spec},
 };
+
+/// Proving more would take far longer than all else that `extract` and `down` do.
+const MAX_RULES: usize = 256;
 
 /// Those that `verify` finds with these engines, when it is asked every question.
 pub fn find(written: &Spec, engines: &[String], limits: Limits) -> Result<Lessons> {
@@ -15,7 +18,10 @@ pub fn find(written: &Spec, engines: &[String], limits: Limits) -> Result<Lesson
     if !roster.has(prove::NAME) || !down::takes_invariants(written) {
         return Ok(Lessons::default());
     }
-    let (spec, questions) = (&written.clone().narrowed(), written.questions());
+    let (spec, mut questions) = (&written.clone().narrowed(), written.questions());
+    if written.rules().count() > MAX_RULES {
+        questions.retain(|it| matches!(it, Question::BuiltIn(_)));
+    }
     let options = Options { roster, only: Vec::new(), requires_proof: false, limits, templates: None, out: "".into() };
     let (model, limits, lessons) = (&Model::new(spec, &questions), &options.limits, &Lessons::default());
     let task = Task { spec, model, questions: &questions, limits, lessons, templates: None };

@@ -109,6 +109,12 @@ impl Merged {
         self.findings.clear();
     }
 
+    /// For a violation that may be no fault.
+    pub fn doubt(&mut self, why: &str) {
+        let found = self.findings.iter().take(1).map(|it| format!("{}: {}; but ", it.source, it.message)).join("");
+        self.withdraw(&format!("{found}{why}"));
+    }
+
     /// For an answer about only some of the runs. That none of those gets somewhere says nothing of the rest.
     pub fn hold_within(&mut self, limits: &str, asks_for_a_run: bool) {
         match (self.verdict, asks_for_a_run) {

@@ -5,6 +5,8 @@ mod certificates;
 mod closed;
 mod compiled;
 mod confirmation;
+mod document;
+pub mod draft;
 mod drift;
 mod inquiry;
 mod lengths;
@@ -73,6 +75,13 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         let limits = format!("within what bimap guessed: {}", extraction.limits.join(" "));
         answers.iter_mut().for_each(|(&question, answer)| answer.hold_within(&limits, spec.asks_for_a_run(question)));
     }
+    for (id, requirement) in spec.rules().map(|(id, _)| (id, &spec.requirements[id.requirement])) {
+        let answer = answers.get_mut(&Question::Rule(id)).filter(|it| it.verdict == Verdict::Violated);
+        answer.into_iter().zip(requirement.doubts.get(&id.sentence)).for_each(|(answer, doubt)| answer.doubt(doubt));
+    }
+    let contradictions = document::contradictions(spec, &answers, &options.limits);
+    let examples = options.only.is_empty().then_some(&inquiry.lessons.runs);
+    let unconstrained = examples.map(|runs| document::unconstrained(spec, runs, &options.limits)).unwrap_or_default();
     let tests = test_files::write(spec, &inquiry, &mut answers, &options.out);
     certificates::attach(spec, &inquiry, &mut answers);
     let mut properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
@@ -93,6 +102,8 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
             .map(|it| report::Assumption { text: it.text.clone(), stated: it.source.is_some() })
             .collect(),
         properties,
+        contradictions,
+        unconstrained,
         engines: inquiry.engines,
         warnings: Vec::new(),
     };

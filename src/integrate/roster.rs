@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    engine::{Engine, cbmc::Cbmc, fdr::Fdr, frama_c::FramaC, pat::Pat, spin::Spin},
+    engine::{Engine, cbmc::Cbmc, explore, fdr::Fdr, frama_c::FramaC, pat::Pat, prove, spin::Spin},
     error::{Diagnostic, Result, nearest},
     process,
 };
@@ -92,6 +92,11 @@ impl Roster {
             built_in: BUILT_IN.into_iter().filter(|name| has("auto") || has("builtin") || has(name)).collect(),
             outside,
         })
+    }
+
+    /// The built-in engines that read only the spec.
+    pub fn of_model() -> Self {
+        Self { built_in: vec![prove::NAME, explore::NAME], outside: Vec::new() }
     }
 
     pub fn has(&self, built_in: &str) -> bool {

@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     analysis::{flow::Truth, named::named_state},
-    spec::{Case, CaseId, Exit, Expr, ExprKind, FunctionId, Place, Role, Rule, RuleId, StepId, Type, fold},
+    spec::{
+        Case, CaseId, EffectKind, Exit, Expr, ExprKind, FunctionId, Lifetime, Place, Role, Rule, RuleId, StepId, Type,
+        fold,
+    },
 };
 
 /// `is_quiet` says that no thread is part-way through an update of what the rule names.
@@ -22,8 +25,8 @@ pub fn lower(builder: &mut Builder, id: RuleId, rule: &Rule, is_quiet: &Expr) ->
     let (spec, function) = (builder.spec, *function);
     let (given, claim) = (Formula::new(condition.as_ref().unwrap_or(&Expr::bool(true))), Formula::new(ensures));
     let [applies, given_too_large] =
-        [given.holds(), given.too_large].map(|it| fold::node(ExprKind::Old(it), Type::Bool));
-    let broken = fold::and(applies.clone(), fold::not(claim.holds()));
+        [given.surely(), given.too_large].map(|it| fold::node(ExprKind::Old(it), Type::Bool));
+    let broken = fold::and(applies.clone(), claim.fails());
     let too_large = fold::or(given_too_large, fold::and(applies.clone(), claim.too_large));
     let snapshots = Snapshots::new(builder, Some(&spec.functions[function]), &[&applies, &broken, &too_large])?;
 
@@ -217,7 +220,7 @@ impl CallMonitor<'_, '_> {
     }
 
     /// The steps from which the call may return with no further write, and those of them from which other
-    /// threads may run on the way.
+    /// threads may run, or a block may be freed, on the way.
     fn ways_to_return(&self, cases: &[Watched]) -> (EntitySet<StepId>, EntitySet<StepId>) {
         let steps = &self.builder.spec.functions[self.function].steps;
         let (mut returns, mut interrupted, mut grew) = (EntitySet::new(), EntitySet::new(), true);
@@ -227,6 +230,9 @@ impl CallMonitor<'_, '_> {
                     let step = &steps[id.step];
                     let yields = (!step.inner || step.callee().is_some())
                         && !self.builder.sharing.runner((id.function, id.step)).is_solo();
+                    // A free changes what can be read, with no write.
+                    let yields =
+                        yields || case.effects.iter().any(|it| matches!(it.kind, EffectKind::Free(_, Lifetime::Heap)));
                     grew |= returns.insert(id.step);
                     grew |= (yields || case.next().is_some_and(|next| interrupted.contains(next)))
                         && interrupted.insert(id.step);

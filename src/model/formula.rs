@@ -10,7 +10,7 @@ pub struct Formula {
     pub value: Expr,
     /// It reads no invalid memory, divides by no zero and shifts by no negative amount.
     pub defined: Expr,
-    /// A number in it needs more than 128 bits, so `value` means nothing.
+    /// A number in it needs more than 128 bits, or a list is too long to follow, so `value` means nothing.
     pub too_large: Expr,
 }
 
@@ -27,6 +27,16 @@ impl Formula {
     /// A condition that is not defined is false, and a claim that is not defined is broken.
     pub fn holds(&self) -> Expr {
         fold::and(self.defined.clone(), self.value.clone())
+    }
+
+    /// It holds, and can be judged.
+    pub fn surely(&self) -> Expr {
+        fold::and(self.holds(), fold::not(self.too_large.clone()))
+    }
+
+    /// It does not hold, and can be judged.
+    pub fn fails(&self) -> Expr {
+        fold::and(fold::not(self.holds()), fold::not(self.too_large.clone()))
     }
 
     /// What may be assumed of an assumption.
@@ -70,6 +80,11 @@ fn lower(expr: &Expr) -> (Formula, Range) {
             let (formula, range) = lower(inner);
             let [value, defined, too_large] = [formula.value, formula.defined, formula.too_large].map(before);
             return (Formula { value, defined, too_large }, range);
+        }
+        ExprKind::Unary(UnaryOp::Judged, condition) => {
+            let (condition, _) = part(&always, condition);
+            whole.too_large = fold::or(whole.too_large, fold::not(condition));
+            (always, None)
         }
         ExprKind::Quantified(it) => {
             let (from, to) = (part(&always, &it.from), part(&always, &it.to));

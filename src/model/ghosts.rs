@@ -6,13 +6,13 @@ use super::{Action, Formula, Goal, GoalKind, Model};
 use crate::{
     analysis::{
         flow::Truth,
-        named::is_whole_block,
+        named::is_part_of,
         region::Region,
         sharing::{Kind, Sharing},
     },
     spec::{
-        BinaryOp, Case, Exit, Expr, Function, FunctionId, Global, Layout, Local, LocalKind, Name, Operation, Place,
-        Projection, Root, RuleId, Source, Spec, Step, Type, Update, fold,
+        Case, Exit, Expr, Function, FunctionId, Global, Layout, Local, LocalKind, Name, Operation, Place, Projection,
+        Root, RuleId, Source, Spec, Step, Type, Update, fold,
     },
 };
 
@@ -135,23 +135,6 @@ impl Named {
         let place = Place { path: self.place.path.iter().take_while(fixed).cloned().collect(), ..self.place.clone() };
         Self::new(&place, Some(self.function))
     }
-}
-
-/// When the cell lies in `whole`, given that it may.
-fn is_part_of(layout: &Layout, cell: &Place, whole: &Place) -> Expr {
-    // No pointer can be moved to its end.
-    if is_whole_block(layout, whole) {
-        let [start, at] = [whole, cell].map(|place| fold::cast(place.address(), &Type::U64));
-        let size = Expr::constant(layout.size_of(whole.ty()).into(), Type::U64);
-        return fold::binary(BinaryOp::Lt, fold::binary(BinaryOp::Sub, at, start), size);
-    }
-    if cell.global().is_none() || whole.global().is_none() {
-        let end = fold::binary(BinaryOp::Add, whole.address(), Expr::constant(1, Type::I64));
-        let [start, at, end] = [whole.address(), cell.address(), end].map(|pointer| fold::cast(pointer, &Type::U64));
-        return fold::and(fold::binary(BinaryOp::Le, start, at.clone()), fold::binary(BinaryOp::Lt, at, end));
-    }
-    let wide = |index: &Expr| fold::cast(index.clone(), &Type::int(128, true));
-    fold::all(cell.operands().zip(whole.operands()).map(|(a, b)| fold::binary(BinaryOp::Eq, wide(a), wide(b))))
 }
 
 /// A ghost `Bool` of one call. It takes a variable only if some step cannot tell its value.

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     analysis::{
         flow::{Fact, Truth},
-        named::{is_whole_block, named_state, watches_locks},
+        named::{self, is_whole_block, named_state, watches_locks},
         threads::Runner,
     },
     spec::{
@@ -80,9 +80,15 @@ pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
     builder.model.on_start.extend(when(tracker.is_quiet, tracker.judgement.at_start));
 }
 
+fn are_alarms(builder: &Builder, named: &[Named]) -> bool {
+    named::are_alarms(builder.spec, named.iter().map(|it| &it.place))
+}
+
 /// An update is followed within one call, so it may not start or end in a function that is not inlined.
 fn obstacle(builder: &Builder, named: &[Named], writers: &BTreeMap<FunctionId, Writer>) -> Option<String> {
-    if named.iter().any(|it| !it.place.operands().all(Expr::is_closed)) {
+    if are_alarms(builder, named) {
+        return None;
+    } else if named.iter().any(|it| !it.place.operands().all(Expr::is_closed)) {
         return Some("it reads through each of a long or varying range of pointers".into());
     }
     let (spec, called) = (builder.spec, &builder.sharing.threads.called);
@@ -111,7 +117,7 @@ impl Writer {
             let cases = builder.spec.functions[function].steps[step].cases.iter().enumerate();
             let edges = cases.filter_map(|(index, case)| {
                 let updating = raised(updating, &builder.writes(function, case, named));
-                let after = match update_ends(builder, CaseId { function, step, case: index }).as_const() {
+                let after = match update_ends(builder, CaseId { function, step, case: index }, named).as_const() {
                     Some(0) => updating,
                     Some(_) => Truth::No,
                     None => updating.join(&Truth::No),
@@ -130,10 +136,11 @@ impl Writer {
 }
 
 /// When an update in progress is over once the case is done.
-fn update_ends(builder: &Builder, id: CaseId) -> Expr {
+fn update_ends(builder: &Builder, id: CaseId, named: &[Named]) -> Expr {
     let (spec, case, function) = (builder.spec, builder.spec.case(id), &builder.spec.functions[id.function]);
     match (&case.exit, builder.sharing.held_in(spec, id).after(case).any()) {
         (Exit::Return | Exit::EndThread, _) => Expr::bool(true),
+        _ if are_alarms(builder, named) => Expr::bool(true),
         _ if spec.is_exclusive(function) => Expr::bool(false),
         (Exit::Goto(next), _) if function.steps[id.step].atomic.is_some() && function.is_in_section(*next) => {
             Expr::bool(false)
@@ -178,13 +185,15 @@ impl Tracker<'_> {
                 begin.chain(answerable).chain(flag.set(true)),
             );
 
-            let ends = fold::and(flag.read(raised(was, &writes)), update_ends(builder, id));
+            let ends = fold::and(flag.read(raised(was, &writes)), update_ends(builder, id, self.named));
             let locks = spec.functions[function].steps[id.step].operation.is_some() || !case.effects.is_empty();
             let judges_anyway = self.watches_locks && locks;
             if before.is_empty() && ends.is_false() && !judges_anyway {
                 continue;
             }
-            let is_judged = fold::and(self.is_quiet.clone(), is_judging(builder, id, self.first));
+            let is_due =
+                if are_alarms(builder, self.named) { Expr::bool(true) } else { is_judging(builder, id, self.first) };
+            let is_judged = fold::and(self.is_quiet.clone(), is_due);
             let mut after = flag.set(false).into_iter().chain(self.count(BinaryOp::Sub)).collect_vec();
             after.extend(when(is_judged.clone(), self.judgement.at_end.clone()));
             after.extend(when(self.is_quiet.clone(), self.judgement.clean_up.clone()));
@@ -246,7 +255,7 @@ impl Judgement {
         let claim = formula(claim);
         let latch = scope.once.as_ref().map(|_| builder.ghost(None, id, "once", Type::Bool));
         let latched = latch.as_ref().map_or(Expr::bool(true), Place::read);
-        let in_scope = fold::and(latched.clone(), during.holds());
+        let in_scope = fold::and(latched.clone(), during.surely());
 
         let mut on_state = Vec::from_iter(builder.reach(
             id,
@@ -254,7 +263,7 @@ impl Judgement {
             fold::or(once.too_large.clone(), during.too_large.clone()),
         ));
         on_state.extend(
-            latch.iter().flat_map(|latch| when(once.holds(), [Action::Assign(latch.clone(), Expr::bool(true))])),
+            latch.iter().flat_map(|latch| when(once.surely(), [Action::Assign(latch.clone(), Expr::bool(true))])),
         );
         if *scope != Scope::default() {
             on_state.extend(builder.reach(id, GoalKind::Trigger, in_scope.clone()));
@@ -267,16 +276,15 @@ impl Judgement {
             let applies = fold::all([
                 latched,
                 self.is_answerable(builder, id, scope, is_quiet),
-                fold::node(ExprKind::Old(during.holds()), Type::Bool),
+                fold::node(ExprKind::Old(during.surely()), Type::Bool),
                 changed(builder, rule, &claim),
             ]);
-            let [broken, too_large] =
-                [fold::not(claim.holds()), claim.too_large].map(|it| fold::and(applies.clone(), it));
+            let [broken, too_large] = [claim.fails(), claim.too_large].map(|it| fold::and(applies.clone(), it));
             self.add_change(builder, id, &broken, &too_large)?;
         } else {
             let (kind, reached) = match rule {
-                Rule::Possible(_) => (GoalKind::Witness, claim.holds()),
-                _ => (GoalKind::Violation, fold::and(in_scope.clone(), fold::not(claim.holds()))),
+                Rule::Possible(_) => (GoalKind::Witness, claim.surely()),
+                _ => (GoalKind::Violation, fold::and(in_scope.clone(), claim.fails())),
             };
             on_state.extend(builder.reach(id, GoalKind::TooLarge, fold::and(in_scope, claim.too_large)));
             on_state.extend(builder.reach(id, kind, reached.clone()));

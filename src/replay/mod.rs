@@ -3,6 +3,7 @@
 //! No engine's counterexample counts until it is confirmed here. This shares nothing with the monitors
 //! or the searches, so a mistake in those cannot become a false `violated`.
 
+mod calls;
 mod instances;
 mod names;
 mod plot;
@@ -21,6 +22,7 @@ use std::{
 
 use itertools::Itertools;
 
+pub use self::calls::{LoneCall, lone_calls};
 use self::{
     names::Names,
     plot::Outline,

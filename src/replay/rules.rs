@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::{Wrong, instances::Instances, names::Names, slice::Focus};
 use crate::{
-    analysis::named::{is_whole_block, named_state},
+    analysis::named::{are_alarms, is_whole_block, named_state},
     spec::{
         Actor, Call, Expr, FunctionId, Place, Rule, Scope, Source, Spec,
         arithmetic::pointer,
@@ -77,13 +77,7 @@ impl<'a> Judge<'a> {
     }
 
     fn is_named(&self, machine: &Machine, locals: &[Arc<Object>], location: Location) -> bool {
-        let (Location::Shared { object, cell }, view) = (location, machine.view_in(locals, &[])) else { return false };
-        let Some(offset) = machine.objects.get(object).map(|it| it.cells[cell].offset as i64) else { return false };
-        self.named.iter().any(|place| {
-            let size = machine.spec.layout.size_of(place.ty()) as i64;
-            pointer::split(view.number(&place.address()))
-                .is_some_and(|(it, start)| it == object && (start..start + size).contains(&offset))
-        })
+        lies_in(machine, locals, location, &self.named)
     }
 
     fn is_quiet(&self, machine: &Machine, locals: &[Arc<Object>]) -> bool {
@@ -99,7 +93,8 @@ impl<'a> Judge<'a> {
             .map(|(actor, _)| *actor)
             .collect();
         quiet.into_iter().for_each(|actor| self.remember(actor, machine));
-        if self.rule.function().is_some() || machine.phase != Phase::Running || !self.is_quiet(machine, &[]) {
+        let is_judged = || machine.phase == Phase::Running && self.is_quiet(machine, &[]);
+        if self.rule.function().is_some() || !(are_alarms(machine.spec, &self.named) || is_judged()) {
             return;
         }
         let last = self.last_judged.replace(machine.clone());
@@ -252,7 +247,17 @@ impl<'a> Judge<'a> {
     }
 }
 
-const MAX_BINDINGS: usize = 8;
+pub(super) const MAX_BINDINGS: usize = 8;
+
+pub(super) fn lies_in(machine: &Machine, locals: &[Arc<Object>], location: Location, places: &[Place]) -> bool {
+    let (Location::Shared { object, cell }, view) = (location, machine.view_in(locals, &[])) else { return false };
+    let Some(offset) = machine.objects.get(object).map(|it| it.cells[cell].offset as i64) else { return false };
+    places.iter().any(|place| {
+        let size = machine.spec.layout.size_of(place.ty()) as i64;
+        pointer::split(view.number(&place.address()))
+            .is_some_and(|(it, start)| it == object && (start..start + size).contains(&offset))
+    })
+}
 
 /// What is not defined is false. `None` if a number is too large to tell.
 pub(super) fn is_true(view: &View, condition: &Expr) -> Option<bool> {

@@ -25,6 +25,8 @@ pub fn report(model: &Model, assertions: &[&Assertion], answers: Vec<Answer>) ->
         api: Vec::new(),
         assumptions: Vec::new(),
         properties,
+        contradictions: Vec::new(),
+        unconstrained: Vec::new(),
         engines: vec![EngineRun { name: ENGINE.into(), failure: None }],
         warnings: model.warnings.iter().map(|it| it.on_one_line()).collect(),
     }

@@ -10,6 +10,8 @@ use crate::templates::{self, Generated, NotGenerated};
 pub fn render(report: &Report, overrides: Option<&Path>) -> Result<Generated, NotGenerated> {
     let mut view = json!(report);
     view["tally"] = json!(report.tally());
+    view["contradictions"] = report.contradictions.iter().map(ToString::to_string).collect();
+    view["unconstrained"] = report.unconstrained.iter().map(ToString::to_string).collect();
     for (property, entry) in report.properties.iter().zip(view["properties"].as_array_mut().into_iter().flatten()) {
         entry["model"] = json!(property.said_by(Side::Model));
         entry["code"] = json!(property.said_by(Side::Code));

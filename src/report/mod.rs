@@ -39,6 +39,9 @@ pub struct Report {
     pub api: Vec<String>,
     pub assumptions: Vec<Assumption>,
     pub properties: Vec<Property>,
+    pub contradictions: Vec<Contradiction>,
+    /// What no requirement speaks of. It changes no verdict.
+    pub unconstrained: Vec<Unconstrained>,
     pub engines: Vec<EngineRun>,
     pub warnings: Vec<String>,
 }
@@ -106,6 +109,26 @@ pub struct Property {
     pub findings: Vec<Finding>,
     /// Of its first finding. From `bimap check`, also the run that reaches a goal or a run-time error.
     pub trace: Vec<TraceLine>,
+}
+
+/// Two requirements that no code could meet together.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Contradiction {
+    pub ids: [String; 2],
+    /// The call for which no outcome suits both. With none, no state does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Unconstrained {
+    pub function: String,
+    /// Where the call ends, or else where the function starts.
+    #[serde(flatten)]
+    pub source: Source,
+    /// One that no requirement applies to. With none, that is so of the whole function.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -270,6 +293,28 @@ impl Outcome {
 impl From<&spec::Source> for Source {
     fn from(source: &spec::Source) -> Self {
         Self { file: source.file.to_string(), line: source.line }
+    }
+}
+
+impl fmt::Display for Contradiction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [first, second] = &self.ids;
+        let nothing = self.call.as_ref().map_or("no state".into(), |call| format!("no outcome of {call}"));
+        match first == second {
+            true => write!(f, "{first} contradicts itself: {nothing} suits all of its sentences"),
+            false => write!(f, "{first} and {second} contradict each other: {nothing} suits both"),
+        }
+    }
+}
+
+impl fmt::Display for Unconstrained {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            self.source,
+            self.call.clone().unwrap_or_else(|| format!("any call of `{}`", self.function))
+        )
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Property, Report, Side, TraceLine, Verdict};
 
 /// An ID longer than this does not widen the column for all the others.
 const MAX_ID_WIDTH: usize = 24;
+const MAX_UNCONSTRAINED: usize = 8;
 
 pub fn render(report: &Report) -> String {
     let mut lines = vec![format!("{}: {}", report.sources.join(", "), api(report))];
@@ -62,6 +63,14 @@ pub fn render(report: &Report) -> String {
         let hindered = same.iter().find(|it| it.obstacle.is_some());
         lines
             .extend(hindered.map(|it| format!("  (`bimap explain {}` shows what stood in the way of a proof)", it.id)));
+    }
+
+    lines.extend(report.contradictions.iter().flat_map(|it| [String::new(), it.to_string()]));
+    if !report.unconstrained.is_empty() {
+        lines.extend([String::new(), "no requirement constrains:".into()]);
+        lines.extend(report.unconstrained.iter().take(MAX_UNCONSTRAINED).map(|it| format!("  {it}")));
+        let more = report.unconstrained.len().checked_sub(MAX_UNCONSTRAINED + 1);
+        lines.extend(more.map(|more| format!("  ({} more in report.md)", more + 1)));
     }
 
     lines.push(String::new());

@@ -1,9 +1,12 @@
 //! Picks the requirements and assumptions out of a document's outline, and reads their sentences.
 
+use itertools::Itertools;
+
 use super::{
-    Document, Form, Item, Sentence, Suspect,
-    grammar::{self, Context},
+    Documents, Form, Glossary, Item, Sentence, Suspect, Term,
+    grammar::{self, Context, Move},
     language,
+    lead_in::{LeadIn, is_circumstance},
     outline::{Kind, Node},
     passage::{Passage, fold, is_word_char, one_line},
 };
@@ -11,24 +14,37 @@ use crate::{error::Diagnostic, spec::Source};
 
 const MISPLACED: &str = "this is worded as an assumption, and is not under a heading \"Assumptions\"";
 
-pub fn items(file: &str, nodes: &[Node]) -> Document {
-    let mut finder = Finder { file: Source::new(file, 0), document: Document::default() };
-    nodes.iter().for_each(|node| finder.visit(node, &Setting::default()));
-    let Finder { file, mut document } = finder;
-    document.items.sort_by_key(|item| item.source.line);
-    if document.items.is_empty() {
-        let warning = Diagnostic::at(&file, "this document has no requirements");
-        document.warnings.push(warning.help("give each one an ID such as `R1:`, or the word \"shall\""));
+/// Adds the rows of the tables under each heading *Glossary*.
+pub fn terms(file: &Source, nodes: &[Node], glossary: &mut Glossary, problems: &mut Vec<Diagnostic>) {
+    let mut pending = nodes.iter().rev().map(|node| (node, Section::default())).collect_vec();
+    while let Some((node, outer)) = pending.pop() {
+        if let (Kind::Definition, Section::Glossary, [term, meaning, functions]) = (node.kind, outer, &node.prose[..]) {
+            let source = Source { line: node.line, ..file.clone() };
+            problems.extend(glossary.define(&term.one_line(), meaning, &functions.text, source).err());
+        }
+        pending.extend(node.children.iter().rev().map(|child| (child, section(node).unwrap_or(outer))));
     }
-    document
+}
+
+pub fn items(file: &Source, nodes: &[Node], glossary: &Glossary, documents: &mut Documents) {
+    let first = documents.items.len();
+    let mut finder = Finder { file, glossary, document: documents, last_function: None, has_terms: false };
+    nodes.iter().for_each(|node| finder.visit(node, &Setting::default()));
+    let is_empty = !finder.has_terms && documents.items.len() == first;
+    documents.items[first..].sort_by_key(|item| item.source.line);
+    if is_empty {
+        let warning = Diagnostic::at(file, "this document has no requirements");
+        documents.warnings.push(warning.help("give each one an ID such as `R1:`, or the word \"shall\""));
+    }
 }
 
 /// What a node inherits from those above it.
 #[derive(Clone, Default)]
 struct Setting {
     section: Section,
-    /// Such as "When `P`:". Each sentence under it is read as going on from it.
-    lead_in: String,
+    lead_in: LeadIn,
+    /// A sentence has said what the table of transitions is for.
+    has_variable: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -40,24 +56,20 @@ enum Section {
 }
 
 impl Setting {
-    fn complete(&self, sentence: &Passage) -> Passage {
-        Passage { line: sentence.line, text: format!("{}{}", self.lead_in, sentence.text) }
+    /// The lead-in that the node ends with.
+    fn opened_by(&self, node: &Node) -> Option<LeadIn> {
+        let last = node.prose.last().filter(|_| node.is_open() && !node.children.is_empty())?;
+        self.lead_in.continued(&last.sentences().pop()?)
     }
 
     /// The setting of the node's children.
     fn under(&self, node: &Node) -> Self {
-        let last = node.prose.last().filter(|_| node.is_open()).and_then(|text| text.sentences().pop());
-        let limit = last.filter(is_circumstance);
         Self {
             section: section(node).unwrap_or(self.section),
-            lead_in: limit.map_or_else(|| self.lead_in.clone(), |it| format!("{}{} ", self.lead_in, it.one_line())),
+            lead_in: self.opened_by(node).unwrap_or_else(|| self.lead_in.clone()),
+            has_variable: checked(node).iter().any(Passage::demands),
         }
     }
-}
-
-/// Whether it says when something applies.
-fn is_circumstance(text: &Passage) -> bool {
-    language::strip(&text.text, |it| &it.layout.circumstance).is_some() || text.mentions(|it| &it.circumstances)
 }
 
 /// The section that a heading opens, whatever its number.
@@ -77,23 +89,36 @@ fn words_of(title: &str) -> &str {
     title.trim_matches(|c: char| !c.is_alphabetic())
 }
 
-struct Finder {
-    file: Source,
-    document: Document,
+struct Finder<'f> {
+    file: &'f Source,
+    glossary: &'f Glossary,
+    document: &'f mut Documents,
+    /// That of the last rule about a call under this heading.
+    last_function: Option<Term>,
+    has_terms: bool,
 }
 
-impl Finder {
+impl Finder<'_> {
     fn source(&self, line: u32) -> Source {
         Source { line, ..self.file.clone() }
     }
 
     fn sentence(&self, text: &Passage, form: Form) -> Sentence {
-        Sentence { source: self.source(text.line), text: text.one_line(), form }
+        Sentence { source: self.source(text.line), text: text.one_line(), form, is_assumed: false }
+    }
+
+    fn context(&self) -> Context {
+        Context::after(self.last_function.clone())
     }
 
     fn push(&mut self, id: Option<&str>, line: u32, sentences: Vec<Sentence>) {
         let mut texts: Vec<&str> = sentences.iter().map(|sentence| sentence.text.as_str()).collect();
         texts.dedup();
+        let called = sentences
+            .iter()
+            .rev()
+            .find_map(|it| if let Form::Call { function, .. } = &it.form { Some(function) } else { None });
+        self.last_function = called.cloned().or(self.last_function.take());
         if !sentences.is_empty() {
             let text = one_line(&texts.join("\n"));
             self.document.items.push(Item { id: id.map(String::from), source: self.source(line), text, sentences });
@@ -104,21 +129,24 @@ impl Finder {
         match node.kind {
             Kind::Plant => return self.plant(node),
             Kind::Verbatim => return self.verbatim(node),
-            Kind::Row if setting.section == Section::Glossary => self.glossary_row(node),
+            Kind::Definition => return self.has_terms |= setting.section == Section::Glossary,
+            Kind::Transition if setting.has_variable => return,
+            Kind::Transition => return self.stray_transition(node),
+            Kind::Heading => self.last_function = None,
             _ => {}
         }
         if setting.section == Section::Assumptions {
             self.assumption(node, setting);
         } else if let Some(id) = &node.id {
             let items = self.document.items.len();
-            let mut sentences = self.gather(node, setting, &mut Context::default());
+            let mut sentences = self.gather(node, setting, &mut self.context());
             let is_group = node.kind == Kind::Heading && self.document.items.len() > items;
             if sentences.is_empty() && id.is_certain && !is_group {
-                sentences = self.without_demand(node);
+                sentences = self.without_demand(node, setting);
             }
             return self.push(Some(&id.name), node.line, sentences);
         } else {
-            for sentences in self.requirements(node, setting, &mut Context::default()) {
+            for sentences in self.requirements(node, setting, &mut self.context()) {
                 let line = sentences.first().filter(|_| node.formal.is_empty()).map(|first| first.source.line);
                 self.push(None, line.unwrap_or(node.line), sentences);
             }
@@ -133,7 +161,7 @@ impl Finder {
         let setting = setting.under(node);
         for child in &node.children {
             let is_part = child.id.is_none() && setting.section == Section::Requirements && section(child).is_none();
-            if is_part && !matches!(child.kind, Kind::Plant | Kind::Verbatim) {
+            if is_part && !matches!(child.kind, Kind::Plant | Kind::Verbatim | Kind::Transition | Kind::Definition) {
                 sentences.extend(self.gather(child, &setting, context));
             } else {
                 self.visit(child, &setting);
@@ -147,12 +175,17 @@ impl Finder {
         let is_formal = !node.formal.is_empty();
         let mut texts: Vec<_> = checked(node).iter().flat_map(Passage::sentences).collect();
         let informal = (!is_formal && node.is_informal()).then(|| self.informal(node, &mut texts));
+        if !is_formal && informal.is_none() && setting.opened_by(node).is_some_and(|it| it.demands) {
+            texts.pop();
+        }
         let mut groups: Vec<Vec<Sentence>> = Vec::new();
-        for own in &texts {
-            let text = setting.complete(own);
-            let forms = match grammar::rule(&text, context) {
+        context.moves = self.moves(node);
+        for (position, own) in texts.iter().enumerate() {
+            let goes_on = position == 0 || !setting.lead_in.demands;
+            let text = if goes_on { setting.lead_in.complete(own) } else { own.clone() };
+            let forms = match grammar::rule(&text, self.glossary, context) {
                 Ok(forms) => forms,
-                Err(misfit) if is_formal || own.demands() => {
+                Err(misfit) if is_formal || own.demands() || (setting.lead_in.demands && goes_on) => {
                     context.lose_track();
                     vec![grammar::assumption(&text).map_or_else(|_| misfit.explain(&text), |_| unread(MISPLACED))]
                 }
@@ -168,6 +201,10 @@ impl Finder {
                 _ => groups.push(sentences.collect()),
             }
         }
+        if context.moves.take().is_some() && informal.is_none() && texts.iter().any(Passage::demands) {
+            let rows = node.children.iter().filter(|child| child.kind == Kind::Transition);
+            rows.for_each(|row| self.stray_transition(row));
+        }
         groups.extend(informal.map(|sentence| vec![sentence]));
         groups
     }
@@ -179,18 +216,27 @@ impl Finder {
         self.sentence(&Passage::joined(&marked), Form::Informal)
     }
 
-    /// An item with an ID is a requirement, even if it has no *shall*.
-    fn without_demand(&self, node: &Node) -> Vec<Sentence> {
-        let text = match node.kind {
-            Kind::Row => main_cell(node).cloned().unwrap_or_default(),
-            _ => Passage::joined(&node.prose),
+    /// An item with an ID is a requirement even if it has no *shall*, and may then be in the present tense.
+    fn without_demand(&self, node: &Node, setting: &Setting) -> Vec<Sentence> {
+        let texts = match node.kind {
+            Kind::Row => main_cell(node).map(Passage::sentences).unwrap_or_default(),
+            _ => node.prose.iter().flat_map(Passage::sentences).collect(),
         };
-        let form = match grammar::rule(&text, &mut Context::default()) {
-            _ if grammar::assumption(&text).is_ok() => unread(MISPLACED),
-            Err(misfit) if !text.is_empty() => misfit.explain(&text),
-            _ => unread("this ID has no sentence with \"shall\" or \"must\""),
+        let mut context = self.context();
+        context.is_present = true;
+        let mut read = |own: &Passage| {
+            let text = setting.lead_in.complete(own);
+            let forms = grammar::rule(&text, self.glossary, &mut context).unwrap_or_else(|misfit| {
+                context.lose_track();
+                vec![grammar::assumption(&text).map_or_else(|_| misfit.explain(&text), |_| unread(MISPLACED))]
+            });
+            forms.into_iter().map(|form| self.sentence(&text, form)).collect_vec()
         };
-        vec![self.sentence(&Passage { line: node.line, ..text }, form)]
+        let nothing = Passage { line: node.line, ..Passage::default() };
+        match texts.is_empty() {
+            true => vec![self.sentence(&nothing, unread("this ID has no sentence with \"shall\" or \"must\""))],
+            false => texts.iter().flat_map(&mut read).collect(),
+        }
     }
 
     fn background(&mut self, text: &Passage, context: &mut Context) {
@@ -208,7 +254,7 @@ impl Finder {
             self.document.warnings.push(warn(cause, "make it part of that sentence, or give it a \"shall\""));
         } else if text.mentions(|language| &language.hints) {
             let warning = warn("this looks like a rule, but is not checked", "to have it checked, write \"shall\"");
-            self.document.suspects.push(Suspect { names: text.names(), warning });
+            self.document.suspects.push(Suspect { names: text.names(), warning, is_table: false });
         }
     }
 
@@ -224,7 +270,10 @@ impl Finder {
             kind => kind == Kind::Introduction && texts.iter().all(is_vague),
         };
         for own in &texts {
-            let text = setting.complete(own);
+            let written = setting.lead_in.complete(own);
+            // The spec keeps the sentence, and must be able to read it again with no glossary.
+            let text =
+                Some(self.glossary.spelt_out(&written)).filter(|it| grammar::assumption(it).is_ok()).unwrap_or(written);
             let is_aside = node.formal.is_empty() && (only_introduces || node.kind == Kind::Row);
             match grammar::assumption(&text) {
                 Ok(form) => sentences.push(self.sentence(&text, form)),
@@ -232,11 +281,38 @@ impl Finder {
                 Err(misfit) => sentences.push(self.sentence(&text, misfit.explain(&text))),
             }
         }
+        sentences.iter_mut().for_each(|sentence| sentence.is_assumed = true);
         self.push(node.id.as_ref().map(|id| id.name.as_str()), node.line, sentences);
     }
 
-    fn glossary_row(&mut self, row: &Node) {
-        self.document.names.extend(row.prose.first().map(|term| term.text.trim_matches('`').to_string()));
+    /// The rows of the table of transitions under the node, if it has one.
+    fn moves(&self, node: &Node) -> Option<Result<Vec<Move>, String>> {
+        let values = |row: &Node, column: usize| {
+            let cell = row.prose.get(column).cloned().unwrap_or_default();
+            let reason = |_| format!("line {} of its table has \"{}\" where a value should be", row.line, cell.text);
+            grammar::values(&cell, self.glossary).map_err(reason)
+        };
+        let rows = node.children.iter().filter(|child| child.kind == Kind::Transition).collect_vec();
+        (!rows.is_empty()).then(|| rows.into_iter().map(|row| Ok([values(row, 0)?, values(row, 1)?])).collect())
+    }
+
+    /// Warns once for each table.
+    fn stray_transition(&mut self, row: &Node) {
+        let is_same_table =
+            |it: &&mut Suspect| it.warning.source.as_ref().is_some_and(|it| it.file == self.file.file) && it.is_table;
+        let names = row.prose.iter().flat_map(|cell| cell.text.split(|c| !is_word_char(c))).map(String::from);
+        match self.document.suspects.last_mut().filter(is_same_table) {
+            Some(table) => table.names.extend(names),
+            None => {
+                let warning = Diagnostic::at(
+                    &self.source(row.line),
+                    "this looks like a table of transitions, but is not checked",
+                );
+                let warning =
+                    warning.help("to have it checked, write \"`x` shall change only as follows:\" just above it");
+                self.document.suspects.push(Suspect { names: names.collect(), warning, is_table: true });
+            }
+        }
     }
 
     /// A plant limits who calls what, so it is an assumption.
@@ -268,10 +344,11 @@ fn unread(reason: &str) -> Form {
     Form::Unread(reason.into())
 }
 
-/// The cell of a row that says what the row is about: one that is understood, or else the longest.
+/// The cell of a row that says what the row is about: one that is understood, or so titled, or else the longest.
 fn main_cell(row: &Node) -> Option<&Passage> {
     let is_understood = |cell: &Passage| cell.sentences().iter().any(|text| grammar::assumption(text).is_ok());
-    row.prose.iter().rev().max_by_key(|cell| (is_understood(cell), cell.text.len()))
+    let is_titled = |cell: &Passage| row.main_cell.as_ref() == Some(cell);
+    row.prose.iter().rev().max_by_key(|cell| (is_understood(cell), is_titled(cell), cell.text.len()))
 }
 
 fn is_in_main_cell(node: &Node, sentence: &Passage) -> bool {

@@ -1,6 +1,7 @@
 //! What a sentence says, in any language, before its names are looked up.
 
-use crate::spec::{BinaryOp, BuiltIn};
+use super::{Event, Formula, Term};
+use crate::spec::{BuiltIn, Watch};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
@@ -14,13 +15,19 @@ pub enum Form {
     Call {
         function: Term,
         branches: Vec<Branch>,
+        /// It starts with an *Otherwise* that is about the items before it.
+        is_otherwise: bool,
     },
     /// The formula says that some state is unchanged, and holds of each change that other functions make.
     OnlyChanges {
         functions: Vec<Term>,
         unchanged: Formula,
     },
-    NeverBlocks(Term),
+    /// This happens in no call of the function, or else in no thread at all.
+    Never {
+        function: Option<Term>,
+        event: Event,
+    },
     Possible(Formula),
     BuiltIn(BuiltIn),
     /// Something that is taken for granted about each of these functions.
@@ -102,43 +109,13 @@ pub enum Passed {
     Null,
     /// It is a link, and points to the struct that it is in.
     Itself,
+    /// It points to any byte of what this pointer does, or just past the last.
+    Within(Formula),
     /// It comes from an earlier call: one that was passed it if it is lent, or else one that handed it out.
     Kept {
         is_lent: bool,
         is_given_back: bool,
     },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Formula {
-    Term(Term),
-    /// A term that is joined to a comparison in words. Unless it is plainly a condition, it might be
-    /// one more operand of that comparison: "`x` is `A` or `B`".
-    Clause(Term),
-    /// What a response stores to. Its indexes read the state before the call.
-    Target(Term),
-    /// Each cell of it has the value that it had before.
-    Unchanged(Term),
-    Result,
-    /// An outside call has failed during the call.
-    AnyError,
-    /// The call waits on no condition or semaphore.
-    NeverBlocks,
-    /// Reads the state before the call or the change.
-    Before(Box<Formula>),
-    Not(Box<Formula>),
-    Binary(BinaryOp, Box<Formula>, Box<Formula>),
-    /// The words have two readings, for this reason.
-    Ambiguous(&'static str),
-}
-
-/// A C expression, as text.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Term {
-    pub text: String,
-    pub line: u32,
-    /// It was in backticks, so it is meant as C. Any other word may be mere prose.
-    pub quoted: bool,
 }
 
 impl Form {
@@ -160,89 +137,51 @@ impl Form {
 
     /// Its functions and its expressions, in order.
     pub fn terms(&self) -> Vec<&Term> {
-        let (functions, formulas): (&[Term], Vec<&Formula>) = match self {
-            Self::Always { once, during, holds } => (&[], once.iter().chain(during).chain([holds]).collect()),
-            Self::Call { function, branches } => {
-                let formulas = branches.iter().flat_map(|branch| branch.when.iter().chain([&branch.ensures]));
-                (std::slice::from_ref(function), formulas.collect())
+        let names = match self {
+            Self::Call { function: name, .. } | Self::Shares(name) => vec![name],
+            Self::Never { function, event } => function.iter().chain(event.terms()).collect(),
+            Self::Assume(callbacks, Assumed::MayCall(functions)) => callbacks.iter().chain(functions).collect(),
+            Self::Assume(names, _) | Self::Atomic(names) | Self::OnlyChanges { functions: names, .. } => {
+                names.iter().collect()
             }
-            Self::Possible(condition) | Self::Keeps(condition) => (&[], vec![condition]),
-            Self::Assume(
-                functions,
+            Self::Passes { function, parameter, .. } => function.iter().chain([parameter]).collect(),
+            _ => Vec::new(),
+        };
+        names.into_iter().chain(self.formulas().into_iter().flat_map(Formula::terms)).collect()
+    }
+
+    /// What the spec's steps must take note of.
+    pub fn watches(&self) -> Vec<Watch> {
+        match self {
+            Self::Never { function, event } => vec![event.watch(function.as_ref().map(|it| it.text.as_str()))],
+            Self::Call { function, .. } => {
+                self.formulas().into_iter().flat_map(Formula::events).map(|it| it.watch(Some(&function.text))).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn formulas(&self) -> Vec<&Formula> {
+        match self {
+            Self::Always { once, during, holds } => once.iter().chain(during).chain([holds]).collect(),
+            Self::Call { branches, .. } => branches.iter().flat_map(|it| it.when.iter().chain([&it.ensures])).collect(),
+            Self::Assume(_, Assumed::Handles { priority, enabled }) => priority.iter().chain(enabled).collect(),
+            Self::Possible(it)
+            | Self::Keeps(it)
+            | Self::OnlyChanges { unchanged: it, .. }
+            | Self::Passes {
+                passed: Passed::Elements(it) | Passed::Bytes(it) | Passed::Text(it) | Passed::Within(it),
+                ..
+            }
+            | Self::Assume(
+                _,
                 Assumed::First(Some(it))
                 | Assumed::Succeeds(it)
                 | Assumed::Requires(it)
                 | Assumed::Returns(it)
                 | Assumed::AtMost(it),
-            ) => (functions, vec![it]),
-            Self::Assume(functions, Assumed::Handles { priority, enabled }) => {
-                (functions, priority.iter().chain(enabled).collect())
-            }
-            Self::Assume(callbacks, Assumed::MayCall(functions)) => return callbacks.iter().chain(functions).collect(),
-            Self::Atomic(names) => (names, Vec::new()),
-            Self::OnlyChanges { functions, unchanged } => (functions, vec![unchanged]),
-            Self::Shares(name) | Self::NeverBlocks(name) => (std::slice::from_ref(name), Vec::new()),
-            Self::Passes { function, parameter, passed } => {
-                let size = match passed {
-                    Passed::Elements(size) | Passed::Bytes(size) | Passed::Text(size) => size.terms(),
-                    _ => Vec::new(),
-                };
-                return function.iter().chain([parameter]).chain(size).collect();
-            }
-            Self::Assume(functions, _) => (functions, Vec::new()),
-            Self::BuiltIn(_)
-            | Self::Serial
-            | Self::AllocationSucceeds
-            | Self::StartsMasked(_)
-            | Self::CallsBackOnce
-            | Self::ErrorsFirst
-            | Self::Informal
-            | Self::Unread(_) => (&[], Vec::new()),
-        };
-        functions.iter().chain(formulas.into_iter().flat_map(Formula::terms)).collect()
-    }
-}
-
-impl Formula {
-    fn terms(&self) -> Vec<&Term> {
-        match self {
-            Self::Term(term) | Self::Clause(term) | Self::Target(term) | Self::Unchanged(term) => vec![term],
-            Self::Before(inner) | Self::Not(inner) => inner.terms(),
-            Self::Binary(_, left, right) => [left.terms(), right.terms()].concat(),
-            Self::Result | Self::AnyError | Self::NeverBlocks | Self::Ambiguous(_) => Vec::new(),
+            ) => vec![it],
+            _ => Vec::new(),
         }
-    }
-
-    /// What is left of a list of responses without "never block", if anything, and whether that was in it.
-    pub fn without_blocking(self) -> (Option<Self>, bool) {
-        match self {
-            Self::NeverBlocks => (None, true),
-            Self::Binary(BinaryOp::And, left, right) => {
-                let ((left, in_left), (right, in_right)) = (left.without_blocking(), right.without_blocking());
-                (left.into_iter().chain(right).reduce(Self::and), in_left || in_right)
-            }
-            other => (Some(other), false),
-        }
-    }
-
-    pub fn binary(op: BinaryOp, left: Self, right: Self) -> Self {
-        Self::Binary(op, Box::new(left), Box::new(right))
-    }
-
-    pub fn and(self, other: Self) -> Self {
-        Self::binary(BinaryOp::And, self, other)
-    }
-
-    pub fn negated(self) -> Self {
-        Self::Not(Box::new(self))
-    }
-
-    pub fn before(self) -> Self {
-        Self::Before(Box::new(self))
-    }
-
-    /// `first op rest[0] op rest[1]`, and so on.
-    pub fn chain(op: BinaryOp, first: Self, rest: impl IntoIterator<Item = Self>) -> Self {
-        rest.into_iter().fold(first, |left, right| Self::binary(op, left, right))
     }
 }

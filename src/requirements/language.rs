@@ -17,14 +17,20 @@ pub struct Language {
     pub lookalikes: Vec<String>,
     pub hints: Vec<String>,
     pub circumstances: Vec<String>,
+    pub conditionals: Vec<String>,
+    pub negations: IndexMap<String, Vec<String>>,
+    pub unnegatable: Vec<String>,
     pub abbreviations: Vec<String>,
     pub reserved: Vec<String>,
     pub layout: Layout,
     pub values: Values,
     pub conditions: Conditions,
+    pub outcomes: Outcomes,
     pub rules: Rules,
+    pub locks: Locks,
     pub responses: Responses,
     pub assumptions: Assumptions,
+    pub advice: Advice,
     pub examples: Examples,
 }
 
@@ -41,6 +47,15 @@ pub struct Layout {
     pub informal: Pattern,
     pub circumstance: Pattern,
     pub qualification: Pattern,
+    pub term_column: Pattern,
+    pub meaning_column: Pattern,
+    pub function_column: Pattern,
+    pub every_function: Pattern,
+    pub from_column: Pattern,
+    pub to_column: Pattern,
+    pub any_state: Pattern,
+    pub any_of_these: Pattern,
+    pub these_things: Pattern,
 }
 
 #[derive(Debug, Deserialize)]
@@ -48,6 +63,8 @@ pub struct Values {
     /// By the C that each stands for.
     pub literals: IndexMap<String, Pattern>,
     pub value_of: Pattern,
+    pub described: Pattern,
+    pub result: Pattern,
     pub function: Pattern,
     pub it: Pattern,
     pub and: Pattern,
@@ -69,6 +86,8 @@ pub struct Values {
     pub value_in_relation: Pattern,
     pub value_of_kind: Pattern,
     pub value_such_that: Pattern,
+    pub new_object: Pattern,
+    pub purpose: Pattern,
 }
 
 #[derive(Debug, Deserialize)]
@@ -83,7 +102,44 @@ pub struct Conditions {
     pub is_called: Pattern,
     pub and: Pattern,
     pub or: Pattern,
+    pub as_well_as: Pattern,
     pub comma: Pattern,
+    pub opener: Pattern,
+    pub plural: Pattern,
+    pub is_held: Pattern,
+    pub is_not_held: Pattern,
+    pub any_argument_is: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Outcomes {
+    pub success: Pattern,
+    pub failure: Pattern,
+    pub succeeds: Pattern,
+    pub fails: Pattern,
+    pub an_error: Pattern,
+    pub any_error: Pattern,
+    pub no_error: Pattern,
+    pub allocation_fails: Pattern,
+    pub allocation_succeeds: Pattern,
+    pub example: [String; 2],
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Locks {
+    pub guarded: Pattern,
+    pub writes_guarded: Pattern,
+    pub never_acquired: Pattern,
+    pub never_called: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Advice {
+    pub joints: Vec<String>,
+    pub rewordings: IndexMap<String, String>,
+    pub response: String,
+    pub call: String,
+    pub state: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -96,10 +152,16 @@ pub struct Rules {
     pub trailing_when: Pattern,
     pub trailing_unless: Pattern,
     pub trailing_once: Pattern,
+    pub on: Pattern,
+    pub trailing_on: Pattern,
     pub otherwise: Pattern,
+    pub or_else: Pattern,
+    pub as_follows: Pattern,
+    pub may_end: Pattern,
     pub hold: Pattern,
     pub hold_together: Pattern,
     pub be: Pattern,
+    pub turn: Pattern,
     pub fall_below: Pattern,
     pub rise_above: Pattern,
     pub decrease: Pattern,
@@ -135,6 +197,18 @@ pub struct Responses {
     pub set: Pattern,
     pub leave_unchanged: Pattern,
     pub ensure: Pattern,
+    pub succeed: Pattern,
+    pub fail: Pattern,
+    pub and_return: Pattern,
+    pub change_nothing: Pattern,
+    pub only_return: Pattern,
+    pub call: Pattern,
+    pub future: Pattern,
+    pub call_with: Pattern,
+    pub free: Pattern,
+    pub free_everything: Pattern,
+    pub owned_by: Pattern,
+    pub owner: Pattern,
     pub block: Pattern,
     pub change: Pattern,
     pub increase: Pattern,
@@ -167,6 +241,7 @@ pub struct Assumptions {
     pub errors_first: Pattern,
     pub is_null: Pattern,
     pub itself: Pattern,
+    pub within: Pattern,
     pub handed_out: Pattern,
     pub lent: Pattern,
     pub given_back: Pattern,

@@ -1,35 +1,49 @@
 //! The reader of requirements documents. It knows nothing of the C: names are bound later.
 //!
 //! `markdown` cuts a document into blocks, `outline` nests them, `find` picks out the items, and
-//! `grammar` gives each sentence its [`Form`], using the words of one `language`. What asks for
-//! something and fits no form is [`Form::Unread`]; it is never dropped.
+//! `grammar` gives each sentence its [`Form`], using the words of one `language` and the `glossary`. What asks
+//! for something and fits no form is [`Form::Unread`]; it is never dropped.
 
+mod advice;
 mod find;
 mod form;
+mod formula;
+mod glossary;
 mod grammar;
 mod html;
 mod id;
 mod language;
+mod lead_in;
 mod markdown;
 mod outline;
 mod passage;
 mod pattern;
+mod tables;
 
-use std::path::Path;
+use std::path::PathBuf;
 
-pub use form::{Assumed, Branch, Form, Formula, Masking, Passed, Term};
+use itertools::Itertools;
 
+pub use self::{
+    advice::{Lexicon, advice},
+    form::{Assumed, Branch, Form, Masking, Passed},
+    formula::{Event, Formula, Term},
+    glossary::Glossary,
+};
 use crate::{
-    error::{Diagnostic, Result},
+    error::{Diagnostic, Error, Result},
+    files,
     spec::Source,
 };
 
 const MAX_BYTES: u64 = 16 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Document {
+/// What all the documents say.
+#[derive(Clone, Debug, Default)]
+pub struct Documents {
     pub items: Vec<Item>,
-    /// The names that its glossaries and plants define.
+    pub glossary: Glossary,
+    /// The names that plants define.
     pub names: Vec<String>,
     /// Background that is worded like a rule, and deserves a warning if it names something in the C.
     pub suspects: Vec<Suspect>,
@@ -52,6 +66,22 @@ pub struct Sentence {
     pub source: Source,
     pub text: String,
     pub form: Form,
+    /// It is under a heading *Assumptions*.
+    pub is_assumed: bool,
+}
+
+impl Sentence {
+    /// Whether it has a word such as *if*, and this name.
+    pub fn is_conditional_on(&self, name: &str) -> bool {
+        passage::tokens(&self.text).any(|token| token.text == name)
+            && passage::Passage::new(0, &self.text).mentions(|language| &language.conditionals)
+    }
+}
+
+impl Documents {
+    pub fn sentences(&self) -> impl Iterator<Item = &Sentence> + Clone {
+        self.items.iter().flat_map(|item| &item.sentences)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,30 +89,29 @@ pub struct Suspect {
     /// The words in it that might be names in the C.
     pub names: Vec<String>,
     pub warning: Diagnostic,
+    is_table: bool,
 }
 
-pub fn read(path: &Path) -> Result<Document> {
-    let file = path.display().to_string();
-    let problem = |cause: String| Diagnostic::at(&Source::new(&file, 0), cause);
-    let unreadable = |error: std::io::Error| problem(format!("cannot read this document: {error}"));
-    if path.metadata().map_err(unreadable)?.len() > MAX_BYTES {
-        let cause = format!("this document is larger than {} MB", MAX_BYTES >> 20);
-        return Err(problem(cause).help("split it into several documents").into());
-    }
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    // UTF-16 with no byte order mark is often valid UTF-8, full of NULs.
-    if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        let source = Source::new(&file, 1 + passage::line_breaks(&text[..at]));
-        let cause = "this document cannot be decoded: it is neither UTF-8, nor UTF-16 with a byte order mark";
-        return Err(Diagnostic::at(&source, cause).help("save it as Markdown text in UTF-8").into());
-    }
-    parse(&file, &text)
+pub fn read(paths: &[PathBuf]) -> Result<Documents> {
+    let read = |path: &PathBuf| Ok((path.display().to_string(), files::text(path, "document", MAX_BYTES)?));
+    let (texts, problems): (Vec<_>, Vec<Diagnostic>) = paths.iter().unique().map(read).partition_result();
+    let documents = parse(&texts.iter().map(|(file, text)| (file.as_str(), text.as_str())).collect_vec());
+    Error::unless_empty(
+        problems.into_iter().chain(documents.as_ref().err().into_iter().flat_map(|it| it.0.clone())).collect(),
+    )?;
+    documents
 }
 
-/// Reads `text` as the content of `file`.
-pub fn parse(file: &str, text: &str) -> Result<Document> {
-    Ok(find::items(file, &outline::nodes(&markdown::blocks(file, text)?)))
+/// Reads each text as the content of its file. Any of them may use the others' glossaries.
+pub fn parse(texts: &[(&str, &str)]) -> Result<Documents> {
+    let outline = |&(file, text)| Ok((Source::new(file, 0), outline::nodes(&markdown::blocks(file, text)?)));
+    let (outlines, problems): (Vec<_>, Vec<Error>) = texts.iter().map(outline).partition_result();
+    let (mut glossary, mut problems) = (Glossary::default(), problems.into_iter().flat_map(|it| it.0).collect_vec());
+    outlines.iter().for_each(|(file, nodes)| find::terms(file, nodes, &mut glossary, &mut problems));
+    Error::unless_empty(problems)?;
+    let mut documents = Documents::default();
+    outlines.iter().for_each(|(file, nodes)| find::items(file, nodes, &glossary, &mut documents));
+    Ok(Documents { glossary, ..documents })
 }
 
 /// Reads one sentence as an assumption.

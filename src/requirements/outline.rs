@@ -6,6 +6,7 @@ use super::{
     language,
     markdown::Block,
     passage::{Passage, fold},
+    tables,
 };
 
 #[derive(Debug)]
@@ -17,6 +18,8 @@ pub struct Node {
     pub prose: Vec<Passage>,
     /// What is checked in place of the prose.
     pub formal: Vec<Passage>,
+    /// Of a row, the one in a column for requirements.
+    pub main_cell: Option<Passage>,
     pub children: Vec<Node>,
 }
 
@@ -28,6 +31,10 @@ pub enum Kind {
     Introduction,
     ListItem,
     Row,
+    /// A row again, as its cells *from* and *to*.
+    Transition,
+    /// A row again, as the term, the meaning and the functions that it would be in a glossary.
+    Definition,
     Plant,
     Verbatim,
 }
@@ -47,7 +54,7 @@ pub fn nodes(blocks: &[Block]) -> Vec<Node> {
                 nodes.extend(id::separate(text).iter().map(|text| Node::starting(Kind::Paragraph, text)));
             }
             Block::List(items) => attach(&mut nodes, items.iter().flat_map(|item| list_item(item)).collect()),
-            Block::Table(rows) => attach(&mut nodes, table(rows)),
+            Block::Table(rows) => attach(&mut nodes, tables::nodes(rows)),
             Block::Fenced(language, code) if language == "plant" => nodes.push(Node::new(Kind::Plant, None, code)),
             Block::Fenced(..) => {}
             Block::Verbatim(text) => nodes.push(Node::new(Kind::Verbatim, None, text)),
@@ -57,12 +64,20 @@ pub fn nodes(blocks: &[Block]) -> Vec<Node> {
 }
 
 impl Node {
-    fn new(kind: Kind, id: Option<Id>, text: &Passage) -> Self {
-        Self { kind, id, line: text.line, prose: vec![text.clone()], formal: Vec::new(), children: Vec::new() }
+    pub fn new(kind: Kind, id: Option<Id>, text: &Passage) -> Self {
+        Self {
+            kind,
+            id,
+            line: text.line,
+            prose: vec![text.clone()],
+            formal: Vec::new(),
+            main_cell: None,
+            children: Vec::new(),
+        }
     }
 
     /// From text that may start with an ID, and may go on with `formal:`.
-    fn starting(kind: Kind, text: &Passage) -> Self {
+    pub fn starting(kind: Kind, text: &Passage) -> Self {
         let (id, rest) = id::split(text);
         let mut node = Self { line: text.line, ..Self::new(kind, id, &rest) };
         let formal = |at: usize| Some((at, language::strip(&rest.text[at..], |it| &it.layout.formal)?));
@@ -112,6 +127,11 @@ fn heading(level: usize, title: &Passage, section: &[Block]) -> Node {
 
 /// A list or a table belongs to the paragraph before it if that paragraph is incomplete without it.
 fn attach(nodes: &mut Vec<Node>, items: Vec<Node>) {
+    if items.iter().any(|item| item.kind == Kind::Transition)
+        && let Some(owner) = last_leaf(nodes).filter(|it| it.formal.iter().chain(&it.prose).any(Passage::demands))
+    {
+        return owner.adopt(items);
+    }
     let Some(last) = nodes.last_mut().filter(|last| last.kind == Kind::Paragraph) else { return nodes.extend(items) };
     last.kind = Kind::Introduction;
     let is_title = last.id.is_some() && !last.prose.iter().any(Passage::demands);
@@ -120,6 +140,11 @@ fn attach(nodes: &mut Vec<Node>, items: Vec<Node>) {
     } else {
         nodes.extend(items);
     }
+}
+
+fn last_leaf(nodes: &mut [Node]) -> Option<&mut Node> {
+    let last = nodes.last_mut()?;
+    if last.children.is_empty() { Some(last) } else { last_leaf(&mut last.children) }
 }
 
 /// The item itself, and then any more that its own paragraphs hold.
@@ -138,28 +163,4 @@ fn list_item(blocks: &[Block]) -> Vec<Node> {
         }
     }
     items
-}
-
-fn table(rows: &[Vec<Passage>]) -> Vec<Node> {
-    let header: Vec<_> = rows.iter().take(1).flatten().map(|cell| cell.without_emphasis().text).collect();
-    let id_column = header.iter().position(|title| language::is(title, |it| &it.layout.id_column));
-    let has_requirements = header.iter().any(|title| language::is(title, |it| &it.layout.requirement_column));
-    let row = |(index, cells): (usize, &Vec<Passage>)| {
-        let column = id_column.unwrap_or(0);
-        let id = cells.get(column).and_then(id::whole).filter(|id| id_column.is_some() || id.is_conventional());
-        let is_certain = |id: &Id| has_requirements || (id_column.is_some() && id.is_certain);
-        let mut node = Node::new(if index == 0 { Kind::Introduction } else { Kind::Row }, None, cells.first()?);
-        node.id = id.map(|id| Id { is_certain: is_certain(&id), ..id });
-        node.line = cells.iter().map(|cell| cell.line).max()?;
-        node.prose.clear();
-        let id_column = node.id.as_ref().map(|_| column);
-        for (_, cell) in cells.iter().enumerate().filter(|(at, _)| Some(*at) != id_column) {
-            let cell = Node::starting(Kind::Row, cell);
-            node.id = node.id.or(cell.id.filter(|id| id.is_conventional() && cell.prose.iter().any(Passage::demands)));
-            node.prose.extend(cell.prose.into_iter().filter(|it| !language::is(&it.text, |it| &it.layout.priority)));
-            node.formal.extend(cell.formal);
-        }
-        Some(node)
-    };
-    rows.iter().enumerate().filter_map(row).collect()
 }

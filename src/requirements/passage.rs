@@ -59,7 +59,10 @@ impl Passage {
         self.prose_chars().filter(|(_, c)| matches!(fold(*c), '.' | '!' | '?')).filter_map(move |(at, c)| {
             let after = text[at + c.len_utf8()..].trim_start_matches(|c| matches!(fold(c), '"' | '\'' | ')' | '*'));
             let ends = match c {
-                '.' | '!' | '?' => after.starts_with(char::is_whitespace) && !ends_in_abbreviation(&text[..at]),
+                '.' | '!' | '?' => {
+                    let is_opening = text[..at].chars().all(|it| it == '.');
+                    after.starts_with(char::is_whitespace) && !is_opening && !ends_in_abbreviation(&text[..at])
+                }
                 '．' => !after.starts_with(|c| fold(c).is_ascii_digit()),
                 _ => true,
             };
@@ -151,6 +154,33 @@ impl Passage {
     pub fn one_line(&self) -> String {
         one_line(&self.text)
     }
+}
+
+/// A word, a Chinese character or a mark of punctuation.
+#[derive(Clone, Copy)]
+pub struct Token<'t> {
+    pub text: &'t str,
+    pub start: usize,
+    pub is_code: bool,
+}
+
+impl Token<'_> {
+    pub fn is_word(&self) -> bool {
+        self.text.starts_with(is_word_char)
+    }
+}
+
+/// Spaces and backticks are left out.
+pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> + Clone {
+    let (mut rest, mut is_code) = (text, false);
+    std::iter::from_fn(move || {
+        let after = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '`');
+        is_code ^= rest[..rest.len() - after.len()].matches('`').count() % 2 == 1;
+        let word = after.len() - after.trim_start_matches(is_word_char).len();
+        let token;
+        (token, rest) = after.split_at(word.max(after.chars().next()?.len_utf8()));
+        Some(Token { text: token, start: text.len() - after.len(), is_code })
+    })
 }
 
 /// Joins wrapped lines, with no space between Chinese characters.

@@ -39,6 +39,8 @@ pub trait Visitor<'a> {
     fn fill(&mut self, hole: Hole, text: &'a str) -> Option<&'a str>;
 
     fn passed_word(&mut self, _rest: &'a str) {}
+
+    fn missed_word(&mut self, _word: &str, _text: &'a str) {}
 }
 
 struct NoHoles;
@@ -53,7 +55,14 @@ impl Pattern {
     /// The text after the pattern, if the text starts with it.
     pub fn visit<'a>(&self, text: &'a str, visitor: &mut dyn Visitor<'a>) -> Option<&'a str> {
         match self {
-            Self::Word(word) => strip_word(text, word).inspect(|rest| visitor.passed_word(rest)),
+            Self::Word(word) => {
+                let rest = strip_word(text, word);
+                match rest {
+                    Some(rest) => visitor.passed_word(rest),
+                    None => visitor.missed_word(word, text),
+                }
+                rest
+            }
             Self::Hole(hole) => visitor.fill(*hole, text),
             Self::Sequence(parts) => parts.iter().try_fold(text, |text, part| part.visit(text, visitor)),
             Self::Choice(choices) => choices.iter().find_map(|choice| choice.visit(text, visitor)),
@@ -71,7 +80,7 @@ impl Pattern {
     }
 }
 
-fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+pub fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     let mut rest = text.trim_start().chars();
     let is_same = word.chars().all(|expected| rest.next().is_some_and(|c| fold(c).eq_ignore_ascii_case(&expected)));
     let rest = rest.as_str();

@@ -64,6 +64,8 @@ pub enum UnaryOp {
     /// True, but searches keep to the runs on which the operand holds. No engine sees it: each is given the spec
     /// with that operand, or with `true`, in its place.
     SearchBound,
+    /// True, but where the operand is false, the rule that it is in is not judged.
+    Judged,
 }
 
 /// `And`, `Or` and `Implies` take `Bool`s and short-circuit.

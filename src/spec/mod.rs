@@ -16,6 +16,7 @@ mod step;
 pub mod text;
 mod types;
 pub mod validate;
+mod watch;
 pub mod yaml;
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
@@ -32,11 +33,14 @@ pub use step::{
     Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Unmodelled, Update,
 };
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
+pub use watch::{Happening, Watch};
 
 pub type Name = Arc<str>;
 
 /// How the names of the structs and globals that the C reader makes up start.
 pub const MADE_UP: &str = "__bimap_";
+/// The name of the outputs in which a call keeps values for rules alone. No client gets them.
+pub const NOTED: &str = "__noted";
 /// An atomic store to this global is a fence of that order.
 pub const FENCE: &str = "__bimap_fence";
 
@@ -80,6 +84,7 @@ pub struct Spec {
     pub allows_leaks: bool,
     /// For the reader and the report. What they mean is in the functions and in `serial`.
     pub assumptions: Vec<Assumption>,
+    pub watches: Vec<Watch>,
     pub requirements: Vec<Requirement>,
 }
 
@@ -302,7 +307,9 @@ impl Spec {
             function.role == Role::Initialiser && self.globals.values().any(|it| it.of_clients && it.ty.is_pointer());
         let is_kept = move |local: &Local| {
             function.role == Role::Main
-                || (!makes_handle && matches!(local.kind, LocalKind::Result | LocalKind::Output))
+                || (!makes_handle
+                    && matches!(local.kind, LocalKind::Result | LocalKind::Output)
+                    && c_name(&local.name) != NOTED)
         };
         function.locals.iter().filter(move |(_, local)| is_kept(local)).map(|(id, _)| id)
     }

@@ -2,7 +2,9 @@
 //!
 //! Arithmetic in a rule is on [`super::Type::Math`]: each integer that it reads is cast to that.
 
-use super::{Expr, FunctionId, Source, Spec};
+use std::collections::BTreeMap;
+
+use super::{Expr, ExprKind, FunctionId, Source, Spec, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -11,6 +13,8 @@ pub struct Requirement {
     pub source: Source,
     /// One for each sentence. It has the worst of their verdicts.
     pub rules: Vec<Rule>,
+    /// By a rule's position, why a run that breaks it may be no fault. Such a run makes it unknown.
+    pub doubts: BTreeMap<usize, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -170,6 +174,11 @@ impl Rule {
             Self::Possible(condition) => vec![condition],
             _ => Vec::new(),
         }
+    }
+
+    /// Whether it follows a list, and so does not judge a long one.
+    pub fn follows_links(&self) -> bool {
+        self.expressions().iter().any(|it| it.any(&|part| matches!(part.kind(), ExprKind::Unary(UnaryOp::Judged, _))))
     }
 
     /// The function whose calls it is about, and whose parameters and result it may read.

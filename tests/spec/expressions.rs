@@ -115,7 +115,6 @@ fn errors_say_where_and_why() {
         (Mode::Math, "sum(grid) > 0", 4, "expected a variable and `in`, but found `grid`"),
         (Mode::Math, "(exists k in 0..4: k > 0) && k", 29, "unknown name `k`"),
         (Mode::Math, "forall k in at..at: on", 12, "a range must be of integers"),
-        (Mode::Math, "length(head, next) > 0", 0, "`length` is not supported yet"),
         (Mode::Math, "1 + rased", 4, "unknown name `rased`"),
         (Mode::Math, "ready", 0, "unknown name `ready`"),
         (Mode::Math, "(cents)goal", 0, "unknown type `cents`"),

@@ -14,6 +14,7 @@ use crate::{
     c::{
         ctype::{CType, Kind},
         interface::{self, Parameter, Signature},
+        marks,
         profile::Convention,
         tree::{Body, RoutineId, Statement, StatementKind, Term, VariableId},
     },
@@ -216,12 +217,11 @@ impl<'a> Lowering<'_, 'a> {
         }
         if let Some(routine) = callee.routine() {
             let (name, entry) = (&self.tree.routines[routine].name, self.tree.routines[routine].entry.as_ref());
-            return match entry {
-                Some(entry) => self.request(name, entry, site).and_then(|request| self.checked_call(routine, &request)),
-                None => {
-                    self.operands(&Vec::from_iter(arguments)).and_then(|values| self.own_call(routine, values, site))
-                }
+            let values = match entry {
+                Some(entry) => self.request(name, entry, site)?.arguments,
+                None => self.operands(&Vec::from_iter(arguments))?.into_iter().zip(arguments).collect(),
             };
+            return self.call_with(routine, values, site);
         }
         let mut values = self.operands(&Vec::from_iter(std::iter::once(callee).chain(arguments)))?;
         let (address, result) = (values.remove(0).scalar()?, self.result_holder(&term.ty, site.is_used)?);
@@ -239,10 +239,30 @@ impl<'a> Lowering<'_, 'a> {
         site: Site<'t>,
     ) -> Lowered<Value> {
         let routine = &self.tree.routines[id];
-        match &routine.entry {
+        // A rule about a failure must see it even if the C ignores it.
+        let needs_result = routine.marks_result == Some(true) && site.term.ty.kind != Kind::Void;
+        let site = Site { is_used: site.is_used || needs_result, ..site };
+        if routine.marks_result.is_some() {
+            let passed = arguments.iter().map(|(value, _)| value.clone().scalar().unwrap_or(Expr::unset(Type::Bool)));
+            let marks = passed.map(|value| (marks::Mark::Argument, value));
+            self.mark_call(&routine.name, marks.chain([(marks::Mark::Call, Expr::bool(true))]).collect());
+        }
+        let value = match &routine.entry {
             Some(entry) => self.checked_call(id, &Request { name: &routine.name, entry, site, arguments }),
             None => self.own_call(id, arguments.into_iter().map(|(value, _)| value).collect(), site),
+        }?;
+        if let (true, Value::Scalar(result)) = (needs_result, &value) {
+            self.mark_call(&routine.name, vec![(marks::Mark::Result, result.clone())]);
         }
+        Ok(value)
+    }
+
+    fn mark_call(&mut self, callee: &str, marks: Vec<(marks::Mark, Expr)>) {
+        let store = |(mark, value): (marks::Mark, Expr)| {
+            (self.local(&mark.name(callee), value.ty().clone(), LocalKind::Temporary).1, value)
+        };
+        let stores: Vec<_> = marks.into_iter().map(store).collect();
+        self.graph.store(stores);
     }
 
     fn checked_call(&mut self, id: RoutineId, request: &Request) -> Lowered<Value> {

@@ -141,7 +141,7 @@ impl<'a> Types<'a> {
         }
         let mut members = Vec::new();
         self.flatten(record, 0, &mut members);
-        let wanted = self.tree.records.0[record].name.as_deref().unwrap_or("anonymous");
+        let wanted = self.tree.records.0[record].label();
         let outline: Vec<_> = members.iter().map(|(name, offset, ty)| (name, offset, self.outline(ty))).collect();
         let shape = format!("{wanted} {size} {outline:?}");
         let name = self.shapes.entry(shape).or_insert_with(|| self.names.fresh(wanted, None)).clone();

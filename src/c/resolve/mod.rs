@@ -218,7 +218,7 @@ impl<'a> Resolver<'a> {
             return Some(known);
         }
         let is_users = self.dump.user_files.contains(clang::plain(path));
-        let text = is_users.then(|| fs::read(&**path).unwrap_or_default());
+        let text = is_users.then(|| super::utf16::as_clang_reads(path).unwrap_or_default());
         let file = self.tree.files.push(File { name: clang::as_given(self.origin, path).into(), text });
         self.files.insert(path.clone(), file);
         Some(file)

@@ -140,7 +140,7 @@ impl Printer<'_> {
             UnaryOp::Not => self.code(operand).prefix("!"),
             UnaryOp::Neg => wrapped(self.typed(operand).prefix("-"), ty),
             UnaryOp::BitNot => wrapped(self.typed(operand).prefix("~"), ty),
-            UnaryOp::SearchBound => self.code(operand),
+            UnaryOp::SearchBound | UnaryOp::Judged => self.code(operand),
             UnaryOp::IsSet => self.is_set(operand),
             UnaryOp::IsAddress => Code::atom(format!("BIMAP_IS_ADDRESS({})", self.code(operand))),
             UnaryOp::IsValid | UnaryOp::IsCell => {

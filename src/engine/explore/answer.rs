@@ -7,6 +7,7 @@ use crate::{
     analysis::waits,
     engine::{Answer, Evidence, Side, Target, Task, target::conclude},
     model::GoalKind,
+    spec::text::MAX_NODES,
     spec::{BuiltIn, Question, Rule, RuleId, Unmodelled},
 };
 
@@ -86,9 +87,15 @@ pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> 
         }
         _ => conclude(task, question, &excluded)
             .or_else(|| doubt(task, haul, question, coverage).map(Answer::Unknown))
-            .unwrap_or(Answer::Bounded(coverage.in_words.clone())),
+            .unwrap_or_else(|| Answer::Bounded(bounds(task, question, coverage))),
     };
     asked.map(|&question| Evidence { question, side: Side::Model, scope: None, answer: answer(question) }).collect()
+}
+
+fn bounds(task: &Task, question: Question, coverage: &Coverage) -> String {
+    let follows_links = matches!(question, Question::Rule(id) if task.spec.rule(id).follows_links());
+    let lists = follows_links.then(|| format!("; lists of more than {MAX_NODES} nodes were not judged"));
+    coverage.in_words.clone() + &lists.unwrap_or_default()
 }
 
 /// Why finding no violation says too little to be called `bounded`.
@@ -133,7 +140,7 @@ fn obstacle(haul: &Haul) -> Option<String> {
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {
     let (model, is_reached) = (task.model, |target: Target| haul.runs.contains_key(&target));
-    if Target::of_rule(model, id, GoalKind::TooLarge).is_some_and(is_reached) {
+    if Target::of_rule(model, id, GoalKind::TooLarge).is_some_and(is_reached) && !task.spec.rule(id).follows_links() {
         return Some(
             "a number in this rule needs more than 128 bits; bound its operands in the rule's condition".into(),
         );

@@ -206,7 +206,7 @@ impl Compiler<'_> {
         let target = operand.ty().element().cloned().unwrap_or(Type::Void);
         let size = self.layout.size_of(&target);
         match op {
-            UnaryOp::SearchBound => code,
+            UnaryOp::SearchBound | UnaryOp::Judged => code,
             UnaryOp::Not => closure(move |world| (!code.holds(world)).into()),
             UnaryOp::Neg => closure(move |world| arithmetic::binary(BinaryOp::Sub, int, 0, code.number(world))),
             UnaryOp::BitNot => closure(move |world| int.wrap(!code.number(world))),

@@ -110,6 +110,8 @@ impl Compiler<'_> {
 
     fn compile(&self, clang: &Path, source: &Path, name: &str, flags: Vec<String>) -> Result<PathBuf, String> {
         let mut flags: Vec<_> = flags.into_iter().map(OsString::from).collect();
+        flags
+            .extend(c::utf16::options(self.folder).map_err(|error| format!("cannot write a temporary file: {error}"))?);
         let object = self.folder.join(name);
         flags.extend(PLAIN.iter().chain(&["-c", "-x", "c", "-o"]).map(OsString::from));
         // A file whose name starts with a dash must not be taken for an option.

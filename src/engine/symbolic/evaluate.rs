@@ -103,7 +103,7 @@ impl Scope<'_, '_> {
             UnaryOp::Not => self.value(operand).not(),
             UnaryOp::Neg => FALSE.binary(BinaryOp::Sub, int, &self.value(operand)),
             UnaryOp::BitNot => self.value(operand).binary(BinaryOp::BitXor, int, &Term::Const(int.wrap(-1))),
-            UnaryOp::SearchBound => TRUE,
+            UnaryOp::SearchBound | UnaryOp::Judged => TRUE,
             UnaryOp::IsSet => self.is_set(operand),
             UnaryOp::IsAddress => self.value(operand).is_address(),
             UnaryOp::IsCell => {

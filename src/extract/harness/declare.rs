@@ -13,7 +13,6 @@ use super::{
     interrupts::Start,
     opaque,
     plan::Planner,
-    waiting,
 };
 use crate::spec::{Function, FunctionId, Global, GlobalId, Lifetime, Role, Source, Spec, Type, c_name};
 
@@ -32,7 +31,6 @@ impl Harness {
             |ty: &&Type| tables.iter().any(|it| it.provenance == Provenance::HandedOut && it.pointee == **ty);
         let makers =
             ty.iter().filter(is_passed).flat_map(|ty| add_second_constructors(spec, interface, ty)).collect_vec();
-        let blocked = habits.watched.iter().map(|&id| (id, waiting::declare(spec, id))).collect();
         let start = Start::declare(spec, habits.awaited_masks.clone());
         let crowds = habits.crowds.iter().filter(|_| !spec.serial && spec.main().is_none()).collect_vec();
         let counters = crowds.iter().map(|(functions, _)| add_counter(spec, functions[0])).collect_vec();
@@ -62,7 +60,7 @@ impl Harness {
             client.counters = crowds.map(|((_, limit), counter)| (*counter, *limit)).collect();
             clients.insert(id, client);
         }
-        Self { object, clients, tables, blocked, reentries: habits.reentries.clone(), start }
+        Self { object, clients, tables, reentries: habits.reentries.clone(), start }
     }
 }
 
@@ -108,7 +106,7 @@ fn add_counter(spec: &mut Spec, first: FunctionId) -> GlobalId {
     add_global(spec, &format!("callers_of_{}", c_name(&function.name)), BYTE, function.source.clone())
 }
 
-pub(super) fn add_global(spec: &mut Spec, wanted: &str, ty: Type, source: Source) -> GlobalId {
+pub fn add_global(spec: &mut Spec, wanted: &str, ty: Type, source: Source) -> GlobalId {
     let name = Namer::new(spec).fresh(wanted, None);
     spec.globals.push(Global { name, ty, source, initial: Vec::new(), guarded_by: Vec::new(), of_clients: true })
 }

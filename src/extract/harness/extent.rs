@@ -1,8 +1,10 @@
 //! How large a client's buffer can be.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::spec::{BinaryOp, Expr, ExprKind, Function, Place, Step, Type, UnaryOp, fold};
+
+const MAX_COPIES: usize = 8;
 
 /// The greatest value that the conditions allow a size to have, if they plainly limit it.
 pub fn upper_bound(size: &Expr, conditions: &[Expr]) -> Option<i128> {
@@ -39,6 +41,27 @@ fn limit(size: &Expr, condition: &Expr) -> Option<i128> {
         BinaryOp::Lt => b.as_const()?.checked_sub(1),
         _ => None,
     }
+}
+
+/// The places whose values the function multiplies this one by, directly or through copies.
+pub fn factors<'f>(function: &'f Function, value: &Place) -> Vec<&'f Place> {
+    let updates = function.steps.values().flat_map(|step| &step.cases).flat_map(|case| &case.updates);
+    let copies: HashMap<_, _> =
+        updates.filter_map(|it| Some((&it.place, fold::unwidened(&it.value).as_read()?))).collect();
+    let source = |operand: &'f Expr| {
+        let earlier = |place: &&'f Place| copies.get(place).copied().filter(|_| !place.is_shared());
+        std::iter::successors(fold::unwidened(operand).as_read(), earlier).take(MAX_COPIES).last()
+    };
+    let mut found = Vec::new();
+    for expr in function.steps.values().flat_map(Step::expressions) {
+        expr.walk(&mut |part| {
+            if let ExprKind::Binary(BinaryOp::Mul, a, b) = part.kind() {
+                let pairs = [(a, b), (b, a)].into_iter().filter(|(it, _)| source(it) == Some(value));
+                found.extend(pairs.filter_map(|(_, other)| source(other)));
+            }
+        });
+    }
+    found
 }
 
 /// The constants that the function compares this value with.

@@ -9,7 +9,8 @@ use std::{
 use itertools::Itertools;
 
 use super::{
-    edit::{has_part, uncast},
+    edit::{has_part, last_field, uncast},
+    extent::factors,
     handles::Provenance,
     usage::Usage,
 };
@@ -68,6 +69,8 @@ pub enum Guess {
     Opaque,
     Null,
     Itself,
+    /// A field of the shared object.
+    Within(String),
     /// With whether the call takes it back.
     Kept(Provenance, bool),
 }
@@ -258,6 +261,8 @@ impl<'a> Interface<'a> {
         let (Pointer { name, usage, .. }, pointee) = (pointer, pointer.pointee.as_ref().unwrap_or(&Type::Void));
         if let Some(place) = &pointer.field {
             return self.guess_field(pointer, place);
+        } else if let Some(field) = object.and_then(|ty| self.origin_of(function, pointer, ty)) {
+            return Ok(Guess::Within(field));
         } else if let Some((provenance, is_taken_back)) = self.provenance(function, pointer, object) {
             return Ok(Guess::Kept(provenance, is_taken_back));
         } else if Some(pointee) == object || (object.is_some() && pointee.element() == object) {
@@ -266,7 +271,10 @@ impl<'a> Interface<'a> {
             return Err(format!("`{name}` is freed, and no call is known to hand out such a block").into());
         }
         let guess = match self.length(function, pointer) {
-            Some(length) if pointer.is_untyped => Guess::Bytes(length),
+            Some(length) if pointer.is_untyped => {
+                let scale = object.and_then(|ty| self.scale_of(function, &length, ty));
+                Guess::Bytes([length].into_iter().chain(scale).join(" * "))
+            }
             Some(length) => Guess::Elements(length),
             None if pointer.is_untyped && !usage.is_accessed() => return Ok(Guess::Opaque),
             None if pointer.is_const && !pointer.is_untyped && *pointee == Type::int(8, true) => Guess::Text,
@@ -281,6 +289,25 @@ impl<'a> Interface<'a> {
         };
         let element = if matches!(guess, Guess::Bytes(_)) { &BYTE } else { pointee };
         self.obstacle(pointer, element).map_or(Ok(guess), Err)
+    }
+
+    /// The field of the shared object that the function subtracts from the pointer, which C allows only in one array.
+    fn origin_of(&self, function: FunctionId, pointer: &Pointer, object: &Type) -> Option<String> {
+        let (spec, handle) = (&self.program.spec, self.taken(function, object)?);
+        let mut fields = spec.layout.fields(object).iter().filter(|field| field.ty.is_pointer());
+        let field =
+            fields.find(|it| pointer.usage.copies.are_measured_from(&spec.functions[function], object, &it.name))?;
+        Some(format!("{}->{}", handle.name, field.name))
+    }
+
+    /// The field of the shared object that the function multiplies this parameter by, as a count by an element's size.
+    fn scale_of(&self, function: FunctionId, length: &str, object: &Type) -> Option<String> {
+        let (code, handle) = (&self.program.spec.functions[function], self.taken(function, object)?);
+        let parameter = code.parameters().find(|&it| c_name(&code.locals[it].name) == length)?;
+        let field = factors(code, &code.local_place(parameter))
+            .into_iter()
+            .find_map(|factor| last_field(factor).filter(|(whole, _)| *whole == object).map(|(_, name)| name))?;
+        Some(format!("{}->{field}", handle.name))
     }
 
     /// Why the client cannot pass memory of its own, with these elements.

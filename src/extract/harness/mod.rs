@@ -26,13 +26,15 @@ pub mod waiting;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::{
-    edit::has_part,
+    declare::add_global,
+    edit::{Namer, add_step, has_part, non_null, pointer_of, same_part},
     extent::{compared_with, may_wrap_if_huge, upper_bound},
     handles::Provenance,
     interface::{Guess, Interface, MAX_CELLS, Making, Pointer, is_stand_in, words},
     observe::Moment,
+    steps::is_float,
 };
-use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, Name, Place, Type};
+use crate::spec::{Expr, FunctionId, GlobalId, Lifetime, Name, Place, Type, fold};
 
 /// What the assumptions, stated or guessed, say that clients do.
 #[derive(Default)]
@@ -41,8 +43,6 @@ pub struct Habits {
     pub may_be_null: BTreeSet<(FunctionId, Name)>,
     /// How many pointers of each type clients keep between calls.
     pub most_kept: u8,
-    /// The functions of which a rule says that they never block.
-    pub watched: BTreeSet<FunctionId>,
     /// Outside functions, each with an API function that it may call.
     pub reentries: Vec<(Name, FunctionId)>,
     /// Functions, with how many calls of them may be in progress at once.
@@ -62,6 +62,8 @@ pub enum Target {
     Null,
     /// The struct that it is a field of, as in a ring of one.
     Itself,
+    /// Any byte of what this pointer points to, or just past the last.
+    Within(Expr),
     /// With whether the call takes it back.
     Kept(Provenance, bool),
 }
@@ -79,8 +81,6 @@ pub struct Harness {
     object: Option<Object>,
     clients: BTreeMap<FunctionId, Client>,
     tables: Vec<handles::Table>,
-    /// Each is raised when a call of its function waits.
-    blocked: BTreeMap<FunctionId, Place>,
     reentries: Vec<(Name, FunctionId)>,
     start: Option<interrupts::Start>,
 }
@@ -126,6 +126,7 @@ enum Passed {
     Null,
     /// The address of the struct that is so many fields into the argument's memory.
     Itself(usize),
+    Within(Expr),
 }
 
 /// Memory of the caller's own.
@@ -154,9 +155,15 @@ struct Memory {
 }
 
 impl Harness {
-    /// That a call of the function has waited, if it is watched.
-    pub fn has_blocked(&self, function: FunctionId) -> Option<Expr> {
-        self.blocked.get(&function).map(Place::read)
+    /// All of the object that the clients share.
+    pub fn shared_object(&self) -> Option<Place> {
+        self.object.as_ref().map(|object| fold::place(Place::deref(object.pointer())))
+    }
+
+    /// The argument in which a function gets that object, if it may get NULL instead.
+    pub fn object_argument(&self, function: FunctionId) -> Option<&Place> {
+        let mut arguments = self.clients.get(&function)?.arguments.iter();
+        arguments.find(|it| it.is_object() && it.may_be_null).map(|it| &it.place)
     }
 
     /// Adds to a rule's condition that interrupts have been unmasked, if `main` starts with them masked.

@@ -42,11 +42,22 @@ impl Harness {
     }
 
     /// That the arguments which these expressions read through are not NULL, if any may be.
+    /// In `p == NULL || p->n == 0`, NULL is a case of the rule, and is not read through.
     pub fn non_null(&self, function: FunctionId, exprs: &[&Expr]) -> Option<Expr> {
         let client = self.clients.get(&function)?;
         let is_read_through = |argument: &&Argument| {
-            let mut pointers = exprs.iter().flat_map(|expr| expr.reads()).filter_map(pointer_of);
-            pointers.any(|pointer| uncast(base(pointer).0).as_read() == Some(&argument.place))
+            let is_it = |pointer: &Expr| uncast(base(pointer).0).as_read() == Some(&argument.place);
+            let mut if_null = |part: &Expr| match part.kind() {
+                ExprKind::Read(place) if pointer_of(place).is_some_and(is_it) => Some(part.clone()),
+                ExprKind::Read(place) if *place == argument.place => Some(Expr::constant(0, part.ty().clone())),
+                _ => None,
+            };
+            let reads_through = |expr: &Expr| expr.reads().into_iter().filter_map(pointer_of).any(is_it);
+            exprs
+                .iter()
+                .filter(|it| reads_through(it))
+                .map(|it| fold::rewrite(it, &mut if_null))
+                .any(|it| it.is_false() || reads_through(&it))
         };
         let nullable = client.arguments.iter().filter(|argument| argument.may_be_null).filter(is_read_through);
         nullable.map(|argument| non_null(argument.place.read())).reduce(|a, b| Expr::binary(BinaryOp::And, a, b))

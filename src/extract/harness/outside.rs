@@ -1,11 +1,11 @@
 //! Assumptions about what outside functions do.
 
-use super::edit::{Namer, leave_first, non_null};
+use super::edit::{leave_first, non_null};
 use crate::{
     model::Formula,
     spec::{
-        BinaryOp, Choice, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalKind, Operation, Place, Role,
-        Spec, Step, StepId, Type, Update, c_name, fold,
+        BinaryOp, Choice, Exit, Expr, ExprKind, Function, FunctionId, Lifetime, LocalKind, Operation, Place, Spec,
+        Step, StepId, fold,
     },
 };
 
@@ -60,30 +60,26 @@ impl Call {
 pub fn let_allocation_succeed(spec: &mut Spec) {
     for function in spec.functions.values_mut() {
         for id in function.steps.keys() {
-            if let Some(Operation::Choose { into, choice: Choice::Failure(_) }) = &function.steps[id].operation
-                && leads_to_allocation(function, id, into)
-            {
-                let fails = into.read();
+            if let Some(fails) = failure_to_allocate(function, &function.steps[id]) {
                 leave_first(&mut function.steps[id], fails, Exit::Discard);
             }
         }
     }
 }
 
-/// Whether the next operation, if this choice is not to fail, allocates a heap block.
-fn leads_to_allocation(function: &Function, choice: StepId, fails: &Place) -> bool {
+/// When the step chooses to fail, if its next operation would otherwise allocate a heap block.
+pub fn failure_to_allocate(function: &Function, choice: &Step) -> Option<Expr> {
+    let Some(Operation::Choose { into: fails, choice: Choice::Failure(_) }) = &choice.operation else { return None };
     let succeeding =
         |guard: &Expr| fold::rewrite(guard, &mut |it| (it.as_read() == Some(fails)).then(|| Expr::bool(false)));
-    let next = |&id: &StepId| {
-        let mut open = function.steps[id].cases.iter().filter(|case| !succeeding(&case.guard).is_false());
-        open.find_map(|case| case.next())
+    let next = |step: &&Step| {
+        let mut open = step.cases.iter().filter(|case| !succeeding(&case.guard).is_false());
+        open.find_map(|case| case.next()).map(|id| &function.steps[id])
     };
     let mut following = std::iter::successors(next(&choice), next).take(function.steps.len());
-    let operation = following.find_map(|id| function.steps[id].operation.as_ref());
-    matches!(operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
+    let operation = following.find_map(|step| step.operation.as_ref());
+    matches!(operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. })).then(|| fails.read())
 }
-
-const ANY_ERROR: &str = "any_error";
 
 /// When the step is an outside call that has failed, or has returned NULL.
 pub fn failure(function: &Function, step: &Step) -> Option<Expr> {
@@ -94,27 +90,4 @@ pub fn failure(function: &Function, step: &Step) -> Option<Expr> {
         }
         _ => None,
     }
-}
-
-/// Gives each function that clients call a local that says whether there has been such a failure.
-pub fn watch_errors(spec: &mut Spec) {
-    let namer = Namer::new(spec);
-    for function in spec.functions.values_mut().filter(|it| it.role != Role::Internal) {
-        for (id, fails) in
-            function.steps.iter().filter_map(|(id, it)| Some((id, failure(function, it)?))).collect::<Vec<_>>()
-        {
-            let flag = any_error(function)
-                .unwrap_or_else(|| namer.add_local(function, ANY_ERROR, Type::Bool, LocalKind::Output));
-            let value = Expr::binary(BinaryOp::Or, flag.read(), fails);
-            for case in function.steps[id].cases.iter_mut().filter(|case| !case.exit.stops_run()) {
-                case.updates.push(Update { place: flag.clone(), value: value.clone(), source: case.source.clone() });
-            }
-        }
-    }
-}
-
-/// That local, if the function has an outside call that can fail. Until one does, it may be unset.
-pub fn any_error(function: &Function) -> Option<Place> {
-    let found = function.locals.iter().find(|(_, it)| it.kind == LocalKind::Output && c_name(&it.name) == ANY_ERROR);
-    found.map(|(id, _)| function.local_place(id))
 }

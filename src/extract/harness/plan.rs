@@ -144,6 +144,7 @@ impl Planner<'_> {
         let (most, count) = match target {
             Target::Opaque => return Ok(Passed::Opaque),
             Target::Null => return Ok(Passed::Null),
+            Target::Within(block) => return Ok(Passed::Within(block.clone())),
             Target::Itself => return Ok(Passed::Itself(pointer.linked_struct().map_or(0, |whole| whole.path.len()))),
             Target::Kept(provenance, is_taken_back) => {
                 let pointee = self.interface.kept_type(pointer);

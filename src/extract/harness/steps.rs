@@ -13,7 +13,6 @@ use super::{
     interface::{BYTE, is_stand_in, stands_for},
     interrupts, opaque,
     script::{ONWARD, Script, Stores},
-    waiting,
 };
 use crate::{
     model::Formula,
@@ -63,7 +62,6 @@ impl Harness {
                 client.counters.iter().map(|&(counter, limit)| (spec.global_place(counter), limit)).collect();
             install(&mut spec.functions[id], client, counters, observed);
         }
-        self.blocked.iter().for_each(|(&id, flag)| waiting::install(&mut spec.functions[id], flag));
         let pointer = self.object.as_ref().filter(|it| !it.is_in_place()).map(Object::pointer);
         spec.functions.values_mut().for_each(|it| callbacks::install(it, &reentries, pointer.as_ref(), &namer));
         interrupts::install(spec, self.start.as_ref());
@@ -184,6 +182,10 @@ impl<'a> Installer<'a> {
                 let field = self.in_own_memory(&argument.place).unwrap_or_else(|| argument.place.clone());
                 Place { path: field.path[..*depth].to_vec(), ..field }.address()
             }
+            (Passed::Within(block), object) => {
+                let block = object.map_or(block.clone(), |object| object.named_in(block, self.client));
+                self.point_into(&name, &block, &is_null)
+            }
             (Passed::Opaque, _) => opaque::made_of(self.choose(&name, "value", argument.place.ty().clone()).read()),
             (Passed::Kept(table, _), _) => {
                 let (table, which) = (&self.tables[*table], self.choose(&name, "position", BYTE));
@@ -201,6 +203,20 @@ impl<'a> Installer<'a> {
             self.script.add(None, None, stores.collect());
         }
         self.values.push(value);
+    }
+
+    fn point_into(&mut self, name: &str, block: &Expr, is_null: &Expr) -> Expr {
+        let offset = fold::cast(self.choose(name, "offset", Type::int(32, false)).read(), &Type::I64);
+        let start = fold::cast(Formula::new(block).value, &BYTE.pointer_to());
+        let pointer = fold::binary(BinaryOp::Add, start, offset.clone());
+        let last = fold::binary(BinaryOp::Add, pointer.clone(), Expr::constant(-1, Type::I64));
+        let is_inside = fold::and(fold::not(is_null.clone()), fold::unary(UnaryOp::IsValid, last));
+        let is_first = fold::binary(BinaryOp::Eq, offset, null(&Type::I64));
+        self.script.leave_if(fold::not(fold::or(is_first, is_inside)), Exit::Discard);
+        let into =
+            self.namer.add_local(self.function, &format!("{name}_within"), pointer.ty().clone(), LocalKind::Temporary);
+        self.script.add(None, None, vec![(into.clone(), pointer)]);
+        into.read()
     }
 
     /// Fills in memory that has locks in it, of which no local can hold a copy.
@@ -477,7 +493,7 @@ impl<'a> Installer<'a> {
 }
 
 /// The cell of a floating-point number is left unset, which stands for one that is not known.
-fn is_float(cell: &Place) -> bool {
+pub fn is_float(cell: &Place) -> bool {
     cell.projections().any(|(whole, _)| stands_for(whole, &["float"]))
 }
 

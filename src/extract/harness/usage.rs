@@ -97,6 +97,14 @@ impl Copies {
         self.kinship(pointer).is_some_and(|kinship| kinship < Kinship::Inside)
     }
 
+    pub fn are_measured_from(&self, function: &Function, whole: &Type, field: &Name) -> bool {
+        let origins = Self(HashMap::from([(Holder::Field(whole.clone(), field.clone()), Kinship::Same)]));
+        let origins = origins.spread(function, |place| variable(place).map(Holder::Local));
+        let has = |copies: &Self, number: &Expr| matches!(number.kind(), ExprKind::Cast(it) if copies.include(it));
+        let is_distance = |part: &Expr| matches!(part.kind(), ExprKind::Binary(BinaryOp::Sub, a, b) if has(self, a) && has(&origins, b));
+        function.steps.values().flat_map(Step::expressions).any(|it| it.any(&is_distance))
+    }
+
     pub fn are_freed_by(&self, case: &Case) -> bool {
         case.effects.iter().any(|it| matches!(&it.kind, EffectKind::Free(block, Lifetime::Heap) if self.include(block)))
     }

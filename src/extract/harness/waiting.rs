@@ -1,27 +1,17 @@
 //! Lets a rule see that a call waits, by a flag of the clients' that the call raises just before.
 
-use super::{declare::add_global, edit::add_step, script::Script};
+use super::{edit::add_step, script::Script};
 use crate::{
     analysis::waits,
-    spec::{Case, Exit, Expr, Function, FunctionId, Operation, Ordering, Place, Spec, Step, Type, c_name, fold},
+    spec::{Case, Exit, Expr, Function, Operation, Ordering, Place, Step, fold},
 };
-
-pub fn flag_name(function: &Function) -> String {
-    format!("blocked_in_{}", c_name(&function.name))
-}
 
 /// On a condition variable, a semaphore or a barrier. Waiting for a lock or a thread does not count.
 pub fn is_wait(step: &Step) -> bool {
     matches!(step.operation, Some(Operation::Await(_))) || step.cases.iter().any(waits::sleeps)
 }
 
-pub(super) fn declare(spec: &mut Spec, id: FunctionId) -> Place {
-    let function = &spec.functions[id];
-    let flag = add_global(spec, &flag_name(function), Type::Bool, function.source.clone());
-    spec.global_place(flag)
-}
-
-pub(super) fn install(function: &mut Function, flag: &Place) {
+pub fn install(function: &mut Function, flag: &Place) {
     for id in function.steps.keys() {
         let step = function.steps[id].clone();
         let script = Script { source: step.source.clone(), steps: Vec::new() };

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     error::Diagnostic,
-    extract::harness::{Harness, Interface, Making, Target, USUAL_CHARACTERS, outside, waiting},
+    extract::harness::{Harness, Interface, Making, Target, USUAL_CHARACTERS, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, UnaryOp, c_name},
+    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, UnaryOp},
 };
 
 const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
@@ -33,7 +33,6 @@ pub struct Assumptions<'a> {
     outside: IndexMap<Name, bool>,
     clients: Clients<'a>,
     interrupts: Interrupts<'a>,
-    watches_errors: bool,
     guesses: Vec<String>,
 }
 
@@ -67,18 +66,14 @@ impl<'a> Assumptions<'a> {
             outside: guess::outside_functions(symbols.spec).into_iter().map(|name| (name, false)).collect(),
             clients: Clients::new(symbols, Interface::new(symbols.program)),
             interrupts: Interrupts::new(symbols),
-            watches_errors: false,
             guesses: Vec::new(),
         }
     }
 
-    /// Fixes the role of each function that the other spec has too, and whether its waits are watched.
+    /// Fixes the role of each function that the other spec has too.
     pub fn take_roles(&mut self, other: &Spec) {
         let roles: HashMap<_, _> = other.functions.values().map(|function| (&function.name, function.role)).collect();
         for (id, function) in self.spec.functions.iter_mut().filter(|(_, function)| function.role == Role::Api) {
-            let flag = waiting::flag_name(function);
-            let is_watched = other.globals.values().any(|it| it.of_clients && c_name(&it.name) == flag);
-            self.clients.habits.watched.extend(is_watched.then_some(id));
             if let Some(&role) = roles.get(&function.name) {
                 function.role = role;
                 self.placed.insert(id);
@@ -88,9 +83,6 @@ impl<'a> Assumptions<'a> {
 
     /// Takes on the assumptions among the sentences, and gives the reading of each by its position.
     pub fn state(&mut self, sentences: &[&Sentence]) -> HashMap<usize, Binding<String>> {
-        let watched =
-            sentences.iter().filter_map(|it| if let Form::NeverBlocks(name) = &it.form { Some(name) } else { None });
-        self.clients.habits.watched.extend(watched.filter_map(|name| self.symbols.api_function(name).ok()));
         // The C reader's own guesses have no alternative, so they are known by their words.
         let mut repeated = HashMap::new();
         for (at, sentence) in sentences.iter().enumerate() {
@@ -151,9 +143,6 @@ impl<'a> Assumptions<'a> {
                 Moment::Return => self.spec.functions[*id].succeeds = all,
             }
         }
-        if self.watches_errors {
-            outside::watch_errors(&mut self.spec);
-        }
         let Interrupts { masks, start_masked, warnings, .. } = self.interrupts;
         self.clients.habits.awaited_masks = (start_masked == Some(true)).then_some(masks);
         let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
@@ -211,7 +200,6 @@ impl<'a> Assumptions<'a> {
                 return self.interrupts.start(&self.spec, *is_masked).map(|it| format!("assume: {it}"));
             }
             Form::ErrorsFirst => {
-                self.watches_errors = true;
                 return Ok(
                     "assume: a rule with no condition yields to errors, and to its function's other rules".into()
                 );

@@ -123,6 +123,14 @@ impl<'a> Clients<'a> {
                 Some(length) => Ok((Some(Target::Text(length)), format!("is a string no longer than {length}"))),
                 None => unread("the length of a string must be a constant that is not negative".into()),
             },
+            Passed::Within(block) => {
+                let Formula::Term(term) = block else { return unread("name a pointer or an array".into()) };
+                let block = Lowering::new(self.symbols, Some(function), source).operand(term)?;
+                match block.ty().is_pointer() && block.reads().iter().any(|it| it.is_shared()) {
+                    true => Ok((Some(Target::Within(block)), format!("points into {}", term.text))),
+                    false => unread(format!("`{}` is not a pointer that the library keeps", term.text)),
+                }
+            }
             Passed::Opaque => Ok((Some(Target::Opaque), "is opaque".into())),
             Passed::Itself => Ok((Some(Target::Itself), "points to its own struct".into())),
             Passed::Null => Ok((Some(Target::Null), "is NULL".into())),
@@ -244,6 +252,7 @@ fn predicate(guess: &Guess, spec: &Spec) -> String {
         Guess::Text => {
             format!("points to a string of at most {} characters", spec.layout.most_elements(&Type::Void) - 1)
         }
+        Guess::Within(block) => format!("points into `{block}`"),
         Guess::Opaque => "is an opaque value".into(),
         Guess::Null => "is NULL".into(),
         Guess::Itself => "points to its own struct".into(),

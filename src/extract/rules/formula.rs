@@ -11,12 +11,12 @@ use crate::{
     requirements::{Formula, Term},
     spec::{
         BinaryOp, Expr, ExprKind, FunctionId, Layout, Place, Source, Type, UnaryOp, fold,
-        text::{self, Elaborator, Form, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, promote},
+        text::{self, Elaborator, Form, Meaning, Mode, Names, Problem, Syntax, TextError, promote},
     },
 };
 
 /// The most cells that a rule compares one by one.
-const MAX_CELLS: u64 = 4096;
+pub const MAX_CELLS: u64 = 4096;
 
 pub struct Lowering<'a> {
     names: InScope<'a>,
@@ -34,6 +34,27 @@ impl<'a> Lowering<'a> {
         let mut names = symbols.within(None);
         names.outside_result = Some(result);
         Self { names, source }
+    }
+
+    pub fn source(&self) -> &Source {
+        self.source
+    }
+
+    /// A value of any type, in one state.
+    pub fn operand(&self, term: &Term) -> Binding<Expr> {
+        let value = self.value(&Formula::Term(term.clone()))?;
+        Ok(without_old(&value))
+    }
+
+    pub fn equal(&self, a: Expr, b: Expr) -> Binding<Expr> {
+        self.operated(BinaryOp::Eq, a, b)
+    }
+
+    /// In words, a number that is "NULL" is 0.
+    fn operated(&self, op: BinaryOp, a: Expr, b: Expr) -> Binding<Expr> {
+        let is_null = b.ty().is_pointer() && b.is_false() && !a.ty().is_pointer();
+        let b = if is_null { Expr::constant(0, Type::Math) } else { b };
+        self.typed(Form::Binary(op, operand(0), operand(1)).into(), vec![Meaning::Value(a), Meaning::Value(b)])
     }
 
     pub fn number(&self, formula: &Formula) -> Binding<Expr> {
@@ -77,20 +98,29 @@ impl<'a> Lowering<'a> {
     fn truth(&self, formula: &Formula) -> Binding<Expr> {
         match formula {
             Formula::Before(inner) => Ok(before(&self.truth(inner)?)),
-            Formula::Term(term) | Formula::Clause(term) => {
-                let (syntax, text) = (self.parse(term)?, &term.text);
-                let is_plain =
-                    matches!(*syntax.form, Form::Prefix(Prefix::Not, _) | Form::Call(text::Function::Held, _))
-                        || matches!(*syntax.form, Form::Binary(op, ..) if op.is_comparison() || op.is_logical());
-                let value = self.value(&Formula::Term(term.clone()))?;
-                if !is_plain && matches!(formula, Formula::Clause(_)) {
-                    let cause =
-                        format!("`{text}` could be a condition of its own, or part of the comparison beside it");
-                    Err(Refusal::Unread(format!("{cause}; write the condition as one C expression")))
-                } else if value.as_const().is_some() && *value.ty() != Type::Bool {
-                    Err(Refusal::Unread(format!("`{text}` is a constant, not a condition; compare a variable with it")))
-                } else {
-                    self.elaborator().condition(&syntax).map_err(|error| self.refusal(term, error))
+            Formula::Term(term) => {
+                let value = self.value(formula)?;
+                if value.as_const().is_some() && *value.ty() != Type::Bool {
+                    let text = &term.text;
+                    return Err(Refusal::Unread(format!(
+                        "`{text}` is a constant, not a condition; compare a variable with it"
+                    )));
+                }
+                self.elaborator().condition(&self.parse(term)?).map_err(|error| self.refusal(term, error))
+            }
+            Formula::Joined { term, as_operand, as_subject } => {
+                let alone = Formula::Term(term.clone());
+                let value = self.value(&alone)?;
+                let is_constant = value.reads().is_empty();
+                let other = if is_constant { as_operand } else { as_subject };
+                match other {
+                    _ if *value.ty() == Type::Bool && value.as_read().is_none() && !is_constant => self.truth(&alone),
+                    Some(other) if is_constant || *value.ty() != Type::Bool => self.truth(other),
+                    _ => Err(Refusal::Unread(format!(
+                        "`{}` could be a condition of its own, or part of the comparison beside it; write the condition \
+                         as one C expression",
+                        term.text
+                    ))),
                 }
             }
             _ => self.value(formula),
@@ -99,7 +129,8 @@ impl<'a> Lowering<'a> {
 
     fn value(&self, formula: &Formula) -> Binding<Expr> {
         match formula {
-            Formula::Term(term) | Formula::Clause(term) => {
+            Formula::Joined { .. } => self.truth(formula),
+            Formula::Term(term) => {
                 let value = self.elaborator().value(&self.parse(term)?).map_err(|error| self.refusal(term, error))?;
                 if value.any(&|part| matches!(part.kind(), ExprKind::Old(it) if self.names.reads_errno(it))) {
                     return Err(Refusal::Unsupported(
@@ -108,7 +139,20 @@ impl<'a> Lowering<'a> {
                 }
                 Ok(value)
             }
-            Formula::AnyError => self.names.any_error(),
+            Formula::Happens(event) => Ok(self.names.noted(event)?.expr),
+            Formula::AnyArgument { is_null, is_zero } => {
+                let counts =
+                    |it: &Expr| if it.ty().is_pointer() { *is_null } else { *is_zero && *it.ty() != Type::Bool };
+                let blank = self
+                    .names
+                    .arguments()
+                    .into_iter()
+                    .filter(counts)
+                    .map(|it| self.equal(it, Expr::constant(0, Type::Math)));
+                let any =
+                    blank.collect::<Binding<Vec<_>>>()?.into_iter().reduce(|a, b| Expr::binary(BinaryOp::Or, a, b));
+                any.ok_or_else(|| Refusal::Unread("the function has no such argument".into()))
+            }
             Formula::NeverBlocks => Err(Refusal::Unread("\"never block\" takes no condition".into())),
             Formula::Target(term) => {
                 let value = self.value(&Formula::Term(term.clone()))?;
@@ -122,11 +166,8 @@ impl<'a> Lowering<'a> {
             Formula::Before(inner) => Ok(before(&self.value(inner)?)),
             Formula::Not(inner) => Ok(not(self.truth(inner)?)),
             Formula::Binary(op, a, b) if op.is_logical() => Ok(Expr::binary(*op, self.truth(a)?, self.truth(b)?)),
-            Formula::Binary(op, a, b) => {
-                let operands = vec![Meaning::Value(self.value(a)?), Meaning::Value(self.value(b)?)];
-                self.typed(Form::Binary(*op, operand(0), operand(1)).into(), operands)
-            }
-            Formula::Ambiguous(reason) => Err(Refusal::Unread(reason.to_string())),
+            Formula::Binary(op, a, b) => self.operated(*op, self.value(a)?, self.value(b)?),
+            Formula::Unclear(reason) => Err(Refusal::Unread(reason.clone())),
         }
     }
 
@@ -191,7 +232,7 @@ impl<'a> Lowering<'a> {
         match &error.problem {
             Problem::UnknownName(name) => self.names.resolve(name).err().unwrap_or(Refusal::Unread(reason)),
             Problem::UnknownField { of, .. } if *of != Type::Void.to_string() => {
-                let source = Source { line: term.line, ..self.source.clone() };
+                let source = term.source(self.source);
                 Refusal::BadInput(vec![Diagnostic {
                     help: error.help.clone(),
                     ..Diagnostic::at(&source, error.to_string())
@@ -237,6 +278,11 @@ pub fn first_that_applies(branches: Vec<(Option<Expr>, Expr)>) -> Expr {
     joined.unwrap_or_else(|| Expr::bool(true))
 }
 
+pub fn is_as_before(cell: &Place) -> Expr {
+    let value = promote(cell.read());
+    Expr::binary(BinaryOp::Eq, value.clone(), before(&value))
+}
+
 pub fn reads_old(expr: &Expr) -> bool {
     expr.any(&|part| matches!(part.kind(), ExprKind::Old(_)))
 }
@@ -249,7 +295,7 @@ pub fn without_old(expr: &Expr) -> Expr {
 }
 
 /// Puts `old` round each read of the state, and round nothing else.
-fn before(expr: &Expr) -> Expr {
+pub fn before(expr: &Expr) -> Expr {
     match expr.kind() {
         ExprKind::Old(inner) => before(inner),
         ExprKind::Cast(inner) if is_state(inner) && promote(inner.clone()) == *expr => without_old(expr).old(),

@@ -10,6 +10,8 @@ use crate::{
 
 /// Searches keep a length to this, or to just past a constant that matters to the function.
 const USUAL_LENGTH: i128 = 4;
+/// And a size that depends on the library's state, such as that of its elements, to this.
+const USUAL_SIZE: i128 = 8;
 const LONGEST_GUESS: i128 = 65;
 
 /// Each is a sentence.
@@ -35,12 +37,16 @@ impl Clients<'_> {
             let is_long = |it: &Expr| upper_bound(it, conditions(id)).is_none_or(|it| it > MAX_CELLS.into());
             let open = size.reads().into_iter().unique().filter(|it| self.is_length(id, it) && is_long(&it.read()));
             let (open, function) = (open.collect_vec(), &self.symbols.spec.functions[id]);
-            if open.is_empty() || !is_long(size) {
+            let is_kept = |it: &&Place| !it.ty().is_pointer() && !self.is_length(id, it) && is_long(&it.read());
+            let is_scaled = size.reads().iter().any(is_kept);
+            if (open.is_empty() && !is_scaled) || !is_long(size) {
                 continue;
             }
             let sentence = |condition| format!("`{}` is called only when `{condition}`.", c_name(&function.name));
             let short = |length: &&Place| sentence(format!("{} <= {}", self.name(id, length), tried(function, length)));
             lengths.search_bounds.extend(open.iter().map(short));
+            let whole = || sentence(format!("{} <= {USUAL_SIZE}", reading::expr(self.symbols, Some(id), size)));
+            lengths.search_bounds.extend(is_scaled.then(whole));
             if upper_bound(size, conditions(id)).is_some() {
                 continue;
             }

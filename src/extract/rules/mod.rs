@@ -10,23 +10,24 @@ mod lengths;
 mod names;
 mod precedence;
 mod reading;
+mod rule;
+mod watches;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
-use self::{assumptions::Assumptions, formula::Lowering, names::Symbols, precedence::Precedence};
-pub(super) use self::{assumptions::Settled, interrupts::stated as stated_interrupts};
-use super::harness::{Harness, Moment, waiting};
+pub(super) use self::assumptions::Settled;
+use self::{assumptions::Assumptions, names::Symbols, precedence::Precedence, rule::called};
 use crate::{
-    analysis::waits,
     c,
     error::{Diagnostic, Error, Result},
-    requirements::{self, Branch, Document, Form, Formula, Item, Sentence, Term},
-    spec::{
-        Assumption, BinaryOp, BuiltIn, Expr, FunctionId, Requirement, Role, Rule, Scope, Source, Spec, Step, UnaryOp,
-    },
+    requirements::{self, Documents, Item, Sentence},
+    spec::{Assumption, BuiltIn, Origin, Requirement, Rule, Source, Spec, Watch},
 };
+
+/// Finding a sentence to paste takes many readings, so only this many unread ones get it.
+const MAX_ADVISED: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Bound {
@@ -50,7 +51,7 @@ pub struct Reading {
 }
 
 /// Why a sentence that fits a form is not checked.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Refusal {
     Unread(String),
     Unsupported(String),
@@ -60,67 +61,100 @@ enum Refusal {
 type Binding<T> = std::result::Result<T, Refusal>;
 
 enum Outcome {
-    Rule(Rule),
+    /// With why a run that breaks it may be no fault.
+    Rule(Rule, Option<String>),
     /// With its reading.
     Assumed(String),
 }
 
-pub fn bind(program: &c::Program, documents: &[Document]) -> Result<Bound> {
-    let items: Vec<&Item> = documents.iter().flat_map(|document| &document.items).collect();
-    let sentences: Vec<&Sentence> = items.iter().flat_map(|item| &item.sentences).collect();
-    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences)?);
+/// Reads the C as the documents need it read.
+pub fn bind(origin: &Origin, documents: &Documents) -> Result<Bound> {
+    let (sentences, precedence) = (documents.sentences().collect_vec(), Precedence::among(documents));
+    let asked = sentences.iter().flat_map(|it| {
+        it.form.watches().into_iter().chain(precedence.watch(it)).zip(std::iter::repeat(it.source.clone()))
+    });
+    let watches = asked.unique_by(|(watch, _)| watch.clone()).collect_vec();
+    let program = &read(origin, &sentences, &watches)?;
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches)?);
     unbound.constants.extend(constants.values().cloned());
-    let symbols = Symbols::new(program, &unbound, constants.clone(), documents);
+    let symbols_of = |spec| Symbols::new(program, spec, constants.clone(), &documents.names);
 
     // Rules come last, since they depend on which functions clients call.
+    let symbols = symbols_of(&unbound);
     let mut assumptions = Assumptions::new(&symbols);
     let mut assumed = assumptions.state(&sentences);
     let Settled { spec: declared, harness, guesses, limits, search_bounds, warnings: doubts } = assumptions.finish();
-    let (symbols, mut spec) = (Symbols::new(program, &declared, constants, documents).with(&harness), declared.clone());
-    let (mut problems, precedence) = (Vec::new(), Precedence::among(&sentences));
-    let mut outcomes = Vec::new();
+    let (watched, notes) = watches::install(&symbols_of(&declared).with(&harness), &harness, &watches);
+    let (mut symbols, mut spec) = (symbols_of(&watched).with(&harness), watched.clone());
+    symbols.notes = notes;
+    let (mut outcomes, mut problems, mut unread, mut advised) = (Vec::new(), Vec::new(), Vec::new(), 0..MAX_ADVISED);
     for (index, sentence) in sentences.iter().enumerate() {
         let outcome = match assumed.remove(&index) {
             Some(reading) => reading.map(Outcome::Assumed),
-            None => rule(&symbols, &harness, &precedence.applied_to(sentence)).map(Outcome::Rule),
+            None => {
+                rule::bind(&symbols, &harness, &precedence, sentence).map(|(rule, doubt)| Outcome::Rule(rule, doubt))
+            }
         };
         match outcome {
+            Err(Refusal::Unread(reason)) | Ok(Outcome::Rule(Rule::Unread(reason), _)) => {
+                let is_misfit = reason.starts_with("reading stopped") && advised.next().is_some();
+                let advice = is_misfit.then(|| requirements::advice(sentence, &documents.glossary, &symbols)).flatten();
+                let reason = [reason].into_iter().chain(advice).join("; ");
+                unread.push(Diagnostic::at(&sentence.source, format!("this sentence is unread: {reason}")));
+                outcomes.push(Outcome::Rule(Rule::Unread(reason), None));
+            }
             Ok(outcome) => outcomes.push(outcome),
-            Err(Refusal::Unread(reason)) => outcomes.push(Outcome::Rule(Rule::Unread(reason))),
-            Err(Refusal::Unsupported(reason)) => outcomes.push(Outcome::Rule(Rule::Unsupported(reason))),
+            Err(Refusal::Unsupported(reason)) => outcomes.push(Outcome::Rule(Rule::Unsupported(reason), None)),
             Err(Refusal::BadInput(found)) => problems.extend(found),
         }
     }
-    Error::unless_empty(problems.into_iter().unique_by(Diagnostic::to_string).collect())?;
+    if !problems.is_empty() {
+        let all = problems.into_iter().chain(unread).unique_by(Diagnostic::to_string);
+        return Err(Error(all.sorted_by_key(|it| it.source.clone()).collect()));
+    }
 
-    let mut warnings: Vec<_> = documents.iter().flat_map(|document| warnings(document, &symbols)).collect();
+    let mut warnings = warnings(documents, &symbols);
     warnings.extend(doubts);
-    let readings = record(&mut spec, &symbols, &items, &outcomes, &mut warnings);
+    let readings = record(&mut spec, &symbols, &documents.items, &outcomes, &mut warnings);
     spec.assumptions.extend(guesses.into_iter().map(|text| Assumption { text, source: None }));
     harness.install(&mut spec);
     Ok(Bound { spec, warnings, readings, limits, search_bounds })
 }
 
-/// The program with the roles that a reviewed spec has, and under the assumptions that it states.
+fn read(origin: &Origin, sentences: &[&Sentence], watches: &[(Watch, Source)]) -> Result<c::Program> {
+    let callees = watches.iter().flat_map(|(watch, _)| watch.callees()).collect_vec();
+    c::read_with(origin, &interrupts::stated(sentences.iter().copied()), &callees)
+}
+
+/// The program with the roles and the watches that a reviewed spec has, and under the assumptions that it states.
 pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
     let sentence = |Assumption { text, source }: &Assumption| {
-        Some(Sentence { source: source.clone()?, text: text.clone(), form: requirements::assumption(text) })
+        Some(Sentence {
+            source: source.clone()?,
+            text: text.clone(),
+            form: requirements::assumption(text),
+            is_assumed: true,
+        })
     };
     let sentences = reviewed.assumptions.iter().filter_map(sentence).collect_vec();
-    let program = &c::read_with(&reviewed.origin, &interrupts::stated(&sentences))?;
     let sentences = sentences.iter().collect_vec();
-    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences)?);
+    let watches = reviewed.watches.iter().map(|watch| (watch.clone(), Source::new("", 0))).collect_vec();
+    let program = &read(&reviewed.origin, &sentences, &watches)?;
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches)?);
     unbound.constants.extend(constants.values().cloned().chain(reviewed.constants.clone()));
-    let symbols = Symbols::new(program, &unbound, constants, &[]);
+    let symbols = Symbols::new(program, &unbound, constants.clone(), &[]);
     let mut assumptions = Assumptions::new(&symbols);
     assumptions.take_roles(reviewed);
     assumptions.state(&sentences);
-    Ok(assumptions.finish())
+    let settled = assumptions.finish();
+    let symbols = Symbols::new(program, &settled.spec, constants, &[]).with(&settled.harness);
+    let (spec, _) = watches::install(&symbols, &settled.harness, &watches);
+    Ok(Settled { spec, ..settled })
 }
 
-fn warnings(document: &Document, symbols: &Symbols) -> Vec<Diagnostic> {
-    let suspects = document.suspects.iter().filter(|it| it.names.iter().any(|name| symbols.is_in_c(name)));
-    let warnings = document.warnings.iter().chain(suspects.map(|suspect| &suspect.warning));
+fn warnings(documents: &Documents, symbols: &Symbols) -> Vec<Diagnostic> {
+    let suspects = documents.suspects.iter().filter(|it| it.names.iter().any(|name| symbols.is_in_c(name)));
+    let warnings = documents.warnings.iter().chain(suspects.map(|suspect| &suspect.warning));
     warnings.cloned().sorted_by_key(|warning| warning.source.clone()).collect()
 }
 
@@ -128,16 +162,17 @@ fn warnings(document: &Document, symbols: &Symbols) -> Vec<Diagnostic> {
 fn record(
     spec: &mut Spec,
     symbols: &Symbols,
-    items: &[&Item],
+    items: &[Item],
     outcomes: &[Outcome],
     warnings: &mut Vec<Diagnostic>,
 ) -> Vec<Reading> {
     let (mut ids, mut outcomes, mut readings) = (Ids::new(), outcomes.iter(), Vec::new());
     for item in items {
-        let (mut rules, mut read) = (Vec::new(), Vec::new());
+        let (mut rules, mut doubts, mut read) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (Sentence { source, text, .. }, outcome) in item.sentences.iter().zip(&mut outcomes) {
             let formal = match outcome {
-                Outcome::Rule(rule) => {
+                Outcome::Rule(rule, doubt) => {
+                    doubts.extend(doubt.clone().map(|doubt| (rules.len(), doubt)));
                     rules.push(rule.clone());
                     reading::rule(symbols, rule)
                 }
@@ -156,6 +191,7 @@ fn record(
                 text: item.text.clone(),
                 source: item.source.clone(),
                 rules,
+                doubts,
             });
         }
         readings.extend(read.into_iter().map(|(source, text, formal)| Reading {
@@ -192,90 +228,4 @@ impl Ids {
         }
         distinct
     }
-}
-
-fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Rule> {
-    symbols.check(sentence)?;
-    let lowering = Lowering::new(symbols, None, &sentence.source);
-    let observed =
-        |expr: Expr| harness.observed(symbols.spec, None, &expr, Moment::After).map_err(Refusal::Unsupported);
-    match &sentence.form {
-        Form::Always { once, during, holds } => {
-            let limit = |it: &Option<Formula>| it.as_ref().map(|it| observed(lowering.in_one_state(it)?)).transpose();
-            let scope = Scope { once: harness.once_started(limit(once)?), during: limit(during)?, exempt: Vec::new() };
-            let holds = observed(lowering.condition(holds)?)?;
-            Ok(if formula::reads_old(&holds) { Rule::Change { scope, holds } } else { Rule::State { scope, holds } })
-        }
-        Form::OnlyChanges { functions, unchanged } => {
-            let exempt = functions.iter().map(|name| symbols.api_function(name)).try_collect()?;
-            let scope = Scope { once: harness.once_started(None), during: None, exempt };
-            Ok(Rule::Change { scope, holds: observed(lowering.condition(unchanged)?)? })
-        }
-        Form::NeverBlocks(function) => never_blocks(symbols, harness, function),
-        Form::Call { function, branches } => call_rule(symbols, harness, function, branches, &sentence.source),
-        Form::Possible(condition) => {
-            let condition = observed(lowering.in_one_state(condition)?)?;
-            Ok(Rule::Possible(harness.once_started(Some(condition.clone())).unwrap_or(condition)))
-        }
-        Form::BuiltIn(property) => Ok(Rule::BuiltIn(*property)),
-        Form::Informal => Ok(Rule::Informal),
-        Form::Unread(reason) => Ok(Rule::Unread(reason.clone())),
-        _ => Err(Refusal::Unread("an assumption is not a rule".into())),
-    }
-}
-
-fn called(symbols: &Symbols, name: &Term) -> Binding<FunctionId> {
-    let function = symbols.api_function(name)?;
-    match symbols.spec.functions[function].role {
-        Role::Internal => {
-            Err(Refusal::Unsupported(format!("the assumptions say that no client calls `{}`", name.text)))
-        }
-        _ => Ok(function),
-    }
-}
-
-/// A rule about states, since one about calls would not judge a call that never returns.
-fn never_blocks(symbols: &Symbols, harness: &Harness, name: &Term) -> Binding<Rule> {
-    let (functions, id) = (&symbols.spec.functions, called(symbols, name)?);
-    let callees = waits::behind(id, |id| functions[id].steps.values().filter_map(Step::callee).collect());
-    let unseen = callees.into_iter().chain(Some(id).filter(|_| functions[id].role == Role::Destructor));
-    let wait = unseen.flat_map(|id| functions[id].steps.values()).find(|step| waiting::is_wait(step));
-    match (wait, harness.has_blocked(id)) {
-        (None, Some(has)) => Ok(Rule::State { scope: Scope::default(), holds: Expr::unary(UnaryOp::Not, has) }),
-        _ => Err(Refusal::Unsupported(
-            "a wait in a destructor, or in a recursive or large function, is not watched".into(),
-        )),
-    }
-}
-
-fn call_rule(symbols: &Symbols, harness: &Harness, name: &Term, branches: &[Branch], source: &Source) -> Binding<Rule> {
-    let (spec, function) = (symbols.spec, called(symbols, name)?);
-    let lowering = Lowering::new(symbols, Some(function), source);
-    let observed = |expr: &Expr, at| harness.observed(spec, Some(function), expr, at).map_err(Refusal::Unsupported);
-    let joined =
-        |op, first: Option<Expr>, then: Expr| first.into_iter().fold(then, |then, it| Expr::binary(op, it, then));
-    // A branch that reads through an argument applies only where that is not NULL.
-    let branch = |branch: &Branch| -> Binding<(Option<Expr>, Expr)> {
-        let when = branch.when.as_ref().map(|when| lowering.condition(when)).transpose()?;
-        let (when, ensures) = (when.as_ref().map(formula::without_old), lowering.condition(&branch.ensures)?);
-        let given = harness.non_null(function, &when.iter().chain([&ensures]).collect_vec());
-        let when = when.map(|when| observed(&when, Moment::Condition)).transpose()?;
-        let ensures = observed(&ensures, Moment::After)?;
-        Ok(match when {
-            _ if branches.len() > 1 => (when, joined(BinaryOp::Implies, given, ensures)),
-            Some(when) => (Some(joined(BinaryOp::And, given, when)), ensures),
-            None => (given, ensures),
-        })
-    };
-    let (when, ensures) = match branches {
-        [only] => branch(only)?,
-        // Two rules could each be true of a different state in one call, so these make one.
-        _ => {
-            let conditions = branches.iter().filter_map(|it| it.when.as_ref()).map(|it| lowering.condition(it));
-            let conditions: Vec<_> = conditions.try_collect()?;
-            let given = harness.non_null(function, &conditions.iter().collect_vec());
-            (given, formula::first_that_applies(branches.iter().map(branch).try_collect()?))
-        }
-    };
-    Ok(Rule::Call { function, when, ensures })
 }

@@ -7,15 +7,17 @@ use std::{
 
 use itertools::Itertools;
 
-use super::{Binding, Refusal, guess};
+use super::{
+    Binding, Refusal, guess,
+    watches::{Noted, Notes},
+};
 use crate::{
-    analysis::waits,
     c,
     error::{Diagnostic, Result, nearest},
-    extract::harness::{Harness, errno, outside},
-    requirements::{Document, Sentence, Term},
+    extract::harness::{Harness, errno},
+    requirements::{Event, Lexicon, Sentence, Term},
     spec::{
-        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Role, Source, Spec, Step, Type, c_name,
+        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Place, Role, Source, Spec, Type, Watch, c_name,
         text::{self, Meaning, Names, Printer},
     },
 };
@@ -42,8 +44,11 @@ pub struct Symbols<'a> {
     constants: Constants,
     /// All that the C declares.
     declared: BTreeMap<String, Declared<'a>>,
-    /// What the documents define, in lower case.
+    /// What plants define, in lower case.
     defined: HashSet<String>,
+    pub notes: Notes,
+    /// The argument in which a function gets the shared object, if that may be NULL.
+    objects: HashMap<FunctionId, Place>,
     constant_names: OnceCell<HashSet<String>>,
     suggestions: RefCell<HashMap<String, Option<String>>>,
 }
@@ -61,7 +66,7 @@ enum Declared<'a> {
 
 impl<'a> Symbols<'a> {
     /// `spec` is the program's, with these constants added.
-    pub fn new(program: &'a c::Program, spec: &'a Spec, constants: Constants, documents: &[Document]) -> Self {
+    pub fn new(program: &'a c::Program, spec: &'a Spec, constants: Constants, defined: &[String]) -> Self {
         let names = |(id, name): (GlobalId, &'a str)| [name, c_name(name)].into_iter().dedup().map(move |it| (it, id));
         let globals = spec.globals.iter().map(|(id, global)| (id, &*global.name)).flat_map(names).into_group_map();
         let callable = program.spec.functions.iter().filter(|(_, function)| function.role != Role::Internal);
@@ -73,9 +78,11 @@ impl<'a> Symbols<'a> {
             globals,
             functions: callable.map(|(id, function)| (c_name(&function.name), id)).collect(),
             declared: declared(program),
-            defined: documents.iter().flat_map(|document| &document.names).map(|name| name.to_lowercase()).collect(),
+            defined: defined.iter().map(|name| name.to_lowercase()).collect(),
             constant_names: OnceCell::new(),
             suggestions: RefCell::default(),
+            notes: Notes::new(),
+            objects: HashMap::new(),
         }
     }
 
@@ -84,6 +91,8 @@ impl<'a> Symbols<'a> {
         for (name, object) in harness.object_names() {
             self.globals.entry(name).or_insert(vec![object]);
         }
+        let functions = self.spec.functions.keys();
+        self.objects = functions.filter_map(|id| Some((id, harness.object_argument(id)?.clone()))).collect();
         self
     }
 
@@ -99,33 +108,44 @@ impl<'a> Symbols<'a> {
         self.constant_names.get_or_init(|| self.program.constant_names().into_iter().map(|it| it.to_string()).collect())
     }
 
+    fn is_known(&self, name: &str) -> bool {
+        BUILT_IN.contains(&name)
+            || self.globals.contains_key(name)
+            || self.defined.contains(&name.to_lowercase())
+            || self.is_in_c(name)
+            || self.within(None).is_type(name)
+            || self.program.has_function(name)
+    }
+
+    /// Any function will do, even a static one or one of the system's.
+    pub fn require_function(&self, term: &Term) -> Binding<()> {
+        match self.is_function(&term.text) || self.program.has_function(&term.text) {
+            true => Ok(()),
+            false => Err(Refusal::Unread(format!("`{}` is not the name of a function", term.text))),
+        }
+    }
+
     /// Refuses a sentence with a name that nothing defines. Only a word in backticks is surely meant as one.
     pub fn check(&self, sentence: &Sentence) -> Binding<()> {
-        let terms = sentence.form.terms().into_iter();
-        let names = terms.flat_map(|term| names_in(term).into_iter().map(move |name| (term, name))).collect_vec();
+        self.check_terms(sentence.form.terms(), &sentence.source)
+    }
+
+    pub fn check_terms(&self, terms: Vec<&Term>, source: &Source) -> Binding<()> {
+        let names = terms
+            .into_iter()
+            .flat_map(|term| names_in(&term.text).into_iter().map(move |name| (term, name)))
+            .collect_vec();
         let is_defined = |name: &str| self.defined.contains(&name.to_lowercase());
-        let is_known = |name: &str| {
-            BUILT_IN.contains(&name)
-                || self.globals.contains_key(name)
-                || is_defined(name)
-                || self.is_in_c(name)
-                || self.within(None).is_type(name)
-        };
-        let unknown = names.iter().filter(|(_, name)| !is_known(name)).collect_vec();
+        let unknown = names.iter().filter(|(_, name)| !self.is_known(name)).collect_vec();
         if let Some((_, word)) = unknown.iter().find(|(term, _)| !term.quoted) {
-            let cause = format!("reading stopped at \"{word}\", which is not a name in the C");
-            return Err(Refusal::Unread(format!("{cause}; write a C expression in backticks there")));
+            return Err(Refusal::Unread(format!("reading stopped at \"{word}\", which is not a name in the C")));
         }
         if !unknown.is_empty() {
-            let problem = |(term, name): &(&Term, String)| {
-                self.unknown(name, &Source { line: term.line, ..sentence.source.clone() })
-            };
+            let problem = |(term, name): &(&Term, String)| self.unknown(name, &term.source(source));
             return Err(Refusal::BadInput(unknown.into_iter().map(problem).collect()));
         }
         match names.iter().find(|(_, name)| is_defined(name)) {
-            Some((_, name)) => {
-                Err(Refusal::Unread(format!("`{name}` comes from a glossary or a plant, which are not read yet")))
-            }
+            Some((_, name)) => Err(Refusal::Unread(format!("`{name}` comes from a plant, which is not read yet"))),
             None => Ok(()),
         }
     }
@@ -141,7 +161,9 @@ impl<'a> Symbols<'a> {
         }
         let problem = Diagnostic::at(source, format!("`{name}` is not a name in the C"));
         match suggestions.get(name).and_then(Option::as_ref) {
-            Some(nearest) => problem.help(format!("the nearest name is `{nearest}`")),
+            Some(nearest) => problem.help(format!(
+                "the nearest name is `{nearest}`; to keep `{name}`, add \"| `{name}` | `{nearest}` |\" to a glossary"
+            )),
             None => problem,
         }
     }
@@ -166,6 +188,25 @@ impl<'a> Symbols<'a> {
     }
 }
 
+impl Lexicon for Symbols<'_> {
+    fn is_name(&self, word: &str) -> bool {
+        let is_value = !matches!(self.declared.get(word), Some(Declared::Local(_) | Declared::Field));
+        self.is_known(word) && (is_value || self.globals.contains_key(word))
+    }
+
+    fn is_function(&self, word: &str) -> bool {
+        self.functions.contains_key(word)
+    }
+
+    fn similar(&self, word: &str) -> Option<String> {
+        let names = self.declared.iter().filter(|(_, kind)| **kind > Declared::Field).map(|(name, _)| name);
+        let names = names.chain(self.constant_names().iter().filter(|_| word.contains('_')).sorted());
+        let near = nearest(word, names.map(String::as_str).filter(|it| it.len().abs_diff(word.len()) <= 1))?;
+        let distance = strsim::damerau_levenshtein(&near.to_lowercase(), &word.to_lowercase());
+        (near != word && distance <= usize::from(word.len() > 5)).then(|| near.into())
+    }
+}
+
 /// The names that one sentence may use.
 #[derive(Clone, Copy)]
 pub struct InScope<'a> {
@@ -186,21 +227,19 @@ impl InScope<'_> {
         result.ok_or_else(|| Refusal::Unread(format!("`{}` returns nothing", c_name(&function.name))))
     }
 
-    /// That an outside call has failed during the call.
-    pub fn any_error(&self) -> Binding<Expr> {
-        let functions = &self.symbols.spec.functions;
-        let callees = |id: FunctionId| functions[id].steps.values().filter_map(Step::callee).collect();
-        let mut unseen = self.function.into_iter().flat_map(|id| waits::behind(id, callees)).map(|id| &functions[id]);
-        if let Some(callee) = unseen.find(|it| it.steps.values().any(|step| outside::failure(it, step).is_some())) {
-            return Err(Refusal::Unsupported(format!(
-                "errors in `{}`, which is recursive or large, are not watched",
-                callee.name
-            )));
-        }
-        Ok(self
-            .function
-            .and_then(|id| outside::any_error(&functions[id]))
-            .map_or(Expr::bool(false), |flag| flag.read()))
+    pub fn noted(&self, event: &Event) -> Binding<Noted> {
+        let function = self.function.map(|id| c_name(&self.symbols.spec.functions[id].name));
+        let noted = self.symbols.notes.get(&event.watch(function)).cloned();
+        noted
+            .unwrap_or_else(|| Err(Refusal::Unread("only a rule about a call can speak of what happens in one".into())))
+    }
+
+    /// The function's arguments.
+    pub fn arguments(&self) -> Vec<Expr> {
+        let function = self.function.map(|id| &self.symbols.spec.functions[id]).into_iter();
+        let passed = function
+            .flat_map(|it| it.locals.iter().filter(|(_, it)| it.kind.is_passed()).map(|(id, _)| it.local_place(id)));
+        passed.filter(|it| it.ty().is_scalar()).map(|it| it.read()).collect()
     }
 
     pub fn reads_errno(&self, expr: &Expr) -> bool {
@@ -211,6 +250,11 @@ impl InScope<'_> {
     }
 
     pub fn resolve(&self, name: &str) -> Binding<Meaning> {
+        let is_static_local = |id: &GlobalId| self.symbols.spec.globals[*id].name.contains("::");
+        let namesakes = self.symbols.globals.get(name).filter(|_| name == RESULT && self.result().is_ok());
+        if namesakes.is_some_and(|all| all.iter().all(is_static_local)) {
+            return self.result();
+        }
         match (self.variable(name)?, name) {
             (Some(_), RESULT) if self.result().is_ok() => {
                 Err(Refusal::Unread("`result` is also a name in the C; write \"shall return\" for the result".into()))
@@ -250,6 +294,14 @@ impl InScope<'_> {
         };
         match self.symbols.globals.get(name).into_iter().flatten().min_set_by_key(distance)[..] {
             [] => Ok(None),
+            // Under another function's name for it, the shared object is still what this one is passed.
+            [global]
+                if spec.globals[*global].of_clients
+                    && matches!(spec.globals[*global].ty, Type::Pointer(_) | Type::Struct(_))
+                    && let Some(own) = self.function.and_then(|it| self.symbols.objects.get(&it)) =>
+            {
+                Ok(Some(Meaning::Place(own.clone())))
+            }
             [global] if spec.globals[*global].of_clients && matches!(spec.globals[*global].ty, Type::Struct(_)) => {
                 Ok(Some(Meaning::Value(spec.global_place(*global).address())))
             }
@@ -302,17 +354,26 @@ impl Names for InScope<'_> {
     fn type_named(&self, name: &str) -> Option<Type> {
         self.symbols.program.integer_type(name)
     }
+
+    fn bit_fields(&self, name: &str) -> Vec<text::BitField> {
+        self.symbols.program.bit_fields(name)
+    }
 }
 
-fn names_in(term: &Term) -> Vec<String> {
-    text::parse(&term.text).map(|syntax| syntax.names().into_iter().map(String::from).collect()).unwrap_or_default()
+fn names_in(code: &str) -> Vec<String> {
+    text::parse(code).map(|syntax| syntax.names().into_iter().map(String::from).collect()).unwrap_or_default()
 }
 
-/// The constants that the sentences name, each with a name that means nothing else in the spec.
-pub fn constants(program: &c::Program, sentences: &[&Sentence]) -> Result<Constants> {
+/// The constants that the sentences and the watches name, each with a name that means nothing else in the spec.
+pub fn constants(program: &c::Program, sentences: &[&Sentence], watches: &[(Watch, Source)]) -> Result<Constants> {
     let spec = &program.spec;
     let variables: HashSet<&str> = spec.globals.values().map(|global| c_name(&global.name)).collect();
-    let names = sentences.iter().flat_map(|sentence| sentence.form.terms()).flat_map(names_in).unique();
+    let terms = sentences.iter().flat_map(|sentence| sentence.form.terms()).map(|term| &term.text);
+    let names = terms
+        .chain(watches.iter().flat_map(|(watch, _)| &watch.operands))
+        .unique()
+        .flat_map(|it| names_in(it))
+        .unique();
     let names = names.filter(|name| !variables.contains(&**name) && !BUILT_IN.contains(&&**name)).collect_vec();
     let locals: HashSet<&str> = spec.functions.values().flat_map(|it| it.locals.values()).map(|it| &*it.name).collect();
     let values = program.constants(&names.iter().map(String::as_str).collect_vec())?;

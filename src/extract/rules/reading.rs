@@ -1,7 +1,11 @@
 //! A rule on one line, so that its author can see how a sentence was read.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
 use super::{formula, names::Symbols};
-use crate::spec::{Expr, Function, FunctionId, Local, LocalKind, Role, Rule, Scope, Source};
+use crate::spec::{Expr, Function, FunctionId, Happening, Local, LocalKind, Role, Rule, Scope, Source, c_name};
 
 /// In characters. The spec has the rest.
 const MAX_LENGTH: usize = 400;
@@ -32,13 +36,40 @@ pub fn rule(symbols: &Symbols, rule: &Rule) -> String {
 
 pub fn expr(symbols: &Symbols, function: Option<FunctionId>, expr: &Expr) -> String {
     let text = match function {
-        Some(function) => symbols.printer.within(&symbols.spec.functions[function]).expr(expr),
+        Some(function) => of_a_call(symbols, &symbols.spec.functions[function], expr),
         None => symbols.printer.expr(expr),
     };
     match text.char_indices().nth(MAX_LENGTH) {
         Some((end, _)) => format!("{} ...", text[..end].trim_end()),
         None => text,
     }
+}
+
+/// The shared object has one name, and what is watched with operands as `frees(p)` or `calls(f, x)`.
+fn of_a_call(symbols: &Symbols, function: &Function, expr: &Expr) -> String {
+    let printer = symbols.printer.within(function);
+    let own = symbols.spec.watches.iter().filter(|it| it.function.as_deref() == Some(c_name(&function.name)));
+    let deeds = own.filter_map(|watch| {
+        let verb = match watch.happening {
+            Happening::Calls => "calls",
+            Happening::Fails if watch.operands.len() > 1 => "returns",
+            Happening::Frees => "frees",
+            Happening::FreesAll => "frees_everything",
+            Happening::ReturnsNew => "returns_new_object",
+            _ => return None,
+        };
+        Some((&symbols.notes.get(watch)?.as_ref().ok()?.expr, format!("{verb}({})", watch.operands.join(", "))))
+    });
+    let deeds = deeds.flat_map(|(noted, words)| {
+        let written = printer.expr(noted);
+        [(format!("({written})"), words.clone()), (written, words)]
+    });
+    let is_shared = |name: &str| symbols.spec.globals.values().any(|it| it.of_clients && *it.name == *name);
+    let arguments = function.locals.values().filter(|it| it.kind.is_passed() && it.name.contains('$'));
+    let arguments = arguments.filter(|it| is_shared(c_name(&it.name)));
+    let arguments = arguments.map(|it| (it.name.to_string(), c_name(&it.name).to_string()));
+    let replacements = deeds.sorted_by_key(|(old, _)| Reverse(old.len())).chain(arguments);
+    replacements.fold(printer.expr(expr), |text, (old, new)| text.replace(&old, &new))
 }
 
 /// A condition on an outside function's result, which is that value.

@@ -68,6 +68,7 @@ impl<'a> Reader<'a> {
             self.phrase(&words.itself, Self::subject).map(|name| (name, Passed::Itself)),
             kept(&words.handed_out, false),
             kept(&words.lent, true),
+            sized(&words.within, Passed::Within),
             sized(&words.elements, Passed::Elements),
             sized(&words.bytes, Passed::Bytes),
             sized(&words.text, Passed::Text),
@@ -126,11 +127,11 @@ impl<'a> Reader<'a> {
         .parse(text)
     }
 
-    fn subjects(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
+    pub(super) fn subjects(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
         self.list(Self::subject, &self.words.values.and).map(joined).parse(text)
     }
 
-    fn all_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
+    pub(super) fn all_of(&self, text: &'a str) -> Parsed<'a, Vec<Term>> {
         self.list(Self::function, &self.words.values.and).map(joined).parse(text)
     }
 

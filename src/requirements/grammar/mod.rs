@@ -2,13 +2,17 @@
 //! each phrase is worded, and in what order its parts come.
 
 mod assumptions;
+mod clauses;
 mod conditions;
+mod locks;
 mod meaning;
+mod nearest;
 mod responses;
 mod rules;
+mod terms;
 mod values;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use nom::{
     Parser,
@@ -17,14 +21,15 @@ use nom::{
     multi::many0_count,
 };
 
-pub use meaning::Context;
-
+use self::meaning::Statement;
+pub use self::meaning::{Context, Move};
 use super::{
-    Form,
-    language::{Examples, LANGUAGES, Language},
+    Form, Glossary, Lexicon, Term,
+    language::{self, LANGUAGES, Language},
     passage::{Passage, fold, one_line},
     pattern::{Hole, Pattern, Visitor},
 };
+use crate::spec::Source;
 
 /// No list in a sentence is longer, which keeps formulas shallow.
 const MAX_LIST: usize = 64;
@@ -32,38 +37,87 @@ const MAX_LIST: usize = 64;
 /// How much of a sentence is quoted, in characters.
 const MAX_QUOTED: usize = 40;
 
-/// How much of a sentence is compared with the forms, in characters.
-const MAX_COMPARED: usize = 200;
-
 type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;
 
 const NO_MATCH: nom::Err<()> = nom::Err::Error(());
 
+type Part<'a, T> = fn(&Reader<'a>, &'a str) -> Parsed<'a, T>;
+
 /// A sentence that fits no form.
 pub struct Misfit {
     /// How many bytes no attempt could read.
-    unread: usize,
-    examples: fn(&Examples) -> &[String],
+    pub unread: usize,
+    /// The words that could have come next, if they were asked for.
+    pub expected: Vec<String>,
+    is_assumption: bool,
 }
 
-/// Reads a requirement. `context` is what the sentences before it, in the same item, have said.
-pub fn rule(sentence: &Passage, context: &mut Context) -> Result<Vec<Form>, Misfit> {
-    let statements = in_any_language(sentence, |examples| &examples.rules, |reader| reader.statements().ok())?;
+/// Reads a requirement. `context` is what the sentences before it have said.
+pub fn rule(sentence: &Passage, glossary: &Glossary, context: &mut Context) -> Result<Vec<Form>, Misfit> {
+    let (last, progress) = (context.last_function().map(String::from), Progress::of(sentence));
+    let reader = Reader {
+        is_present: context.is_present,
+        goes_on: context.is_about_a_call(),
+        ..Reader::new(sentence, glossary, &progress)
+    };
+    let statements = reader.about_its_function(last.as_deref()).ok_or_else(|| progress.misfit(false))?;
     Ok(statements.into_iter().flat_map(|statement| context.interpret(statement)).collect())
 }
 
 pub fn assumption(sentence: &Passage) -> Result<Form, Misfit> {
-    in_any_language(sentence, |examples| &examples.assumptions, |reader| reader.assumption().ok())
+    let (glossary, progress) = (Glossary::default(), Progress::of(sentence));
+    let form = Reader::new(sentence, &glossary, &progress).in_any_language(|it| it.assumption().ok());
+    form.ok_or_else(|| progress.misfit(true))
 }
 
-fn in_any_language<T>(
+/// Whether the sentence reads, where a word is a name only if the C has it.
+pub fn probe(
     sentence: &Passage,
-    examples: fn(&Examples) -> &[String],
-    read: impl Fn(&Reader) -> Option<T>,
-) -> Result<T, Misfit> {
-    let unread = Cell::new(sentence.text.len());
-    let found = LANGUAGES.iter().find_map(|words| read(&Reader { words, sentence, unread: &unread }));
-    found.ok_or(Misfit { unread: unread.get(), examples })
+    is_assumption: bool,
+    glossary: &Glossary,
+    lexicon: &dyn Lexicon,
+) -> Result<(), Misfit> {
+    let progress = Progress::of(sentence);
+    let reader = Reader {
+        lexicon: Some(lexicon),
+        is_present: !sentence.demands(),
+        ..Reader::new(sentence, glossary, &progress)
+    };
+    let reads = match is_assumption {
+        true => reader.in_any_language(|it| it.assumption().ok()).is_some(),
+        false => reader.about_its_function(None).is_some(),
+    };
+    if reads { Ok(()) } else { Err(progress.misfit(is_assumption)) }
+}
+
+/// The values in a table's cell, or `None` for *any*.
+pub fn values(cell: &Passage, glossary: &Glossary) -> Result<Option<Vec<Term>>, Misfit> {
+    let progress = Progress::of(cell);
+    match language::is(&cell.text, |it| &it.layout.any_state) {
+        true => Ok(None),
+        false => Reader::new(cell, glossary, &progress)
+            .in_any_language(|it| it.cell().ok())
+            .map(Some)
+            .ok_or_else(|| progress.misfit(false)),
+    }
+}
+
+/// How far the attempts to read a sentence have got. nom forgets that of an abandoned branch.
+struct Progress {
+    unread: Cell<usize>,
+    expected: RefCell<Vec<String>>,
+    /// Some words mean one thing for one function, and another for the next.
+    minds_function: Cell<bool>,
+}
+
+impl Progress {
+    fn of(sentence: &Passage) -> Self {
+        Self { unread: Cell::new(sentence.text.len()), expected: RefCell::default(), minds_function: Cell::new(false) }
+    }
+
+    fn misfit(&self, is_assumption: bool) -> Misfit {
+        Misfit { unread: self.unread.get(), expected: self.expected.take(), is_assumption }
+    }
 }
 
 impl Misfit {
@@ -75,33 +129,72 @@ impl Misfit {
             Some((end, _)) => format!("at \"{}...\"", rest[..end].trim_end()),
             None => format!("at \"{rest}\""),
         };
-        let shape = |passage: &Passage| -> String {
-            passage.map_code(|_| "`").to_lowercase().chars().take(MAX_COMPARED).collect()
-        };
-        let own = shape(sentence);
-        let examples = LANGUAGES.iter().flat_map(|language| (self.examples)(&language.examples));
-        // How a sentence starts says most about the form that was meant.
-        let likeness = |example: &&String| {
-            let other = shape(&Passage::new(0, example));
-            let shared = own.split(' ').zip(other.split(' ')).take_while(|(a, b)| a == b).count();
-            (shared, (strsim::sorensen_dice(&own, &other) * 1000.0) as u32)
-        };
-        let nearest = examples.rev().max_by_key(likeness).map_or("", String::as_str);
+        let nearest = nearest::form(sentence, self.is_assumption);
         Form::Unread(format!("reading stopped {place}; the nearest form is \"{nearest}\""))
     }
 }
 
 /// One attempt to read one sentence in one language.
+#[derive(Clone, Copy)]
 struct Reader<'a> {
     words: &'a Language,
     sentence: &'a Passage,
-    /// The least that any attempt has left unread. nom forgets how far an abandoned branch got.
-    unread: &'a Cell<usize>,
+    glossary: &'a Glossary,
+    subject: Subject<'a>,
+    /// A response needs no *shall*.
+    is_present: bool,
+    /// The sentence before it in its item was about a call, so *it* is still that function.
+    goes_on: bool,
+    /// Set if the sentence is the meaning of a term.
+    defined_at: Option<&'a Source>,
+    lexicon: Option<&'a dyn Lexicon>,
+    progress: &'a Progress,
+}
+
+/// The function that a sentence is about.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    /// With that of the sentence before.
+    Sought(Option<&'a str>),
+    Known(Option<&'a str>),
 }
 
 impl<'a> Reader<'a> {
+    fn new(sentence: &'a Passage, glossary: &'a Glossary, progress: &'a Progress) -> Self {
+        let (words, subject) = (&LANGUAGES[0], Subject::Sought(None));
+        Self {
+            words,
+            sentence,
+            glossary,
+            subject,
+            is_present: false,
+            goes_on: false,
+            defined_at: None,
+            lexicon: None,
+            progress,
+        }
+    }
+
+    fn in_any_language<T>(self, read: impl Fn(&Reader<'a>) -> Option<T>) -> Option<T> {
+        LANGUAGES.iter().find_map(|words| read(&Reader { words, ..self }))
+    }
+
+    /// A first reading finds the function, which may come after the words that depend on it.
+    fn about_its_function(self, last: Option<&'a str>) -> Option<Vec<Statement>> {
+        let first = Reader { subject: Subject::Sought(last), ..self }.in_any_language(|it| it.statements().ok())?;
+        if !self.progress.minds_function.get() {
+            return Some(first);
+        }
+        self.progress.unread.set(self.sentence.text.len());
+        let function = first.first().and_then(|it| it.function(last));
+        Reader { subject: Subject::Known(function), ..self }.in_any_language(|it| it.statements().ok())
+    }
+
     fn reached(&self, rest: &str) {
-        self.unread.set(self.unread.get().min(rest.len()));
+        if self.defined_at.is_none() && rest.len() < self.progress.unread.get() {
+            self.progress.unread.set(rest.len());
+            self.progress.expected.borrow_mut().clear();
+        }
     }
 
     /// A phrase with no holes.
@@ -110,11 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A phrase with one hole.
-    fn phrase<A>(
-        &self,
-        pattern: &'a Pattern,
-        hole: fn(&Self, &'a str) -> Parsed<'a, A>,
-    ) -> impl Parser<&'a str, Output = A, Error = ()> {
+    fn phrase<A>(&self, pattern: &'a Pattern, hole: Part<'a, A>) -> impl Parser<&'a str, Output = A, Error = ()> {
         move |text| {
             let mut found = None;
             let rest = self.fill(pattern, text, |_, text| keep(hole(self, text), &mut found));
@@ -126,8 +215,8 @@ impl<'a> Reader<'a> {
     fn pair<A, B>(
         &self,
         pattern: &'a Pattern,
-        first: fn(&Self, &'a str) -> Parsed<'a, A>,
-        second: fn(&Self, &'a str) -> Parsed<'a, B>,
+        first: Part<'a, A>,
+        second: Part<'a, B>,
     ) -> impl Parser<&'a str, Output = (A, B), Error = ()> {
         move |text| {
             let (mut a, mut b) = (None, None);
@@ -140,7 +229,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A part of the grammar, as a parser.
-    fn part<A>(&self, part: fn(&Self, &'a str) -> Parsed<'a, A>) -> impl Parser<&'a str, Output = A, Error = ()> {
+    fn part<A>(&self, part: Part<'a, A>) -> impl Parser<&'a str, Output = A, Error = ()> {
         move |text| part(self, text)
     }
 
@@ -177,5 +266,12 @@ impl<'a, F: FnMut(Hole, &'a str) -> Option<&'a str>> Visitor<'a> for Filler<'_, 
 
     fn passed_word(&mut self, rest: &'a str) {
         self.reader.reached(rest);
+    }
+
+    fn missed_word(&mut self, word: &str, text: &'a str) {
+        let Reader { lexicon, progress, .. } = self.reader;
+        if lexicon.is_some() && text.len() == progress.unread.get() {
+            progress.expected.borrow_mut().push(word.into());
+        }
     }
 }

@@ -1,11 +1,20 @@
 //! What a function shall do.
 
-use nom::{Parser, branch::alt, combinator::opt, multi::many_m_n, sequence::preceded};
+use nom::{
+    Parser,
+    branch::alt,
+    combinator::{consumed, opt, value},
+    multi::many_m_n,
+    sequence::preceded,
+};
 
-use super::{MAX_LIST, Parsed, Reader, conditions::MIXED};
+use super::{MAX_LIST, NO_MATCH, Parsed, Part, Reader, clauses::MIXED};
 use crate::{
-    requirements::{Formula, Term},
-    spec::BinaryOp::{self, *},
+    requirements::{Formula, Term, passage::Passage},
+    spec::{
+        BinaryOp::{self, *},
+        Happening,
+    },
 };
 
 struct Response {
@@ -25,18 +34,68 @@ impl<'a> Reader<'a> {
     pub(super) fn responses(&self, text: &'a str) -> Parsed<'a, Formula> {
         let words = &self.words.responses;
         let joiner = alt((self.words(&words.and), self.words(&words.then)));
-        let further = alt((
-            self.part(Self::demanded),
-            preceded(self.words(&words.not), self.part(Self::forbidden)),
-            self.part(Self::response),
-        ));
+        let needs_modal = !self.is_present && self.defined_at.is_none();
+        let further = || alt((self.part(Self::demanded), self.part(Self::without_modal)));
+        // In "`f` clears `x` and shall return 0", the last response has it.
+        let is_demanded = |written: &str| !needs_modal || Passage::new(0, written).demands();
         let all = |(first, rest): (Response, Vec<Response>)| {
             if !rest.is_empty() && (first.is_choice || rest.iter().any(|response| response.is_choice)) {
-                return Formula::Ambiguous(MIXED);
+                return Formula::Unclear(format!("{MIXED}; write a sentence for each response"));
             }
             Formula::chain(And, first.ensures, rest.into_iter().map(|response| response.ensures))
         };
-        (self.part(Self::demanded), many_m_n(0, MAX_LIST, preceded(joiner, further))).map(all).parse(text)
+        let mut responses = consumed((further(), many_m_n(0, MAX_LIST, preceded(joiner, further()))));
+        let (rest, (written, responses)) = responses.parse(text)?;
+        if is_demanded(written) { Ok((rest, all(responses))) } else { Err(NO_MATCH) }
+    }
+
+    fn without_modal(&self, text: &'a str) -> Parsed<'a, Response> {
+        let words = &self.words.responses;
+        let nothing = value(changes_nothing(), self.words(&words.change_nothing)).map(Response::from);
+        alt((
+            nothing,
+            preceded(self.words(&words.not), self.part(Self::forbidden)),
+            preceded(opt(self.words(&words.future)), self.part(Self::response)),
+        ))
+        .parse(text)
+    }
+
+    /// A term that stands for responses, or for what they ensure. One that is only a verb is not it.
+    fn defined_response(&self, text: &'a str) -> Parsed<'a, Formula> {
+        let meaning: Part<Formula> = |reader, text| {
+            let ensured = reader.part(Self::plain_condition).map(|it| it.formula);
+            alt((reader.part(Self::responses), ensured)).parse(text)
+        };
+        self.defined(text, meaning).and_then(|found| if self.term(found.0).is_ok() { Err(NO_MATCH) } else { Ok(found) })
+    }
+
+    /// *succeed* or *fail*
+    pub(super) fn ending(&self, text: &'a str) -> Parsed<'a, Formula> {
+        let words = &self.words.responses;
+        let ends = |words, is_failure| self.words(words).map(move |()| self.outcome(is_failure));
+        alt((ends(&words.succeed, false), ends(&words.fail, true))).parse(text)
+    }
+
+    /// What no state shows.
+    fn deed(&self, text: &'a str) -> Parsed<'a, Formula> {
+        let words = &self.words.responses;
+        let arguments: Part<_> = |reader, text| reader.list(Self::term, &reader.words.values.and).parse(text);
+        let call_with = self.pair(&words.call_with, Self::function, arguments);
+        let owner: Part<_> = |reader, text| {
+            let named = reader.part(Self::subject).map(Some);
+            alt((value(None, reader.words(&reader.words.responses.owner)), named)).parse(text)
+        };
+        let everything = preceded(self.words(&words.free_everything), opt(self.phrase(&words.owned_by, owner)));
+        alt((
+            value(changes_nothing(), self.words(&words.change_nothing)),
+            call_with.map(|(callee, (first, rest))| {
+                Formula::happens(Happening::Calls, [callee, first].into_iter().chain(rest))
+            }),
+            self.phrase(&words.call, Self::all_of).map(|callees| each(And, Happening::Calls, callees)),
+            everything.map(|owner| Formula::happens(Happening::FreesAll, owner.flatten())),
+            self.phrase(&words.free, Self::subjects).map(|pointers| each(And, Happening::Frees, pointers)),
+        ))
+        .parse(text)
     }
 
     fn demanded(&self, text: &'a str) -> Parsed<'a, Response> {
@@ -63,7 +122,17 @@ impl<'a> Reader<'a> {
         ));
         let ensure = (self.phrase(&words.ensure, Self::plain_condition))
             .map(|condition| Response { ensures: condition.formula, is_choice: condition.joiner == Some(Or) });
-        alt((self.phrase(&words.returns, Self::any_returned), update.map(Response::from), ensure)).parse(text)
+        let ending = alt((self.words(&words.succeed), self.words(&words.fail)));
+        alt((
+            self.part(Self::defined_response).map(Response::from),
+            preceded(ending, self.phrase(&words.and_return, Self::any_returned)),
+            alt((self.part(Self::ending), self.part(Self::deed))).map(Response::from),
+            self.phrase(&words.returns, Self::any_returned),
+            update.map(Response::from),
+            ensure,
+            value(changes_nothing(), self.words(&words.only_return)).map(Response::from),
+        ))
+        .parse(text)
     }
 
     /// What follows *not*.
@@ -74,7 +143,10 @@ impl<'a> Reader<'a> {
                 .map(move |x| Formula::binary(op, Formula::Target(x.clone()), Formula::Term(x).before()))
         };
         alt((
+            self.part(Self::defined_response).map(Formula::negated),
+            self.part(Self::ending).map(Formula::negated),
             self.phrase(&words.returns, Self::any_returned).map(|response| response.ensures.negated()),
+            self.phrase(&words.call, Self::any_of).map(|callees| each(Or, Happening::Calls, callees).negated()),
             self.phrase(&words.change, Self::none_changed),
             self.words(&words.block).map(|()| Formula::NeverBlocks),
             bounded(&words.increase, Le),
@@ -106,6 +178,16 @@ impl<'a> Reader<'a> {
         let all = |(first, others): (_, Option<_>)| Formula::chain(And, first, others);
         (self.part(Self::each_unchanged), others).map(all).parse(text)
     }
+}
+
+fn changes_nothing() -> Formula {
+    Formula::happens(Happening::ChangesNothing, [])
+}
+
+/// That it happens to each of these, or to any.
+fn each(op: BinaryOp, happening: Happening, operands: Vec<Term>) -> Formula {
+    let events = operands.into_iter().map(|operand| Formula::happens(happening, [operand]));
+    events.reduce(|a, b| Formula::binary(op, a, b)).unwrap_or(Formula::Result)
 }
 
 /// `x == old(x) op amount`

@@ -9,13 +9,13 @@ use nom::{
 };
 
 use super::{
-    MAX_LIST, NO_MATCH, Parsed, Reader,
+    MAX_LIST, NO_MATCH, Parsed, Part, Reader,
     conditions::Condition,
     meaning::{Claim, Limit, Statement},
     values::Test,
 };
 use crate::{
-    requirements::{Formula, Term, pattern::Pattern},
+    requirements::{Formula, Term, passage::is_wide, pattern::Pattern},
     spec::{
         BinaryOp::{self, *},
         BuiltIn,
@@ -28,34 +28,45 @@ const MAX_LIMITS: usize = 3;
 const NEVER_BOTH: &str =
     "it could forbid each of these, or only all at once; write two sentences, or \"shall never both hold\"";
 
-type Part<'a, T> = fn(&Reader<'a>, &'a str) -> Parsed<'a, T>;
-
 impl<'a> Reader<'a> {
     /// The whole sentence: a statement, and any that are joined to it by *otherwise*.
     pub(super) fn statements(&self) -> Result<Vec<Statement>, nom::Err<()>> {
-        let statements = many_m_n(1, MAX_LIST, self.part(Self::statement));
-        Ok(terminated(statements, self.part(Self::end)).parse(&self.sentence.text)?.1)
+        let statements = many_m_n(1, MAX_LIST, alt((self.part(Self::statement), self.part(Self::topic_first))));
+        let or_else = self.phrase(&self.words.rules.or_else, Self::returned);
+        let last = or_else.map(|result| Statement {
+            is_otherwise: true,
+            limits: Vec::new(),
+            claim: Claim::Call(None, result),
+        });
+        let (_, (statements, last, ())) = (statements, opt(last), self.part(Self::end)).parse(&self.sentence.text)?;
+        Ok(statements.into_iter().chain(last).collect())
     }
 
     fn statement(&self, text: &'a str) -> Parsed<'a, Statement> {
         let words = &self.words.rules;
         let (text, otherwise) = opt(self.words(&words.otherwise)).parse(text)?;
-        let claims: [Part<Claim>; 7] = [
+        // The words for a lock that is held can be those of a condition too.
+        if let Ok((rest, claim)) = terminated(self.part(Self::locking), peek(self.part(Self::end))).parse(text) {
+            return Ok((rest, Statement { is_otherwise: otherwise.is_some(), limits: Vec::new(), claim }));
+        }
+        let claims: [Part<Claim>; 8] = [
+            Self::freedom,
+            Self::locking,
             Self::only_changes,
             Self::call,
             Self::change,
             Self::state,
             Self::result_only_if,
             Self::possibility,
-            Self::freedom,
         ];
         // In "While `a`, `b` and `c` shall hold", the comma ends the condition.
         for condition in [Self::condition as Part<Condition>, Self::condition_without_commas] {
-            let leading = self.limit([&words.when, &words.unless, &words.once], condition);
+            let leading = self.limit([&words.when, &words.unless, &words.once, &words.on], condition);
             let (text, mut limits) = many_m_n(0, MAX_LIMITS, leading).parse(text)?;
             for claim in claims {
-                let trailing = [&words.trailing_when, &words.trailing_unless, &words.trailing_once];
-                let end = peek(alt((self.part(Self::end), self.words(&words.otherwise))));
+                let trailing = [&words.trailing_when, &words.trailing_unless, &words.trailing_once, &words.trailing_on];
+                let or_else = self.phrase(&words.or_else, Self::returned).map(drop);
+                let end = peek(alt((self.part(Self::end), self.words(&words.otherwise), or_else)));
                 let whole = (self.part(claim), opt(self.limit(trailing, Self::condition)), end).parse(text);
                 if let Ok((rest, (claim, limit, ()))) = whole {
                     limits.extend(limit);
@@ -66,13 +77,32 @@ impl<'a> Reader<'a> {
         Err(NO_MATCH)
     }
 
+    /// The function, and perhaps *shall*, come before the condition: "`f` shall, if `P`, return 0". Chinese needs no comma.
+    fn topic_first(&self, text: &'a str) -> Parsed<'a, Statement> {
+        let (text, (topic, modal)) =
+            (self.part(Self::function), opt(self.words(&self.words.rules.shall))).parse(text)?;
+        let (text, comma) = opt(self.words(&self.words.conditions.comma)).parse(text)?;
+        if comma.is_none() && !text.trim_start().starts_with(is_wide) {
+            return Err(NO_MATCH);
+        }
+        let reader = Reader { is_present: self.is_present || modal.is_some(), ..*self };
+        let (rest, mut statement) = reader.statement(text)?;
+        match &mut statement.claim {
+            Claim::Call(function @ None, _) if !statement.limits.is_empty() => *function = Some(topic),
+            Claim::OnlyIf { function: function @ None, .. } => *function = Some(topic),
+            _ => return Err(NO_MATCH),
+        }
+        Ok((rest, statement))
+    }
+
     fn limit(
         &self,
-        [when, unless, once]: [&'a Pattern; 3],
+        [when, unless, once, on]: [&'a Pattern; 4],
         condition: Part<'a, Condition>,
     ) -> impl Parser<&'a str, Output = Limit, Error = ()> {
         let negated = |it: Condition| Limit::When(Condition { formula: it.formula.negated(), ..it });
         alt((
+            self.phrase(on, Self::occasion).map(Limit::When),
             self.phrase(when, condition).map(Limit::When),
             self.phrase(unless, condition).map(negated),
             self.phrase(once, condition).map(Limit::Once),
@@ -85,8 +115,12 @@ impl<'a> Reader<'a> {
     }
 
     fn result_only_if(&self, text: &'a str) -> Parsed<'a, Claim> {
-        let returns: Part<_> =
-            |reader, text| reader.pair(&reader.words.rules.may_return, Self::callee, Self::returned).parse(text);
+        let returns: Part<_> = |reader, text| {
+            let words = &reader.words.rules;
+            let callee: Part<_> = |reader, text| opt(reader.part(Self::callee)).map(Option::flatten).parse(text);
+            let ends = reader.pair(&words.may_end, callee, Self::ending);
+            alt((ends, reader.pair(&words.may_return, callee, Self::returned))).parse(text)
+        };
         let claim = |((function, result), condition): ((_, _), Condition)| Claim::OnlyIf {
             function,
             result,
@@ -104,11 +138,16 @@ impl<'a> Reader<'a> {
         let words = &self.words.rules;
         let holds = |modal, verb| terminated(self.part(Self::plain_condition), (self.words(modal), self.words(verb)));
         let never_holds = |it: Condition| match it.joiner {
-            Some(And) => Formula::Ambiguous(NEVER_BOTH),
+            Some(And) => Formula::Unclear(NEVER_BOTH.into()),
             _ => it.formula.negated(),
         };
         let crosses = |words, op| self.phrase(words, Self::term).map(move |bound| Test::new(op, bound));
-        let forbidden = alt((self.part(Self::being), crosses(&words.fall_below, Lt), crosses(&words.rise_above, Gt)));
+        let forbidden = alt((
+            self.part(Self::being),
+            crosses(&words.fall_below, Lt),
+            crosses(&words.rise_above, Gt),
+            self.phrase(&words.turn, Self::quality),
+        ));
         let test = alt((
             preceded(self.words(&words.shall_not), forbidden).map(Test::negated),
             preceded(self.words(&words.shall), self.part(Self::being)),
@@ -139,10 +178,13 @@ impl<'a> Reader<'a> {
             preceded(self.words(&words.shall_not), self.part(Self::trend)),
             value(Eq, (self.words(&words.shall), self.words(&words.stay_unchanged))),
         ));
-        let moves = many_m_n(1, MAX_LIST, self.pair(&words.from_to, Self::term, Self::term));
+        let step =
+            self.pair(&words.from_to, Self::term, Self::term).map(|(from, to)| [Some(vec![from]), Some(vec![to])]);
+        let moves = alt((many_m_n(1, MAX_LIST, step).map(Some), value(None, self.words(&words.as_follows))));
+        let variables = || [first.clone()].into_iter().chain(others.clone()).collect();
         alt((
             kept.map(|op| each(&|x| compared_with_before(x, op))),
-            preceded(self.words(&words.change_only), moves).map(|moves| each(&|x| changes_only(x, &moves))),
+            preceded(self.words(&words.change_only), moves).map(|moves| Claim::Moves(variables(), moves)),
         ))
         .parse(text)
     }
@@ -195,9 +237,4 @@ fn compared_with_before(x: Term, op: BinaryOp) -> Formula {
         Eq => Formula::Unchanged(x),
         _ => Formula::binary(op, Formula::Term(x.clone()), Formula::Term(x).before()),
     }
-}
-
-fn changes_only(x: Term, moves: &[(Term, Term)]) -> Formula {
-    let is = |value: &Term| Formula::binary(Eq, Formula::Term(x.clone()), Formula::Term(value.clone()));
-    Formula::chain(Or, Formula::Unchanged(x.clone()), moves.iter().map(|(from, to)| is(from).before().and(is(to))))
 }

@@ -12,12 +12,18 @@ shared:
   interrupts: "[所有|全部|全局] 中断"
   at_start: "[在] (` main `|main|程序) (开始|启动) [运行|执行] 时 [,]"
   thread: "线程|任务|客户端"
+  only: "(只|仅) (应当|应|能|可以|可|允许)|(应当|应|必须) (只|仅)"
+  holding: "[在] ([已] 持有 {2}|{2} 被 (持有|锁定)) (的时候|的情况下|时|期间) [,]"
+  error: "[任何|任意] [其他|其它] 错误"
 
 modals: [应, 必须, 不得]
 lookalikes: [响应, 相应, 对应, 适应, 反应, 供应, 回应, 效应, 感应, 呼应, 答应, 顺应, 应用, 应答, 应急, 应力, 应聘, 应邀,
   以应对, 于应对, 来应对, 能应对, 应对措施, 不得不, 不得已, 不得而知]
 hints: [始终, 永远, 从不, 绝不, 总是, 不能, 不可, 禁止, 需要]
 circumstances: ["时:", "时,", "后:", 情况下, 期间, 模式下, 状态下]
+conditionals: [如果, 假如, 若, 当, 除非, 则, 时]
+negations: {已: [未], 为: [不为], 是: [不是]}
+unnegatable: [且, 或, 和, 不, 未, 都, 均]
 abbreviations: []
 reserved: []
 
@@ -33,10 +39,21 @@ layout:
   informal: "非形式化|非正式"
   circumstance: "每当|仅当|当 `|如果|假如|若 `|一旦|除非|只要|只有|否则"
   qualification: "否则|除非|但"
+  term_column: "术语|用语|名词|词语"
+  meaning_column: "含义|意义|定义|表达式"
+  function_column: "[适用] 函数"
+  every_function: "all"
+  from_column: "从|由|(当前|原|源|起始|旧) 状态|现态"
+  to_column: "到|至|(下一|目标|新) 状态|次态"
+  any_state: "(任意|任何) [状态]|*"
+  any_of_these: "[满足] (以下|下列) (任一|任意一个|任何一个) (条件|情况) [成立]"
+  these_things: "(完成|执行) (以下|下列) (操作|动作)"
 
 values:
   literals: {"0": "零|假", "1": "一|真", "2": "二", "3": "三", "NULL": "null|空指针|空"}
   value_of: "{1} 的值"
+  described: "(参数|变量) {1}|{1} (参数|变量)"
+  result: "返回值"
   function: "函数 {1}|{1} 函数"
   it: "它|该函数|此函数"
   and: "以及|和|与|及|、"
@@ -48,7 +65,7 @@ values:
   greater: "(大于|超过|高于|多于|超出) {1}"
   less: "(小于|低于|少于) {1}"
   between: "(介于|位于|处于|在) {1} (和|与|到|至) {2} 之间"
-  zero: "零"
+  zero: "零|0"
   non_zero: "非零|非 0|真"
   "null": "null|空指针|空"
   non_null: "非空 [指针]|非 null"
@@ -58,10 +75,12 @@ values:
   value_in_relation: "[一个] {1} 的 (值|数)"
   value_of_kind: "[一个] {1} [值]"
   value_such_that: "[一个] 满足 {1} 的值"
+  new_object: "[一个] 新 [分配|创建|建] [的] (对象|句柄|实例)"
+  purpose: "[,] [以] 表示 (成功|失败|错误|出错)"
 
 conditions:
-  is: "为|是"
-  is_not: "不 (为|是)"
+  is: "[均|都] (为|是)"
+  is_not: "[均|都] 不 (为|是)"
   does_not: "不|未|没有"
   holds: "{1} 成立"
   does_not_hold: "{1} 不成立"
@@ -70,7 +89,25 @@ conditions:
   is_called: "{1} 被调用|调用 {1}"
   and: "[,] (并且|而且|且)"
   or: "[,] (或者|或)"
+  as_well_as: "以及|和|与|及"
   comma: ",|、"
+  opener: "要么"
+  plural: "均|都"
+  is_held: "[已] 持有 {1}|{1} 被持有"
+  is_not_held: "(未|没有) 持有 {1}|{1} 未被持有"
+  any_argument_is: "(任一|任意|任何) [一个] 参数 (为|是)"
+
+outcomes:
+  success: "[调用] 成功"
+  failure: "[调用] 失败"
+  succeeds: "[调用] {1} [调用] 成功"
+  fails: "[调用] {1} [调用] 失败"
+  an_error: "出错|(发生|出现) <error>"
+  any_error: "(发生|出现|遇到) <error>|出错"
+  no_error: "(没有|未) ([发生|出现] <error>|出错)"
+  allocation_fails: "[内存] 分配 [内存] 失败|内存不足"
+  allocation_succeeds: "[内存] 分配 [内存] 成功"
+  example: [成功, result == 0]
 
 rules:
   shall: "[始终|还|也] <shall> [始终|总是|一直|永远]"
@@ -81,10 +118,14 @@ rules:
   trailing_when: ", (如果|若|只要|当) {1} [<time>|的话]"
   trailing_unless: "[,] 除非 {1}"
   trailing_once: ", 一旦 {1}"
+  "on": "[如果|若|当|在] {1} (<time> [,|:]|,) [则]"
+  trailing_on: ", (如果|若) {1}"
   otherwise: "[,|;] 否则 [,|:]"
+  or_else: "[,|;] 否则 [为] {1}"
   hold: "[保持] 成立"
   hold_together: "同时成立"
   be: "保持为|保持|为|是"
+  turn: "(变为|变成) {1}"
   fall_below: "(降到|降至) {1} 以下"
   rise_above: "(升到|升至) {1} 以上"
   decrease: "减少|减小|下降|降低|变小|递减"
@@ -94,8 +135,10 @@ rules:
   change_only: "(只|仅) (<shall>|能|可以|可|允许)|<shall> (只|仅)"
   only_changes: "(只有|仅有|仅) {1} [才] (<shall>|能|可以|可) (改变|修改|更改) {2}|{2} ((只|仅) (<shall>|能|可以|可)|<shall> (只|仅)) (由|被) {1} (改变|修改|更改)"
   from_to: "[,|、] [或者|或|和] (从|由) {1} (变为|变成|变到|改为|转换为|转为|到) {2}"
+  as_follows: "(按照|按|依照|如) (下表|如下|以下|下列|下) [所示|方式|规则] [改变|变化|转换|迁移] [:]"
   only_if: "(仅当|只有当|只有在|只有|仅在) {2} [<time>] [,] {1}"
   may_return: "{1} [才] (<shall>|能|可以|可|会) 返回 {2}|{1} 才返回 {2}"
+  may_end: "{1} [才] (<shall>|能|可以|可|会) {2}"
   possible: "<shall> [有] 可能 [出现|使得|使|达到] {1}"
   possible_for: "{1} <shall> [有] 可能 {2}"
   impossible: "(不得|不应) (有可能|出现) {1} [的情况]"
@@ -106,10 +149,19 @@ rules:
   divergence: "发散"
   deterministic: "<system> <shall> (是确定性的|是确定的|具有确定性)"
 
+locks:
+  guarded: "{1} (<only> <holding> [被] (访问|读写)|<shall> (由|受) {2} 保护)|(只有|仅) <holding> 才 (<shall>|能|可以|可) 访问 {1}
+    |访问 {1} <time> [,] <shall> 持有 {2}"
+  writes_guarded: "{1} <only> <holding> [被] (写入|修改|改变)"
+  never_acquired: "<holding> <shall_not> (获取|获得|锁定|加锁) {1}|<shall_not> <holding> (获取|获得|锁定|加锁) {1}
+    |{1} <shall_not> <holding> [被] (获取|获得|锁定|加锁)"
+  never_called: "<holding> <shall_not> 调用 {1}|<shall_not> <holding> 调用 {1}|{1} <shall_not> <holding> <called>"
+
 responses:
   and: "[,] (并且|并|且|同时)"
   then: ",|、"
   not: "不"
+  future: "会"
   returns: "返回 {1}"
   increase_by: "(<object>|使) {1} (增加|加上|递增|加) {2}"
   decrease_by: "(<object>|使) {1} (减少|减去|递减|减) {2}"
@@ -118,6 +170,17 @@ responses:
   set: "<object> {1} (设置为|设置成|设为|设成|重置为|置为|置|赋值为|改为|更新为) {2}|设置 {1} 为 {2}"
   leave_unchanged: "保持 {1} 不变|使 {1} [保持] 不变"
   ensure: "(确保|保证) {1}"
+  succeed: "[返回] 成功"
+  fail: "[返回] 失败"
+  and_return: "[,] (并且|并|且) 返回 {1}"
+  change_nothing: "不 (做|作|进行|执行|产生) 任何 (改变|修改|更改|改动|操作|事情|事|效果)|不 (改变|修改) 任何 (状态|东西|内容)|什么 (也|都) 不 (做|改变)"
+  only_return: "[直接|立即] 返回"
+  call: "调用 {1}"
+  call_with: "调用 {1} [,] (参数为|传入) {2}|(以|使用|用) {2} [为参数|作为参数] 调用 {1}"
+  free: "释放 {1}"
+  free_everything: "释放 (所有|全部|一切) [的] [内存|资源]"
+  owned_by: "[与] {1} [相关] 的 (内存|资源)"
+  owner: "它|该对象"
   block: "[发生] 阻塞"
   change: "(改变|修改|更改) {1}"
   increase: "(增加|增大) {1}"
@@ -150,6 +213,7 @@ assumptions:
   errors_first: "(错误|出错) [处理] (规则|需求) 优先"
   is_null: "{1} [总|始终] (为|是) (null|空)"
   itself: "{1} 指向 [其] (所在|自身) [的] 结构体"
+  within: "{1} 指向 {2} [的] (内部|之内|之中)"
   handed_out: "{1} 是 <system> (给出|返回|分配) 的 [指针]"
   lent: "{1} (之前|先前) [已] 传给 [过] <system>"
   given_back: "[,] (并且|并|且) [被] 归还"
@@ -166,6 +230,13 @@ assumptions:
   atomic: "[对] {1} 的 [所有] (访问|读写) [都|均] (是|为) 原子 [操作|性] [的]"
   starts_masked: "<at_start> <interrupts> [已] [被|是] (屏蔽|关闭) [的]"
   starts_unmasked: "<at_start> <interrupts> (未 [被] 屏蔽|[已] [被|是] (开启|打开) [的])"
+
+advice:
+  joints: [并, 且, 或, 为, 是, 返回, 将, 增加, 减少, 超过, 低于, ",", "."]
+  rewordings: {需要: 应, 要: 应, 将会: 应, 会: 应}
+  response: "确保 `…`"
+  call: "形式化：当 `…` 时，`f` 应确保 `…`。"
+  state: "形式化：`…` 应始终成立。"
 
 examples:
   rules:
@@ -187,6 +258,11 @@ examples:
     - "`f` 应保持 `x` 不变。"
     - "当 `P` 时，`f` 应将 `x` 增加 `E`，并返回 `E`。"
     - "如果 `f` 返回 `V`，则应确保 `Q`。"
+    - "如果 `ext` 失败，`f` 应返回 `V`。"
+    - "成功时，`f` 应确保 `Q`。"
+    - "`f` 应调用 `ext`，参数为 `E`。"
+    - "`x` 只能在持有 `m` 时访问。"
+    - "持有 `m` 时不得调用 `ext`。"
     - "应有可能 `P`。"
     - "系统不得死锁。"
     - "系统不得有数据竞争。"

@@ -13,7 +13,13 @@ shared:
   handler: "(interrupt|irq) (handlers|handler|service (routines|routine))|isrs|isr"
   interrupts: "[all|the] (interrupts|irqs)"
   at_start: "(when|as) (` main `|main|the program) starts|at (reset|start [-] up|startup|the start)"
-  value: "value|number|integer|pointer|result"
+  value: "value|number|integer|pointer|result|handle|code|error code"
+  role: "parameters|parameter|arguments|argument|variable|flag"
+  error: "errors|error|failures|failure"
+  occurs: "occurs|occur|happens|(is|are) (encountered|detected)"
+  allocation: "[any|an|a|the] [memory] (allocations|allocation)|allocating [the|any] memory"
+  returns: "returns|return"
+  holding: "(while|when|if|with) {2} [is] (held|locked)|(while|when) holding {2}|under {2}"
 
 # A sentence with one of these is a requirement, unless it is part of a lookalike.
 modals: [shall, must, "shan't", "mustn't"]
@@ -23,12 +29,18 @@ hints: [should, never, always, "shouldn't"]
 # A lead-in with one of these anywhere in it limits the items under it.
 circumstances: [mode, apply when, apply while, apply if, apply only, applies when, applies while, applies if,
   applies only, hold when, hold while, hold if, hold only, true when, true while, true if]
+# A sentence with one of these has a condition.
+conditionals: [if, when, whenever, while, unless, upon, case, then]
+# How to say the opposite of a glossary's term that has one of these verbs, and none of the words below.
+negations: {is: [is not, "isn't"], are: [are not, "aren't"], exists: [does not exist, "doesn't exist"]}
+unnegatable: [and, or, any, all, "no", not, every, each, some, a, an, that, which]
 # A stop after one of these ends no sentence.
 abbreviations: [e.g, i.e, cf, vs, viz, approx, resp, incl]
 # These are names only in backticks.
 reserved: [and, or, nor, not, is, it, the, that, if, when, unless, then, shall, must, to, by, than, never, also,
   return, increase, decrease, increment, decrement, reduce, add, subtract, set, reset, assign, leave, keep, ensure,
-  guarantee, change, modify, succeed, fail, nothing, unchanged]
+  guarantee, change, modify, succeed, fail, nothing, unchanged, are, returns, sets, succeeds, fails, call, calls, free,
+  frees, store, "on", upon, otherwise, with]
 
 layout:
   assumptions: "[general|environmental|environment|usage|caller|design|api|operating|system|key]
@@ -49,11 +61,24 @@ layout:
     |in (case|the event|the case)"
   # How a sentence starts if it limits the one before.
   qualification: "otherwise|unless|except|but|else"
+  term_column: "terms|term|phrase"
+  meaning_column: "meaning|means|definition|expression"
+  function_column: "functions|function|applies to"
+  # What is no name in that column.
+  every_function: "and|or|all|any"
+  from_column: "from [state]|(current|old|source|previous) state|current|old|source"
+  to_column: "to [state]|(next|new|target|destination) state|next|new|target|destination"
+  any_state: "any [state]|*"
+  # In a lead-in, what stands for each item under it: a condition, and a response.
+  any_of_these: "(any|either) [one] of (the following|these) [conditions|cases] [holds|hold|applies|apply|occurs|(is|are) (true|met)]"
+  these_things: "do [all [of]|each of] the following"
 
 values:
   literals: {"0": "zero|false", "1": "one|true", "2": "two", "3": "three", "NULL": "null"}
   value_of: "the value of {1}"
-  function: "[the] function {1}|the {1} function"
+  described: "the [given|supplied|specified|provided] [<role>] {1} [<role>]|<role> {1}|{1} <role>"
+  result: "the (return value|returned value|result)"
+  function: "[the] function {1}|the {1} function|(a|any|each|every) call (to|of) {1}"
   it: "it|the function|the call"
   # Between names.
   and: "[,] and|,"
@@ -65,12 +90,12 @@ values:
   at_most: "(at most|no (more|greater|larger|higher) than|(less|smaller) than or equal to) {1}"
   greater: "((greater|more|larger|higher|bigger) than|above|exceeds|exceed) {1}"
   less: "((less|smaller|lower|fewer) than|below) {1}"
-  between: "between {1} and {2} [[,] inclusive]"
+  between: "(between {1} and {2}|(in|within) the range [from|of] {1} to {2}) [[,] inclusive]"
   # Kinds of value.
-  zero: "zero"
+  zero: "zero|0"
   non_zero: "non [-] zero|nonzero|true"
   "null": "null"
-  non_null: "non [-] null|nonnull"
+  non_null: "non [-] (null|` null `)|nonnull"
   positive: "positive"
   negative: "negative"
   non_negative: "non [-] negative|nonnegative"
@@ -78,10 +103,13 @@ values:
   value_in_relation: "(a|an) <value> [that is] {1}"
   value_of_kind: "[a|an] {1} [<value>]"
   value_such_that: "(a|an) <value> such that {1}"
+  new_object: "a [pointer to a] (new|newly (allocated|created)) (object|handle|block|instance)"
+  # A remark on what is returned.
+  purpose: "[,] (indicating|to (indicate|signal)) [an|a|the] (success|<error>)"
 
 conditions:
-  is: "is"
-  is_not: "is not|isn't"
+  is: "is|are [both|all]"
+  is_not: "(is|are) not|isn't|aren't"
   does_not: "does not|doesn't"
   holds: "{1} holds"
   does_not_hold: "{1} (does not|doesn't) hold|not {1}"
@@ -89,9 +117,32 @@ conditions:
   returns: "{1} returns {2}"
   does_not_return: "{1} (does not|doesn't) return {2}"
   is_called: "{1} is <called>"
-  and: "[,] and"
-  or: "[,] or"
+  or: "[,] (and / or|or) [if|when]"
+  and: "[,] and [if|when]"
+  # An "and" that joins only subjects.
+  as_well_as: "as well as"
   comma: ","
+  opener: "either|both"
+  # A verb that shows that the subjects before it share it.
+  plural: "are|aren't"
+  is_held: "{1} is held"
+  is_not_held: "{1} is not held"
+  any_argument_is: "any [of (the|its)] [supplied|given|input|pointer] (parameters|parameter|arguments|argument) (is|are)"
+
+outcomes:
+  # These two are also the terms that a glossary defines them by.
+  success: "success|[it] (succeeds|succeed)"
+  failure: "failure|[it] (fails|fail)"
+  # Function {1}.
+  succeeds: "[(the|a|every) call (to|of)|calling] {1} (succeeds|is successful|does not fail)"
+  fails: "[(the|a|any) call (to|of)|calling] {1} (fails|fail) [for any reason]"
+  an_error: "[any|an] [other] (errors|error) [[that] <occurs>]|any [other] <error> [[that] <occurs>]"
+  any_error: "(any|an|a) [other] <error> <occurs>|there (is|are) [any|an|a] [other] <error>
+    |any [other|underlying] (operation|call) fails"
+  no_error: "no <error> <occurs>|there (is|are) no <error>"
+  allocation_fails: "<allocation> (fails|fail)|memory (cannot|can't) be allocated|memory runs out"
+  allocation_succeeds: "<allocation> (succeeds|succeed)"
+  example: [succeeds, result == 0]
 
 rules:
   shall: "<shall> [also] [always|at all times]"
@@ -103,11 +154,18 @@ rules:
   trailing_when: "[,] <when> {1}"
   trailing_unless: "[,] (unless|except (when|if|while)) {1}"
   trailing_once: "[,] once {1}"
+  # Success, failure, an error or a term, before the rule and after it.
+  "on": "(on|upon|in [the] (case|event) of) {1} [,|:]"
+  trailing_on: "[,] (on|upon|for|in [the] (case|event) of) {1}"
   otherwise: "[,|;] [and] (otherwise|else) [,|:]"
+  # What is returned if the condition does not hold.
+  or_else: "[,|;] [and|or] {1} otherwise"
   # What may follow "shall" or "shall never" in a rule about states or changes.
   hold: "hold [true] [at all times]"
   hold_together: "both hold|hold (together|at once|at the same time)"
   be: "be|remain|stay"
+  # Only after "shall never".
+  turn: "(become|go|get) {1}"
   fall_below: "(fall|drop|go) below {1}"
   rise_above: "(rise|grow|go) above {1}"
   decrease: "decrease|be (decreased|reduced|decremented)|go down"
@@ -119,9 +177,11 @@ rules:
   only_changes: "only {1} (<shall>|may|can) [ever] (change|modify) {2}
     |{2} (<shall>|may|can) (only be (changed|modified)|be (changed|modified) only) by {1}"
   from_to: "[,] [and|or] from {1} to {2}"
+  as_follows: "(as follows|(as [shown|listed] in|according to) (the following table|this table|the table [below])) [:]"
   # In only_if, {1} is may_return and {2} is a condition.
   only_if: "{1} only (if|when) {2}"
   may_return: "{1} (<shall>|may) return {2}"
+  may_end: "{1} (<shall>|may) {2}"
   possible: "it <shall> be possible (that {1}|for {1} to hold|to reach a state (where|in which) {1})"
   possible_for: "it <shall> be possible for {1} to {2}"
   impossible: "it (<shall_not> be possible|<shall> be impossible) (that {1}|for {1} to hold)"
@@ -134,25 +194,53 @@ rules:
   divergence: "divergence|diverge"
   deterministic: "<system> <shall> (be deterministic|behave deterministically)"
 
+# What {1} is limited by mutex {2}.
+locks:
+  guarded: "{1} ((shall|must|may) be (accessed|read (and|or) written) only <holding>
+    |(shall|must|may) only [ever] be (accessed|read (and|or) written) <holding>
+    |(<shall> [always] be|is|are) (protected|guarded) by {2}|<shall_not> be accessed (unless {2} is held|without [holding] {2}))
+    |{2} <shall> be (held|locked) (whenever|when|while) (accessing {1}|{1} (is|are) accessed)"
+  writes_guarded: "{1} ((shall|must|may) be (written|changed|modified) only <holding>
+    |(shall|must|may) only [ever] be (written|changed|modified) <holding>)"
+  never_acquired: "{1} <shall_not> be (acquired|locked|taken) <holding>"
+  never_called: "{1} <shall_not> be <called> <holding>"
+
+# An item with an ID may leave out "shall", so each verb is here in the present tense too.
 responses:
   # Before the last response, and before any other.
-  and: "[,] and [also]"
+  and: "[,] and [also|then]"
   then: ","
-  not: "not|never"
-  returns: "return {1}"
+  not: "(does|will) not|doesn't|won't|not|never"
+  future: "will"
+  returns: "<returns> {1}"
   # Target {1}, and value {2}.
-  increase_by: "(increase|increment) {1} by {2}|add {2} to {1}"
-  decrease_by: "(decrease|decrement|reduce) {1} by {2}|subtract {2} from {1}"
-  increment: "increment {1}"
-  decrement: "decrement {1}"
-  set: "(set|reset) {1} (equal to|to) {2}|assign {2} to {1}"
-  leave_unchanged: "(leave|keep) {1} (unchanged|unmodified|untouched|as it is|as it was)"
-  ensure: "(ensure|guarantee) [that] {1}"
+  increase_by: "(increases|increase|increments|increment) {1} by {2}|(adds|add) {2} to {1}"
+  decrease_by: "(decreases|decrease|decrements|decrement|reduces|reduce) {1} by {2}|(subtracts|subtract) {2} from {1}"
+  increment: "(increments|increment) {1}"
+  decrement: "(decrements|decrement) {1}"
+  set: "(sets|set|resets|reset) {1} (equal to|to) {2}|(assigns|assign) {2} to {1}
+    |(stores|store|places|place|writes|write) {2} (into|in|to) {1}"
+  leave_unchanged: "(leaves|leave|keeps|keep) {1} (unchanged|unmodified|untouched|as it is|as it was)"
+  ensure: "(ensures|ensure|guarantees|guarantee) [that] {1}"
+  succeed: "succeeds|succeed|<returns> success"
+  fail: "fails|fail|<returns> (failure|an error)"
+  # After "succeed" or "fail", which it then says all about.
+  and_return: "[,] (and [shall] <returns>|[by] returning) {1}"
+  change_nothing: "[<returns> (and|without)] ((changes|change|does|do) nothing|(changing|doing) anything|(takes|take) no action
+    |(has|have) no effect|(makes|make) no (changes|change))"
+  only_return: "[simply|just] <returns> [immediately|at once]"
+  # Functions {1}, and arguments {2}.
+  call: "(calls|call|invokes|invoke) {1}"
+  call_with: "(calls|call|invokes|invoke) {1} [,] (with|passing [it]) {2} [as [the|its|an|a] <role>]"
+  free: "(frees|free|deallocates|deallocate) {1}"
+  free_everything: "(frees|free|releases|release) (everything|all [of] [the|its] [allocated] (memory|resources))"
+  owned_by: "(associated with|(used|held|allocated) (by|for)) {1}"
+  owner: "it|the [given] (handle|object|instance)"
   # Only after "not".
-  block: "block"
-  change: "(change|modify|alter) {1}"
-  increase: "increase {1}"
-  decrease: "decrease {1}"
+  block: "blocks|block"
+  change: "(changes|change|modifies|modify|alters|alter) {1}"
+  increase: "(increases|increase) {1}"
+  decrease: "(decreases|decrease) {1}"
 
 # Functions {1}, and a condition or value {2}.
 assumptions:
@@ -189,6 +277,7 @@ assumptions:
   errors_first: "error (rules|requirements|cases) (take|have) (precedence|priority)"
   is_null: "{1} is [always] null"
   itself: "{1} points to its own struct"
+  within: "{1} points (into|inside) {2}"
   handed_out: "{1} (was|is) [a pointer that was] handed out by <system>"
   lent: "{1} was passed to <system> (earlier|before)"
   given_back: "[,] and is given back"
@@ -207,6 +296,16 @@ assumptions:
   atomic: "[all|every|each] ((accesses|access) (to|of)|reads and writes (of|to)) {1} <is> atomic|{1} <is> accessed atomically"
   starts_masked: "<interrupts> are (masked|disabled) <at_start>"
   starts_unmasked: "<interrupts> are (unmasked|enabled|not masked) <at_start>"
+
+# For the sentence that is offered in place of an unread one.
+advice:
+  # An unknown phrase starts and ends at one of these, or at a modal or a conditional.
+  joints: [and, or, is, are, return, returns, set, increase, decrease, to, by, than, exceed, "on", for, ",", ".", ";"]
+  rewordings: {should: shall, will: shall, has to: shall, needs to: shall, is required to: shall, cannot: shall not,
+    go over: exceed, go under: be less than, go negative: be negative, become: be, give: return, yield: return}
+  response: "ensure `…`"
+  call: "formal: When `…`, `f` shall ensure `…`."
+  state: "formal: `…` shall always hold."
 
 # The nearest of these is shown beside a sentence that is unread.
 examples:
@@ -232,6 +331,14 @@ examples:
     - "If `P`, `f` shall return `E`."
     - "If `f` returns `V`, it shall ensure `Q`."
     - "`f` shall return `V` only if `P`."
+    - "If `ext` fails, `f` shall return `V`."
+    - "On success, `f` shall ensure `Q`."
+    - "`f` shall call `ext` with `E`."
+    - "`f` shall free `p`."
+    - "`f` shall change nothing."
+    - "`x` shall be accessed only while `m` is held."
+    - "`a` shall never be acquired while `b` is held."
+    - "`ext` shall never be called while `m` is held."
     - "It shall be possible that `P`."
     - "The API shall be free of deadlock."
     - "The API shall be free of data races."

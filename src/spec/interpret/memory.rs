@@ -135,6 +135,10 @@ impl View<'_> {
         match op {
             UnaryOp::Not => (number == 0).into(),
             UnaryOp::SearchBound => number,
+            UnaryOp::Judged => {
+                self.notes.borrow_mut().too_large |= number == 0;
+                1
+            }
             UnaryOp::Neg => self.compute(BinaryOp::Sub, ty, 0, number),
             UnaryOp::BitNot => ty.representation().wrap(!number),
             UnaryOp::IsSet => value.is_some().into(),

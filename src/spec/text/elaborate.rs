@@ -1,13 +1,20 @@
 //! From [`Syntax`] to typed expressions and places. It builds what is written, and simplifies nothing.
 
+use itertools::Itertools;
+
 use super::{
-    Form, Function, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, TypeName,
+    BitField, Form, Function, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, TypeName, links,
     names::{Binding, Word, is_literal, is_untyped},
+    syntax::Linked,
     typing::{self, is_integer, widens},
 };
 use crate::{
     error::nearest,
-    spec::{BinaryOp, Expr, ExprKind, IntType, Place, Quantified, Quantifier, Type, UnaryOp, arithmetic::sync},
+    spec::{
+        BinaryOp, Expr, ExprKind, Field, IntType, Place, Quantified, Quantifier, Type, UnaryOp,
+        arithmetic::{pointer::OBJECT_SHIFT, sync},
+        c_name,
+    },
 };
 
 type Result<T> = std::result::Result<T, TextError>;
@@ -139,11 +146,30 @@ impl<'a> Elaborator<'a> {
             Form::Select(condition, a, b) => self.select(condition, a, b, context),
             Form::Cast(name, operand) => self.cast(name, operand, syntax),
             Form::Call(function, operand) => self.call(*function, operand, context),
+            Form::Linked(kind, start, goal, link) => self.linked(*kind, (start, goal.as_ref()), link, syntax),
             Form::HoldsAnyLock => Ok(Expr::new(ExprKind::HoldsAnyLock, Type::Bool)),
             Form::Quantified(quantifier, variable, parts) => self.quantified(*quantifier, variable, parts),
-            _ => self.content(syntax),
+            _ => self.bit_field(syntax).and_then(|found| found.map_or_else(|| self.content(syntax), Ok)),
         };
         built.and_then(|expr| checked(expr, syntax))
+    }
+
+    fn bit_field(&self, syntax: &Syntax) -> Result<Option<Expr>> {
+        let (Form::Field(base, name) | Form::Arrow(base, name)) = &*syntax.form else { return Ok(None) };
+        let namesakes = self.names.bit_fields(name);
+        let whole = match *syntax.form {
+            _ if namesakes.is_empty() || self.mode != Mode::Math => return Ok(None),
+            Form::Field(..) => self.place(base)?,
+            _ => Place::deref(self.pointer(base)?),
+        };
+        let (layout, Type::Struct(owner)) = (self.names.layout(), whole.ty()) else { return Ok(None) };
+        let fitting = namesakes.iter().filter_map(|it| Some((it, layout.field(whole.ty(), &it.cell)?)));
+        let nearest = fitting.max_set_by_key(|(it, _)| *it.owner == *c_name(owner));
+        let value = |(it, cell): (&BitField, &Field)| {
+            let bits = promote(whole.clone().field(cell.name.clone(), cell.ty.clone()).read());
+            promote(Expr::binary(BinaryOp::Shr, bits, Expr::constant(it.shift.into(), Type::Math)).cast(it.ty.clone()))
+        };
+        Ok(nearest.into_iter().map(value).all_equal_value().ok().filter(|_| layout.field(whole.ty(), name).is_none()))
     }
 
     fn quantified(&self, quantifier: Quantifier, variable: &str, [from, to, body]: &[Syntax; 3]) -> Result<Expr> {
@@ -159,6 +185,22 @@ impl<'a> Elaborator<'a> {
         let body =
             if quantifier == Quantifier::Sum { inner.number(inner.value(body)?) } else { inner.condition(body)? };
         Ok(Quantified { quantifier, variable: variable.into(), from: start, to: end, body }.expr())
+    }
+
+    fn linked(
+        &self,
+        kind: Linked,
+        (start, goal): (&Syntax, Option<&Syntax>),
+        link: &str,
+        syntax: &Syntax,
+    ) -> Result<Expr> {
+        let start = self.pointer(start)?;
+        let first = self.field(Place::deref(start.clone()), link, syntax)?;
+        if first.ty() != start.ty() || self.mode == Mode::Machine {
+            return Err(mistyped(syntax, format!("`{link}` must point to the next `{}`, in a rule", first.root_ty)));
+        }
+        let goal = goal.map(|goal| self.value_of(goal, start.ty())).transpose()?;
+        Ok(links::written_out(kind, start, goal, |node| Place { path: first.path.clone(), ..Place::deref(node) }))
     }
 
     fn content(&self, syntax: &Syntax) -> Result<Expr> {
@@ -272,14 +314,25 @@ impl<'a> Elaborator<'a> {
         match op {
             BinaryOp::Add if a.ty().is_pointer() => Ok(Expr::binary(op, a, self.offset(right)?)),
             BinaryOp::Sub if a.ty().is_pointer() => match self.value(right) {
+                Ok(b) if b.ty() == a.ty() && self.mode == Mode::Math => Ok(self.distance(a, b)),
                 Ok(b) if b.ty().is_pointer() => {
-                    Err(TextError::new(right.at, Problem::Unsupported("the difference of two pointers".into())))
+                    Err(TextError::new(right.at, Problem::Unsupported("the difference of these two pointers".into())))
                 }
                 _ => Ok(Expr::binary(BinaryOp::Add, a, Expr::unary(UnaryOp::Neg, self.offset(right)?))),
             },
             _ if op.is_shift() => Ok(Expr::binary(op, self.number(a), self.number(self.value(right)?))),
             _ => self.term(right, a.ty()).map(|b| self.join(op, a, b)),
         }
+    }
+
+    /// In elements. Between different objects it is a quotient by zero, and so has no value.
+    fn distance(&self, a: Expr, b: Expr) -> Expr {
+        let size = self.names.layout().size_of(a.ty().element().unwrap_or(&Type::Void)).max(1);
+        let number = |value: u64| Expr::constant(value.into(), Type::Math);
+        let [a, b] = [a, b].map(|it| it.cast(Type::U64).cast(Type::Math));
+        let [first, second] = [&a, &b].map(|it| Expr::binary(BinaryOp::Shr, it.clone(), number(OBJECT_SHIFT.into())));
+        let stride = Expr::select(Expr::binary(BinaryOp::Eq, first, second), number(size), number(0));
+        Expr::binary(BinaryOp::Div, Expr::binary(BinaryOp::Sub, a, b), stride)
     }
 
     fn join(&self, op: BinaryOp, a: Expr, b: Expr) -> Expr {
@@ -369,6 +422,8 @@ impl<'a> Elaborator<'a> {
             Function::Valid => test(UnaryOp::IsValid),
             Function::IsCell => test(UnaryOp::IsCell),
             Function::SearchBound => Ok(Expr::unary(UnaryOp::SearchBound, self.condition(operand)?)),
+            Function::Judged if self.mode == Mode::Math => Ok(Expr::unary(UnaryOp::Judged, self.condition(operand)?)),
+            Function::Judged => Err(mistyped(operand, "only a rule can use `judged`".into())),
             Function::Machine | Function::SizeOf => self.machine().value(operand),
         }
     }

@@ -5,6 +5,8 @@
 
 mod describe;
 mod elaborate;
+mod exact;
+mod links;
 mod names;
 mod parse;
 mod print;
@@ -17,7 +19,9 @@ use std::fmt;
 
 pub use describe::describe_rule;
 pub use elaborate::{Elaborator, promote};
-pub use names::{Meaning, Names, SpecNames};
+pub use exact::{exact, exact_place};
+pub use links::MAX_NODES;
+pub use names::{BitField, Meaning, Names, SpecNames};
 pub use parse::{MAX_HEIGHT, MAX_NESTING, parse, parse_type};
 pub use print::Printer;
 pub use syntax::{Form, Function, Prefix, Syntax};

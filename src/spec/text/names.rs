@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{Form, Prefix, Syntax, syntax::Function as BuiltInFunction};
-use crate::spec::{Expr, Function, GlobalId, Layout, LocalId, Place, Spec, Type};
+use crate::spec::{Expr, Function, GlobalId, Layout, LocalId, Name, Place, Spec, Type};
 
 pub trait Names {
     fn layout(&self) -> &Layout;
@@ -14,6 +14,20 @@ pub trait Names {
     fn type_named(&self, _name: &str) -> Option<Type> {
         None
     }
+
+    /// Those of this name, in any struct.
+    fn bit_fields(&self, _name: &str) -> Vec<BitField> {
+        Vec::new()
+    }
+}
+
+pub struct BitField {
+    /// The struct's name in the C.
+    pub owner: Name,
+    /// The field that holds it and its neighbours.
+    pub cell: Name,
+    pub shift: u64,
+    pub ty: Type,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +101,10 @@ impl Names for Binding<'_> {
 
     fn type_named(&self, name: &str) -> Option<Type> {
         self.outer.type_named(name)
+    }
+
+    fn bit_fields(&self, name: &str) -> Vec<BitField> {
+        self.outer.bit_fields(name)
     }
 }
 

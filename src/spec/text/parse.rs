@@ -4,6 +4,7 @@ use nom::{Parser, sequence::delimited};
 
 use super::{
     Form, Function, Prefix, Problem, Syntax, TextError, TypeName,
+    syntax::Linked,
     syntax::{SELECT, precedence},
     token::{self, symbol},
 };
@@ -191,7 +192,12 @@ impl<'a> Reader<'a> {
             (Some(function), _) => Ok(Form::Call(function, self.closed_by(")")?)),
             (None, "holds_any_lock") if self.eat(")") => Ok(Form::HoldsAnyLock),
             (None, "sum") => Err(self.expected("a variable and `in`").help(QUANTIFIER_HELP)),
-            (None, "list" | "length" | "reaches") => Err(TextError::new(at, Problem::Unsupported(format!("`{name}`")))),
+            (None, _) if let Some(kind) = Linked::ALL.into_iter().find(|it| it.name() == name) => {
+                let start = self.closed_by(",")?;
+                let goal = (kind == Linked::Reaches).then(|| self.closed_by(",")).transpose()?;
+                let link = self.field()?;
+                if self.eat(")") { Ok(Form::Linked(kind, start, goal, link)) } else { Err(self.expected("`)`")) }
+            }
             _ => Err(TextError::new(at, Problem::Syntax(format!("an expression cannot call `{name}`")))
                 .help("say it in terms of variables, parameters and `result`")),
         }

@@ -193,6 +193,7 @@ impl<'a> Printer<'a> {
             UnaryOp::IsAddress => call(BuiltInFunction::IsAddress, self.value(operand)),
             UnaryOp::IsValid => call(BuiltInFunction::Valid, self.value(operand)),
             UnaryOp::IsCell => call(BuiltInFunction::IsCell, self.value(operand)),
+            UnaryOp::Judged => call(BuiltInFunction::Judged, self.term(operand, Some(&Type::Bool))),
             UnaryOp::SearchBound => call(BuiltInFunction::SearchBound, self.term(operand, Some(&Type::Bool))),
         }
     }
@@ -251,6 +252,7 @@ impl<'a> Printer<'a> {
             ExprKind::Unary(UnaryOp::Neg, a) => Form::Prefix(Prefix::Minus, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::BitNot, a) => Form::Prefix(Prefix::Complement, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::Not, a) => Form::Prefix(Prefix::Not, self.value(a)).into(),
+            ExprKind::Unary(UnaryOp::Judged, a) => call(BuiltInFunction::Judged, self.value(a)),
             ExprKind::Unary(UnaryOp::SearchBound, a) => call(BuiltInFunction::SearchBound, self.value(a)),
             ExprKind::Quantified(it) if is_math(&it.from) => {
                 self.quantified(it, (self.number(&it.from), self.number(&it.to)), |body| self.number(body))

@@ -32,6 +32,27 @@ pub enum Form {
     HoldsAnyLock,
     /// With the variable, the two ends of its range, and the body.
     Quantified(Quantifier, String, [Syntax; 3]),
+    /// With the first node, the one to reach, and the field that links them.
+    Linked(Linked, Syntax, Option<Syntax>, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linked {
+    List,
+    Length,
+    Reaches,
+}
+
+impl Linked {
+    pub(super) const ALL: [Self; 3] = [Self::List, Self::Length, Self::Reaches];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::List => "list",
+            Self::Length => "length",
+            Self::Reaches => "reaches",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +76,7 @@ pub enum Function {
     Valid,
     IsCell,
     SearchBound,
+    Judged,
     /// Its operand is read in [`super::Mode::Machine`].
     Machine,
 }
@@ -78,7 +100,7 @@ impl Prefix {
 impl Function {
     pub(super) fn named(name: &str) -> Option<Self> {
         use Function::*;
-        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, SearchBound, Machine]
+        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, SearchBound, Judged, Machine]
             .into_iter()
             .find(|it| it.name() == name)
     }
@@ -94,6 +116,7 @@ impl Function {
             Self::Valid => "valid",
             Self::IsCell => "is_cell",
             Self::SearchBound => "search_bound",
+            Self::Judged => "judged",
             Self::Machine => "machine",
         }
     }
@@ -128,6 +151,7 @@ impl Form {
             Self::Prefix(_, a) | Self::Cast(_, a) | Self::Field(a, _) | Self::Arrow(a, _) | Self::Call(_, a) => {
                 [Some(a), None, None]
             }
+            Self::Linked(_, a, b, _) => [Some(a), b.as_ref(), None],
             Self::Binary(_, a, b) | Self::Index(a, b) => [Some(a), Some(b), None],
             Self::Select(a, b, c) | Self::Quantified(_, _, [a, b, c]) => [Some(a), Some(b), Some(c)],
         };
@@ -240,6 +264,9 @@ impl fmt::Display for Syntax {
             Form::Arrow(a, name) => write!(f, "{}->{name}", Operand(a, POSTFIX)),
             Form::Index(a, index) => write!(f, "{}[{index}]", Operand(a, POSTFIX)),
             Form::Call(function, a) => write!(f, "{}({a})", function.name()),
+            Form::Linked(kind, a, b, link) => {
+                write!(f, "{}({}, {link})", kind.name(), [a].into_iter().chain(b).format(", "))
+            }
             Form::SizeOfType(ty) => write!(f, "sizeof({ty})"),
             Form::HoldsAnyLock => f.write_str("holds_any_lock()"),
             Form::Quantified(quantifier, variable, [from, to, body]) => {

@@ -81,7 +81,7 @@ fn quantified(it: &Quantified) -> Result<Type, String> {
 
 fn unary(op: UnaryOp, ty: &Type) -> Result<Type, String> {
     let (fits, wanted, result) = match op {
-        UnaryOp::Not | UnaryOp::SearchBound => (*ty == Type::Bool, "a `bool`", &Type::Bool),
+        UnaryOp::Not | UnaryOp::SearchBound | UnaryOp::Judged => (*ty == Type::Bool, "a `bool`", &Type::Bool),
         UnaryOp::Neg | UnaryOp::BitNot => (is_integer(ty), "an integer", ty),
         UnaryOp::IsSet => (is_data(ty), "a number or a pointer", &Type::Bool),
         UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell => (ty.is_pointer(), "a pointer", &Type::Bool),

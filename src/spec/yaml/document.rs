@@ -56,6 +56,21 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 words!(Role { Api, Initialiser, Destructor, Main, Internal });
 words!(Lifetime { Heap, Stack, Caller });
 words!(Ordering { Relaxed, Acquire, Release, AcqRel, SeqCst });
+words!(Happening {
+    Blocks,
+    Error,
+    AllocationFails,
+    Fails,
+    Calls,
+    Frees,
+    FreesAll,
+    ReturnsNew,
+    ChangesNothing,
+    AccessesWithout,
+    WritesWithout,
+    AcquiresUnder,
+    CallsUnder
+});
 words!(BuiltIn {
     Deadlock,
     LostWakeup,
@@ -93,6 +108,8 @@ record! {
         allows_leaks: bool,
         /// For the reader and the report. Their effect is in `role`, `requires`, `succeeds` and `serial`.
         assumptions: Vec<Assumption>,
+        /// What the steps take note of for the rules, so that the C can be read the same way again.
+        watches: Vec<Inline<Watch>>,
         /// The requirements, by ID.
         properties: Table<Property>,
     }
@@ -109,6 +126,16 @@ record! {
         compile_commands: Maybe<Text>,
         api: List,
         profiles: List,
+    }
+}
+
+record! {
+    Watch {
+        event: Happening;
+        /// The function whose calls it is about.
+        r#in: Maybe<Text>,
+        /// Functions' names and C expressions.
+        of: Vec<String>,
     }
 }
 
@@ -348,6 +375,8 @@ record! {
         unread: Maybe<String>,
         /// Why the sentence cannot be checked.
         unsupported: Maybe<String>,
+        /// Why a run that breaks it may be no fault, and so only makes it unknown.
+        doubt: Maybe<String>,
         /// The author marked it as not for checking.
         informal: bool,
     }

@@ -6,8 +6,6 @@ use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter, budget::Budget
 use super::{FORMAT, document::Document, nodes::At, suggest};
 use crate::{error::Diagnostic, spec::Source};
 
-const MAX_BYTES: usize = 256 << 20;
-
 /// The one key that every version of the format has.
 #[derive(Deserialize)]
 struct Versioned {
@@ -16,10 +14,6 @@ struct Versioned {
 
 pub fn document(text: &str, file: &str) -> Result<Document, Diagnostic> {
     let whole = Source::new(file, 0);
-    if text.len() > MAX_BYTES {
-        let cause = format!("a spec may have at most {} MiB", MAX_BYTES >> 20);
-        return Err(Diagnostic::at(&whole, cause).help("verify the code in smaller parts"));
-    }
     match parse::<Document>(text) {
         Ok(document) => check_format(&document.format, file).map(|()| document),
         // Another version would have other keys, so its version is the thing to report.

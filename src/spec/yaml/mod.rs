@@ -15,6 +15,8 @@ use crate::error::{Diagnostic, Result};
 
 /// The version of the format that this bimap reads and writes.
 pub const FORMAT: u32 = 1;
+/// Of a file.
+pub const MAX_BYTES: u64 = 256 << 20;
 
 const HEADER: &str = "\
 # What the C does, step by step, and what is required of it. Review it, edit it and commit it.

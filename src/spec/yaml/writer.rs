@@ -21,11 +21,18 @@ pub fn document(spec: &Spec) -> Document {
         source: text(assumption.source.as_ref().map(source::absolute)),
     });
     let properties = spec.requirements.iter().map(|requirement| {
-        let rules = requirement.rules.iter().map(|it| rule(spec, &rules, it).into()).collect();
+        let doubted =
+            |(at, it)| doc::Rule { doubt: Maybe(requirement.doubts.get(&at).cloned()), ..rule(spec, &rules, it) };
+        let rules = requirement.rules.iter().enumerate().map(|it| doubted(it).into()).collect();
         (
             &requirement.id,
             doc::Property { text: requirement.text.clone(), source: origin_of(&requirement.source), rules },
         )
+    });
+    let watches = spec.watches.iter().map(|it| doc::Watch {
+        event: it.happening.into(),
+        r#in: text(it.function.as_ref()),
+        of: it.operands.clone(),
     });
     let functions =
         spec.functions.values().map(|it| FunctionWriter { spec, function: it, printer: printer.within(it) });
@@ -48,6 +55,7 @@ pub fn document(spec: &Spec) -> Document {
         serial: spec.serial,
         allows_leaks: spec.allows_leaks,
         assumptions: assumptions.collect(),
+        watches: watches.map(Inline).collect(),
         properties: properties.collect(),
     }
 }

@@ -65,7 +65,7 @@ impl Lowering<'_> {
                 }
                 is_held
             }
-            ExprKind::Unary(UnaryOp::SearchBound, a) => self.condition(a)?,
+            ExprKind::Unary(UnaryOp::SearchBound | UnaryOp::Judged, a) => self.condition(a)?,
             ExprKind::HoldsAnyLock => self.holds_any_lock(&self.me),
             _ => {
                 let value = self.integer(expr)?;

@@ -110,7 +110,7 @@ impl<'w> Writer<'w> {
                     GoalKind::Violation => "violates",
                     GoalKind::Witness => "reaches the state of",
                     GoalKind::Trigger => "meets the condition of",
-                    GoalKind::TooLarge => "needs a number of more than 128 bits for",
+                    GoalKind::TooLarge => "needs too large a number, or too long a list, for",
                 };
                 vec![format!("No step {what} {}: {}", requirement.id, requirement.text)]
             }

@@ -23,6 +23,15 @@ pub fn read(document: &Document, log: &Log) -> Spec {
         origin: origin(&document.code),
         serial: document.serial,
         allows_leaks: document.allows_leaks,
+        watches: document
+            .watches
+            .iter()
+            .map(|it| crate::spec::Watch {
+                function: it.0.r#in.0.as_ref().map(|name| str::to_string(name)),
+                happening: it.0.event.into(),
+                operands: it.0.of.clone(),
+            })
+            .collect(),
         ..named.clone()
     };
     for (index, (name, written)) in document.structs.0.iter().enumerate() {

@@ -18,6 +18,12 @@ impl Reader<'_> {
             text: written.text.clone(),
             source: self.log.source(&written.source, id),
             rules: written.rules.iter().filter_map(|rule| self.rule(rule)).collect(),
+            doubts: written
+                .rules
+                .iter()
+                .enumerate()
+                .filter_map(|(at, rule)| Some((at, rule.doubt.0.clone()?)))
+                .collect(),
         }
     }
 
