@@ -4,7 +4,9 @@
 
 pub mod analysis;
 pub mod c;
+pub mod cancel;
 pub mod cli;
+pub mod config;
 pub mod csp;
 pub mod down;
 pub mod engine;

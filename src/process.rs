@@ -7,8 +7,14 @@ use std::{
     io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
+    process::ExitStatus,
     time::{Duration, Instant},
 };
+
+use crate::cancel;
+
+/// For a request to stop.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 /// Where a program is: at the path in `BIMAP_<NAME>` if that is set, else under the first of `commands`
 /// that is on the `PATH` or among the programs that `tools/setup` installed.
@@ -40,8 +46,44 @@ pub fn command(program: &Path, arguments: impl IntoIterator<Item = impl Into<OsS
     duct::cmd(program, arguments).stdin_null()
 }
 
-/// Runs until the command ends, `allowance` has passed or `deadline` has come.
+/// Runs until the command ends, `allowance` has passed, `deadline` has come or bimap is cancelled.
 pub fn run(command: &duct::Expression, allowance: Duration, deadline: Option<Instant>) -> io::Result<Finished> {
+    let end = Instant::now() + allowance;
+    supervise(command, |handle| wait(handle, Some(deadline.map_or(end, |deadline| deadline.min(end)))))
+}
+
+/// For another bimap, which is passed a request to stop and then ends by itself.
+pub fn run_to_end(command: &duct::Expression) -> io::Result<Finished> {
+    supervise(command, |handle| {
+        if wait(handle, None)?.is_none() {
+            signal(handle, libc::SIGTERM);
+        }
+        handle.wait().map(|output| Some(output.status))
+    })
+}
+
+/// Gives no status if the command is still running when it is due to end.
+fn wait(handle: &duct::Handle, deadline: Option<Instant>) -> io::Result<Option<ExitStatus>> {
+    loop {
+        let next_look = Instant::now() + BETWEEN_LOOKS;
+        let output = handle.wait_deadline(deadline.map_or(next_look, |deadline| deadline.min(next_look)))?;
+        if output.is_some() || cancel::is_due(deadline) {
+            return Ok(output.map(|output| output.status));
+        }
+    }
+}
+
+fn signal(handle: &duct::Handle, signal: libc::c_int) {
+    for group in handle.pids() {
+        // SAFETY: `killpg` has no memory effects, and the group is the child's own.
+        unsafe { libc::killpg(group as libc::pid_t, signal) };
+    }
+}
+
+fn supervise(
+    command: &duct::Expression,
+    wait: impl FnOnce(&duct::Handle) -> io::Result<Option<ExitStatus>>,
+) -> io::Result<Finished> {
     // Files rather than pipes: a grandchild that keeps a pipe open would keep its reader waiting.
     let (stdout, stderr) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
     let child = command.stdout_path(stdout.path()).stderr_path(stderr.path()).unchecked().before_spawn(|child| {
@@ -55,13 +97,9 @@ pub fn run(command: &duct::Expression, allowance: Duration, deadline: Option<Ins
         Ok(())
     });
     let handle = child.start()?;
-    let end = Instant::now() + allowance;
-    let status = handle.wait_deadline(deadline.map_or(end, |deadline| deadline.min(end)));
-    for group in handle.pids() {
-        // SAFETY: `killpg` has no memory effects, and the group is the child's own.
-        unsafe { libc::killpg(group as libc::pid_t, libc::SIGKILL) };
-    }
-    let status = status?.map(|output| output.status);
+    let status = wait(&handle);
+    signal(&handle, libc::SIGKILL);
+    let status = status?;
     handle.wait()?;
     Ok(Finished {
         code: status.and_then(|status| status.code()),

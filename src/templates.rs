@@ -38,13 +38,21 @@ pub enum NotGenerated {
     BadInput(Diagnostic),
 }
 
+impl NotGenerated {
+    pub fn into_diagnostic(self) -> Diagnostic {
+        let (Self::Refused(problem) | Self::BadInput(problem)) = self;
+        problem
+    }
+}
+
 /// Renders the template `name`. A file of that name in `overrides` replaces the built-in one, and so
-/// for any template that it includes. Nothing is escaped: the view must hold text that is safe as it is.
+/// for any template that it includes. Only HTML is escaped: any other view must hold text that is safe as it is.
 pub fn render(name: &str, view: &impl Serialize, overrides: Option<&Path>) -> Result<String, NotGenerated> {
     let folder = overrides.map(Path::to_path_buf);
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment
+        .set_auto_escape_callback(|name| if name.ends_with(".html.j2") { AutoEscape::Html } else { AutoEscape::None });
     environment.set_loader(move |name| match folder.as_ref().map(|folder| fs::read_to_string(folder.join(name))) {
         Some(Ok(text)) => Ok(Some(text)),
         Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {

@@ -7,12 +7,10 @@
 //!
 //! With the text before `=>` replaced by that after it, the first of those properties is false, and must not be proved.
 
-mod common;
-
 use std::fs;
 
+use crate::common::{Project, property, verdict};
 use bimap::spec::BuiltIn;
-use common::{Project, property, verdict};
 use serde_json::Value;
 
 struct Program {

@@ -1,9 +1,8 @@
 //! Certificates: what they hold, that a second solver accepts them, and that wrong ones are refused.
 
-mod common;
-
 use std::{collections::BTreeSet, fs, process::Command};
 
+use crate::common::{Project, Ran, property, verdict};
 use bimap::{
     engine::{
         Limits,
@@ -11,7 +10,6 @@ use bimap::{
     },
     templates::Generated,
 };
-use common::{Project, Ran, property, verdict};
 use serde_json::Value;
 
 const STOCK: &str = include_str!("certificates/stock.c");

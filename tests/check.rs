@@ -1,12 +1,9 @@
 //! `bimap check`. The models in `check/` state their own verdicts.
 
-#[expect(dead_code, reason = "the helpers for `verify` are not used here")]
-mod common;
-
 use std::fs;
 
+use crate::common::{Project, Ran};
 use bimap::report::Report;
-use common::{Project, Ran};
 use itertools::Itertools;
 use serde_json::Value;
 

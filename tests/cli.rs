@@ -1,11 +1,9 @@
 //! The commands, as the manual describes them.
 
-mod common;
-
 use std::{env, fs};
 
+use crate::common::{Project, Ran, property, verdict};
 use bimap::report::Report;
-use common::{Project, Ran, property, verdict};
 use serde_json::Value;
 
 const CODE: &str = include_str!("../examples/crowdfund/src/api.c");
@@ -18,14 +16,6 @@ fn crowdfund(code: &str) -> Project {
 }
 
 impl Project {
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.0.path().join(name).exists()
-    }
-
     /// Extracts the spec, and keeps it as `reviewed.yaml` with one piece of text replaced.
     fn review(&self, from: &str, to: &str) {
         assert_eq!(self.run("extract src/api.c req.md").code, 0);

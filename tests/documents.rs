@@ -1,10 +1,8 @@
 //! What bimap says of a document as a whole, and the one that it drafts.
 
-mod common;
-
 use std::fs;
 
-use common::{Project, verdict};
+use crate::common::{Project, verdict};
 use itertools::Itertools;
 use serde_json::{Value, json};
 

@@ -1,11 +1,9 @@
 //! Frama-C on the annotations that the commands write, run as the top of `acsl.c` says: every goal is counted.
 
 #[allow(dead_code, reason = "no report is read here")]
-mod common;
+use std::process::Command;
 
-use std::{fs, process::Command};
-
-use common::Project;
+use crate::common::Project;
 
 const CROWDFUND: &str = include_str!("../examples/crowdfund/src/api.c");
 const CROWDFUND_RULES: &str = include_str!("../examples/crowdfund/req.md");
@@ -39,18 +37,9 @@ impl Project {
         project
     }
 
-    fn file(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn edit(&self, name: &str, old: &str, new: &str) {
-        assert!(self.file(name).contains(old), "{name} has no {old:?}");
-        self.write(name, &self.file(name).replacen(old, new, 1));
-    }
-
     /// Of one function, or of all that the file's command names.
     fn goals(&self, function: Option<&str>, options: &str) -> Goals {
-        let (text, folder) = (self.file("bimap-out/acsl.c"), self.0.path().join("bimap-out"));
+        let (text, folder) = (self.read("bimap-out/acsl.c"), self.0.path().join("bimap-out"));
         let line = text.lines().find(|line| line.contains("frama-c acsl.c")).unwrap();
         let functions = line.split(' ').skip_while(|word| *word != "-wp-fct").nth(1).unwrap();
         let line = line.replace(functions, function.unwrap_or(functions));
@@ -95,7 +84,7 @@ fn wrong_code_and_wrong_annotations_leave_goals_of_crowdfund_open() {
 #[test]
 fn every_goal_of_the_lease_table_is_proved_and_none_vacuously() {
     let project = Project::annotated(LEASES, LEASES_RULES);
-    assert!(!project.file("bimap-out/acsl.c").contains("not annotated"));
+    assert!(!project.read("bimap-out/acsl.c").contains("not annotated"));
     let rules = ["rule_1", "rule_2", "rule_3", "rule_4", "rule_5", "rule_6", "rule_7"];
     let goals = project.goals(None, SMOKE);
     goals.assert_all_proved(&rules);
@@ -115,7 +104,7 @@ fn the_broken_lease_table_is_violated_and_leaves_goals_open() {
 
     project.write("api.c", broken);
     let report = project.report("api.c req.md --engines explore --only memory --clients 1 --calls 1");
-    assert_eq!(common::verdict(&report, "memory"), "violated");
+    assert_eq!(crate::common::verdict(&report, "memory"), "violated");
 }
 
 #[test]
@@ -132,7 +121,7 @@ fn each_loop_gets_its_own_invariants_in_its_own_terms() {
 #[test]
 fn quantified_invariants_hold_for_buffers_of_any_length() {
     let project = Project::annotated(include_str!("down/loops/queries.c"), include_str!("down/loops/queries.md"));
-    assert!(!project.file("bimap-out/acsl.c").contains("count <= 4"));
+    assert!(!project.read("bimap-out/acsl.c").contains("count <= 4"));
     project.goals(Some("position,halve"), "").assert_all_proved(&["rule_1", "rule_2", "rte_mem_access"]);
     assert!(!project.goals(Some("has_colon"), "").has_open("rte_mem_access"));
 }
@@ -142,7 +131,7 @@ fn what_is_not_annotated_is_listed_by_line() {
     let project =
         Project::new(&[("odd.c", include_str!("down/loops/odd.c")), ("odd.h", include_str!("down/loops/odd.h"))]);
     assert_eq!(project.run("extract odd.c --engines prove").code, 0);
-    let text = project.file("bimap-out/acsl.c");
+    let text = project.read("bimap-out/acsl.c");
     let listed = text.lines().skip_while(|line| !line.contains("Loops that")).take_while(|line| *line != " */");
     insta::with_settings!({ snapshot_path => "down/snapshots" }, {
         insta::assert_snapshot!("unannotated", listed.collect::<Vec<_>>().join("\n"))
@@ -156,13 +145,13 @@ fn down_writes_what_verify_does() {
         Project::new(&[("api.c", include_str!("down/loops/meter.c")), ("req.md", include_str!("down/loops/meter.md"))]);
     project.write(
         "api.c",
-        &(project.file("api.c")
+        &(project.read("api.c")
             + "static char row[50];\nvoid wipe(void) { for (int i = 0; i < 50; i++) row[i] = 0; }\n"),
     );
     project.report("api.c req.md --engines prove,explore");
     for target in ["acsl", "cbmc"] {
         assert_eq!(project.run(&format!("down bimap-out/spec.yaml --to {target} --out other")).code, 0);
-        assert_eq!(project.file(&format!("other/{target}.c")), project.file(&format!("bimap-out/{target}.c")));
+        assert_eq!(project.read(&format!("other/{target}.c")), project.read(&format!("bimap-out/{target}.c")));
     }
-    assert_eq!(project.file("other/acsl.c").matches("loop variant").count(), 3);
+    assert_eq!(project.read("other/acsl.c").matches("loop variant").count(), 3);
 }

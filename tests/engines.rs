@@ -2,15 +2,10 @@
 //!
 //! `BIMAP_SEEDS=FROM..TO` runs other seeds, as `tools/campaign` does.
 
-#[path = "engines/leaps.rs"]
 mod leaps;
-#[path = "engines/numeric.rs"]
 mod numeric;
-#[path = "engines/protocols.rs"]
 mod protocols;
-#[path = "engines/reduction.rs"]
 mod reduction;
-#[path = "engines/slices.rs"]
 mod slices;
 
 use std::{collections::HashSet, env, fs, ops::Range};

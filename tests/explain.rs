@@ -1,8 +1,6 @@
 //! `bimap explain`, and the slices of counterexamples that it shows.
 
-mod common;
-
-use common::{Project, property, verdict};
+use crate::common::{Project, property, verdict};
 use serde_json::Value;
 
 const STOCK: &str = include_str!("certificates/stock.c");

@@ -1,8 +1,6 @@
 //! Interrupts, beyond the verdicts in `tests/verdicts/interrupt-*.c`: the example, the wordings and the spec's file.
 
-mod common;
-
-use common::{Project, property, verdict};
+use crate::common::{Project, property, verdict};
 
 const RULES: &str = include_str!("../examples/uart/req.md");
 const BUILT_IN: &str = "src/api.c req.md --engines builtin";
@@ -17,7 +15,7 @@ int leave(void) { if (--depth) return 0; on(); return 1; }
 void get(void) { off(); restore(save()); running = 1; on(); }
 ";
 
-fn extract(assumptions: &str, options: &str) -> common::Ran {
+fn extract(assumptions: &str, options: &str) -> crate::common::Ran {
     let items: String = assumptions.lines().map(|line| format!("- {line}\n")).collect();
     let document = format!("# Assumptions\n{items}");
     Project::new(&[("api.c", DRIVER), ("req.md", &document)]).run(&format!("extract api.c req.md {options}"))

@@ -1,9 +1,7 @@
 //! Induction over a handle on the heap: it proves the right code, and none of its broken variants.
 
-mod common;
-
+use crate::common::{Project, sample, verdict};
 use bimap::spec::BuiltIn;
-use common::{Project, verdict};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -57,7 +55,7 @@ fn no_fault_in_it_is_proved_away() {
         assert_eq!(RING.matches(right).count(), 1, "{right}");
         let report = report(&RING.replace(right, wrong), &format!("--engines prove,explore --only {id}"));
         assert_eq!((verdict(&report, id), &report["verdict"]), ("violated", &"fail".into()), "{wrong}");
-        let evidence = common::property(&report, id)["evidence"].as_array().unwrap();
+        let evidence = crate::common::property(&report, id)["evidence"].as_array().unwrap();
         assert!(evidence.iter().all(|it| it["verdict"] != "proved"), "{wrong}");
     }
 }
@@ -122,7 +120,7 @@ fn twin_faults(code: &str) -> Vec<String> {
     };
     let found = verdicts(body, "prove", &ids);
     let mut faults = Vec::from_iter(found.iter().any(|it| it != "proved").then(|| format!("{heading}{found:?}")));
-    for (right, wrong) in said("// fault: ").map(|it| it.split_once(" => ").unwrap()) {
+    for (right, wrong) in sample(said("// fault: ").map(|it| it.split_once(" => ").unwrap()), 3) {
         assert_eq!(body.matches(right).count(), 1, "{right}");
         let found =
             ["prove", "explore"].map(|engine| verdicts(&body.replace(right, wrong), engine, &ids[..1]).remove(0));

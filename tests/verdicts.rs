@@ -8,14 +8,13 @@
 //!
 //! `holds` stands for `proved` or `bounded`. A required built-in property that is not listed must hold,
 //! unless the file says `// All else is unknown.`, and `--no-reduce` must give the same answers on the model side.
+//! The tests try that on a sample, and `tools/campaign` on all.
 //! `BIMAP_VERDICTS` keeps to the files that have it in their names.
-
-mod common;
 
 use std::{fs, path::Path};
 
+use crate::common::{Project, property, sample, verdict};
 use bimap::spec::BuiltIn;
-use common::{Project, property, verdict};
 use rayon::prelude::*;
 
 const VERDICTS: [&str; 7] = ["proved", "bounded", "holds", "violated", "vacuous", "unknown", "unread"];
@@ -76,20 +75,22 @@ fn faults(path: &Path, options: &str) -> Vec<String> {
     faults.into_iter().map(describe).collect()
 }
 
-fn check_all(options: &str) {
+fn check_all(options: &str, stride: usize) {
     let mut paths: Vec<_> = fs::read_dir("tests/verdicts").unwrap().map(|entry| entry.unwrap().path()).collect();
     let wanted = std::env::var("BIMAP_VERDICTS").unwrap_or_default();
     paths.retain(|path| path.to_string_lossy().contains(&wanted));
-    let faults: Vec<_> = paths.par_iter().flat_map(|path| faults(path, options)).collect();
+    paths.sort();
+    let paths = sample(paths, if wanted.is_empty() { stride } else { 1 });
+    let faults: Vec<_> = paths.par_iter().with_max_len(1).flat_map(|path| faults(path, options)).collect();
     assert!(!paths.is_empty() && faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
 #[test]
 fn each_file_gets_its_verdicts() {
-    check_all("");
+    check_all("", 1);
 }
 
 #[test]
 fn no_verdict_depends_on_the_reduction() {
-    check_all("--no-reduce");
+    check_all("--no-reduce", 4);
 }

@@ -198,7 +198,14 @@ fn run_within(arguments: Vec<OsString>, output_limit: u64) -> Result<Finished> {
         };
         Ok(())
     });
-    process::run(&command, TIME_LIMIT, None).map_err(cannot_run)
+    match process::run(&command, TIME_LIMIT, None).map_err(cannot_run)? {
+        // What it has printed so far would pass for all of the file.
+        Finished { timed_out: true, .. } => {
+            let cause = format!("clang was stopped, or took over {} s to read the C", TIME_LIMIT.as_secs());
+            Err(Diagnostic::new(cause).help("check that `clang -fsyntax-only` accepts it").into())
+        }
+        finished => Ok(finished),
+    }
 }
 
 fn text(bytes: Vec<u8>) -> String {
@@ -234,7 +241,6 @@ fn complaints(origin: &Origin, file: &str, finished: &Finished) -> Error {
         return Error(errors);
     }
     let cause = match finished.code {
-        _ if finished.timed_out => format!("clang took over {} s to read this file", TIME_LIMIT.as_secs()),
         Some(code) => format!("clang failed with exit status {code}: {}", stderr.lines().next().unwrap_or("")),
         None => "clang crashed on this file, as it does on code that nests very deeply".into(),
     };

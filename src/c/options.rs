@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::clang::{operand, regular_file};
 use crate::{
     error::{Diagnostic, Result},
+    files,
     spec::{Origin, Source},
 };
 
@@ -122,7 +123,7 @@ fn sort<'w>(words: &'w [String], directory: &Path) -> (Vec<String>, Vec<&'w str>
         } else if let Some((option, value)) = with_operand(&WITH_WORD) {
             passed.push(format!("{option}{value}"));
         } else if let Some((option, path)) = with_operand(&WITH_PATH) {
-            passed.push(format!("{option}{}", operand(&directory.join(path).to_string_lossy())));
+            passed.push(format!("{option}{}", operand(&files::near(&directory.join(path)).to_string_lossy())));
         } else if is_forwarded || !(word == "-w" || IDLE.split(' ').any(|start| word.starts_with(start))) {
             refused.push(word);
             words.by_ref().take(WITH_OTHER.split(' ').any(|option| option == word).into()).for_each(drop);
@@ -147,19 +148,13 @@ fn recorded(database: &str, file: &str) -> Result<Vec<String>> {
         problem(0, format!("it has no command for `{file}`")).help("add the file to the build, or use -I and -D")
     })?;
     let words = if command.arguments.is_empty() { split(&command.command) } else { command.arguments.clone() };
-    let (mut passed, refused) = sort(&words, &near(&folder.join(&command.directory)));
+    let (mut passed, refused) = sort(&words, &files::near(&folder.join(&command.directory)));
     if let Some(flag) = refused.iter().find(|flag| UNMODELLED.iter().any(|start| flag.starts_with(start))) {
         let cause = format!("`{file}` is compiled with `{flag}`, which bimap does not model");
         return Err(problem(0, cause).help("use -I and -D if the code does not depend on it").into());
     }
     passed.splice(..0, words.first().and_then(|compiler| target_of(compiler)).map(|it| format!("--target={it}")));
     Ok(passed)
-}
-
-/// From the current folder, so that the spec names headers by no absolute path.
-fn near(directory: &Path) -> PathBuf {
-    let here = std::env::current_dir().ok();
-    here.and_then(|here| pathdiff::diff_paths(fs::canonicalize(directory).ok()?, here)).unwrap_or(directory.into())
 }
 
 /// A cross compiler is named after its target, as `arm-none-eabi-gcc` is.

@@ -7,8 +7,10 @@ use itertools::Itertools;
 
 use super::{Options, complain, out::hash, warn};
 use crate::{
+    cancel,
     csp::{self, Assertion, Model},
     error::{Diagnostic, Result, nearest},
+    files,
     report::assertions,
     spec::Source,
 };
@@ -39,9 +41,11 @@ pub fn run(path: &Path, fairness: Fairness, options: &Options) -> Result<u8> {
     errors.unique().for_each(|error| complain(&format!("error: {error}")));
     let mut report = assertions::report(&model, &chosen, answers);
     let regular = report.sources.iter().filter(|file| Path::new(file).is_file());
-    report.inputs = regular.filter_map(|file| Some((file.clone(), hash(&fs::read(file).ok()?)))).collect();
+    report.modules[0].inputs = regular.filter_map(|file| Some((file.clone(), hash(&fs::read(file).ok()?)))).collect();
+    report.interrupted = cancel::is_requested();
+    report.judge();
     options.print(|| assertions::render(&report), || serde_json::json!(report));
-    Ok(report.verdict.exit_code())
+    Ok(options.exit_code(&report))
 }
 
 fn read(path: &Path) -> Result<Model> {
@@ -49,7 +53,7 @@ fn read(path: &Path) -> Result<Model> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("cspm") => Err(problem("this is CSPM, and `check` reads CSP#", "export the model with `--to csp`").into()),
         Some("c" | "h" | "i" | "yaml" | "yml") => Err(problem("`check` reads only CSP#", "use `bimap verify`").into()),
-        _ => match csp::read(path)? {
+        _ => match csp::read(&files::relative(path))? {
             model if model.assertions.is_empty() => {
                 Err(problem("this model has no assertion", "add one, such as `#assert System() deadlockfree;`").into())
             }

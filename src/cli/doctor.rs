@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Options;
-use crate::{c, integrate::roster::TOOLS, report::terminal::plain};
+use crate::{c, integrate::roster::TOOLS, report::text::plain};
 
 #[derive(Serialize)]
 struct Entry {

@@ -1,66 +1,41 @@
 //! `bimap explain`
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
-use itertools::Itertools;
-use serde_json::{Value, json};
+use itertools::{Either, Itertools};
+use serde_json::json;
 
-use super::{Options, inputs::is_document, out::hash, warn};
+use super::{
+    Options,
+    inputs::is_document,
+    out::hash,
+    stored::{self, RUN_AGAIN},
+    warn,
+};
 use crate::{
     error::{Diagnostic, Error, Result, nearest},
     extract, integrate,
-    report::{
-        self, Property, Report,
-        explain::{Excerpts, Explanation},
-    },
+    report::{self, Excerpts, Module, Property, Report, explain::Explanation},
     spec::{Source, Spec},
 };
 
-const RUN_AGAIN: &str = "run `bimap verify` again";
-
 pub fn run(id: &str, is_full: bool, options: &Options) -> Result<()> {
-    let report = read_report(&options.out.join("report.json"))?;
+    let help = "run `bimap verify` first, or name its output folder with --out";
+    let report = stored::report(&options.out.join(report::JSON), help)?;
     let property = find(&report, id.trim())?;
-    let excerpts = read_inputs(&report)?;
-    let is_sliced = property.findings.is_empty() && property.verdict >= report::Verdict::Unknown;
-    let slice = is_sliced.then(|| read_spec(&report, &options.out)).flatten();
-    let slice = slice.and_then(|spec| integrate::static_slice(&spec, &report, &property.id));
+    let module = report.module_of(property).cloned().unwrap_or_default();
+    let excerpts = stored::excerpts([&module]);
+    check_inputs(&module, &excerpts)?;
+    let is_sliced =
+        property.findings.is_empty() && property.verdict >= report::Verdict::Unknown && module.unchecked.is_none();
+    let slice = is_sliced.then(|| read_spec(&module, &options.out.join(Module::folder(&module.name)))).flatten();
+    let slice = slice.and_then(|spec| integrate::static_slice(&spec, &report, property));
     let explanation = Explanation::new(property, slice, &excerpts, is_full);
     options.print(|| explanation.text(), || json!(explanation));
     Ok(())
-}
-
-/// Notes what the run was made from, so that `explain` can tell whether it still holds.
-pub fn stamp(report: &mut Report, spec: &Spec, named: &[PathBuf]) {
-    let lines = spec.steps().map(|step| &step.source).chain(spec.requirements.iter().map(|it| &it.source));
-    let files = lines.map(|it| &*it.file).chain(named.iter().filter_map(|it| it.to_str()));
-    let files: BTreeSet<_> = files.chain(spec.origin.files.iter().map(String::as_str)).collect();
-    // The system's headers differ between machines, and the report should not.
-    let is_users = |file: &&str| Path::new(file).is_relative() || named.iter().any(|it| it.as_os_str() == *file);
-    let hashed = files.into_iter().filter(is_users).filter_map(|file| Some((file.into(), hash(&fs::read(file).ok()?))));
-    report.inputs = hashed.collect();
-}
-
-fn read_report(path: &Path) -> Result<Report> {
-    let problem = |cause: String| Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause);
-    let bytes = fs::read(path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => problem("there is no report of a run here".into())
-            .help("run `bimap verify` first, or name its output folder with --out"),
-        _ => problem(format!("cannot read this report: {error}")).help(RUN_AGAIN),
-    })?;
-    let damaged = |error: serde_json::Error| {
-        problem(format!("this is not a report as bimap writes them: {error}")).help(RUN_AGAIN)
-    };
-    let report: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-    if let Some(format) = report.get("format").filter(|format| **format != report::FORMAT) {
-        let cause = format!("this report has format {format}, and this bimap reads format {}", report::FORMAT);
-        return Err(problem(cause).help(RUN_AGAIN).into());
-    }
-    Ok(serde_json::from_value(report).map_err(damaged)?)
 }
 
 fn find<'r>(report: &'r Report, id: &str) -> Result<&'r Property> {
@@ -75,32 +50,28 @@ fn find<'r>(report: &'r Report, id: &str) -> Result<&'r Property> {
 }
 
 /// A file that has changed makes the report untrue. One that is not here only leaves it without excerpts.
-fn read_inputs(report: &Report) -> Result<Excerpts> {
-    let (mut texts, mut changed, mut missing) = (BTreeMap::new(), Vec::new(), Vec::new());
-    for (file, known) in &report.inputs {
+fn check_inputs(module: &Module, excerpts: &Excerpts) -> Result<()> {
+    let unread = module.inputs.keys().filter(|file| !excerpts.files.contains_key(*file));
+    let (changed, missing): (Vec<_>, Vec<_>) = unread.partition_map(|file| {
         let problem = |cause: String| Diagnostic::at(&Source::new(file, 0), cause);
-        match fs::read(file) {
-            Ok(bytes) if hash(&bytes) == *known => {
-                let text = encoding_rs::UTF_8.decode(&bytes).0;
-                texts.insert(file.clone(), text.lines().map(String::from).collect());
-            }
-            Ok(_) => changed.push(problem("this file has changed since the last run".into()).help(RUN_AGAIN)),
-            Err(error) => missing.push(
+        match fs::metadata(file) {
+            Ok(_) => Either::Left(problem("this file has changed since the last run".into()).help(RUN_AGAIN)),
+            Err(error) => Either::Right(
                 problem(format!("cannot tell whether this file has changed since the last run: {error}"))
                     .help("run `bimap explain` in the folder where `bimap verify` ran"),
             ),
         }
-    }
+    });
     Error::unless_empty(changed)?;
     warn(&missing);
-    Ok(Excerpts(texts))
+    Ok(())
 }
 
 /// The spec of the run: the reviewed one that it was given, or the one that it wrote.
-fn read_spec(report: &Report, folder: &Path) -> Option<Spec> {
-    let inputs = || report.inputs.keys().map(PathBuf::from);
+fn read_spec(module: &Module, folder: &Path) -> Option<Spec> {
+    let inputs = || module.inputs.keys().map(PathBuf::from);
     let mut files = inputs().chain([folder.join("spec.yaml")]);
-    let file = files.find(|file| fs::read(file).is_ok_and(|bytes| hash(&bytes) == report.spec));
+    let file = files.find(|file| fs::read(file).is_ok_and(|bytes| hash(&bytes) == module.spec));
     let Some(spec) = file.as_ref().and_then(|file| extract::read_spec(file).ok()) else {
         warn(&[Diagnostic::new("the spec of the last run is gone or changed, so no slice is shown").help(RUN_AGAIN)]);
         return None;

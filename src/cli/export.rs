@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::{Options, inputs::read_spec, out};
+use super::{Options, inputs::read_spec, out, signals};
 use crate::{
     down,
-    engine::Lessons,
+    engine::{Lessons, proof},
     error::{Diagnostic, Result},
     integrate, model,
     spec::Spec,
@@ -69,7 +69,7 @@ fn write_one(
     spec: &Spec,
     options: &Options,
 ) -> Result<()> {
-    let file = file.map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem)?;
+    let file = file.map_err(NotGenerated::into_diagnostic)?;
     let written = Exports { files: vec![file], ..Exports::default() }.write(spec, &[path.into()], options)?;
     options.print(|| format!("wrote {}\n", written.join(", ")), || json!({ "files": written }));
     Ok(())
@@ -85,6 +85,16 @@ pub struct Exports {
 }
 
 impl Exports {
+    /// With none, no earlier run's are left to mislead.
+    pub fn none() -> Self {
+        let own = [integrate::TEST_PREFIX, proof::FOLDER];
+        Self { outdated: Self::names().chain(own).collect(), ..Self::default() }
+    }
+
+    fn names() -> impl Iterator<Item = &'static str> {
+        MODELS.map(up::Target::file_name).into_iter().chain(ANNOTATIONS.map(|(_, name)| name))
+    }
+
     /// The usual models and every annotated form.
     pub fn of(written: &Spec, lessons: &Lessons, options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
@@ -94,12 +104,11 @@ impl Exports {
         };
         let down = || down::render(ANNOTATIONS.map(|(target, _)| target), written, lessons, &options.out, templates);
         let (models, annotated) = rayon::join(|| options.timed("up", up), || options.timed("down", down));
-        let names = MODELS.map(up::Target::file_name).into_iter().chain(ANNOTATIONS.map(|(_, name)| name));
-        names.zip(models.into_iter().chain(annotated)).try_for_each(|(name, file)| exports.add(name, file))?;
+        Self::names().zip(models.into_iter().chain(annotated)).try_for_each(|(name, file)| exports.add(name, file))?;
         Ok(exports)
     }
 
-    pub fn add(&mut self, name: &'static str, file: std::result::Result<Generated, NotGenerated>) -> Result<()> {
+    fn add(&mut self, name: &'static str, file: std::result::Result<Generated, NotGenerated>) -> Result<()> {
         match file {
             Ok(file) => self.files.push(file),
             Err(NotGenerated::BadInput(problem)) => return Err(problem.into()),
@@ -114,6 +123,7 @@ impl Exports {
     /// Gives the paths written.
     pub fn write(&self, spec: &Spec, inputs: &[PathBuf], options: &Options) -> Result<Vec<String>> {
         let inputs: Vec<_> = inputs.iter().cloned().chain(spec.origin.files.iter().map(PathBuf::from)).collect();
+        signals::refuse_if_stopped()?;
         out::write(&options.out, &self.files, &self.outdated, &inputs)
     }
 }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     error::{Diagnostic, Result},
     extract::Extraction,
-    report::{self, terminal::plain},
+    report::{self, text::plain},
     spec::{Spec, yaml},
     templates::Generated,
 };

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Options, inputs::Inputs, out};
+use super::{Options, inputs::Inputs, out, signals};
 use crate::{
     error::Result,
     extract::draft::Topic,
     integrate::{draft::Draft, roster::Roster},
-    report::terminal::plain,
+    report::text::plain,
     templates::Generated,
 };
 
@@ -18,6 +18,7 @@ pub fn run(files: &[PathBuf], options: &Options) -> Result<()> {
     let mut plan = options.plan(Roster::of_model());
     let draft = Draft::of(&origin, &mut plan)?;
     let text = draft.text(&plan)?;
+    signals::refuse_if_stopped()?;
     let name = out::vacant_name(&options.out, "req", "md");
     let written = out::write(&options.out, &[Generated { name, text }], &[], files)?.concat();
 

@@ -6,12 +6,13 @@ use super::Options;
 use crate::{
     error::{Diagnostic, Result},
     extract::{self, Extraction},
+    files,
     spec::{Origin, Source, Spec},
 };
 
 #[derive(Default)]
 pub struct Inputs {
-    sources: Vec<String>,
+    pub sources: Vec<String>,
     documents: Vec<PathBuf>,
     pub spec: Option<PathBuf>,
 }
@@ -19,7 +20,8 @@ pub struct Inputs {
 impl Inputs {
     pub fn sort(files: &[PathBuf]) -> Result<Self> {
         let mut inputs = Self::default();
-        for file in files {
+        for file in files.iter().map(|file| files::relative(file)) {
+            let file = &file;
             let problem = |cause: &str| Diagnostic::at(&Source::new(&file.to_string_lossy(), 0), cause);
             let name = file.to_str().ok_or_else(|| problem("this name is not UTF-8").help("rename the file"))?;
             match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
@@ -39,6 +41,10 @@ impl Inputs {
             return Err(Diagnostic::new("a spec already holds its requirements").help(help).into());
         }
         Ok(inputs)
+    }
+
+    pub fn all(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(PathBuf::from).chain(self.documents.iter().chain(&self.spec).cloned()).collect()
     }
 
     pub fn only_c(self, command: &str) -> Result<Vec<String>> {

@@ -10,6 +10,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use itertools::Itertools;
@@ -25,27 +26,22 @@ const HASHES: &str = ".bimap-files.json";
 
 /// Writes the files, and removes bimap's own earlier ones whose names start with an `outdated` one. Gives the paths written.
 pub fn write(folder: &Path, files: &[Generated], outdated: &[&str], inputs: &[PathBuf]) -> Result<Vec<String>> {
-    let problem = |path: &Path, cause: String| {
-        Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause).help("name another folder with --out")
-    };
-    let is_input = |path: &Path| {
-        fs::canonicalize(path)
-            .is_ok_and(|path| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|it| it == path)))
-    };
+    let inputs: BTreeSet<_> = inputs.iter().filter_map(|input| fs::canonicalize(input).ok()).collect();
+    let is_input = |path: &Path| fs::canonicalize(path).is_ok_and(|path| inputs.contains(&path));
     if let Some(path) = files.iter().map(|file| folder.join(&file.name)).find(|path| is_input(path)) {
         return Err(problem(&path, "this input would be overwritten".into()).into());
     }
-    write_all(folder, files, outdated).map_err(|error| problem(folder, format!("cannot write here: {error}")))?;
+    write_all(folder, files, outdated).map_err(|error| cannot_write(folder, error))?;
     Ok(files.iter().map(|file| folder.join(&file.name).display().to_string()).collect())
 }
 
 fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Result<()> {
+    let _writing = hold();
     fs::create_dir_all(folder)?;
     // Two runs into one folder take turns.
     let lock = fs::File::open(folder)?;
     lock.lock()?;
     let mut hashes = known_hashes(folder);
-    // A link would lead out of the folder.
     let is_link = |inner: &str| folder.join(inner).is_symlink();
     let is_outdated = |name: &String| {
         let is_within =
@@ -59,10 +55,7 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
         }
     }
     for inner in written.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)).dedup() {
-        if is_link(inner) || folder.join(inner).is_file() {
-            move_aside(&folder.join(inner))?;
-        }
-        fs::create_dir_all(folder.join(inner))?;
+        make_within(folder, inner)?;
     }
     for Generated { name, text } in files {
         let path = folder.join(name);
@@ -74,6 +67,39 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
         hashes.insert(name.clone(), hash(text.as_bytes()));
     }
     replace(&folder.join(HASHES), &format!("{:#}\n", serde_json::json!(hashes)))
+}
+
+/// While this is held, no file is being written.
+pub fn hold() -> MutexGuard<'static, ()> {
+    static WRITING: Mutex<()> = Mutex::new(());
+    WRITING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives the path of a folder in the output folder.
+pub fn inner_folder(folder: &Path, inner: &str) -> Result<PathBuf> {
+    let _writing = hold();
+    Ok(fs::create_dir_all(folder)
+        .and_then(|()| make_within(folder, inner))
+        .map_err(|error| cannot_write(folder, error))?)
+}
+
+fn make_within(folder: &Path, inner: &str) -> io::Result<PathBuf> {
+    Path::new(inner).iter().try_fold(folder.to_owned(), |outer, name| {
+        let path = outer.join(name);
+        // A link would lead out of the folder.
+        if path.is_symlink() || path.is_file() {
+            move_aside(&path)?;
+        }
+        fs::create_dir_all(&path).map(|()| path)
+    })
+}
+
+fn problem(path: &Path, cause: String) -> Diagnostic {
+    Diagnostic::at(&Source::new(&path.to_string_lossy(), 0), cause).help("name another folder with --out")
+}
+
+fn cannot_write(folder: &Path, error: io::Error) -> Diagnostic {
+    problem(folder, format!("cannot write here: {error}"))
 }
 
 fn known_hashes(folder: &Path) -> BTreeMap<String, String> {

@@ -23,6 +23,8 @@ use crate::{
 };
 
 const MAX_COMPARISONS: usize = 2_000;
+/// Of a counterexample.
+const MAX_STEPS: usize = 50_000;
 
 pub struct Clash {
     pub rules: [RuleId; 2],
@@ -36,7 +38,7 @@ pub fn find(spec: &Spec, violated: &[(RuleId, Option<&Run>)], limits: &Limits) -
         let mut judge = Judge { spec, solver: Solver::for_values(limits), comparisons: 0, found: Vec::new() };
         for &(id, run) in violated {
             judge.compare(id, None);
-            let patience = Patience { deadline: limits.deadline, ..Patience::default() };
+            let patience = Patience { deadline: limits.deadline, steps: MAX_STEPS };
             let Some(call) = run.and_then(|run| replay::lone_calls(spec, run, patience).pop()) else { continue };
             judge.compare(id, Some(&call));
         }

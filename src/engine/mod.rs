@@ -27,9 +27,13 @@ use std::{
     time::Instant,
 };
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use self::proof::{Census, Dossier, Invariant};
 pub use self::target::Target;
 use crate::{
+    cancel,
     model::Model,
     search::{Listener, Resources},
     spec::{Actor, FunctionId, Name, Question, Run, Source, Spec, StepId},
@@ -55,6 +59,8 @@ fn with_own_context<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R
     z3::set_global_param("rewriter.flat_and_or", "false");
     // Z3 5.5 can crash in a Gomory cut, and this is the last way to one that a solver's own settings leave open.
     z3::set_global_param("lp.dio_gomory_enable_period", "1000000000");
+    // It would take a Ctrl-C for itself, and end only the query that it is at.
+    z3::set_global_param("ctrl_c", "false");
     // The crate makes a context for each thread anyway, and one takes milliseconds.
     thread_local!(static IS_UNUSED: Cell<bool> = const { Cell::new(true) });
     if IS_UNUSED.replace(false) { work() } else { z3::with_z3_config(&z3::Config::new(), work) }
@@ -87,6 +93,8 @@ pub struct Limits {
     pub listener: Option<Listener>,
     /// The default search budgets are lifted.
     pub exhaustive: bool,
+    /// A property that has a finding is searched on for others, since a baseline may excuse the first.
+    pub seeks_all: bool,
     /// The explorer takes only a quick look, with no solver.
     pub is_glance: bool,
     /// How many threads or processes this engine may keep busy.
@@ -108,7 +116,7 @@ impl Limits {
     }
 
     pub fn expired(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        cancel::is_due(self.deadline)
     }
 }
 
@@ -181,10 +189,29 @@ pub struct TraceLine {
     pub text: String,
     /// The violation depends on it, or may.
     pub matters: bool,
+    pub scene: Scene,
+}
+
+/// What a line of a trace shows of the state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Scene {
+    /// A call starts here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub call: bool,
+    /// The shared variables that it reads or sets, as it leaves them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, String>,
+    /// The same, of the thread's own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub locals: BTreeMap<String, String>,
+    /// The mutexes that the thread holds after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<String>,
 }
 
 impl TraceLine {
     pub fn new(actor: Actor, source: &Source, text: impl Into<String>) -> Self {
-        Self { actor, source: source.clone(), text: text.into(), matters: true }
+        Self { actor, source: source.clone(), text: text.into(), matters: true, scene: Scene::default() }
     }
 }

@@ -15,6 +15,7 @@ use std::{
 
 use super::{Answer, Evidence, Limits, Side, Task};
 use crate::{
+    cancel,
     down::{
         Outline, Target,
         claims::{Claim, Kind},
@@ -123,7 +124,7 @@ impl Workshop {
         command: &duct::Expression,
         read: impl FnOnce(Finished, &Path) -> Result<T, String>,
     ) -> Result<Option<T>, String> {
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if cancel::is_due(self.deadline) {
             return Ok(None);
         }
         let run = || {
@@ -157,6 +158,5 @@ impl Workshop {
 }
 
 pub fn not_generated(reason: NotGenerated) -> String {
-    let (NotGenerated::Refused(problem) | NotGenerated::BadInput(problem)) = reason;
-    problem.to_string()
+    reason.into_diagnostic().to_string()
 }

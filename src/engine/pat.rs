@@ -20,7 +20,7 @@ use itertools::Itertools;
 
 use super::{Engine, Evidence, Task};
 use crate::{
-    process,
+    cancel, process,
     up::{
         Target,
         evidence::{Export, Kind, Outcome, mentions, ran_out_of},
@@ -99,7 +99,7 @@ impl Engine for Pat {
         let export = Export::new(Target::Csp, task)?;
         let deadline = export.deadline();
         let outcomes = export.queries().into_iter().map(|query| {
-            if Instant::now() >= deadline {
+            if cancel::is_due(Some(deadline)) {
                 return Ok(ran_out_of("PAT", "time"));
             }
             let model = export.with_assertions("#assert ", slice::from_ref(&query))?;

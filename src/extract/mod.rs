@@ -8,7 +8,7 @@ pub mod rules;
 
 use std::path::{Path, PathBuf};
 
-pub use self::drift::Drift;
+pub use self::drift::{Difference, Drift};
 use self::rules::Reading;
 use crate::{
     c,
@@ -33,6 +33,8 @@ pub struct Extraction {
     pub search_bounds: Vec<String>,
     /// Set if the spec is one that the user gave, and the C would now give another.
     pub drift: Option<Drift>,
+    /// How it would differ, in words.
+    pub changes: Vec<Difference>,
     reduce: bool,
 }
 
@@ -47,6 +49,7 @@ impl Extraction {
             limits: Vec::new(),
             search_bounds: Vec::new(),
             drift: None,
+            changes: Vec::new(),
             reduce,
         }
     }
@@ -88,12 +91,13 @@ pub fn compare(spec: Spec, reduce: bool) -> Result<Extraction> {
         harness.install(&mut fresh);
         refine(fresh, reduce)
     });
+    let changes = fresh.as_ref().map_or_else(Vec::clone, |(fresh, _)| drift::changes(&spec, fresh));
     let (drift, detailed) = match fresh {
         Ok((fresh, detailed)) if fresh == spec => (None, Some(detailed)),
         Ok((fresh, _)) => (Some(Drift::Steps(Box::new(fresh.narrowed()))), None),
         Err(differences) => (Some(Drift::Declarations(differences)), None),
     };
-    Ok(Extraction { limits, search_bounds, drift, ..Extraction::new(spec, detailed, reduce) })
+    Ok(Extraction { limits, search_bounds, drift, changes, ..Extraction::new(spec, detailed, reduce) })
 }
 
 fn refine(mut detailed: Spec, reduce: bool) -> (Spec, Spec) {

@@ -15,7 +15,7 @@ use crate::{
     report::Verdict,
     requirements,
     spec::{Origin, Requirement},
-    templates::{self, NotGenerated},
+    templates,
 };
 
 const FILE: &str = "req.md";
@@ -57,7 +57,7 @@ impl Draft {
         let assumptions = assumed.iter().map(|it| &it.1).collect_vec();
         let view = json!({ "assumptions": assumptions, "sections": sections.collect_vec(), "doubted": self.doubted });
         templates::render("req.md.j2", &view, options.templates.as_deref())
-            .map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem.into())
+            .map_err(|reason| reason.into_diagnostic().into())
     }
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::{
     engine::{self, Answer, Evidence, Finding, explore},
     report::{self, Verdict},
-    spec::{Actor, Spec},
+    spec::{Actor, BuiltIn, Question, Spec, interpret::message},
 };
 
 /// Evidence, with the engine that gave it.
@@ -24,6 +24,8 @@ pub struct Merged {
     pub certificate: Option<report::Certificate>,
     pub obstacle: Option<report::Obstacle>,
     pub findings: Vec<Finding>,
+    /// The question that each of those answers.
+    questions: Vec<Question>,
     pub evidence: Vec<report::Evidence>,
 }
 
@@ -38,6 +40,7 @@ impl Merged {
             certificate: None,
             obstacle: None,
             findings: Vec::new(),
+            questions: Vec::new(),
             evidence: Vec::new(),
         }
     }
@@ -73,7 +76,8 @@ impl Merged {
             .next()
             .unwrap_or((Verdict::Unknown, None));
         let evidence = testimonies.iter().map(|it| shown(it)).collect();
-        Self { consistent, findings, evidence, ..Self::without_evidence(verdict, reason) }
+        let questions = testimonies.first().map(|(_, it)| vec![it.question; findings.len()]).unwrap_or_default();
+        Self { consistent, findings, questions, evidence, ..Self::without_evidence(verdict, reason) }
     }
 
     /// The engine whose proof the verdict is, if it is one. That no run gets somewhere is a finding with no trace.
@@ -97,6 +101,7 @@ impl Merged {
                 ours.join(theirs);
             }
             worst.findings.extend(other.findings);
+            worst.questions.extend(other.questions);
             worst.evidence.extend(other.evidence);
             worst
         });
@@ -107,6 +112,7 @@ impl Merged {
     pub fn withdraw(&mut self, reason: &str) {
         (self.verdict, self.reason, self.replayed) = (Verdict::Unknown, Some(reason.into()), false);
         self.findings.clear();
+        self.questions.clear();
     }
 
     /// For a violation that may be no fault.
@@ -136,19 +142,15 @@ impl Merged {
         required: bool,
     ) -> report::Property {
         let findings =
-            self.findings.iter().map(|it| finding(spec, kind, it)).unique_by(|it| it.fingerprint.clone()).collect_vec();
+            self.findings.iter().zip(&self.questions).map(|(it, &question)| finding(spec, kind, question, it));
+        let findings = findings.unique_by(|it| it.fingerprint.clone()).collect_vec();
         let Self { verdict, reason, consistent, replayed, test, certificate, obstacle, evidence, .. } = self;
         let (trace, required) =
             (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
-            id: id.into(),
-            text: text.into(),
             source,
             required,
-            verdict,
             reason,
-            states: None,
-            optimum: None,
             consistent,
             replayed,
             test,
@@ -157,6 +159,7 @@ impl Merged {
             evidence,
             findings,
             trace,
+            ..report::Property::new(id, text, verdict)
         }
     }
 }
@@ -179,18 +182,23 @@ fn shown((engine, evidence): &Testimony) -> report::Evidence {
     report::Evidence { side, engine: (*engine).into(), verdict, scope: evidence.scope.clone(), reason }
 }
 
-fn finding(spec: &Spec, kind: &str, finding: &Finding) -> report::Finding {
+fn finding(spec: &Spec, kind: &str, question: Question, finding: &Finding) -> report::Finding {
     let is_whole = spec.main().is_some();
     let trace = finding.trace.iter().map(|line| report::TraceLine {
         thread: if is_whole && line.actor == Actor::Client(0) { "main".into() } else { line.actor.to_string() },
         source: (&line.source).into(),
         text: line.text.clone(),
         matters: line.matters,
+        scene: line.scene.clone(),
     });
+    let built_in = if let Question::BuiltIn(it) = question { Some(it) } else { None };
     report::Finding {
         fingerprint: report::fingerprint(&[kind, &finding.function, &finding.object]),
         message: finding.message.clone(),
         source: (&finding.source).into(),
+        cwe: report::weakness::of_finding(built_in, &finding.message),
+        stops: built_in.is_some_and(BuiltIn::stops_run) && finding.message != message::LEAK,
+        excused: None,
         trace: trace.collect(),
     }
 }

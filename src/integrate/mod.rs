@@ -11,6 +11,7 @@ mod drift;
 mod inquiry;
 mod lengths;
 mod merge;
+mod overview;
 pub mod roster;
 mod test_files;
 
@@ -27,10 +28,10 @@ use crate::{
     },
     engine::{Answer, Evidence, Lessons, Limits, Side, native::Replay},
     error::{Diagnostic, Error, Result, nearest},
-    extract::Extraction,
+    extract::{Difference, Extraction},
     model::Model,
-    report::{self, Outcome, Report, Verdict},
-    spec::{BuiltIn, Exit, Question, Role, Rule, Spec},
+    report::{self, Report, Verdict},
+    spec::{Assumption, BuiltIn, Exit, Question, Role, Rule, Spec},
     templates::Generated,
 };
 
@@ -69,7 +70,10 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let built_in = BuiltIn::ALL.into_iter().filter(|it| is_wanted(it.id())).map(Question::BuiltIn).chain([CONFORMANCE]);
     let questions = rules.chain(built_in).sorted().dedup().collect_vec();
 
-    let inquiry = Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options);
+    let (inquiry, (states, locks)) = rayon::join(
+        || Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options),
+        || (overview::states(spec), overview::lock_order(spec)),
+    );
     let mut answers = answers(&inquiry, &questions);
     if !extraction.limits.is_empty() {
         let limits = format!("within what bimap guessed: {}", extraction.limits.join(" "));
@@ -88,36 +92,56 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let files = [tests, inquiry.audit.files(&mut properties)].concat();
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
-    let report = Report {
-        format: report::FORMAT,
-        verdict: if agrees { Outcome::of(&properties, options.requires_proof) } else { Outcome::Fail },
-        consistent: agrees && answers[&CONFORMANCE].verdict >= Verdict::Bounded,
+    let examples =
+        inquiry.lessons.runs.iter().chain(answers.values().flat_map(|it| &it.findings).flat_map(|it| &it.run));
+    let module = report::Module {
         sources: spec.origin.files.clone(),
-        inputs: BTreeMap::new(),
-        spec: String::new(),
         api: api.map(|function| function.name.to_string()).collect(),
-        assumptions: spec
-            .assumptions
-            .iter()
-            .map(|it| report::Assumption { text: it.text.clone(), stated: it.source.is_some() })
-            .collect(),
+        contradicted: !agrees,
+        states,
+        locks,
+        coverage: overview::coverage(extraction.detailed.as_ref().unwrap_or(spec), examples, &options.limits),
+        ..report::Module::default()
+    };
+    let assumption = |it: &Assumption| report::Assumption {
+        text: it.text.clone(),
+        stated: it.source.is_some(),
+        module: String::new(),
+    };
+    let change = |it: &Difference| report::Change {
+        module: String::new(),
+        name: it.name.to_string(),
+        source: (&it.source).into(),
+        text: it.message.clone(),
+    };
+    let mut report = Report {
+        consistent: agrees && answers[&CONFORMANCE].verdict >= Verdict::Bounded,
+        requires_proof: options.requires_proof,
+        only: options.only.clone(),
+        sources: module.sources.clone(),
+        api: module.api.clone(),
+        assumptions: spec.assumptions.iter().map(assumption).collect(),
         properties,
         contradictions,
         unconstrained,
+        drift: extraction.changes.iter().map(change).collect(),
         engines: inquiry.engines,
-        warnings: Vec::new(),
+        modules: vec![module],
+        ..Report::default()
     };
+    report.judge();
     Ok(Verification { report, files, annotations: inquiry.annotations, timings: inquiry.timings })
 }
 
 /// The lines of C that can affect the property, given the other verdicts, unless it is no question about the spec.
-pub fn static_slice(spec: &Spec, report: &Report, id: &str) -> Option<Vec<report::Source>> {
+pub fn static_slice(spec: &Spec, report: &Report, property: &report::Property) -> Option<Vec<report::Source>> {
+    let id = property.own_id();
     let own = spec.rules().filter(|(rule, _)| spec.requirements[rule.requirement].id == id);
     let questions = own.filter_map(|(id, rule)| rule.question(id)).chain(BuiltIn::from_id(id).map(Question::BuiltIn));
     let questions = questions.filter(|it| *it != CONFORMANCE).collect_vec();
-    let proved = report.properties.iter().filter(|it| it.verdict == Verdict::Proved);
+    let proved = report.properties.iter().filter(|it| it.module == property.module && it.verdict == Verdict::Proved);
     let proved =
-        proved.filter_map(|it| BuiltIn::from_id(&it.id)).filter(|&it| !questions.contains(&Question::BuiltIn(it)));
+        proved.filter_map(report::Property::built_in).filter(|&it| !questions.contains(&Question::BuiltIn(it)));
     let proved = proved.collect_vec();
     let is_impossible = |case| matches!(spec.case(case).exit, Exit::Fail(it, _) if proved.contains(&it));
     let criterion = Criterion { questions: &questions, is_impossible: &is_impossible, observer: None };

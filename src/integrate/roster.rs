@@ -65,10 +65,10 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// From the words of `--engines`.
+    /// From the words of `--engines`. With none, it is `auto`.
     pub fn new(words: &[String]) -> Result<Self> {
         let words: Vec<_> = words.iter().map(|word| word.trim().to_lowercase()).collect();
-        let has = |name: &str| words.iter().any(|word| word == name);
+        let has = |name: &str| words.iter().any(|word| word == name) || (words.is_empty() && name == "auto");
         let known = || ["auto", "builtin"].into_iter().chain(BUILT_IN).chain(TOOLS.iter().map(|tool| tool.name));
         if let Some(word) = words.iter().find(|word| known().all(|name| name != *word)) {
             let (nearest, all) = (nearest(word, known()).unwrap_or_default(), known().collect::<Vec<_>>().join(", "));

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Patience, Player, names::Names, rules};
 use crate::spec::{
     Actor, Call, Expr, Function, FunctionId, Local, LocalId, LocalKind, Place, Run, Source, Spec, c_name,
-    interpret::{Event, Frame, Location, Machine, Observer, Record, View},
+    interpret::{Event, Frame, Leap, Location, Machine, Observer, Record, View},
 };
 
 /// No other call was in progress as it started, and no other thread moved during it.
@@ -108,5 +108,11 @@ impl<'a> Observer<'a> for Finder<'a> {
 
     fn looks_back(&self) -> bool {
         false
+    }
+
+    /// What the rounds that are skipped write is not seen.
+    fn leaps(&mut self, _: &Leap) -> bool {
+        self.current = None;
+        true
     }
 }

@@ -4,6 +4,8 @@
 //! or the searches, so a mistake in those cannot become a false `violated`.
 
 mod calls;
+mod coverage;
+mod faults;
 mod instances;
 mod names;
 mod plot;
@@ -20,23 +22,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-use itertools::Itertools;
-
-pub use self::calls::{LoneCall, lone_calls};
+pub use self::{
+    calls::{LoneCall, lone_calls},
+    coverage::lines_taken,
+};
 use self::{
-    names::Names,
+    faults::Faults,
     plot::Outline,
     slice::{Focus, Slicer},
     story::Story,
 };
 use crate::{
     analysis::flow::Flow,
+    cancel,
     engine::{Finding, TraceLine},
     spec::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
-        arithmetic::pointer,
-        c_name,
-        interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, Value, message},
+        interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, Value},
     },
 };
 
@@ -59,6 +61,12 @@ pub const GRACE: Duration = Duration::from_millis(700);
 pub struct Patience {
     pub deadline: Option<Instant>,
     pub steps: usize,
+}
+
+impl Patience {
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline) || cancel::age().is_some_and(|it| it >= GRACE)
+    }
 }
 
 impl Default for Patience {
@@ -92,9 +100,7 @@ fn finding(spec: &Spec, question: Question, run: &Run, patience: Patience, slice
 /// Whether the run was judged, with patience to spare, and found not to violate the property.
 pub fn refutes(spec: &Spec, question: Question, run: &Run, patience: Patience) -> bool {
     let mut player = Player::within(spec, patience);
-    violation(&mut player, question, run).is_none()
-        && player.patience.steps > 0
-        && patience.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    violation(&mut player, question, run).is_none() && player.patience.steps > 0 && !patience.is_late()
 }
 
 /// Whether the spec allows both runs, and their last calls give different results or leave different states.
@@ -329,8 +335,8 @@ impl<'a, O: Observer<'a>> Observer<'a> for TrapWatch<'_, O> {
 
     fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
         self.observer.stepped(before, record, after);
-        let Patience { deadline, steps: left } = *self.patience;
-        let is_late = left.is_multiple_of(64) && deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let left = self.patience.steps;
+        let is_late = left.is_multiple_of(64) && self.patience.is_late();
         (self.steps, self.patience.steps) = (self.steps + 1, if is_late { 0 } else { left.saturating_sub(1) });
         if self.is_one_move && self.steps >= 1024 && self.steps.is_power_of_two() {
             self.is_trapped = Flow::new(&after.spec.functions[record.function]).traps.contains(record.step);
@@ -351,90 +357,5 @@ impl<'a, O: Observer<'a>> Observer<'a> for TrapWatch<'_, O> {
 
     fn gives_up(&self) -> bool {
         self.is_trapped || self.patience.steps == 0 || self.observer.gives_up()
-    }
-}
-
-/// Looks for run-time errors and leaks.
-#[derive(Default)]
-struct Faults {
-    /// Who took the last step, and in which function.
-    last: Option<(Actor, FunctionId)>,
-    /// Where each block was allocated.
-    origins: Vec<(usize, FunctionId, Source)>,
-    /// The pointers that clients were handed, and those that `main` held as it returned.
-    kept: Vec<i128>,
-}
-
-impl<'a> Observer<'a> for Faults {
-    fn called(&mut self, _: &Machine<'a>, _: Actor, _: &Call) {
-        self.last = None;
-    }
-
-    fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
-        for (event, source) in &record.events {
-            match event {
-                Event::Allocated(object) => self.origins.push((*object, record.function, source.clone())),
-                Event::Returned(frame) if matches!(record.actor, Actor::Client(_)) => {
-                    let kept = after.spec.handed_over(&after.spec.functions[frame.function]);
-                    let values = kept.flat_map(|local| frame.locals[local.as_u32() as usize].values.iter().flatten());
-                    self.kept.extend(values.filter(|&&value| pointer::split(value).is_some()));
-                }
-                _ => {}
-            }
-        }
-        self.last = Some((record.actor, record.function));
-    }
-
-    fn looks_back(&self) -> bool {
-        false
-    }
-
-    fn leaps(&mut self, _: &Leap) -> bool {
-        true
-    }
-}
-
-impl Faults {
-    fn find(&self, player: &Player, property: BuiltIn) -> Option<Wrong> {
-        let (machine, (actor, last)) = (&player.machine, self.last?);
-        let line = |source: &Source, text: &str| vec![TraceLine::new(actor, source, text)];
-        match &machine.halt {
-            Some(Halt::Fault(kind, text, source))
-                if *kind == property || (property == BuiltIn::Deadlock && text == message::RELOCK) =>
-            {
-                let function = c_name(&machine.spec.functions[last].name);
-                let held = machine.held(actor).iter().map(|&mutex| Names::new(machine.spec).shared(machine, mutex));
-                let object = if text == message::LEFT_HELD { held.sorted().join(", ") } else { text.clone() };
-                let message = match text.as_str() {
-                    message::LEFT_HELD => format!("`{function}` {text}: `{object}`"),
-                    _ if *kind == BuiltIn::LockMisuse => format!("`{function}` {text}"),
-                    _ => format!("in `{function}`, {text}"),
-                };
-                let is_omission = matches!(kind, BuiltIn::LockMisuse | BuiltIn::Uninitialized);
-                let focus = Focus { is_omission, ..Focus::default() };
-                Some(Wrong {
-                    message,
-                    source: source.clone(),
-                    function: last,
-                    object,
-                    epilogue: line(source, text),
-                    focus,
-                })
-            }
-            None | Some(Halt::Ended) if property == BuiltIn::Memory && !self.origins.is_empty() => {
-                let leaked = *machine.leaked(&self.kept).first()?;
-                let (_, function, source) = self.origins.iter().find(|(object, ..)| *object == leaked)?;
-                let message = "the block allocated here is never freed, and nothing points to it any more".to_string();
-                Some(Wrong {
-                    epilogue: line(source, &message),
-                    message,
-                    source: source.clone(),
-                    function: *function,
-                    object: "leak".into(),
-                    focus: Focus { block: Some(leaked), is_omission: true, ..Focus::default() },
-                })
-            }
-            _ => None,
-        }
     }
 }

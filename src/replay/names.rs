@@ -168,13 +168,19 @@ impl<'a> Names<'a> {
     }
 
     pub fn call(&self, machine: &Machine, call: &Call) -> String {
+        let arguments = self.arguments(machine, call).into_iter().map(|(_, value)| value).join(", ");
+        format!("{}({arguments})", c_name(&self.spec.functions[call.function].name))
+    }
+
+    /// Each parameter's name and value.
+    pub fn arguments(&self, machine: &Machine, call: &Call) -> Vec<(String, String)> {
         let function = &self.spec.functions[call.function];
         let mut cells = call.arguments.iter().map(|&argument| Some(argument));
-        let mut arguments = function.parameters().map(|parameter| {
-            let ty = &function.locals[parameter].ty;
-            self.values(machine, ty, cells.by_ref().take(self.spec.layout.cell_count(ty) as usize).collect_vec())
+        let arguments = function.parameters().map(|parameter| &function.locals[parameter]).map(|local| {
+            let own = cells.by_ref().take(self.spec.layout.cell_count(&local.ty) as usize).collect_vec();
+            (c_name(&local.name).into(), self.values(machine, &local.ty, own))
         });
-        format!("{}({})", c_name(&function.name), arguments.join(", "))
+        arguments.collect()
     }
 
     /// What a call that has returned gave back, if anything.
@@ -191,6 +197,16 @@ impl<'a> Names<'a> {
 const MAX_SHOWN: usize = 8;
 /// A block is named by its number if the way to it is not among this many blocks, or cells of each.
 const MAX_FOLLOWED: usize = 32;
+
+/// Without its indexes and its blocks' numbers, which depend on the run that was found.
+pub fn family(name: &str) -> String {
+    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    let is_number = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_digit());
+    let chunks = name.chars().chunk_by(|&it| is_word(it));
+    let words = chunks.into_iter().map(|(_, word)| word.collect::<String>());
+    let kept = words.filter(|word| !is_number(word));
+    kept.map(|word| if word.strip_prefix("block").is_some_and(is_number) { "block".into() } else { word }).collect()
+}
 
 fn operand(pointer: String) -> String {
     if pointer.starts_with('*') { format!("({pointer})") } else { pointer }

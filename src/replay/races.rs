@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Wrong, names::Names, slice::Focus};
+use super::{
+    Wrong,
+    names::{Names, family},
+    slice::Focus,
+};
 use crate::spec::{
     Actor, Call, FENCE, FunctionId, Operation, Ordering, Role, Source,
     arithmetic::sync,
@@ -83,13 +87,21 @@ impl Detector {
         if let Some((&(other, ..), rival)) = rival {
             // The side with no lock is the one to mend, so the finding points to it.
             let mut sides = [rival, &access];
-            sides.sort_by_key(|side| (side.is_locked, !side.writes, side.function));
+            let name = |side: &Access| c_name(&machine.spec.functions[side.function].name);
+            sides.sort_by_key(|side| (side.is_locked, !side.writes, name(side)));
             let [first, second] = sides.map(|side| {
                 let verb = if side.writes { "writes" } else { "reads" };
-                format!("`{}` {verb} it at {}", c_name(&machine.spec.functions[side.function].name), side.source)
+                format!("`{}` {verb} it at {}", name(side), side.source)
             });
             let object = Names::new(machine.spec).shared(machine, location);
             let message = format!("data race on `{object}`: {first} while {second}");
+            // Where either may be at fault, a new one makes a new finding.
+            let is_pair = sides[0].is_locked == sides[1].is_locked && sides[0].function != sides[1].function;
+            let object = [&*family(&object)]
+                .into_iter()
+                .chain(is_pair.then(|| name(sides[1])))
+                .collect::<Vec<_>>()
+                .join(" with ");
             self.wrong = Some(Wrong {
                 message,
                 source: sides[0].source.clone(),

@@ -5,7 +5,7 @@ use super::{
     plot::{Part, Plot},
 };
 use crate::{
-    engine::TraceLine,
+    engine::{Scene, TraceLine},
     spec::{
         Actor, Call, Choice, Lifetime, LocalKind, Operation, Source, Spec, Type, c_name,
         interpret::{Event, Leap, Location, Machine, Observer, Record},
@@ -54,6 +54,9 @@ impl<'a> Story<'a> {
         match self.lines.last_mut().filter(|_| self.is_open).filter(has_room) {
             Some(last) => {
                 last.matters |= line.matters;
+                last.scene.values.extend(line.scene.values);
+                last.scene.locals.extend(line.scene.locals);
+                last.scene.holds = line.scene.holds;
                 if !last.text.ends_with(&line.text) {
                     last.text = format!("{}; {}", last.text, line.text);
                 }
@@ -63,7 +66,18 @@ impl<'a> Story<'a> {
         self.is_open = true;
     }
 
-    fn describe(&self, before: &Machine, record: &Record, event: &Event, after: &Machine) -> Option<String> {
+    fn held(&self, machine: &Machine, actor: Actor) -> Vec<String> {
+        machine.held(actor).iter().map(|&mutex| self.names.shared(machine, mutex)).collect()
+    }
+
+    /// Notes in the scene what the event shows of the state.
+    fn describe(
+        &self,
+        (before, after): (&Machine, &Machine),
+        record: &Record,
+        event: &Event,
+        scene: &mut Scene,
+    ) -> Option<String> {
         let (names, function) = (&self.names, &before.spec.functions[record.function]);
         let name = |location| names.shared(after, location);
         Some(match *event {
@@ -73,10 +87,16 @@ impl<'a> Story<'a> {
             {
                 return None;
             }
-            Event::Read { location, .. } => format!("reads {}", names.binding(before, location)),
+            Event::Read { location, .. } => {
+                let name = names.shared(before, location);
+                let value = names.content(before, location, before.view_in(&[], &[]).load(location));
+                scene.values.insert(name.clone(), value.clone());
+                format!("reads {name} = {value}")
+            }
             Event::Wrote { location: location @ Location::Shared { .. }, old, new } => {
                 let [old, new] = [old, new].map(|value| names.content(after, location, value));
                 let was = if old == new { String::new() } else { format!(" (was {old})") };
+                scene.values.insert(name(location), new.clone());
                 format!("sets {} = {new}{was}", name(location))
             }
             Event::Wrote { location: location @ Location::Local { local, cell }, new, .. } => {
@@ -85,9 +105,10 @@ impl<'a> Story<'a> {
                     .filter(|_| after.top(record.actor).is_none_or(|it| it.function == record.function))?;
                 let ty = &frame.locals.get(local.as_u32() as usize)?.cells.get(cell)?.ty;
                 let is_shown = function.locals[local].kind == LocalKind::Variable && new.is_some();
-                is_shown.then(|| {
-                    format!("{} = {}", names.local(record.function, frame, location), names.value(after, ty, new))
-                })?
+                let shown = || (names.local(record.function, frame, location), names.value(after, ty, new));
+                let (name, value) = is_shown.then(shown)?;
+                scene.locals.insert(name.clone(), value.clone());
+                format!("{name} = {value}")
             }
             Event::Acquired(mutex) => match before.threads.get(&record.actor).filter(|it| it.asleep_on.is_some()) {
                 Some(sleeper) if sleeper.has_timer => format!("times out; locks {}", name(mutex)),
@@ -167,16 +188,29 @@ impl<'a> Observer<'a> for Story<'a> {
     fn called(&mut self, machine: &Machine<'a>, actor: Actor, call: &Call) {
         let source = &machine.spec.functions[call.function].source;
         if let Some(matters) = self.advance(actor, source) {
-            self.say_apart(TraceLine { matters, ..TraceLine::new(actor, source, self.names.call(machine, call)) });
+            let locals = self.names.arguments(machine, call).into_iter().collect();
+            let scene = Scene { call: true, locals, holds: self.held(machine, actor), ..Scene::default() };
+            self.say_apart(TraceLine {
+                matters,
+                scene,
+                ..TraceLine::new(actor, source, self.names.call(machine, call))
+            });
         }
     }
 
     fn stepped(&mut self, before: &Machine<'a>, record: &Record, after: &Machine<'a>) {
         let source = &after.spec.functions[record.function].steps[record.step].source;
         let Some(matters) = self.advance(record.actor, source) else { return };
+        let mut holds = self.held(before, record.actor);
         for (event, source) in &record.events {
-            if let Some(text) = self.describe(before, record, event, after) {
-                self.say(TraceLine { matters, ..TraceLine::new(record.actor, source, text) });
+            match *event {
+                Event::Acquired(mutex) => holds.push(self.names.shared(after, mutex)),
+                Event::Released(_) => holds = self.held(after, record.actor),
+                _ => {}
+            }
+            let mut scene = Scene { holds: holds.clone(), ..Scene::default() };
+            if let Some(text) = self.describe((before, after), record, event, &mut scene) {
+                self.say(TraceLine { matters, scene, ..TraceLine::new(record.actor, source, text) });
             }
         }
     }

@@ -5,7 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, visit::EdgeRef};
 
-use super::{Player, Wrong, names::Names, prospects::Prospects, slice::Focus};
+use super::{
+    Player, Wrong,
+    names::{Names, family},
+    prospects::Prospects,
+    slice::Focus,
+};
 use crate::{
     analysis::{
         region::Region,
@@ -259,13 +264,15 @@ fn describe(machine: &Machine, fates: &[(Actor, Fate)]) -> Option<Wrong> {
             line.text
         )
     };
-    let (function, _, first) = plights.iter().min_by_key(|(function, awaited, _)| (awaited.is_none(), *function))?;
+    let (function, _, first) = plights
+        .iter()
+        .min_by_key(|(function, awaited, _)| (awaited.is_none(), &machine.spec.functions[*function].name))?;
     Some(Wrong {
         focus: Focus { is_standstill: true, ..Focus::default() },
         message: plights.iter().map(said).join("; "),
         source: first.source.clone(),
         function: *function,
-        object: plights.iter().filter_map(|(_, awaited, _)| awaited.as_ref()).sorted().dedup().join(", "),
+        object: plights.iter().filter_map(|(_, awaited, _)| awaited.as_deref().map(family)).sorted().dedup().join(", "),
         epilogue: plights
             .iter()
             .map(|(_, _, line)| TraceLine { text: line.text.replace('`', ""), ..line.clone() })

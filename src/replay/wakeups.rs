@@ -1,6 +1,10 @@
 //! Shows that a thread sleeps on although its condition has come true.
 
-use super::{Player, Wrong, names::Names, slice::Focus};
+use super::{
+    Player, Wrong,
+    names::{Names, family},
+    slice::Focus,
+};
 use crate::{
     analysis::waits::retests,
     engine::TraceLine,
@@ -25,7 +29,7 @@ pub(super) fn find(player: &Player) -> Option<Wrong> {
     );
     let epilogue = vec![TraceLine::new(actor, &source, "sleeps on, though it would not wait if it tested again")];
     let focus = Focus { is_standstill: true, ..Focus::default() };
-    Some(Wrong { message, source, function: frame.function, object, epilogue, focus })
+    Some(Wrong { message, source, function: frame.function, object: family(&object), epilogue, focus })
 }
 
 /// Wakes the thread, and sees whether it leaves its wait loop.

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    EngineRun, Evidence, FORMAT, Finding, Outcome, Property, Report, Side, TraceLine, Verdict, fingerprint,
-    terminal::{plain, story},
+    EngineRun, Evidence, Finding, Module, Property, Report, Side, TraceLine, Verdict, fingerprint,
+    text::{plain, story},
 };
 use crate::csp::{self, Answer, Assertion, Model};
 
@@ -15,21 +15,18 @@ const STEPS_AT_EACH_END: usize = 100;
 pub fn report(model: &Model, assertions: &[&Assertion], answers: Vec<Answer>) -> Report {
     let properties =
         assertions.iter().zip(answers).map(|(assertion, answer)| property(assertion, answer)).collect_vec();
-    Report {
-        format: FORMAT,
-        verdict: Outcome::of(&properties, true),
-        consistent: true,
-        sources: model.files.iter().map(ToString::to_string).collect(),
-        inputs: Default::default(),
-        spec: String::new(),
-        api: Vec::new(),
-        assumptions: Vec::new(),
+    let sources = model.files.iter().map(ToString::to_string).collect_vec();
+    let mut report = Report {
+        requires_proof: true,
+        modules: vec![Module { sources: sources.clone(), ..Module::default() }],
+        sources,
         properties,
-        contradictions: Vec::new(),
-        unconstrained: Vec::new(),
         engines: vec![EngineRun { name: ENGINE.into(), failure: None }],
         warnings: model.warnings.iter().map(|it| it.on_one_line()).collect(),
-    }
+        ..Report::default()
+    };
+    report.judge();
+    report
 }
 
 fn property(assertion: &Assertion, answer: Answer) -> Property {
@@ -43,6 +40,7 @@ fn property(assertion: &Assertion, answer: Answer) -> Property {
         source: (&step.source).into(),
         text: step.to_string(),
         matters: true,
+        scene: Default::default(),
     };
     let (trace, id) = (answer.trace.iter().map(line).collect_vec(), &assertion.text);
     let reason = answer.reason.map(|reason| match &answer.error {
@@ -53,25 +51,20 @@ fn property(assertion: &Assertion, answer: Answer) -> Property {
         fingerprint: fingerprint(&["assertion", id]),
         message: message.clone(),
         source: (&assertion.source).into(),
+        cwe: Vec::new(),
+        stops: false,
+        excused: None,
         trace: trace.clone(),
     });
     Property {
-        id: id.clone(),
-        text: id.clone(),
         source: Some((&assertion.source).into()),
-        required: true,
-        verdict,
         reason: reason.filter(|_| finding.is_none()),
         states: Some(answer.states),
         optimum: answer.optimum,
-        consistent: true,
-        replayed: false,
-        test: None,
-        certificate: None,
-        obstacle: None,
         evidence: vec![Evidence { side: Side::Model, engine: ENGINE.into(), verdict, scope: None, reason: None }],
         findings: Vec::from_iter(finding),
         trace,
+        ..Property::new(id, id, verdict)
     }
 }
 

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
-    Certificate, Obstacle, Property, Side, Source, TraceLine, Verdict,
-    terminal::{plain, story},
+    Certificate, Excerpts, Obstacle, Property, Side, Source, TraceLine, Verdict,
+    text::{plain, story},
 };
 use crate::engine::proof::{Lemma, Method};
 
@@ -16,9 +16,6 @@ const MAX_SLICE_LINES: usize = 40;
 /// A longer line of a trace does not widen the column for all the others.
 const MAX_STORY_WIDTH: usize = 72;
 const MAX_EXCERPT_LENGTH: usize = 160;
-
-/// The lines of each of the run's inputs.
-pub struct Excerpts(pub BTreeMap<String, Vec<String>>);
 
 /// The property's entry in the report, and more.
 #[derive(Serialize)]
@@ -46,7 +43,7 @@ impl Explanation {
         let told = property.findings.iter().flat_map(|it| it.trace.iter().map(|line| &line.source).chain([&it.source]));
         let lines = told.chain(property.obstacle.iter().flat_map(|it| &it.source)).chain(slice.iter().flatten());
         let excerpts = lines.filter_map(|source| {
-            let text = files.0.get(&source.file)?.get((source.line as usize).checked_sub(1)?)?;
+            let text = files.line(source)?;
             Some((source.to_string(), text.trim().chars().take(MAX_EXCERPT_LENGTH).collect()))
         });
         Self { excerpts: excerpts.collect(), property, slice, is_full, lines_left_out }
@@ -58,6 +55,7 @@ impl Explanation {
         for (index, finding) in property.findings.iter().enumerate() {
             lines.extend([String::new(), format!("{}: {}", finding.source, finding.message)]);
             lines.extend(self.excerpt(&finding.source));
+            lines.extend(finding.excused.iter().map(|reason| format!("The baseline excuses it: {reason}")));
             lines.extend(self.trace(&finding.trace));
             let test = property.test.as_ref().map(|file| format!("; {file} shows it")).unwrap_or_default();
             lines.extend((index == 0 && property.replayed).then(|| format!("The compiled C does the same{test}.")));

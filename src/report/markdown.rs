@@ -1,23 +1,61 @@
-//! `report.md`, for a reviewer.
+//! `report.md`, for a reviewer, and `summary.md`, for the page of a CI job.
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Report, Side, terminal::plain};
-use crate::templates::{self, Generated, NotGenerated};
+use super::{
+    Outcome, Report, Side,
+    problems::Problem,
+    text::{plain, shortened},
+};
+use crate::templates::{self, NotGenerated};
 
-pub fn render(report: &Report, overrides: Option<&Path>) -> Result<Generated, NotGenerated> {
+/// With these, a summary stays well below the mebibyte above which GitHub drops it.
+const MAX_ROWS: usize = 100;
+const MAX_CELL_LENGTH: usize = 300;
+
+pub fn render(report: &Report, overrides: Option<&Path>) -> Result<String, NotGenerated> {
     let mut view = json!(report);
     view["tally"] = json!(report.tally());
+    view["stale"] = json!(report.stale.in_words());
     view["contradictions"] = report.contradictions.iter().map(ToString::to_string).collect();
     view["unconstrained"] = report.unconstrained.iter().map(ToString::to_string).collect();
     for (property, entry) in report.properties.iter().zip(view["properties"].as_array_mut().into_iter().flatten()) {
+        entry["remark"] = json!(property.remark());
         entry["model"] = json!(property.said_by(Side::Model));
         entry["code"] = json!(property.said_by(Side::Code));
     }
     escape_all(&mut view);
-    Ok(Generated { name: "report.md".into(), text: templates::render("report.md.j2", &view, overrides)? })
+    templates::render("report.md.j2", &view, overrides)
+}
+
+pub fn summary(report: &Report, problems: &[Problem], overrides: Option<&Path>) -> Result<String, NotGenerated> {
+    let cell = |text: &str| shortened(text, MAX_CELL_LENGTH);
+    let rows = problems.iter().take(MAX_ROWS).map(|it| {
+        let (ids, place) = (cell(&it.ids()), cell(&it.source.to_string()));
+        json!({ "label": it.label(), "ids": ids, "place": place, "message": cell(&it.message) })
+    });
+    let modules = report
+        .by_module()
+        .filter(|_| report.is_project())
+        .map(|(module, properties)| (report.outcome_of(module, properties), &module.name, super::tally(properties)));
+    let modules = modules.sorted_by_key(|(outcome, ..)| *outcome).take(MAX_ROWS);
+    let modules = modules.map(|(outcome, name, tally)| {
+        json!({ "name": name, "outcome": outcome, "passes": outcome == Outcome::Pass, "tally": tally })
+    });
+    let mut view = json!({
+        "verdict": report.verdict,
+        "tally": report.tally(),
+        "steps": report.next_steps(problems).iter().map(|it| cell(&it.text)).collect_vec(),
+        "problems": rows.collect_vec(),
+        "more_problems": problems.len().saturating_sub(MAX_ROWS),
+        "modules": modules.collect_vec(),
+        "more_modules": report.modules.len().saturating_sub(MAX_ROWS),
+    });
+    escape_all(&mut view);
+    templates::render("summary.md.j2", &view, overrides)
 }
 
 fn escape_all(value: &mut Value) {
@@ -41,7 +79,10 @@ fn escape(text: &str) -> String {
     let written = parts.iter().enumerate().map(|(index, part)| match is_code(index, part) && is_apart(index) {
         true => format!("`{part}`"),
         false => {
-            part.chars().flat_map(|it| "\\*_[]<>|&~#!$".contains(it).then_some('\\').into_iter().chain([it])).collect()
+            let escaped =
+                part.chars().flat_map(|it| "\\*_[]<>|&~#!$@".contains(it).then_some('\\').into_iter().chain([it]));
+            // GitHub makes links of these by itself.
+            escaped.collect::<String>().replace("://", "\\://").replace("www.", "www\\.")
         }
     });
     written.collect()

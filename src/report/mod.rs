@@ -1,40 +1,71 @@
 //! The report: one value, and its forms for the terminal, for programs and for people.
 
+mod advice;
 pub mod assertions;
+pub mod baseline;
+mod ci;
+pub mod combine;
+mod excerpts;
 pub mod explain;
-pub mod markdown;
+mod gate;
+mod html;
+mod markdown;
+mod module;
+mod problems;
 pub mod terminal;
+pub mod text;
+pub mod weakness;
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     fmt,
     hash::{Hash, Hasher},
+    path::Path,
 };
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::{baseline::Baseline, combine::Shard};
+pub use self::{
+    excerpts::Excerpts,
+    module::{Coverage, Edge, Module, Node, Picture},
+};
 use crate::{
-    engine::proof::{self, Binding, Lemma},
+    engine::{
+        Scene,
+        proof::{self, Binding, Lemma},
+    },
     spec,
+    templates::{Generated, NotGenerated},
 };
 
 /// The version of `report.json`.
 pub const FORMAT: u32 = 1;
+pub const JSON: &str = "report.json";
+pub const HTML: &str = "report.html";
 
-/// What `bimap verify` or `bimap check` found.
+/// What `bimap verify`, `merge` or `check` found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub format: u32,
     pub verdict: Outcome,
     /// The C conforms to the spec, and no two engines contradict each other.
     pub consistent: bool,
+    /// `--require proved`
+    pub requires_proof: bool,
+    /// A signal cut the run short.
+    pub interrupted: bool,
+    /// `--only`
+    pub only: Vec<String>,
+    /// Set if this is one of the reports that `bimap merge` makes one of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Those that `bimap merge` was not given.
+    pub missing_shards: Vec<usize>,
     pub sources: Vec<String>,
-    /// A hash of each file that was read, the system's headers aside.
-    pub inputs: BTreeMap<String, String>,
-    /// A hash of the spec's file.
-    pub spec: String,
     /// The functions that clients call, or `main`.
     pub api: Vec<String>,
     pub assumptions: Vec<Assumption>,
@@ -42,16 +73,24 @@ pub struct Report {
     pub contradictions: Vec<Contradiction>,
     /// What no requirement speaks of. It changes no verdict.
     pub unconstrained: Vec<Unconstrained>,
+    /// How the C differs from a reviewed spec.
+    pub drift: Vec<Change>,
+    /// The baseline's entries that no longer apply.
+    pub stale: Baseline,
+    /// Those of which this run cannot tell.
+    pub unverified: Baseline,
     pub engines: Vec<EngineRun>,
     pub warnings: Vec<String>,
+    pub modules: Vec<Module>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// From the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
-    Pass,
     Fail,
     Inconclusive,
+    Pass,
 }
 
 /// From the worst to the best.
@@ -72,11 +111,16 @@ pub struct Assumption {
     pub text: String,
     /// The document says so. Otherwise bimap guessed it.
     pub stated: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub module: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Property {
     pub id: String,
+    /// In a project, its ID starts with this and a slash.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub module: String,
     pub text: String,
     /// A built-in property has none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +130,12 @@ pub struct Property {
     /// Why it is unknown, vacuous or unread, or the bounds within which it holds. For a `reaches`, what its trace shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The baseline's reason for passing it while it is undecided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excused: Option<String>,
+    /// The baseline has it as proved, and it no longer is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fallen: bool,
     /// How many states `bimap check` visited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub states: Option<usize>,
@@ -132,6 +182,17 @@ pub struct Unconstrained {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub module: String,
+    /// Of the function or the variable.
+    pub name: String,
+    #[serde(flatten)]
+    pub source: Source,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Certificate {
     /// The file in the output folder that says all this in words.
     pub file: String,
@@ -153,7 +214,7 @@ pub struct Obstacle {
     pub advice: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     pub file: String,
     pub line: u32,
@@ -185,6 +246,13 @@ pub struct Finding {
     pub message: String,
     #[serde(flatten)]
     pub source: Source,
+    /// The weaknesses that it may be, by their numbers in MITRE's list.
+    pub cwe: Vec<u32>,
+    /// The run stops there, so nothing is known of its rest.
+    pub stops: bool,
+    /// The baseline's reason for passing it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excused: Option<String>,
     pub trace: Vec<TraceLine>,
 }
 
@@ -196,9 +264,11 @@ pub struct TraceLine {
     pub text: String,
     /// The violation depends on it.
     pub matters: bool,
+    #[serde(flatten)]
+    pub scene: Scene,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct EngineRun {
     pub name: String,
     /// Why it gave no evidence, if it could not run.
@@ -213,7 +283,51 @@ pub fn fingerprint(parts: &[&str]) -> String {
     format!("{:016x}", hasher.finish())
 }
 
+/// Of nothing.
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            verdict: Outcome::Pass,
+            consistent: true,
+            requires_proof: false,
+            interrupted: false,
+            only: Vec::new(),
+            shard: None,
+            missing_shards: Vec::new(),
+            sources: Vec::new(),
+            api: Vec::new(),
+            assumptions: Vec::new(),
+            properties: Vec::new(),
+            contradictions: Vec::new(),
+            unconstrained: Vec::new(),
+            drift: Vec::new(),
+            stale: Baseline::default(),
+            unverified: Baseline::default(),
+            engines: Vec::new(),
+            warnings: Vec::new(),
+            modules: Vec::new(),
+        }
+    }
+}
+
 impl Report {
+    /// Each of its forms but the terminal's. `templates` is the folder of `--templates`.
+    pub fn files(&self, excerpts: &Excerpts, templates: Option<&Path>) -> Result<Vec<Generated>, NotGenerated> {
+        let problems = self.problems();
+        let files = [
+            (HTML, html::render(self, &problems, excerpts, templates)?),
+            ("report.md", markdown::render(self, templates)?),
+            ("summary.md", markdown::summary(self, &problems, templates)?),
+            ("report.sarif", ci::sarif::render(self, &problems, excerpts)),
+            ("report.junit.xml", ci::junit::render(self)),
+            ("gl-code-quality-report.json", ci::gitlab::render(&problems, excerpts)),
+            ("github-annotations.txt", ci::github::render(&problems, excerpts)),
+            (JSON, self.json()),
+        ];
+        Ok(files.into_iter().map(|(name, text)| Generated { name: name.into(), text }).collect())
+    }
+
     pub fn json(&self) -> String {
         format!("{:#}\n", serde_json::json!(self))
     }
@@ -225,18 +339,76 @@ impl Report {
 
     /// How many properties have each verdict, the worst first.
     pub fn tally(&self) -> String {
-        let is_excused = |property: &Property| !property.required && property.verdict < Verdict::Bounded;
-        let verdicts =
-            self.properties.iter().map(|property| (property.verdict, is_excused(property))).sorted().dedup_with_count();
-        verdicts
-            .map(|(count, (verdict, is_excused))| {
-                format!("{count} {verdict}{}", if is_excused { " (not required)" } else { "" })
-            })
-            .join(", ")
+        tally(&self.properties)
+    }
+
+    pub fn module_of(&self, property: &Property) -> Option<&Module> {
+        self.modules.iter().find(|it| it.name == property.module)
+    }
+
+    /// Whether its modules have names.
+    pub fn is_project(&self) -> bool {
+        self.modules.iter().any(|it| !it.name.is_empty())
+    }
+
+    pub fn by_reason(&self, is_wanted: impl Fn(&Property) -> bool) -> IndexMap<&String, Vec<&Property>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for property in self.properties.iter().filter(|it| is_wanted(it)) {
+            property.reason.iter().for_each(|reason| groups.entry(reason).or_default().push(property));
+        }
+        groups
+    }
+
+    /// Each module with its properties.
+    pub fn by_module(&self) -> impl Iterator<Item = (&Module, &[Property])> {
+        let groups = self.properties.chunk_by(|a, b| a.module == b.module);
+        let groups: HashMap<_, _> = groups.map(|group| (&group[0].module, group)).collect();
+        self.modules.iter().map(move |module| (module, groups.get(&module.name).copied().unwrap_or_default()))
     }
 }
 
+fn tally(properties: &[Property]) -> String {
+    let verdicts = properties.iter().map(|it| (it.verdict, it.remark())).sorted().dedup_with_count();
+    let counts = verdicts.map(|(count, (verdict, remark))| format!("{count} {verdict}{}", text::aside(remark)));
+    counts.pad_using(1, |_| "nothing to check".into()).join(", ")
+}
+
 impl Property {
+    /// A required one, with no evidence yet.
+    pub fn new(id: &str, text: &str, verdict: Verdict) -> Self {
+        Self {
+            id: id.into(),
+            module: String::new(),
+            text: text.into(),
+            source: None,
+            required: true,
+            verdict,
+            reason: None,
+            excused: None,
+            fallen: false,
+            states: None,
+            optimum: None,
+            consistent: true,
+            replayed: false,
+            test: None,
+            certificate: None,
+            obstacle: None,
+            evidence: Vec::new(),
+            findings: Vec::new(),
+            trace: Vec::new(),
+        }
+    }
+
+    /// Without its module's name.
+    pub fn own_id(&self) -> &str {
+        let rest = self.id.strip_prefix(&self.module).filter(|_| !self.module.is_empty());
+        rest.and_then(|rest| rest.strip_prefix('/')).unwrap_or(&self.id)
+    }
+
+    pub fn built_in(&self) -> Option<spec::BuiltIn> {
+        spec::BuiltIn::from_id(self.own_id()).filter(|_| self.source.is_none())
+    }
+
     /// Each engine of one side that has something to say, with its verdict.
     pub fn said_by(&self, side: Side) -> String {
         let evidence = self.evidence.iter().filter(|it| it.side == side && it.verdict != Verdict::Unknown);
@@ -266,33 +438,11 @@ impl Certificate {
     }
 }
 
-impl Outcome {
-    pub fn of(properties: &[Property], requires_proof: bool) -> Self {
-        let required = || properties.iter().filter(|property| property.required);
-        let least = |id: &str| {
-            if requires_proof && id != spec::BuiltIn::Conformance.id() { Verdict::Proved } else { Verdict::Bounded }
-        };
-        if required().any(|property| property.verdict == Verdict::Violated) {
-            Self::Fail
-        } else if required().all(|property| property.verdict >= least(&property.id)) {
-            Self::Pass
-        } else {
-            Self::Inconclusive
-        }
-    }
-
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::Pass => 0,
-            Self::Fail => 1,
-            Self::Inconclusive => 3,
-        }
-    }
-}
-
 impl From<&spec::Source> for Source {
     fn from(source: &spec::Source) -> Self {
-        Self { file: source.file.to_string(), line: source.line }
+        // Only the system's headers have such a path, and it differs between machines.
+        let system = source.file.rsplit_once('/').filter(|_| source.file.starts_with('/'));
+        Self { file: system.map_or(source.file.to_string(), |(_, name)| format!("<{name}>")), line: source.line }
     }
 }
 

@@ -29,7 +29,7 @@ pub use self::{
     graph::{Edge, Graph},
     layout::{Field, Layout, known_length},
     successors::{Arrow, DEFERRED, PASSING, Successors},
-    watch::{Listener, Progress, Resources, Stop},
+    watch::{Listener, Progress, Resources, Stop, default_memory},
 };
 use self::{
     crew::Batches,

@@ -8,6 +8,8 @@ use std::{
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use crate::cancel;
+
 /// A search that is shorter than this never asks the system about memory.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(15);
 /// Nor does an allocation below this size.
@@ -21,6 +23,10 @@ static DEFAULT_MEMORY: LazyLock<u64> = LazyLock::new(|| {
     });
     total.ok().filter(|&total| total > 0).map_or(u64::MAX, |total| total / 4 * 3)
 });
+
+pub fn default_memory() -> u64 {
+    *DEFAULT_MEMORY
+}
 
 #[derive(Clone, Default)]
 pub struct Resources {
@@ -65,7 +71,7 @@ impl Watch {
     /// Cheap enough to call every few microseconds.
     pub fn check(&self, states: usize, depth: usize) -> Result<(), Stop> {
         let now = Instant::now();
-        if self.resources.deadline.is_some_and(|deadline| now >= deadline) {
+        if cancel::is_due(self.resources.deadline) {
             return Err(Stop::Time);
         }
         let Some(mut next_look) = self.next_look.try_lock().ok().filter(|next_look| now >= **next_look) else {
@@ -87,11 +93,7 @@ impl Watch {
     /// Gives the bytes in use.
     fn room_for(&self, more: u64) -> Result<u64, Stop> {
         let used = bytes_in_use().unwrap_or(0);
-        if used + more > self.resources.memory.unwrap_or_else(|| *DEFAULT_MEMORY) {
-            Err(Stop::Memory)
-        } else {
-            Ok(used)
-        }
+        if used + more > self.resources.memory.unwrap_or_else(default_memory) { Err(Stop::Memory) } else { Ok(used) }
     }
 }
 

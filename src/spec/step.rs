@@ -330,6 +330,12 @@ impl Case {
             || self.expressions().any(|expr| expr.any(&is_shared))
     }
 
+    /// The lines that it stands for.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let accesses = self.reads.iter().map(|it| &it.source).chain(self.updates.iter().map(|it| &it.source));
+        accesses.chain(self.effects.iter().map(|it| &it.source)).chain([&self.source])
+    }
+
     pub fn touches_shared(&self) -> bool {
         !self.effects.is_empty() || self.touches_memory()
     }

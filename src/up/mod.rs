@@ -8,7 +8,7 @@ mod arithmetic;
 mod block;
 mod bounds;
 mod control;
-mod diagram;
+pub mod diagram;
 pub mod evidence;
 mod lift;
 mod lower;
@@ -66,7 +66,7 @@ pub fn render(
     let file = |&target: &Target| match view.as_ref().filter(|_| target != Target::Dot) {
         Some(Ok(view)) => fill(target, view, templates),
         Some(Err(reason)) => Err(NotGenerated::Refused(reason.clone())),
-        None => fill(target, &diagram::Diagram::new(&model.spec), templates),
+        None => fill(target, &diagram::Diagram::new(&model.spec).quoted(), templates),
     };
     targets.par_iter().map(file).collect()
 }

@@ -9,7 +9,7 @@ use bimap::{
 };
 use tempfile::TempDir;
 
-use crate::support;
+use crate::c_reader::support;
 
 /// Writes the files, and names those that are C.
 pub fn project(files: &[(&str, &[u8])]) -> (Origin, TempDir) {

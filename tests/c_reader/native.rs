@@ -7,7 +7,7 @@ use bimap::{
     spec::{BuiltIn, Call, Role, Spec, interpret::Halt},
 };
 
-use crate::support;
+use crate::c_reader::support;
 
 const CALLS_EACH: usize = 24;
 const SANITIZERS: &str = "signed-integer-overflow,shift,integer-divide-by-zero,array-bounds,null";

@@ -5,7 +5,7 @@ use bimap::{
     spec::{Origin, Role, Type},
 };
 
-use crate::{
+use crate::c_reader::{
     input::{functions, project},
     outcomes::outcomes,
     support,

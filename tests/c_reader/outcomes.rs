@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use bimap::spec::{Call, Origin, Role, Spec, interpret::Halt};
 
-use crate::support;
+use crate::c_reader::support;
 
 const RUNS_EACH: usize = 40;
 

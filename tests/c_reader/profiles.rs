@@ -3,7 +3,7 @@
 use bimap::{c, spec::Origin};
 use tempfile::TempDir;
 
-use crate::{input::project, outcomes::outcomes, support};
+use crate::c_reader::{input::project, outcomes::outcomes, support};
 
 fn with_own(profile: &str, code: &str) -> (Origin, TempDir) {
     let (origin, folder) = project(&[("input.c", code.as_bytes()), ("own.yaml", profile.as_bytes())]);
@@ -14,7 +14,7 @@ fn with_own(profile: &str, code: &str) -> (Origin, TempDir) {
 fn runs_stop_where_the_comments_say() {
     let differences = support::inputs("profiles").into_iter().flat_map(|file| {
         let profiles = vec![file.file_stem().unwrap().to_str().unwrap().into()];
-        crate::outcomes::differences(&file, &Origin { profiles, ..support::origin(&[&file]) })
+        crate::c_reader::outcomes::differences(&file, &Origin { profiles, ..support::origin(&[&file]) })
     });
     assert_eq!(Vec::from_iter(differences), [""; 0]);
 }

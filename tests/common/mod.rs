@@ -1,6 +1,6 @@
 //! Runs the `bimap` binary in a folder of its own, as a user would.
 
-use std::{fs, path::Path, process::Command};
+use std::{env, fs, path::Path, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -24,6 +24,45 @@ impl Project {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap_or(Path::new("."))).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    /// A copy of one folder of `examples`, or with an empty name, of all.
+    pub fn example(name: &str) -> Self {
+        let project = Self::new(&[]);
+        let files = glob::glob(&format!("examples/{name}/**/*")).unwrap().map(Result::unwrap);
+        for file in files.filter(|it| it.is_file() && it.iter().all(|part| part != "build" && part != "bimap-out")) {
+            let inner = file.strip_prefix(Path::new("examples").join(name)).unwrap();
+            project.write(inner.to_str().unwrap(), &fs::read_to_string(&file).unwrap());
+        }
+        project
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.path().join(name).exists()
+    }
+
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{text}");
+        self.write(name, &text.replacen(from, to, 1));
+    }
+
+    /// With `bimap` on the path, and no engine but its own.
+    pub fn shell(&self, script: &str) -> Ran {
+        let folder = Path::new(env!("CARGO_BIN_EXE_bimap")).parent().unwrap();
+        let mut bash = Command::new("bash");
+        bash.current_dir(&self.0)
+            .args(["-c", script])
+            .env("PATH", format!("{}:{}", folder.display(), env::var("PATH").unwrap()));
+        Ran::of(bash.envs(["BIMAP_CBMC", "BIMAP_FRAMA_C", "BIMAP_PAT", "BIMAP_FDR"].map(|tool| (tool, "nowhere"))))
     }
 
     pub fn command(&self, arguments: &str) -> Command {
@@ -60,4 +99,9 @@ pub fn property<'r>(report: &'r Value, id: &str) -> &'r Value {
 
 pub fn verdict<'r>(report: &'r Value, id: &str) -> &'r str {
     property(report, id)["verdict"].as_str().unwrap()
+}
+
+/// Every `stride`th of them, or all if `BIMAP_ALL` is set, as `tools/campaign` does.
+pub fn sample<T>(items: impl IntoIterator<Item = T>, stride: usize) -> Vec<T> {
+    items.into_iter().step_by(if env::var_os("BIMAP_ALL").is_some() { 1 } else { stride }).collect()
 }

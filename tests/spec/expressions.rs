@@ -6,7 +6,7 @@ use bimap::spec::{
     text::{self, Elaborator, MAX_HEIGHT, MAX_NESTING, Mode, Printer, Problem, SpecNames, TextError, parse},
 };
 
-use crate::{everything, generate::Generator};
+use crate::spec::{everything, generate::Generator};
 
 fn function<'a>(spec: &'a Spec, name: &str) -> &'a Function {
     &spec.functions[spec.function_named(name).unwrap()]

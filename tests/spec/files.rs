@@ -11,7 +11,7 @@ use bimap::{
     },
 };
 
-use crate::{EVERYTHING, everything, generate::Generator};
+use crate::spec::{EVERYTHING, everything, generate::Generator};
 
 fn assert_round_trip(spec: &Spec) {
     let text = write(spec);

@@ -7,7 +7,7 @@ use bimap::spec::{
     validate::validate, yaml::read,
 };
 
-use crate::{EVERYTHING, everything};
+use crate::spec::{EVERYTHING, everything};
 
 /// Each line of `edits.txt` is `OLD => NEW`, to be made once in `everything.yaml`.
 #[test]

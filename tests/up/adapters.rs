@@ -18,7 +18,7 @@ use itertools::Itertools;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{
+use crate::up::{
     reading::{Found, Reading},
     support::{Subject, twin_names},
 };

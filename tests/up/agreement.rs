@@ -17,7 +17,7 @@ use bimap::{
 };
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     generated::program,
     reading::{PATIENCE, Reading, is_stricter},
     support::Subject,

@@ -8,7 +8,7 @@ use bimap::up::Target;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     cspm::{self, State, Text},
     reading::assert_has_traces,
     support::{Script, Subject, outcome_of},

@@ -8,7 +8,7 @@ use bimap::{
 };
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     reading::Reading,
     support::{Subject, twin_names},
 };

@@ -4,7 +4,7 @@
 use bimap::up::Target;
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     reading::Reading,
     support::{Subject, twin_names, twin_path},
 };

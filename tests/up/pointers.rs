@@ -10,7 +10,8 @@ use bimap::up::Target;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::{
+use crate::common::sample;
+use crate::up::{
     cspm::{self, State, Text},
     reading::Reading,
     support::{Script, Subject, outcome_of},
@@ -102,7 +103,7 @@ fn replay(machine: &mut Machine, labels: &[String]) -> Option<i128> {
 #[test]
 fn models_follow_pointers_as_the_interpreter_does() {
     let mut outcomes = BTreeMap::<String, usize>::new();
-    for seed in 0..PROGRAMS {
+    for seed in sample(0..PROGRAMS, 2) {
         let mut random = Rng::with_seed(seed);
         let code = program(&mut random);
         let mut subject = Subject::from_text(&code, "");

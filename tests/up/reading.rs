@@ -19,7 +19,7 @@ use bimap::{
 };
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     cspm::{self, Graph},
     support::Subject,
 };

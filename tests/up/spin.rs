@@ -12,7 +12,7 @@ use bimap::{
 };
 use itertools::Itertools;
 
-use crate::{
+use crate::up::{
     reading::{Reading, search, spin},
     support::Subject,
 };

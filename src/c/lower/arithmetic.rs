@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, Unsupported, request::number};
 use crate::{
     c::{ctype::CType, profile::Meaning, tree::Term},
-    spec::{BinaryOp, BuiltIn, Expr, IntType, Type, UnaryOp, fold},
+    spec::{BinaryOp, BuiltIn, Expr, IntType, Type, UnaryOp, fold, interpret::message},
 };
 
 impl Lowering<'_, '_> {
@@ -29,11 +29,11 @@ impl Lowering<'_, '_> {
             self.graph.fail_if(compare(BinaryOp::Eq, &b, 0), BuiltIn::DivisionByZero, message);
         }
         if op.is_shift() {
-            let message = || format!("{} shifts by an amount out of range", tree.quote(whole));
+            let message = || format!("{} {}", tree.quote(whole), message::BAD_SHIFT);
             self.graph.fail_if(outside(&b, int.bits.into()), BuiltIn::Overflow, message);
         }
         if op == BinaryOp::Shl && !tree.wraps {
-            let message = || format!("{} shifts a negative value", tree.quote(whole));
+            let message = || format!("{} {}", tree.quote(whole), message::NEGATIVE_SHIFT);
             self.graph.fail_if(compare(BinaryOp::Lt, &a, 0), BuiltIn::Overflow, message);
         }
         if int.signed

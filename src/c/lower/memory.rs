@@ -12,6 +12,7 @@ use crate::{
     },
     spec::{
         BuiltIn, EffectKind, Expr, ExprKind, LocalKind, Place, Projection, Role, Root, Type, UnaryOp, c_name, fold,
+        interpret::message,
     },
 };
 
@@ -105,7 +106,7 @@ impl Lowering<'_, '_> {
             self.graph.unsupported_if(pointer::is_foreign(pointer::uncast(address)), what);
         }
         self.check_indexes(place, quote);
-        let message = || format!("{} is accessed through a null, dangling or out-of-bounds pointer", quote());
+        let message = || format!("{} {}", quote(), message::BAD_POINTER);
         self.graph.fail_unless(
             fold::unary(UnaryOp::IsValid, pointer::address(place.clone())),
             BuiltIn::Memory,
@@ -125,7 +126,7 @@ impl Lowering<'_, '_> {
                 (Type::Array(_, length), Projection::Index(index)) => {
                     let name = || array.as_ref().map_or_else(quote, |name| format!("`{}`", c_name(name)));
                     self.graph.fail_if(outside(index, *length), BuiltIn::Memory, || {
-                        format!("index of {} is out of bounds", name())
+                        format!("index of {} {}", name(), message::OUT_OF_BOUNDS)
                     });
                 }
                 _ => {}

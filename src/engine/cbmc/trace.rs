@@ -247,12 +247,7 @@ impl<'a> Story<'a> {
             .chain(self.lines.clone())
             .chain([(Some(source.clone()), message.replace('`', ""))]);
         let trace = lines
-            .map(|(source, text)| TraceLine {
-                matters: true,
-                actor: Actor::Client(0),
-                source: source.unwrap_or(function.source.clone()),
-                text,
-            })
+            .map(|(source, text)| TraceLine::new(Actor::Client(0), source.as_ref().unwrap_or(&function.source), text))
             .collect();
         Ok(Finding { message, source, function: name.clone(), object: object.into(), trace, run: None })
     }

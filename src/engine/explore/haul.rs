@@ -1,9 +1,6 @@
 //! What the searches have found, and what they still look for. Only runs that the interpreter confirms count.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Instant,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
@@ -19,7 +16,10 @@ use crate::{
 const MAX_ATTEMPTS: u32 = 40;
 /// Long runs take long to play.
 const MAX_FAR_ATTEMPTS: u32 = 3;
+/// Of a whole program's findings of one property, unless all are sought.
 const MAX_FINDINGS: usize = 20;
+/// Where all findings are sought, a run that shows a known one again is a failed attempt, and there are so many times more.
+const PERSISTENCE: u32 = 10;
 
 pub struct Haul<'t> {
     task: &'t Task<'t>,
@@ -35,6 +35,8 @@ pub struct Haul<'t> {
     /// What the functions now being searched might reach, and have not: would-be violations, and the rest.
     pub faults: BTreeSet<Target>,
     pub examples: BTreeSet<Target>,
+    /// They have reached a fault by one way, and might by others.
+    pub wants_others: bool,
     attempts: HashMap<(Target, Frame), u32>,
     /// On suspicions, and on hunches.
     pub stuck_attempts: [u32; 2],
@@ -54,6 +56,7 @@ impl<'t> Haul<'t> {
             untried: BTreeSet::new(),
             faults: BTreeSet::new(),
             examples: BTreeSet::new(),
+            wants_others: false,
             attempts,
             stuck_attempts: [0; 2],
             far_attempts: HashMap::new(),
@@ -66,9 +69,12 @@ impl<'t> Haul<'t> {
     }
 
     pub fn aim_at(&mut self, targets: impl IntoIterator<Item = Target>) {
-        let open = targets.into_iter().filter(|target| !self.is_excluded(*target) && !self.runs.contains_key(target));
-        (self.faults, self.examples) =
-            open.partition(|target| target.question(self.task.model).is_some() || *target == Target::Unsupported);
+        let possible = targets.into_iter().filter(|target| !self.is_excluded(*target));
+        let (reached, open): (Vec<_>, Vec<_>) = possible.partition(|target| self.runs.contains_key(target));
+        self.wants_others = reached.into_iter().any(|target| self.may_show_more(target));
+        (self.faults, self.examples) = open
+            .into_iter()
+            .partition(|target| target.question(self.task.model).is_some() || *target == Target::Unsupported);
         self.faults
             .retain(|target| target.question(self.task.model).is_none_or(|it| self.task.questions.contains(&it)));
     }
@@ -77,8 +83,24 @@ impl<'t> Haul<'t> {
         self.faults.contains(&target) || self.examples.contains(&target)
     }
 
-    /// Whether it looks for a violation of some property that has none yet.
+    /// Whether another run to a target that has been reached is sought, since it may be another finding.
+    fn may_show_more(&self, target: Target) -> bool {
+        self.task.limits.seeks_all
+            && match (target, target.question(self.task.model)) {
+                (Target::Goal(_), Some(Question::Rule(rule))) => self.task.spec.rule(rule).function().is_none(),
+                (Target::BuiltIn(it), _) => !it.stops_run() || matches!(it, BuiltIn::Memory | BuiltIn::LockMisuse),
+                _ => false,
+            }
+    }
+
+    /// Whether it looks for a finding that would matter. Each of a library's run-time errors does.
     pub fn is_undecided(&self) -> bool {
+        let seeks_each = self.task.limits.seeks_all || self.task.spec.main().is_none();
+        self.lacks_finding() || (seeks_each && self.faults.iter().any(|target| matches!(target, Target::Case(_))))
+    }
+
+    /// Whether it looks for a violation of some property that has none yet.
+    pub fn lacks_finding(&self) -> bool {
         let mut questions = self.faults.iter().filter_map(|target| target.question(self.task.model));
         questions.any(|question| !self.findings.contains_key(&question))
     }
@@ -102,25 +124,26 @@ impl<'t> Haul<'t> {
     }
 
     /// A built-in property is looked for at each step, since each may be a finding of its own.
-    fn key(target: Target, at: Frame) -> (Target, Frame) {
-        (target, if matches!(target, Target::BuiltIn(_)) { at } else { Frame::NOWHERE })
+    fn key(&self, target: Target, at: Frame) -> (Target, Frame) {
+        (target, if matches!(target, Target::BuiltIn(_)) || self.may_show_more(target) { at } else { Frame::NOWHERE })
     }
 
-    fn is_late(&self) -> bool {
-        self.patience.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    fn most_attempts(&self, target: Target, at: Frame) -> u32 {
+        MAX_ATTEMPTS * if at == Frame::NOWHERE && self.may_show_more(target) { PERSISTENCE } else { 1 }
     }
 
     pub fn wants(&self, target: Target, at: Frame) -> bool {
-        self.attempts.get(&Self::key(target, at)).is_none_or(|&attempts| attempts < MAX_ATTEMPTS)
+        self.attempts.get(&self.key(target, at)).is_none_or(|&attempts| attempts < self.most_attempts(target, at))
     }
 
     pub fn offer(&mut self, target: Target, at: Frame, run: impl FnOnce() -> Run) {
-        if self.wants(target, at) && self.is_late() {
+        if self.wants(target, at) && self.patience.is_late() {
             self.untried.insert(target);
         } else if self.wants(target, at) {
             let is_confirmed = self.accept(target, run());
-            let attempts = self.attempts.entry(Self::key(target, at)).or_default();
-            *attempts = if is_confirmed { MAX_ATTEMPTS } else { *attempts + 1 };
+            let is_done = is_confirmed && !self.may_show_more(target);
+            let attempts = self.attempts.entry(self.key(target, at)).or_default();
+            *attempts = if is_done { MAX_ATTEMPTS } else { *attempts + 1 };
             self.unconfirmed.extend((!is_confirmed).then_some(target));
         }
     }
@@ -131,7 +154,7 @@ impl<'t> Haul<'t> {
         if !self.seeks(target) || !(is_witness || target.question(self.task.model).is_some()) {
             return;
         }
-        let attempts = self.far_attempts.entry(Self::key(target, at)).or_default();
+        let attempts = self.far_attempts.entry(self.key(target, at)).or_default();
         *attempts += 1;
         if *attempts <= MAX_FAR_ATTEMPTS {
             let usual = self.patience;
@@ -150,20 +173,21 @@ impl<'t> Haul<'t> {
     /// A run after which some thread seems never to get on, as a deadlock or as a divergence. A hunch comes from a
     /// search that leaves out much, so it casts no doubt if it is wrong.
     pub fn offer_stuck(&mut self, is_hunch: bool, run: impl FnOnce() -> Run) {
-        if self.stuck_attempts[usize::from(is_hunch)] >= MAX_ATTEMPTS {
+        let most = self.most_attempts(Target::BuiltIn(BuiltIn::Deadlock), Frame::NOWHERE);
+        if self.stuck_attempts[usize::from(is_hunch)] >= most {
             return;
         }
         let targets = [BuiltIn::Deadlock, BuiltIn::Divergence].map(Target::BuiltIn);
-        if self.is_late() {
+        if self.patience.is_late() {
             return self.untried.extend(targets);
         }
         let run = run();
         let confirmed = targets.map(|target| self.accept(target, run.clone()));
         let attempts = &mut self.stuck_attempts[usize::from(is_hunch)];
-        *attempts += if confirmed[0] { MAX_ATTEMPTS / 4 } else { 1 };
+        *attempts += if confirmed[0] && !self.task.limits.seeks_all { MAX_ATTEMPTS / 4 } else { 1 };
         if !is_hunch {
             // Another such run may be of the other kind, and those that are not tried might have been.
-            self.untried.extend(targets.into_iter().filter(|_| *attempts >= MAX_ATTEMPTS));
+            self.untried.extend(targets.into_iter().filter(|_| *attempts >= most));
             self.unconfirmed.extend(targets.into_iter().filter(|_| confirmed == [false, false]));
         }
         for &rule in self.task.model.judged_in_deadlock.iter().filter(|_| confirmed[0]) {
@@ -200,6 +224,7 @@ impl<'t> Haul<'t> {
             for target in property.into_iter().chain([target]) {
                 self.runs.entry(target).or_insert_with(|| run.clone());
                 self.faults.remove(&target);
+                self.wants_others |= self.may_show_more(target);
                 self.examples.remove(&target);
             }
         }
@@ -213,7 +238,7 @@ impl<'t> Haul<'t> {
         }
         let Some(finding) = replay::confirm_within(spec, question, &run, patience) else { return false };
         let known = self.findings.entry(question).or_default();
-        if known.len() < MAX_FINDINGS
+        if (known.len() < MAX_FINDINGS || self.task.limits.seeks_all || spec.main().is_none())
             && known.iter().all(|it| (&it.function, &it.object) != (&finding.function, &finding.object))
         {
             let shorter = finding.run.clone().map(|run| replay::shrink(spec, question, run, patience.deadline));

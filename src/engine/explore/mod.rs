@@ -186,7 +186,7 @@ impl Explorer<'_, '_> {
         let budget = move |haul: &Haul| {
             (if !haul.faults.is_empty() {
                 FAULTS
-            } else if haul.wants_example() {
+            } else if haul.wants_example() || haul.wants_others {
                 EXAMPLES
             } else {
                 GLANCE
@@ -295,16 +295,16 @@ impl Explorer<'_, '_> {
     fn search_on(&mut self, functions: &[FunctionId], searched: &mut Searched) {
         self.haul.aim_at(targets_of(self.task.model, functions));
         if searched.reach.depth.is_some()
-            && self.haul.is_undecided()
+            && self.haul.lacks_finding()
             && let Some(reach) = self.search_reduced(functions, u64::MAX)
         {
             searched.reach = reach;
         }
         let has_deadline = self.task.limits.deadline.is_some();
-        if searched.reach.depth.is_some() && self.haul.is_undecided() && (has_deadline || !searched.reach.used_samples)
+        if searched.reach.depth.is_some() && self.haul.lacks_finding() && (has_deadline || !searched.reach.used_samples)
         {
             let budget = |haul: &Haul, is_exact| {
-                if haul.is_undecided() && (is_exact || has_deadline) { u64::MAX } else { 0 }
+                if haul.lacks_finding() && (is_exact || has_deadline) { u64::MAX } else { 0 }
             };
             let further = self.search(functions, Breadth::Wide, &searched.tips, budget);
             searched.reach = std::cmp::max_by_key(searched.reach.clone(), further, |reach| reach.states);
@@ -353,8 +353,7 @@ impl Explorer<'_, '_> {
             let has_schedules = self.program.is_whole && self.program.starts_threads;
             let seed = seeds.max_by_key(|run| run.moves.len()).cloned();
             let Some(seed) = seed.or(has_schedules.then(Run::default)) else { break };
-            let onward = (has_schedules && std::env::var("NOMORE").is_err())
-                .then(|| values::with_more_moves(&self.task.model.spec, &seed, tried.len()));
+            let onward = has_schedules.then(|| values::with_more_moves(&self.task.model.spec, &seed, tried.len()));
             seeker.seek(
                 onward.as_ref().unwrap_or(&seed),
                 usize::from(self.task.limits.calls.is_none()),

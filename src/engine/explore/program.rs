@@ -15,6 +15,7 @@ use crate::{
         sharing::{Sharing, Site},
         waits,
     },
+    cancel,
     model::{self, GoalId, Model},
     spec::{self, CaseId, EffectKind, Exit, FunctionId, GlobalId, IntType, Lifetime, LocalKind, Place, Role, StepId},
 };
@@ -203,7 +204,7 @@ impl<'m> Program<'m> {
     }
 
     pub fn is_late(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        cancel::is_due(self.deadline)
     }
 
     pub fn global_of(&self, slot: Slot) -> Option<GlobalId> {

@@ -43,7 +43,7 @@ use self::{
 };
 use super::{Answer, Finding, Limits};
 use crate::{
-    process,
+    cancel, process,
     replay::Patience,
     spec::{Run, Spec, interpret::Machine},
 };
@@ -217,7 +217,7 @@ impl Native {
             if seen.insert(transcript.run.clone()) {
                 transcripts.push(transcript);
             }
-            *budget > 0 && self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+            *budget > 0 && !cancel::is_due(self.deadline)
         };
         let mut budget = LESSONS_BUDGET;
         lessons.iter().all(|run| {

@@ -9,10 +9,13 @@ use super::{
     step::{Step, arguments, cell_id, lock_op, parts},
     transcript::{Act, Deed, Ending, Entry, Part, Transcript},
 };
-use crate::spec::{
-    Actor, BuiltIn, Call, Choice, Exit, Expr, FunctionId, Lifetime, MADE_UP, Move, Operation, Place, Run, Source, Spec,
-    Type,
-    interpret::{Event, Halt, Leap, Machine, Observer, Phase, Record, Shadow, message},
+use crate::{
+    cancel,
+    spec::{
+        Actor, BuiltIn, Call, Choice, Exit, Expr, FunctionId, Lifetime, MADE_UP, Move, Operation, Place, Run, Source,
+        Spec, Type,
+        interpret::{Event, Halt, Leap, Machine, Observer, Phase, Record, Shadow, message},
+    },
 };
 
 /// Deeper calls may run out of stack, which says nothing of the spec.
@@ -132,8 +135,7 @@ impl<'a> Observer<'a> for Recorder<'_> {
             return;
         }
         self.transcript.cost += 1;
-        self.is_late |=
-            self.transcript.cost.is_multiple_of(256) && self.deadline.is_some_and(|it| Instant::now() >= it);
+        self.is_late |= self.transcript.cost.is_multiple_of(256) && cancel::is_due(self.deadline);
         self.note_wakings(before, record);
         let step = Step { before, record, after };
         let (operation, case) = record.events.split_at(step.operation_events());

@@ -370,6 +370,15 @@ pub mod message {
     pub const BAD_JOIN: &str = "joins a thread that was never started, or was already joined";
     pub const INVALID_LOCK: &str = "uses a mutex or condition variable through an invalid pointer";
     pub const INVALID_FREE: &str = "frees memory that is not a live heap block";
+    pub const LEAK: &str = "the block allocated here is never freed, and nothing points to it any more";
+    /// These four follow what is accessed. The first stands for any of the others.
+    pub const BAD_POINTER: &str = "is accessed through a null, dangling or out-of-bounds pointer";
+    pub const NULL_POINTER: &str = "is accessed through a null pointer";
+    pub const DANGLING_POINTER: &str = "is accessed through a pointer to memory that is gone";
+    pub const STRAY_POINTER: &str = "is accessed through a pointer that is out of bounds";
+    pub const OUT_OF_BOUNDS: &str = "is out of bounds";
+    pub const BAD_SHIFT: &str = "shifts by an amount out of range";
+    pub const NEGATIVE_SHIFT: &str = "shifts a negative value";
     pub const LONG_LOOP: &str = "this loop runs for too long to follow to its end";
     pub const DEEP_CALLS: &str = "these calls nest too deeply to follow";
     pub const MANY_BLOCKS: &str = "this run allocates too many blocks to follow";

@@ -24,25 +24,25 @@ const MAX_NODES: usize = 40;
 const MAX_LINES_PER_EDGE: usize = 6;
 const MAX_LINE_LENGTH: usize = 90;
 
-/// What the template reads. Each text is ready to stand between double quotes.
+/// What the template reads.
 #[derive(Serialize)]
 pub struct Diagram {
     files: String,
-    is_partial: bool,
+    pub is_partial: bool,
     /// The lines of each node's label.
-    nodes: Vec<Vec<String>>,
-    has_end: bool,
-    edges: Vec<Edge>,
+    pub nodes: Vec<Vec<String>>,
+    pub has_end: bool,
+    pub edges: Vec<Edge>,
 }
 
 #[derive(Serialize)]
-struct Edge {
+pub struct Edge {
     /// With none, it leads from the start, or to the end.
-    from: Option<usize>,
-    to: Option<usize>,
-    calls: Vec<String>,
+    pub from: Option<usize>,
+    pub to: Option<usize>,
+    pub calls: Vec<String>,
     /// How many more there are.
-    more: usize,
+    pub more: usize,
 }
 
 impl Diagram {
@@ -65,6 +65,13 @@ impl Diagram {
         }
         graph.follow(&calls.found);
         graph.into_diagram()
+    }
+
+    /// With each text ready to stand between double quotes.
+    pub(super) fn quoted(mut self) -> Self {
+        let calls = self.edges.iter_mut().flat_map(|edge| &mut edge.calls);
+        self.nodes.iter_mut().flatten().chain(calls).chain([&mut self.files]).for_each(|text| *text = quoted(text));
+        self
     }
 }
 
@@ -164,17 +171,16 @@ impl Graph<'_> {
     }
 
     fn into_diagram(self) -> Diagram {
-        let lines = |node: &Vec<i128>| {
-            self.dimensions.iter().zip(node).map(|(it, &value)| quoted(&self.node_line(it, value))).collect()
-        };
+        let lines =
+            |node: &Vec<i128>| self.dimensions.iter().zip(node).map(|(it, &value)| self.node_line(it, value)).collect();
         let edges = self.edges.iter().map(|(&(from, to), calls)| Edge {
             from,
             to,
-            calls: calls.iter().take(MAX_LINES_PER_EDGE).map(|call| quoted(call)).collect(),
+            calls: calls.iter().take(MAX_LINES_PER_EDGE).cloned().collect(),
             more: calls.len().saturating_sub(MAX_LINES_PER_EDGE),
         });
         Diagram {
-            files: quoted(&self.spec.origin.files.join(", ")),
+            files: self.spec.origin.files.join(", "),
             is_partial: self.is_partial,
             nodes: self.nodes.iter().map(lines).collect(),
             has_end: self.edges.keys().any(|(_, to)| to.is_none()),

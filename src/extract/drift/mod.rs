@@ -1,9 +1,12 @@
 //! Sets a reviewed spec beside what its C would give today.
 
+mod cases;
+
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+pub use self::cases::changes;
 use crate::spec::{
     Expr, Function, FunctionId, Local, Name, Role, Rule, Scope, Source, Spec,
     text::{Elaborator, Mode, Printer, SpecNames, parse},
@@ -16,6 +19,7 @@ pub enum Drift {
     Steps(Box<Spec>),
 }
 
+#[derive(Clone)]
 pub struct Difference {
     pub name: Name,
     pub source: Source,
@@ -103,11 +107,8 @@ impl Carrier<'_> {
     fn condition(&self, function: Option<FunctionId>, expr: &Expr, source: &Source) -> Carried<Expr> {
         let (text, within) = match function.zip(function.and_then(|it| self.twin(it))) {
             Some((function, twin)) => {
-                // The C may have renamed a parameter, so the text takes the C's name for it.
-                let (mut renamed, twin) = (self.reviewed.functions[function].clone(), &self.code.functions[twin]);
-                for (local, passed) in renamed.locals.values_mut().filter(|it| it.kind.is_passed()).zip(passed(twin)) {
-                    local.name = passed.name.clone();
-                }
+                let twin = &self.code.functions[twin];
+                let renamed = with_parameters_of(&self.reviewed.functions[function], twin);
                 (self.printer.within(&renamed).expr(expr), Some(self.names.within(twin)))
             }
             None => (self.printer.expr(expr), None),
@@ -121,6 +122,15 @@ impl Carrier<'_> {
             }]
         })
     }
+}
+
+/// The C may have renamed a parameter, so texts take the C's name for it.
+fn with_parameters_of(reviewed: &Function, twin: &Function) -> Function {
+    let mut renamed = reviewed.clone();
+    for (local, passed) in renamed.locals.values_mut().filter(|it| it.kind.is_passed()).zip(passed(twin)) {
+        local.name = passed.name.clone();
+    }
+    renamed
 }
 
 fn passed(function: &Function) -> impl Iterator<Item = &Local> {
