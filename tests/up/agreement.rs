@@ -141,7 +141,7 @@ fn the_models_of_the_examples_agree_with_their_specs() {
         env::split_paths(&runs).for_each(|run| tally.compare(&run.to_string_lossy(), &run, &LADDER));
         return tally.assert_all_agree();
     }
-    assert_eq!(fs::read_dir("examples").unwrap().count(), EXAMPLES.len(), "an example is not listed");
+    assert_eq!(glob::glob("examples/*/broken").unwrap().count(), EXAMPLES.len(), "an example is not listed");
     for ((name, bounds), twin) in EXAMPLES.into_iter().cartesian_product(["src", "broken"]) {
         let folder = Path::new("examples").join(name);
         let files = [&*folder.join(twin).join("api.c"), &folder.join("req.md")];

@@ -4,15 +4,17 @@ use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippe
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 
-use super::page::{BOLD, Page};
+use super::page::{BOLD, Look, Page};
 use crate::report::{
     Excerpts, Report, Source,
     excerpts::content,
     problems::Problem,
-    text::{counted, margins, plain, shortened},
+    text::{counted, for_log, margins, plain, shortened},
 };
 
 const MAX_LINE_LENGTH: usize = 400;
+/// The columns before a line of source, at most.
+const GUTTER: usize = 10;
 const MAX_PARTIES: usize = 4;
 const THREAD_COLOURS: [AnsiColor; 4] = [AnsiColor::Blue, AnsiColor::Magenta, AnsiColor::Cyan, AnsiColor::Yellow];
 
@@ -57,7 +59,7 @@ pub fn show(page: &mut Page, report: &Report, problem: &Problem, excerpts: &Exce
 
 fn heading(page: &Page, problem: &Problem, excerpts: &Excerpts) -> String {
     let level = if problem.fails() { Level::ERROR } else { Level::WARNING }.with_name(problem.label());
-    let (ids, message) = (plain(&problem.ids()), plain(&problem.message));
+    let (ids, message) = (plain(&problem.ids()), for_log(&plain(&problem.message)));
     let used = problem.label().len() + textwrap::core::display_width(&ids) + "[]: ".len();
     let title =
         page.look.width.map_or(message.clone(), |width| textwrap::fill(&message, width.saturating_sub(used).max(20)));
@@ -69,20 +71,29 @@ fn heading(page: &Page, problem: &Problem, excerpts: &Excerpts) -> String {
     let elements = places.filter_map(|source| {
         let label = labels.remove(source).map(|labels| plain(&labels.join("; ")));
         (label.is_some() || *source == problem.source)
-            .then(|| excerpt(source, *source == problem.source, label, excerpts))
+            .then(|| excerpt(source, *source == problem.source, label, excerpts, page.look))
     });
     let renderer = if page.look.is_coloured { Renderer::styled() } else { Renderer::plain() };
     let group = level.primary_title(title).id(ids).elements(elements.collect_vec());
     renderer.term_width(page.look.width.unwrap_or(4 * MAX_LINE_LENGTH)).render(&[group]).trim_end().into()
 }
 
-fn excerpt(source: &Source, is_primary: bool, label: Option<String>, excerpts: &Excerpts) -> Element<'static> {
-    let path = plain(&source.file);
-    let Some(line) = excerpts.line(source).map(|line| shortened(&line.replace('\t', "    "), MAX_LINE_LENGTH)) else {
+fn excerpt(
+    source: &Source,
+    is_primary: bool,
+    label: Option<String>,
+    excerpts: &Excerpts,
+    look: Look,
+) -> Element<'static> {
+    let (path, room) = (plain(&source.file), look.width.map(|width| width.saturating_sub(GUTTER)));
+    let fitted = |line: &str| shortened(&for_log(&line.replace('\t', "    ")), room.unwrap_or(MAX_LINE_LENGTH));
+    let Some(line) = excerpts.line(source).map(fitted) else {
         return if source.line == 0 { Origin::path(path) } else { Origin::path(path).line(source.line as usize) }
             .into();
     };
     let kind = if is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+    // The run below says the same.
+    let label = label.filter(|label| room.is_none_or(|room| line.chars().count() + label.chars().count() < room));
     let annotation = kind.span(content(&line)).label(label);
     Snippet::source(line).line_start(source.line as usize).path(path).annotation(annotation).into()
 }

@@ -3,7 +3,10 @@
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
-use crate::report::{Outcome, Verdict, text::plain};
+use crate::report::{
+    Outcome, Verdict,
+    text::{for_log, plain},
+};
 
 /// Text beside a margin gets at least so many columns, or else starts on the next line.
 const LEAST_WIDTH: usize = 30;
@@ -71,7 +74,7 @@ impl Page {
             margin.iter().map(|(style, part)| (if self.look.is_coloured { *style } else { Style::new() }, plain(part)));
         let used: usize = parts.clone().map(|(_, part)| display_width(&part)).sum();
         let (mut start, text): (String, _) =
-            (parts.map(|(style, part)| format!("{style}{part}{style:#}")).collect(), plain(text));
+            (parts.map(|(style, part)| format!("{style}{part}{style:#}")).collect(), for_log(&plain(text)));
         let Some(width) = self.look.width.filter(|&width| used + display_width(&text) > width) else {
             return self.block(format!("{start}{text}").trim_end());
         };
