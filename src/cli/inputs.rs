@@ -25,7 +25,7 @@ impl Inputs {
             let problem = |cause: &str| Diagnostic::at(&Source::new(&file.to_string_lossy(), 0), cause);
             let name = file.to_str().ok_or_else(|| problem("this name is not UTF-8").help("rename the file"))?;
             match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-                Some("c" | "i" | "h") => inputs.sources.push(name.into()),
+                _ if is_c(file) => inputs.sources.push(name.into()),
                 _ if is_document(file) => inputs.documents.push(file.clone()),
                 Some("yaml" | "yml") if inputs.spec.is_none() => inputs.spec = Some(file.clone()),
                 Some("yaml" | "yml") => return Err(problem("this is a second spec").help("name only one").into()),
@@ -65,6 +65,10 @@ impl Inputs {
             None => extract::extract(&origin, &self.documents, !options.no_reduce),
         })
     }
+}
+
+pub fn is_c(file: &Path) -> bool {
+    matches!(file.extension().unwrap_or_default().to_ascii_lowercase().to_str(), Some("c" | "i" | "h"))
 }
 
 pub fn is_document(file: &Path) -> bool {

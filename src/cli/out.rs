@@ -14,6 +14,7 @@ use std::{
 };
 
 use itertools::Itertools;
+use tempfile::TempPath;
 
 use super::warn;
 use crate::{
@@ -49,24 +50,27 @@ fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Resul
         is_within && outdated.iter().any(|start| name.starts_with(start))
     };
     let written: BTreeSet<_> = files.iter().map(|file| &file.name).collect();
+    for inner in written.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)).dedup() {
+        make_within(folder, inner)?;
+    }
+    // A full disk shows here, and then leaves the earlier run's files as they were.
+    let drafts: Vec<_> = files.iter().map(|file| draft(&folder.join(&file.name), &file.text)).try_collect()?;
     for (name, known) in hashes.extract_if(.., |name, _| is_outdated(name) && !written.contains(name)) {
         if fs::read(folder.join(&name)).is_ok_and(|bytes| known == hash(&bytes)) {
             fs::remove_file(folder.join(name))?;
         }
     }
-    for inner in written.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)).dedup() {
-        make_within(folder, inner)?;
-    }
-    for Generated { name, text } in files {
+    for (Generated { name, text }, draft) in files.iter().zip(drafts) {
         let path = folder.join(name);
         let is_users = |bytes: Vec<u8>| bytes != text.as_bytes() && hashes.get(name) != Some(&hash(&bytes));
         if path.is_file() && fs::read(&path).map_or(true, is_users) {
             move_aside(&path)?;
         }
-        replace(&path, text)?;
+        draft.persist(path)?;
         hashes.insert(name.clone(), hash(text.as_bytes()));
     }
-    replace(&folder.join(HASHES), &format!("{:#}\n", serde_json::json!(hashes)))
+    let path = folder.join(HASHES);
+    Ok(draft(&path, &format!("{:#}\n", serde_json::json!(hashes)))?.persist(path)?)
 }
 
 /// While this is held, no file is being written.
@@ -125,12 +129,13 @@ fn move_aside(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+/// A temporary file beside `path`.
+fn draft(path: &Path, text: &str) -> io::Result<TempPath> {
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(path))?;
     file.write_all(text.as_bytes())?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    Ok(file.into_temp_path())
 }
 
 pub fn hash(bytes: &[u8]) -> String {

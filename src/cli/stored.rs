@@ -10,7 +10,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::out::hash;
+use super::{
+    inputs::{is_c, is_document},
+    out::hash,
+};
 use crate::{
     error::{Diagnostic, Result},
     files,
@@ -24,7 +27,9 @@ const MAX_REPORT_BYTES: u64 = 2 << 30;
 /// A hash of each file that a run was made from, by which to tell later whether its report still holds.
 pub fn stamp(spec: &Spec, named: &[PathBuf]) -> BTreeMap<String, String> {
     let lines = spec.steps().map(|step| &step.source).chain(spec.requirements.iter().map(|it| &it.source));
-    let files = lines.map(|it| &*it.file).chain(named.iter().filter_map(|it| it.to_str()));
+    // A spec or a `#line` may name any file, and the reports quote these.
+    let quoted = lines.map(|it| &*it.file).filter(|file| is_document(Path::new(file)) || is_c(Path::new(file)));
+    let files = quoted.chain(named.iter().filter_map(|it| it.to_str()));
     let files: BTreeSet<_> = files.chain(spec.origin.files.iter().map(String::as_str)).collect();
     // The system's headers differ between machines, and the report should not.
     let users = files.into_iter().filter(|file| Path::new(file).is_relative());

@@ -120,8 +120,9 @@ impl Baseline {
         let proved: HashSet<_> = self.proved.iter().collect();
         let waivers: HashMap<_, _> = self.undecided.iter().map(|it| ((&it.property, it.verdict), &it.reason)).collect();
         let untried = untried_modules(report);
-        for property in report.properties.iter_mut().filter(|it| is_covered(it) && !untried.contains(&it.module)) {
-            let is_undecided = (Verdict::Unread..=Verdict::Bounded).contains(&property.verdict);
+        let is_judged = |it: &&mut Property| is_covered(it) || it.verdict == Verdict::Informal;
+        for property in report.properties.iter_mut().filter(is_judged).filter(|it| !untried.contains(&it.module)) {
+            let is_undecided = !matches!(property.verdict, Verdict::Violated | Verdict::Proved);
             let waiver = waivers.get(&(&property.id, property.verdict)).filter(|_| is_undecided);
             property.excused = waiver.map(|it| it.to_string());
             property.fallen = is_undecided && property.excused.is_none() && proved.contains(&property.id);
@@ -147,10 +148,10 @@ impl Baseline {
         };
         let (mut stale, mut unverified) = (Self::default(), Self::default());
         for id in self.proved.iter().filter(|id| is_ours(id)) {
-            match properties.get(id.as_str()) {
-                _ if !is_tried(id) => unverified.proved.push(id.clone()),
-                Some(property) if property.verdict != Verdict::Informal => {}
-                _ => stale.proved.push(id.clone()),
+            if !is_tried(id) {
+                unverified.proved.push(id.clone());
+            } else if !properties.contains_key(id.as_str()) {
+                stale.proved.push(id.clone());
             }
         }
         for entry in self.findings.iter().filter(|it| is_ours(&it.property) && !used.contains(&it.fingerprint)) {

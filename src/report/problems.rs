@@ -93,7 +93,10 @@ impl<'r> Problem<'r> {
                 .filter(|it| it.excused.is_none())
                 .map(|it| Self::of_finding(property, it))
                 .collect(),
-            _ if property.fallen => vec![other(Kind::Fallen, format!("it was proved, and is now {verdict}: {reason}"))],
+            _ if property.fallen => vec![other(
+                Kind::Fallen,
+                format!("it was proved, and is now {verdict}{}", aside(property.reason.as_ref())),
+            )],
             Verdict::Bounded => {
                 vec![other(Kind::Undecided, format!("a proof is required, and it holds only for: {reason}"))]
             }

@@ -22,7 +22,7 @@ use crate::{
     engine::Limits,
     process,
     spec::{Origin, Spec},
-    templates::{self, NotGenerated},
+    templates,
 };
 
 const ALLOWANCE: Duration = Duration::from_secs(300);
@@ -98,7 +98,7 @@ impl Compiler<'_> {
     /// Gives the object file of a template.
     fn generate(&self, clang: &Path, stem: &str, view: &impl Serialize) -> Result<PathBuf, String> {
         let text = templates::render(&format!("native/{stem}.c"), view, self.templates)
-            .map_err(|(NotGenerated::Refused(problem) | NotGenerated::BadInput(problem))| problem.to_string())?;
+            .map_err(|reason| reason.into_diagnostic().to_string())?;
         self.compile(clang, &self.write(&format!("{stem}.c"), text.as_bytes())?, &format!("{stem}.o"), Vec::new())
     }
 
