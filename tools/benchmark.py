@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Times each stage of `bimap verify` on crowdfund and on generated modules of growing size."""
+"""Times each stage of `bimap verify` on crowdfund and on generated modules, a project of many, and a long document."""
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -90,13 +91,51 @@ def measure(options: argparse.Namespace, files: list[str], out: Path) -> dict[st
     return best
 
 
+def least_time(options: argparse.Namespace, arguments: list[str], folder: Path) -> float:
+    def once() -> float:
+        start = time.monotonic()
+        subprocess.run([options.bimap, *arguments], cwd=folder, capture_output=True, check=True)
+        return time.monotonic() - start
+
+    return min(once() for _ in range(options.repeats))
+
+
+def time_projects(options: argparse.Namespace, folder: Path) -> None:
+    """Each module has eight functions and eight requirements."""
+    print("\n| modules | jobs | seconds | times one module, divided by the jobs |\n|--:|--:|--:|--:|")
+    cores, times = len(os.sched_getaffinity(0)), []
+    for count, jobs in [(1, 1), (options.modules, 1), (options.modules, cores)]:
+        project = f"format = 1\n[defaults]\nengines = {json.dumps(options.engines.split(','))}\n"
+        for name in (f"m{number}" for number in range(count)):
+            (folder / name).mkdir(exist_ok=True)
+            generate(folder / name, 8, shares_state=False)
+            project += f'[modules.{name}]\nsources = ["{name}/api.c"]\ndocuments = ["{name}/req.md"]\n'
+        (folder / "bimap.toml").write_text(project)
+        times.append(least_time(options, ["verify", "--jobs", str(jobs)], folder))
+        print(f"| {count} | {jobs} | {times[-1]:.2f} | {times[-1] / times[0] * jobs:.0f} |")
+
+
+def time_document(options: argparse.Namespace, folder: Path) -> None:
+    sentences = [
+        "When `raised` is at least {n} and `state` is `OPEN`, `invest` shall not return {n}.",
+        "If `value` is greater than {n}, `withdraw` shall leave `goal` unchanged.",
+        "While `goal` is {n}, `state` shall be at most `FAILED`.",
+        "Once `raised > {n}`, `goal` shall never change.",
+    ]
+    (folder / "long.md").write_text("".join(f"- R{n}: {sentences[n % 4].format(n=n)}\n" for n in range(1, 2001)))
+    seconds = least_time(options, ["extract", str(ROOT / "examples/crowdfund/src/api.c"), "long.md"], folder)
+    print(f"\n`bimap extract` with 2,000 requirements: {seconds:.2f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bimap", default=str(ROOT / "target/release/bimap"))
     parser.add_argument("--engines", default="builtin")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[50, 100, 200, 400], help="numbers of functions")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[50, 100, 200, 400], help="numbers of functions")
+    parser.add_argument("--modules", type=int, default=100, help="in the project")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    options.bimap = os.path.abspath(options.bimap)
 
     with tempfile.TemporaryDirectory() as name:
         folder, example = Path(name), ROOT / "examples/crowdfund"
@@ -107,6 +146,8 @@ def main() -> None:
             for size in options.sizes:
                 times = measure(options, generate(folder, size, shares_state), folder / "out")
                 print(f"| {size} functions, {kind} |", " | ".join(f"{it:.2f}" for it in times.values()), "|")
+        time_projects(options, folder)
+        time_document(options, folder)
 
 
 if __name__ == "__main__":
