@@ -9,7 +9,7 @@
 
 use std::fs;
 
-use crate::common::{Project, property, verdict};
+use crate::common::{Project, property, sample, verdict};
 use bimap::spec::BuiltIn;
 use serde_json::Value;
 
@@ -65,7 +65,7 @@ fn each_program_is_proved_and_its_certificate_stands() {
 fn no_broken_twin_is_proved() {
     for Program { name, code, document, proved, faults } in programs() {
         assert!(!faults.is_empty(), "{name}");
-        for (right, wrong) in faults {
+        for (right, wrong) in sample(faults, 2) {
             assert_eq!(code.matches(&right).count(), 1, "{name}: {right}");
             let report =
                 report(&code.replace(&right, &wrong), &document, &format!("--engines prove --only {}", proved[0]));

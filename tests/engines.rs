@@ -8,27 +8,22 @@ mod protocols;
 mod reduction;
 mod slices;
 
-use std::{collections::HashSet, env, fs, ops::Range};
+use std::{collections::HashSet, fs};
 
 use bimap::{
     c,
     engine::{Answer, Evidence, Lessons, Limits, Target, Task, explore, prove},
     extract::{Extraction, extract},
     model::Model,
-    replay,
     spec::{
-        Actor, BuiltIn, Call, Move, Origin, Question, Role, Rule, Run, Spec,
+        Actor, BuiltIn, Call, Move, Origin, Question, Role, Run, Spec,
         interpret::{Event, Halt, Machine, Observer, Record},
         validate::validate,
     },
 };
 use fastrand::Rng;
 
-fn seeds(quick: Range<u64>) -> Range<u64> {
-    let given =
-        env::var("BIMAP_SEEDS").ok().map(|seeds| seeds.split("..").map(|it| it.parse().unwrap()).collect::<Vec<_>>());
-    given.map_or(quick, |ends| ends[0]..ends[1])
-}
+use crate::common::{pick, seeds};
 
 fn extracted(code: &str, document: &str, reduce: bool) -> Extraction {
     let folder = tempfile::tempdir().unwrap();
@@ -51,10 +46,6 @@ fn answers(spec: &Spec, limits: &Limits) -> [Vec<Evidence>; 2] {
 
 fn answer(evidence: &[Evidence], question: Question) -> Option<&Answer> {
     evidence.iter().find(|it| it.question == question).map(|it| &it.answer)
-}
-
-fn pick<'a>(random: &mut Rng, options: &[&'a str]) -> &'a str {
-    options[random.usize(..options.len())]
 }
 
 /// Statements over a few variables that stay between 0 and 2, under any of two locks or none.
@@ -94,7 +85,7 @@ const HEADER: &str = "#include <assert.h>\n#include <pthread.h>\n\
     static pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;\n\
     static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;\nstatic int x, y = 1, cell[2];\n";
 
-fn rule(random: &mut Rng, about_calls: bool) -> String {
+pub fn rule(random: &mut Rng, about_calls: bool) -> String {
     let condition = |random: &mut Rng| {
         let (left, op) = (pick(random, &["x", "y", "x + y", "cell[1]"]), pick(random, &["==", "!=", "<=", "!="]));
         format!("`{left} {op} {}`", pick(random, &["0", "1", "2", "2", "y + 1"]))
@@ -136,13 +127,14 @@ fn program(seed: u64) -> (String, String) {
     )
 }
 
-/// A run of two clients, with each move picked at random among those that the interpreter allows.
-fn random_run(spec: &Spec, random: &mut Rng) -> Run {
+/// Of three clients, with each move picked at random among those that the interpreter allows.
+pub fn random_run(spec: &Spec, random: &mut Rng) -> Run {
     let (mut machine, mut run, mut actor) = (Machine::new(spec), Run::default(), Actor::Client(0));
-    let callable: Vec<_> = spec.with_role(Role::Api).chain(spec.main()).collect();
-    for _ in 0..120 {
-        if random.u8(..4) == 0 {
-            actor = random.choice([Actor::Client(0), Actor::Client(1), Actor::Thread(1), Actor::Thread(2)]).unwrap();
+    let callable = spec.with_role(Role::Api).chain(spec.main()).collect::<Vec<_>>();
+    let others = if spec.main().is_some() { [1, 2].map(Actor::Thread) } else { [1, 2].map(Actor::Client) };
+    for _ in 0..100 {
+        if random.u8(..3) == 0 {
+            actor = [Actor::Client(0), others[0], others[1]][random.usize(..3)];
         }
         let function = callable[random.usize(..callable.len())];
         let arguments = spec.functions[function].parameters().map(|_| random.i128(0..2)).collect();
@@ -152,51 +144,6 @@ fn random_run(spec: &Spec, random: &mut Rng) -> Run {
         }
     }
     run
-}
-
-#[test]
-fn the_engines_agree_with_each_other_and_with_unreduced_runs() {
-    let (limits, mut kinds) = (Limits { clients: Some(2), ..Limits::default() }, HashSet::new());
-    for seed in seeds(0..12) {
-        let (code, document) = program(seed);
-        let (reduced, plain) =
-            (extracted(&code, &document, true).spec, extracted(&code, &document, false).detailed.unwrap());
-        let ([proved, explored], [proved_plain, explored_plain]) =
-            (answers(&reduced, &limits), answers(&plain, &limits));
-        let mut random = Rng::with_seed(seed);
-        let runs: Vec<_> = (0..25).map(|_| random_run(&plain, &mut random)).collect();
-        for question in reduced.questions().into_iter().filter(|&it| it != Question::BuiltIn(BuiltIn::Conformance)) {
-            let context = || format!("seed {seed}, {question:?}\n{code}\n{document}");
-            let is_possible = |id| matches!(plain.rule(id), Rule::Possible(_));
-            let (wants_run, seen) = match question {
-                Question::Rule(id) if is_possible(id) => {
-                    (true, runs.iter().any(|run| replay::witnesses(&plain, id, run, Default::default())))
-                }
-                _ => (false, runs.iter().any(|run| replay::confirm(&plain, question, run).is_some())),
-            };
-            let has_run = |evidence| {
-                answer(evidence, question)
-                    .is_some_and(|it| if wants_run { *it == Answer::Proved } else { matches!(it, Answer::Violated(_)) })
-            };
-            let rules_out = |evidence| {
-                answer(evidence, question).is_some_and(|it| match it {
-                    Answer::Vacuous(reason) => !wants_run || !reason.contains("any code"),
-                    Answer::Violated(_) => wants_run,
-                    other => !wants_run && *other == Answer::Proved,
-                })
-            };
-            let found = has_run(&explored) || has_run(&explored_plain) || seen;
-            assert_eq!(has_run(&explored), found, "the reduced search missed it: {}", context());
-            let proofs = [&proved, &proved_plain, &explored, &explored_plain].map(|evidence| rules_out(evidence));
-            assert!(!found || proofs == [false; 4], "{proofs:?} rule out what a run shows: {}", context());
-            kinds.extend([(question == Question::BuiltIn(BuiltIn::DataRace), found, proofs[0])]);
-        }
-    }
-    assert!(
-        [(true, true, false), (true, false, true), (false, true, false), (false, false, true)]
-            .iter()
-            .all(|it| kinds.contains(it))
-    );
 }
 
 #[test]
@@ -220,7 +167,7 @@ fn merging_cases_changes_no_run() {
 }
 
 #[derive(Default)]
-struct Results(Vec<Option<i128>>);
+pub struct Results(pub Vec<Option<i128>>);
 
 impl Observer<'_> for Results {
     fn stepped(&mut self, _: &Machine, record: &Record, after: &Machine) {

@@ -137,6 +137,8 @@ fn a_lost_proof_fails_and_a_mended_finding_is_stale() {
     let searched = project.report("api.c req.md --engines explore,native --baseline baseline.toml");
     assert_eq!((verdict(&searched, "R1"), &property(&searched, "R1")["fallen"]), ("bounded", &json!(true)));
     assert!(searched["verdict"] == "fail" && project.alerts()[0].contains("it was proved, and is now bounded"));
+    project.edit("req.md", "exceed 9.", "exceed 9. (informal)");
+    assert!(project.report(gated)["verdict"] == "fail" && project.alerts()[0].ends_with("is now informal"));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Runs the `bimap` binary in a folder of its own, as a user would.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, fs, ops::Range, path::Path, process::Command};
 
+use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -104,4 +105,15 @@ pub fn verdict<'r>(report: &'r Value, id: &str) -> &'r str {
 /// Every `stride`th of them, or all if `BIMAP_ALL` is set, as `tools/campaign` does.
 pub fn sample<T>(items: impl IntoIterator<Item = T>, stride: usize) -> Vec<T> {
     items.into_iter().step_by(if env::var_os("BIMAP_ALL").is_some() { 1 } else { stride }).collect()
+}
+
+/// `BIMAP_SEEDS=FROM..TO` replaces the quick ones.
+pub fn seeds(quick: Range<u64>) -> Range<u64> {
+    let given =
+        env::var("BIMAP_SEEDS").ok().map(|seeds| seeds.split("..").map(|it| it.parse().unwrap()).collect::<Vec<_>>());
+    given.map_or(quick, |ends| ends[0]..ends[1])
+}
+
+pub fn pick<'a>(random: &mut Rng, options: &[&'a str]) -> &'a str {
+    options[random.usize(..options.len())]
 }
