@@ -64,10 +64,11 @@ fn no_name_or_link_leads_out_of_the_output_folder() {
             .replace("api.c:2", "mine/victim.txt:1"),
     );
     project.write("bimap.toml", "format = 1\n[modules.a]\nspec = \"spec.yaml\"\nengines = [\"prove\"]\n");
+    project.write("req.bak", RULES);
     let hash = bimap::report::fingerprint(&["mine"]);
     let claims = json!({ "certificates/../../mine/victim.txt": hash, "certificates/victim.txt": hash, "replay-/../../mine/victim.txt": hash });
     project.write("bimap-out/.bimap-files.json", &claims.to_string());
-    for (link, target) in [("certificates", "../mine"), ("modules", "../mine"), ("report.json", "../mine/victim.txt")] {
+    for (link, target) in [("certificates", "../mine"), ("modules", "../mine"), ("report.json", "../req.bak")] {
         symlink(target, project.0.path().join("bimap-out").join(link)).unwrap();
     }
     let before = project.the_rest();
