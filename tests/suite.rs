@@ -13,6 +13,7 @@ mod down;
 mod down_goals;
 mod engines;
 mod explain;
+mod fuzz;
 mod hardship;
 mod interrupts;
 mod manual;

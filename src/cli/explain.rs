@@ -8,23 +8,17 @@ use std::{
 use itertools::{Either, Itertools};
 use serde_json::json;
 
-use super::{
-    Options,
-    inputs::is_document,
-    out::hash,
-    stored::{self, RUN_AGAIN},
-    warn,
-};
+use super::{Options, inputs::is_document, out::hash, stored, warn};
 use crate::{
     error::{Diagnostic, Error, Result, nearest},
     extract, integrate,
-    report::{self, Excerpts, Module, Property, Report, explain::Explanation},
+    report::{self, Excerpts, Module, Property, RUN_AGAIN, Report, explain::Explanation},
     spec::{Source, Spec},
 };
 
 pub fn run(id: &str, is_full: bool, options: &Options) -> Result<()> {
     let help = "run `bimap verify` first, or name its output folder with --out";
-    let report = stored::report(&options.out.join(report::JSON), help)?;
+    let report = Report::read(&options.out.join(report::JSON), help)?;
     let property = find(&report, id.trim())?;
     let module = report.module_of(property).cloned().unwrap_or_default();
     let excerpts = stored::excerpts([&module]);

@@ -32,7 +32,7 @@ use crate::error::{Diagnostic, Result};
 
 const BAD_INPUT: u8 = 2;
 /// Deeply nested C is read and compiled by recursion. Only the part of a stack that is used takes memory.
-const STACK_BYTES: usize = 512 << 20;
+pub const STACK_BYTES: usize = 512 << 20;
 const MAX_JOBS: usize = 64;
 
 pub fn main() -> ExitCode {

@@ -1,28 +1,21 @@
-//! What an earlier run left: its report, and the inputs that it was made from.
+//! The inputs that a report was made from: their hashes, and their text if they are unchanged.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env, fs, io,
+    env, fs,
     path::{Path, PathBuf},
 };
 
 use itertools::Itertools;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
     inputs::{is_c, is_document},
     out::hash,
 };
 use crate::{
-    error::{Diagnostic, Result},
-    files,
-    report::{self, Excerpts, Module, Report},
-    spec::{Source, Spec},
+    report::{Excerpts, Module},
+    spec::Spec,
 };
-
-pub const RUN_AGAIN: &str = "run `bimap verify` again";
-const MAX_REPORT_BYTES: u64 = 2 << 30;
 
 /// A hash of each file that a run was made from, by which to tell later whether its report still holds.
 pub fn stamp(spec: &Spec, named: &[PathBuf]) -> BTreeMap<String, String> {
@@ -55,30 +48,4 @@ pub fn excerpts<'m>(modules: impl IntoIterator<Item = &'m Module>) -> Excerpts {
         excerpts.paths.extend(real.strip_prefix(root).ok().map(|path| (file.clone(), path.to_string_lossy().into())));
     }
     excerpts
-}
-
-pub fn report(path: &Path, if_missing: &str) -> Result<Report> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: Option<Value>,
-    }
-    let problem =
-        |line: usize, cause: String| Diagnostic::at(&Source::new(&path.to_string_lossy(), line as u32), cause);
-    if fs::metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-        return Err(problem(0, "there is no report of a run here".into()).help(if_missing).into());
-    }
-    let text = files::text(path, "report", MAX_REPORT_BYTES)?;
-    let damaged = |error: serde_json::Error| {
-        problem(error.line(), format!("this is not a report as bimap writes them: {error}")).help(RUN_AGAIN)
-    };
-    let Versioned { format } = serde_json::from_str(&text).map_err(damaged)?;
-    if let Some(format) = format.filter(|format| *format != report::FORMAT) {
-        let cause = format!("this report has format {format}, and this bimap reads format {}", report::FORMAT);
-        return Err(problem(0, cause).help(RUN_AGAIN).into());
-    }
-    let report: Report = serde_json::from_str(&text).map_err(damaged)?;
-    match report.by_module().map(|(_, properties)| properties.len()).sum::<usize>() == report.properties.len() {
-        true => Ok(report),
-        false => Err(problem(0, "this report's properties are not those of its modules".into()).help(RUN_AGAIN).into()),
-    }
 }

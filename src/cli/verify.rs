@@ -12,7 +12,6 @@ use super::{
     options::Require,
     project::{self, Assignment},
     publish::Publisher,
-    stored,
     worker::{INTERRUPTED, Job},
 };
 use crate::{
@@ -69,7 +68,7 @@ pub fn merge(paths: &[PathBuf], options: &Options) -> Result<u8> {
     let publisher = Publisher::new(options)?;
     let read = |path: &PathBuf| {
         let path = if path.is_dir() { path.join(report::JSON) } else { path.clone() };
-        stored::report(&path, "name the report.json of each shard").map(|report| (path, report))
+        Report::read(&path, "name the report.json of each shard").map(|report| (path, report))
     };
     let (paths, reports): (Vec<_>, Vec<_>) = paths.iter().map(read).process_results(|reports| reports.unzip())?;
     let mut report = combine::merge(paths.iter().map(|it| it.display().to_string()).zip(reports).collect())?;

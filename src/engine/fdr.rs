@@ -80,7 +80,7 @@ fn words(kind: Kind<'_>) -> &str {
     }
 }
 
-fn documents(finished: &process::Finished) -> Result<Vec<Document>, String> {
+pub fn documents(finished: &process::Finished) -> Result<Vec<Document>, String> {
     let mut documents = Vec::new();
     for document in serde_json::Deserializer::from_slice(&finished.stdout).into_iter::<Document>() {
         match document {
@@ -108,7 +108,7 @@ fn one_line(errors: &[String]) -> String {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Document {
+pub struct Document {
     errors: Vec<String>,
     results: Vec<Verdict>,
     /// The label of each event, under its number.

@@ -111,7 +111,7 @@ struct Session<'a> {
 
 /// One property in the report.
 #[derive(Debug, PartialEq)]
-struct Row {
+pub struct Row {
     function: String,
     kind: String,
     is_valid: bool,
@@ -197,7 +197,7 @@ fn weigh(
 
 /// The report has tabs between: directory, file, line, function, property kind, status, property. A long
 /// property runs on over further lines, which have no tabs.
-fn rows(report: &str) -> Option<Vec<Row>> {
+pub fn rows(report: &str) -> Option<Vec<Row>> {
     let mut lines = report.lines().filter(|line| line.contains('\t'));
     lines.next().filter(|header| *header == "directory\tfile\tline\tfunction\tproperty kind\tstatus\tproperty")?;
     let row = |line: &str| {

@@ -111,7 +111,7 @@ impl Engine for Pat {
 }
 
 /// Reads a result file, which must have one verdict, and that on an assertion of this kind.
-fn outcome(result: &str, kind: Kind) -> Option<Outcome> {
+pub fn outcome(result: &str, kind: Kind) -> Option<Outcome> {
     let verdict = result.lines().map(str::trim).filter(|line| line.starts_with("The Assertion")).exactly_one().ok()?;
     let (assertion, verdict) = verdict.rsplit_once(") is ")?;
     let (words, found_if_valid) = match kind {

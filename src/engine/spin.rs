@@ -157,7 +157,7 @@ fn shortage(printed: &str) -> Option<&'static str> {
 }
 
 /// Reads the verifier's summary, which must own to one error for each trail.
-fn extent(printed: &str, search: Search, trails: usize) -> Result<Extent, String> {
+pub fn extent(printed: &str, search: Search, trails: usize) -> Result<Extent, String> {
     let errors = printed.lines().filter_map(|line| line.split_once(", errors: ")?.1.parse::<usize>().ok());
     let count = |words| printed.lines().find_map(|line| line.split_once(words)?.0.trim().parse::<f64>().ok());
     // A breadth-first search also stores the states part-way through an event, which the nominal count leaves out.

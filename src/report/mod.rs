@@ -12,6 +12,7 @@ mod html;
 mod markdown;
 mod module;
 mod problems;
+mod read;
 pub mod terminal;
 pub mod text;
 pub mod weakness;
@@ -32,6 +33,7 @@ use self::{baseline::Baseline, combine::Shard};
 pub use self::{
     excerpts::Excerpts,
     module::{Coverage, Edge, Module, Node, Picture},
+    read::RUN_AGAIN,
 };
 use crate::{
     engine::{

@@ -4,7 +4,7 @@
 
 mod conformance;
 mod foreign;
-mod output;
+pub mod output;
 mod rules;
 mod survey;
 mod trace;

@@ -10,7 +10,7 @@ mod harness;
 mod image;
 mod outside;
 mod player;
-mod protocol;
+pub mod protocol;
 mod runtime;
 mod sample;
 mod script;
