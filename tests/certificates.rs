@@ -22,7 +22,7 @@ fn proved(code: &str, rules: &str, engines: &str) -> (Project, Value) {
 }
 
 fn read(project: &Project, name: &str) -> String {
-    fs::read_to_string(project.0.path().join("bimap-out").join(name)).unwrap()
+    fs::read_to_string(project.path("bimap-out").join(name)).unwrap()
 }
 
 fn list<'r>(report: &'r Value, id: &str, field: &str) -> Vec<&'r str> {
@@ -32,7 +32,7 @@ fn list<'r>(report: &'r Value, id: &str, field: &str) -> Vec<&'r str> {
 
 /// Gives how many obligations there are.
 fn check_with_cvc4(project: &Project) -> usize {
-    let files = fs::read_dir(project.0.path().join("bimap-out/certificates")).unwrap().map(|it| it.unwrap().path());
+    let files = fs::read_dir(project.path("bimap-out/certificates")).unwrap().map(|it| it.unwrap().path());
     let counts = files.filter(|path| path.extension().unwrap() == "smt2").map(|path| {
         let asked = fs::read_to_string(&path).unwrap().lines().filter(|it| it.starts_with("(check-sat")).count();
         let ran =
@@ -172,6 +172,6 @@ fn stale_files_go_and_the_users_stay() {
     project.write("bimap-out/certificates/R2.txt", "edited");
     project.write("api.c", &STOCK.replace("count <= LIMIT - stock", "count <= LIMIT"));
     assert_eq!(verdict(&project.report("api.c req.md --engines prove --only R1"), "R1"), "unknown");
-    let files = fs::read_dir(project.0.path().join("bimap-out/certificates")).unwrap().count();
+    let files = fs::read_dir(project.path("bimap-out/certificates")).unwrap().count();
     assert_eq!((files, read(&project, "certificates/R2.txt")), (2, "edited".into()));
 }

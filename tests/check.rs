@@ -144,7 +144,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     }
     let project = Project::new(&[]);
     let wide = "\u{feff}".encode_utf16().chain(DINERS.encode_utf16()).flat_map(u16::to_le_bytes);
-    fs::write(project.0.path().join("model.csp"), wide.collect_vec()).unwrap();
+    fs::write(project.path("model.csp"), wide.collect_vec()).unwrap();
     assert_eq!(project.run("check model.csp").stdout, clean);
 }
 

@@ -132,7 +132,7 @@ fn a_reviewed_spec_gives_the_same_verdicts_and_exports() {
         ("down", "acsl", "acsl.c"),
     ] {
         let extracted = project.read(&format!("bimap-out/{file}"));
-        fs::remove_file(project.0.path().join("bimap-out").join(file)).unwrap();
+        fs::remove_file(project.path("bimap-out").join(file)).unwrap();
         assert_eq!(
             project.run(&format!("{command} reviewed.yaml --to {target}")).stdout,
             format!("wrote bimap-out/{file}\n")
@@ -333,7 +333,7 @@ fn a_shared_local_keeps_its_name() {
 fn clang_reads_a_whole_program_once_and_compiles_it_once() {
     let code = "#include <stdio.h>\nint total;\nint main(void) { while (total < 20) total++; puts(\"done\"); }";
     let project = Project::new(&[("main.c", code), ("cc", "#!/bin/sh\necho >>\"$0.log\"\nexec clang \"$@\"\n")]);
-    let wrapper = project.0.path().join("cc");
+    let wrapper = project.path("cc");
     fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let ran = Ran::of(project.command("verify main.c --engines builtin").env("BIMAP_CLANG", &wrapper));
     assert!(ran.code == 0 && ran.stdout.contains("the compiled C was tested on"), "{}", ran.stdout);

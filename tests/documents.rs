@@ -93,7 +93,7 @@ fn assumptions_that_allow_no_run_make_the_rules_vacuous() {
 }
 
 fn draft(project: &Project, name: &str) -> String {
-    fs::read_to_string(project.0.path().join("bimap-out").join(name)).unwrap()
+    fs::read_to_string(project.path("bimap-out").join(name)).unwrap()
 }
 
 #[test]
@@ -158,10 +158,10 @@ fn c_is_read_in_any_encoding_and_under_any_name() {
     let document = "R1: `level` shall never exceed `MOST`.\n# Assumptions\nCalls are never concurrent.";
     let project = Project::new(&[("需求/文档.md", document)]);
     let wide = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
-    fs::write(project.0.path().join("需求/most.h"), wide("#define MOST 10 /* 上限 */\r\n")).unwrap();
+    fs::write(project.path("需求/most.h"), wide("#define MOST 10 /* 上限 */\r\n")).unwrap();
     let code = format!("#include \"most.h\"\n{TANK}");
     for bytes in [wide(&code), [b"/* \xc4\xe3\xba\xc3 caf\xe9 */ ", code.as_bytes()].concat()] {
-        fs::write(project.0.path().join("需求/接口.c"), bytes).unwrap();
+        fs::write(project.path("需求/接口.c"), bytes).unwrap();
         let report = project.report("需求/接口.c 需求/文档.md --engines builtin");
         assert_eq!((verdict(&report, "R1"), &report["verdict"]), ("proved", &json!("pass")));
     }

@@ -27,7 +27,7 @@ impl Project {
 #[test]
 fn the_code_under_test_has_no_effect() {
     let project = project();
-    let victim = project.0.path().join("mine/victim.txt").display().to_string();
+    let victim = project.path("mine/victim.txt").display().to_string();
     let code = format!(
         "int system(const char *), unlink(const char *), socket(int, int, int), fork(void);
         long syscall(long, ...);
@@ -69,7 +69,7 @@ fn no_name_or_link_leads_out_of_the_output_folder() {
     let claims = json!({ "certificates/../../mine/victim.txt": hash, "certificates/victim.txt": hash, "replay-/../../mine/victim.txt": hash });
     project.write("bimap-out/.bimap-files.json", &claims.to_string());
     for (link, target) in [("certificates", "../mine"), ("modules", "../mine"), ("report.json", "../req.bak")] {
-        symlink(target, project.0.path().join("bimap-out").join(link)).unwrap();
+        symlink(target, project.path("bimap-out").join(link)).unwrap();
     }
     let before = project.the_rest();
     assert_eq!(verdict(&project.report("spec.yaml --engines prove"), "../../mine/victim"), "proved");
@@ -81,7 +81,7 @@ fn no_name_or_link_leads_out_of_the_output_folder() {
 fn a_full_disk_leaves_the_last_report_whole() {
     let project = project();
     project.run(QUICK);
-    fs::rename(project.0.path().join("bimap-out"), project.0.path().join("last")).unwrap();
+    fs::rename(project.path("bimap-out"), project.path("last")).unwrap();
     project.run(&QUICK.replace("R1", "memory"));
     let before = project.the_rest();
     let ran = project.shell("trap '' XFSZ; ulimit -f 8; bimap merge bimap-out --out last");

@@ -26,7 +26,7 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 
 /// Sends the signal once the tool has started and `ready` exists, and gives the exit code.
 fn stop(project: &Project, arguments: &str, tool: &str, ready: &str, signal: i32) -> i32 {
-    let (hangs, scratch) = (project.0.path().join("hangs"), tempfile::tempdir().unwrap());
+    let (hangs, scratch) = (project.path("hangs"), tempfile::tempdir().unwrap());
     project.write("hangs", HANGS);
     fs::set_permissions(&hangs, fs::Permissions::from_mode(0o755)).unwrap();
     let mut command = project.command(arguments);

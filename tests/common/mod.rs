@@ -1,6 +1,11 @@
 //! Runs the `bimap` binary in a folder of its own, as a user would.
 
-use std::{env, fs, ops::Range, path::Path, process::Command};
+use std::{
+    env, fs,
+    ops::Range,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use fastrand::Rng;
 use serde_json::Value;
@@ -21,8 +26,12 @@ impl Project {
         project
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     pub fn write(&self, name: &str, text: &str) {
-        let path = self.0.path().join(name);
+        let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap_or(Path::new("."))).unwrap();
         fs::write(path, text).unwrap();
     }
@@ -39,7 +48,7 @@ impl Project {
     }
 
     pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn json(&self, name: &str) -> Value {
@@ -47,7 +56,7 @@ impl Project {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.path().join(name).exists()
+        self.path(name).exists()
     }
 
     pub fn edit(&self, name: &str, from: &str, to: &str) {

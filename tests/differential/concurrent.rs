@@ -4,20 +4,26 @@
 //! interpreter, and the compiled C must follow its random schedules.
 
 use bimap::{
-    extract::extract,
+    engine::Limits,
+    extract::Extraction,
     replay,
-    spec::{BuiltIn, Origin, Question, Spec},
+    spec::{BuiltIn, Question},
 };
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::{Trial, properties, verdicts, verify};
+use super::{Trial, extracted, on_cores, properties, verdicts, verify};
 use crate::{
     common::{Project, pick, verdict},
     engines::{random_run, rule},
+    up::agreement,
 };
 
 const RANDOM_RUNS: usize = 30;
+// One program in so many gets each of the costly checks. No multiple of 3, as the kinds of programs are.
+const NATIVE_SHARE: u64 = 4;
+const TWO_JOBS_SHARE: u64 = 20;
+const EXPORTS_SHARE: u64 = 100;
 
 /// The system's headers would take most of the time.
 const HEADER: &str = "\
@@ -171,19 +177,26 @@ fn document(seed: u64) -> String {
 }
 
 pub fn try_out(seed: u64, code: &str) -> Option<Trial> {
-    let (document, path) = (document(seed), |project: &Project, name: &str| project.0.path().join(name));
+    let document = document(seed);
     let project = Project::new(&[("api.c", code), ("req.md", &document)]);
-    let origin = Origin { files: vec![path(&project, "api.c").display().to_string()], ..Origin::default() };
-    let plain = extract(&origin, &[path(&project, "req.md")], false).ok()?.detailed?;
-    Some(compare(&project, &plain, seed).map_err(|fault| format!("{fault}\n{document}")))
+    let (reduced, unreduced) = (extracted(&project, true)?, extracted(&project, false)?);
+    let mut trial = compare([&reduced, &unreduced], seed);
+    if seed % EXPORTS_SHARE == EXPORTS_SHARE - 1 {
+        let faults = agreement::disagreements([&project.path("api.c"), &project.path("req.md")]);
+        trial = faults.first().map_or(trial, |fault| Err(format!("an export differs: {fault}")));
+    }
+    Some(trial.map_err(|fault| format!("{fault}\n{document}")))
 }
 
-fn compare(project: &Project, plain: &Spec, seed: u64) -> Trial {
-    let report = verify(project, "--engines builtin --jobs 1")?;
-    let unreduced = verify(project, "--engines prove,explore --no-reduce --clients 2 --jobs 1")?;
-    if seed.is_multiple_of(5) && verify(project, "--engines builtin --jobs 2")? != report {
+fn compare([reduced, unreduced]: [&Extraction; 2], seed: u64) -> Trial {
+    let engines = &["prove", "explore", "native"][..if seed % NATIVE_SHARE == 1 { 3 } else { 2 }];
+    let report = verify(reduced, engines, Limits::default())?;
+    if seed.is_multiple_of(TWO_JOBS_SHARE) && on_cores(2, || verify(reduced, engines, Limits::default()))? != report {
         return Err("two jobs give another report".into());
     }
+    let plain = unreduced.detailed.as_ref().unwrap();
+    let unreduced =
+        verify(unreduced, &["explore"], Limits { is_unreduced: true, clients: Some(2), ..Limits::default() })?;
     let mut random = Rng::with_seed(seed);
     let runs = (0..RANDOM_RUNS).map(|_| random_run(plain, &mut random)).collect_vec();
     for question in plain.questions() {

@@ -7,49 +7,84 @@ mod oracle;
 mod sequential;
 mod shrink;
 
-use std::{collections::BTreeMap, env};
+use std::{collections::BTreeMap, env, ops::Range, panic, sync::Mutex, thread};
 
+use bimap::{
+    cli::STACK_BYTES,
+    engine::Limits,
+    extract::{Extraction, extract},
+    integrate::{self, Options, roster::Roster},
+    spec::Origin,
+};
 use itertools::Itertools;
-use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::common::{Project, seeds};
 
 /// The verdicts that were given, or the first disagreement. Its part before a colon says what kind it is.
 type Trial = Result<Vec<String>, String>;
+/// It gives `None` for a program that is not valid, as a shrunk one may be.
+type TryOut = fn(u64, &str) -> Option<Trial>;
 
-/// `try_out` gives `None` for a program that is not valid, as a shrunk one may be.
-fn campaign(quick: std::ops::Range<u64>, generate: fn(u64) -> String, try_out: fn(u64, &str) -> Option<Trial>) {
-    let trials = seeds(quick).collect_vec().into_par_iter().with_max_len(1).map(|seed| {
-        let code = generate(seed);
-        try_out(seed, &code).unwrap_or(Err("the program is not valid".into())).map_err(|fault| {
-            let kind = |fault: &str| fault.split(':').next().map(String::from);
-            let fault_of = |code: &str| try_out(seed, code)?.err().filter(|it| kind(it) == kind(&fault));
-            eprintln!("seed {seed}: {fault}");
-            let is_wanted = env::var_os("BIMAP_UNSHRUNK").is_none();
-            let small = if is_wanted { shrink::lines(&code, |code| fault_of(code).is_some()) } else { code };
-            eprintln!("seed {seed}: {}\n{small}", fault_of(&small).unwrap_or(fault.clone()));
-            seed
-        })
+fn campaign(quick: Range<u64>, generate: fn(u64) -> String, try_out: TryOut) {
+    let waiting = Mutex::new(seeds(quick));
+    let work = || {
+        let seeds = std::iter::from_fn(|| waiting.lock().unwrap().next());
+        on_cores(1, || seeds.map(|seed| run_trial(seed, generate(seed), try_out).ok_or(seed)).collect_vec())
+    };
+    let trials = thread::scope(|scope| {
+        let workers = (0..rayon::current_num_threads()).map(|_| scope.spawn(work)).collect_vec();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect_vec()
     });
-    let (verdicts, failed): (Vec<_>, Vec<_>) = trials.collect::<Vec<_>>().into_iter().partition_result();
+    let (verdicts, failed): (Vec<_>, Vec<_>) = trials.into_iter().partition_result();
     let counts: BTreeMap<_, _> = verdicts.iter().flatten().counts().into_iter().collect();
     println!("{} programs agree, with these verdicts: {counts:?}", verdicts.len());
     assert_eq!(failed, [0; 0]);
     assert!(["proved", "violated"].iter().all(|it| counts.contains_key(&it.to_string())), "{counts:?}");
 }
 
-/// The report, unless bimap fails or contradicts itself.
-fn verify(project: &Project, options: &str) -> Result<Value, String> {
-    let ran = project.run(&format!("verify api.c req.md --format json {options}"));
-    let report: Value =
-        serde_json::from_str(&ran.stdout).map_err(|_| format!("no report: {options}: {}", ran.stderr))?;
+/// Gives the verdicts, or else prints the disagreement.
+fn run_trial(seed: u64, code: String, try_out: TryOut) -> Option<Vec<String>> {
+    let try_out = |code: &str| panic::catch_unwind(|| try_out(seed, code)).unwrap_or(Some(Err("a panic".into())));
+    let fault = match try_out(&code).unwrap_or(Err("the program is not valid".into())) {
+        Ok(verdicts) => return Some(verdicts),
+        Err(fault) => fault,
+    };
+    let kind = |fault: &str| fault.split(':').next().map(String::from);
+    let fault_of = |code: &str| try_out(code)?.err().filter(|it| kind(it) == kind(&fault));
+    if env::var_os("BIMAP_UNSHRUNK").is_some() {
+        eprintln!("seed {seed}: {fault}\n{code}");
+    } else {
+        let small = shrink::lines(&code, |code| fault_of(code).is_some());
+        eprintln!("seed {seed}: {}\n{small}", fault_of(&small).unwrap_or(fault.clone()));
+    }
+    None
+}
+
+fn on_cores<T: Send>(jobs: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build().unwrap().install(work)
+}
+
+fn extracted(project: &Project, reduce: bool) -> Option<Extraction> {
+    let origin = Origin { files: vec![project.path("api.c").display().to_string()], ..Origin::default() };
+    extract(&origin, &[project.path("req.md")], reduce).ok()
+}
+
+/// The report of `bimap verify`, without the cost of its files, unless it contradicts itself.
+fn verify(extraction: &Extraction, engines: &[&str], limits: Limits) -> Result<Value, String> {
+    let options = Options {
+        roster: Roster::new(&engines.iter().map(|it| it.to_string()).collect_vec()).unwrap(),
+        only: Vec::new(),
+        requires_proof: false,
+        limits: Limits { jobs: rayon::current_num_threads(), ..limits },
+        templates: None,
+        out: ".".into(),
+    };
+    let report = json!(integrate::verify(extraction, &options).unwrap().report);
     let is_amiss = |it: &&Value| it["consistent"] != true || (it["id"] == "conformance" && it["verdict"] == "violated");
     let amiss = properties(&report).find(is_amiss).cloned();
     match amiss {
-        Some(it) => {
-            Err(format!("inconsistent on {}: {options}: {} {}", it["id"], it["evidence"], it["findings"][0]["message"]))
-        }
+        Some(it) => Err(format!("inconsistent on {}: {} {}", it["id"], it["evidence"], it["findings"][0]["message"])),
         None => Ok(report),
     }
 }

@@ -3,16 +3,16 @@
 use std::{collections::BTreeSet, process::Command};
 
 use bimap::{
-    extract::extract,
+    engine::Limits,
     spec::{
-        Actor, BuiltIn, Call, Move, Origin, Spec,
+        Actor, BuiltIn, Call, Move, Spec,
         interpret::{Halt, Machine},
     },
 };
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::{Trial, sequential::is_wide, verdicts, verify};
+use super::{Trial, extracted, sequential::is_wide, verdicts, verify};
 use crate::{
     common::{Project, verdict},
     engines::Results,
@@ -36,8 +36,8 @@ int main(void) {
 const ERRORS: [BuiltIn; 5] =
     [BuiltIn::Overflow, BuiltIn::DivisionByZero, BuiltIn::Memory, BuiltIn::Assertion, BuiltIn::Uninitialized];
 const SERIAL: &str = "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n";
-/// Of the programs, one in so many also goes to CBMC.
-const CBMC_SHARE: u64 = 8;
+/// Of the programs, one in so many also goes to CBMC and the native run. It is odd, as the kinds of programs are not.
+const CBMC_SHARE: u64 = 25;
 
 enum Outcome {
     Returns(i64),
@@ -47,9 +47,7 @@ enum Outcome {
 
 pub fn sequential(seed: u64, code: &str) -> Option<Trial> {
     let project = Project::new(&[("api.c", code), ("driver.c", DRIVER), ("req.md", SERIAL)]);
-    let path = |name: &str| project.0.path().join(name);
-    let origin = Origin { files: vec![path("api.c").display().to_string()], ..Origin::default() };
-    let spec = extract(&origin, &[path("req.md")], true).ok()?.spec;
+    let spec = extracted(&project, true)?.spec;
     let calls = calls(&spec, seed);
     project
         .write("calls", &calls.iter().map(|it| format!("{} {}\n", it.arguments[0], it.arguments[1] as i64)).join(""));
@@ -122,8 +120,8 @@ fn judge(project: &Project, seed: u64, outcomes: &[Outcome]) -> Trial {
         expected.push((format!("R{number}"), is_broken));
     }
     project.write("req.md", &document);
-    let report =
-        verify(project, &format!("--jobs 1 --engines builtin{}", if seed % CBMC_SHARE == 7 { ",cbmc" } else { "" }))?;
+    let engines = &["prove", "explore", "native", "cbmc"][..if seed % CBMC_SHARE == 3 { 4 } else { 2 }];
+    let report = verify(&extracted(project, true).unwrap(), engines, Limits::default())?;
     let is_whole = !is_wide(seed) && !outcomes.iter().any(|it| matches!(it, Outcome::NotModelled));
     for (id, is_broken) in expected {
         match (verdict(&report, &id), is_broken) {

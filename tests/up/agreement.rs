@@ -44,6 +44,8 @@ struct Tally {
     /// The assertions whose verdicts were compared with the other languages'.
     translated: usize,
     disagreements: Vec<String>,
+    /// Those with too many states to compare.
+    too_large: Vec<String>,
 }
 
 fn is_campaign() -> bool {
@@ -67,7 +69,7 @@ impl Tally {
         let readings = ladder.iter().map_while(read).collect_vec();
         let is_small = |(_, csp): &&(_, Reading)| csp.states.values().all(|&states| states <= MAX_STATES_TO_COMPARE);
         let (Some((widest, csp)), Some((bounds, small))) = (readings.last(), readings.iter().rfind(is_small)) else {
-            return self.disagreements.push(format!("{name}: it has too many states to compare"));
+            return self.too_large.push(name.into());
         };
         limit(&mut subject, *widest);
         let mut faults = csp.unconfirmed(&subject);
@@ -126,8 +128,16 @@ impl Tally {
 
     fn assert_all_agree(&self) {
         println!("{self:#?}");
-        assert!(self.disagreements.is_empty() && self.agreed.len() == 2 && self.translated > 0);
+        assert!(self.disagreements.is_empty() && self.too_large.is_empty());
+        assert!(self.agreed.len() == 2 && self.translated > 0);
     }
+}
+
+/// Of the models of this C and document, with two clients that make a call each.
+pub fn disagreements(files: [&Path; 2]) -> Vec<String> {
+    let mut tally = Tally::default();
+    tally.verify_and_compare("the program", files, (2, Some(1)));
+    tally.disagreements
 }
 
 fn bimap(arguments: &str, out: &Path) -> Output {

@@ -1,7 +1,7 @@
 //! The exported models, read back by `bimap check`, by SPIN, and by a reader of CSPM that stands in for FDR.
 
 mod adapters;
-mod agreement;
+pub mod agreement;
 mod arithmetic;
 mod cspm;
 mod files;
