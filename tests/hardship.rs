@@ -92,6 +92,15 @@ fn a_full_disk_leaves_the_last_report_whole() {
 }
 
 #[test]
+fn a_folder_that_takes_no_file_is_refused_before_the_work() {
+    // Permissions would not stop root. The C is missing, and that is never noticed.
+    for out in ["/proc/bimap", "req.md"] {
+        let ran = project().run(&format!("verify missing.c --out {out}"));
+        assert!(ran.code == 2 && ran.stderr.contains(&format!("{out}: cannot write here")), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn two_runs_into_one_folder_leave_the_files_of_one() {
     let project = &project();
     let runs = thread::scope(|scope| {

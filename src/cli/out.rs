@@ -36,6 +36,13 @@ pub fn write(folder: &Path, files: &[Generated], outdated: &[&str], inputs: &[Pa
     Ok(files.iter().map(|file| folder.join(&file.name).display().to_string()).collect())
 }
 
+/// Before the work, so that none is wasted. It leaves nothing behind.
+pub fn check_writable(folder: &Path) -> Result<()> {
+    let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(nearest).map_err(|error| cannot_write(folder, error))?;
+    Ok(())
+}
+
 fn write_all(folder: &Path, files: &[Generated], outdated: &[&str]) -> io::Result<()> {
     let _writing = hold();
     fs::create_dir_all(folder)?;

@@ -20,8 +20,9 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    /// Before the work, so that a bad baseline wastes none.
+    /// Before the work, so that a bad baseline or output folder wastes none.
     pub fn new(options: &Options) -> Result<Self> {
+        out::check_writable(&options.out)?;
         Ok(Self { options: options.clone(), baseline: options.baseline.as_deref().map(Baseline::read).transpose()? })
     }
 
