@@ -68,7 +68,14 @@ pub fn clusters(spec: &Spec, sharing: &Sharing, footprint: impl Fn(FunctionId) -
                 && sharing.held_at((id, step)).any() != Truth::No
         })
     };
-    let footprints: BTreeMap<_, _> = others.iter().map(|&id| (id, footprint(id))).collect();
+    let mut footprints: BTreeMap<_, _> = others.iter().map(|&id| (id, footprint(id))).collect();
+    // A block leaks once all who keep it have let go, so to overwrite or free a pointer is to change its block.
+    for Footprint { used, changed, .. } in footprints.values_mut().filter(|_| !spec.allows_leaks) {
+        let kept = changed.iter().flat_map(|&it| sharing.points_to.kept_by(it));
+        let blocks = kept.filter(|it| matches!(it, Object::Allocated(..))).collect_vec();
+        used.extend(&blocks);
+        changed.extend(blocks);
+    }
     let held_at_rest = footprints.iter().filter(|(id, _)| rests_with_lock(id)).flat_map(|(_, it)| &it.locks);
     let ties: BTreeSet<_> = footprints.values().flat_map(|it| &it.changed).chain(held_at_rest).collect();
     let (mut groups, mut first_user) = (UnionFind::new(spec.functions.len()), BTreeMap::new());

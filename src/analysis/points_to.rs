@@ -210,6 +210,11 @@ impl PointsTo {
         self.value(function, expr).targets.into_keys().collect()
     }
 
+    /// The objects that the pointers in this one may point to.
+    pub fn kept_by(&self, object: Object) -> Objects {
+        self.content(Holder::Object(object), Span::ALL).targets.into_keys().collect()
+    }
+
     /// Whether it may be neither an address nor NULL plus an offset.
     pub fn may_be_foreign(&self, function: FunctionId, pointer: &Expr) -> bool {
         self.value(function, pointer).is_foreign
