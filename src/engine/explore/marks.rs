@@ -162,10 +162,19 @@ impl<'a> Survey<'a> {
         let is_pinned = |(index, case): (usize, &Case)| {
             let mut released = case.effects.iter().filter_map(|effect| effect.kind.released());
             released.any(|mutex| is_seen_by(mutex, &[Kind::TryLock, Kind::Manage, Kind::Free]))
+                || self.manages_shared_lock(site, case)
                 || self.model.watches(CaseId { function, step, case: index })
                 || self.changes_watched(function, case)
         };
         operates || self.synchronising.contains(&site) || code.cases.iter().enumerate().any(is_pinned)
+    }
+
+    /// Taking a lock is no access, so nothing is known to conflict with initialising or destroying it.
+    fn manages_shared_lock(&self, site: Site, case: &Case) -> bool {
+        let points_to = &self.sharing.points_to;
+        let managed = case.effects.iter().filter(|it| manages(&it.kind)).flat_map(|it| it.kind.places());
+        self.disturbers.contains(&site)
+            && managed.flat_map(|lock| points_to.objects(site.0, lock)).any(|it| points_to.is_shared(it))
     }
 
     fn changes_watched(&self, function: FunctionId, case: &Case) -> bool {
