@@ -227,6 +227,7 @@ impl<'m, 'a> Prospects<'m, 'a> {
                 ExprKind::Read(_)
                     | ExprKind::Held(_)
                     | ExprKind::Unset
+                    | ExprKind::Bound(_)
                     | ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, _)
             )
         };

@@ -50,7 +50,7 @@ pub(super) fn find(player: &Player, property: BuiltIn) -> Option<Wrong> {
     let fates = match (cycle.is_empty(), has_newcomers) {
         (false, _) => cycle.into_iter().map(|actor| (actor, Fate::Blocked)).collect(),
         (true, true) => whatever_others_do(player),
-        (true, false) if is_program => among_these_threads(player)?,
+        (true, false) if is_program => among_these_threads(player).unwrap_or_else(|| whatever_others_do(player)),
         (true, false) => {
             Some(whatever_others_do(player)).filter(|it| !it.is_empty()).or_else(|| among_these_threads(player))?
         }
@@ -71,16 +71,22 @@ pub(super) fn in_cycle(machine: &Machine) -> Vec<Actor> {
 fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     let (machine, sharing) = (&player.machine, Sharing::new(player.machine.spec));
     let prospects = Prospects::new(machine, &sharing);
+    let is_program = machine.spec.main().is_some();
+    // Another thread may yet end the process, which frees them all.
+    if is_program && prospects.is_none() && machine.busy().any(|it| matches!(it, Actor::Thread(_))) {
+        return Vec::new();
+    }
+    let is_left_alone = |lap: &Lap| lap.sites.iter().all(|&site| is_undisturbed(machine.spec, &sharing, site, lap));
     let is_sealed = |lap: &Lap| {
         let never_changes = prospects.as_ref().is_some_and(|it| lap.read.iter().all(|&cell| !it.may_change(cell)));
-        !lap.has_tried
-            && (never_changes || lap.sites.iter().all(|&site| is_undisturbed(machine.spec, &sharing, site, lap)))
+        !lap.has_tried && (never_changes || is_left_alone(lap))
     };
     let looping =
         machine.busy().filter_map(|actor| Some((actor, alone(player, actor, &sharing, is_sealed)?))).collect_vec();
-    // A thread of the library's own may rightly idle until the destructor comes.
-    let sleeps =
-        |actor| matches!(actor, Actor::Client(_)) && prospects.as_ref().is_some_and(|it| it.sleeps_for_ever(actor));
+    // A thread of the library's own may rightly idle until the destructor comes, which the prospects leave out.
+    let may_idle = |actor| !is_program && matches!(actor, Actor::Thread(_));
+    let must_wake = |actor: Actor| !may_idle(actor) && actor.priority().is_none();
+    let sleeps = |actor| must_wake(actor) && prospects.as_ref().is_some_and(|it| it.sleeps_for_ever(actor));
     let never_lets_go = |holder: Actor| {
         let has_ended = matches!(holder, Actor::Thread(_)) && machine.top(holder).is_none();
         has_ended || sleeps(holder) || looping.iter().any(|(actor, lap)| *actor == holder && !lap.has_released)
@@ -88,7 +94,9 @@ fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     let blocked = machine.busy().filter(|&actor| sleeps(actor) || machine.waits_for(actor).is_some_and(never_lets_go));
     // The prospects are those of a handler that never ends, so they say nothing of what it holds up.
     let blocked = blocked.filter(|&actor| !machine.is_preempted(actor));
-    looping.iter().map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
+    let is_awaited = |actor| machine.busy().any(|it| !may_idle(it) && machine.waits_for(it) == Some(actor));
+    let spinning = looping.iter().filter(|(actor, lap)| !may_idle(*actor) || is_awaited(*actor) || is_left_alone(lap));
+    spinning.map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
 }
 
 /// What the thread does on each round, if it loops for ever by itself and no other could change that.
