@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use itertools::Itertools;
+
 use super::{Action, Formula, Goal, GoalKind, Model};
 use crate::{
     analysis::{
@@ -11,8 +13,8 @@ use crate::{
         sharing::{Kind, Sharing},
     },
     spec::{
-        Case, Exit, Expr, Function, FunctionId, Global, Layout, Local, LocalKind, Name, Operation, Place, Projection,
-        Root, RuleId, Source, Spec, Step, Type, Update, fold,
+        Case, CaseId, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Local, LocalKind, Name,
+        Operation, Place, Projection, Root, RuleId, Source, Spec, Step, Type, UnaryOp, Update, fold,
     },
 };
 
@@ -113,6 +115,26 @@ impl<'a> Builder<'a> {
     pub fn writes(&self, function: FunctionId, case: &Case, named: &[Named]) -> Expr {
         self.touches(function, case.updates.iter().map(|update| &update.place), named)
     }
+
+    /// When the case frees a block that holds named state.
+    pub fn frees(&self, id: CaseId, named: &[Named]) -> Expr {
+        let (spec, points_to) = (self.spec, &self.sharing.points_to);
+        let freed = spec.case(id).effects.iter().filter_map(|effect| match &effect.kind {
+            EffectKind::Free(pointer, Lifetime::Heap | Lifetime::Stack) => Some(pointer),
+            _ => None,
+        });
+        // As with a destructor, what `main` clears away is not judged.
+        let clears_away = || spec.main() == Some(id.function) && self.sharing.held_in(spec, id).any() == Truth::No;
+        let pairs = freed.filter(|_| !clears_away()).cartesian_product(named.iter().filter(|it| it.may_dangle(spec)));
+        let pairs = pairs.filter(|(pointer, named)| {
+            !points_to.targets(id.function, pointer).is_disjoint(&points_to.objects(named.function, &named.place))
+        });
+        fold::any(pairs.map(|(pointer, Named { place, .. })| {
+            let rest = Type::Array(place.root_ty.clone().into(), spec.layout.most_elements(&place.root_ty));
+            let block = Place::deref(pointer.clone().cast(rest.pointer_to()));
+            fold::and(fold::unary(UnaryOp::IsAddress, pointer.clone()), is_part_of(&spec.layout, place, &block))
+        }))
+    }
 }
 
 /// A piece of the state that a rule names, and the function whose arguments may pick it.
@@ -127,6 +149,13 @@ impl Named {
         let place = Formula::place(place);
         let is_picked = place.operands().flat_map(Expr::reads).any(|read| !read.is_shared());
         Self { place, function: function.filter(|_| is_picked).unwrap_or(FunctionId::NONE) }
+    }
+
+    /// Whether it is in the same block for every call, and that is not the clients' object, whose end ends the rules.
+    pub fn may_dangle(&self, spec: &Spec) -> bool {
+        let Root::Deref(pointer) = &self.place.root else { return false };
+        let is_handle = pointer.as_read().and_then(Place::global).is_some_and(|it| spec.globals[it].of_clients);
+        self.function == FunctionId::NONE && !is_handle
     }
 
     /// With all the elements of an array in place of the one that an argument picks.

@@ -1,6 +1,6 @@
 //! Monitors for rules about states and changes.
 //!
-//! An *update* lasts from a thread's write to the named state until it holds no lock or returns. The rules
+//! An *update* lasts from a thread's write to the named state, or its free of it, until it holds no lock or returns. The rules
 //! are judged when the last update in progress ends, and `old` reads what the first one saved.
 
 use std::collections::BTreeMap;
@@ -45,7 +45,7 @@ pub fn by_named_state<'a>(
 pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
     let watches_locks = rules.iter().any(|(_, rule)| watches_locks(rule));
     let mut writers = builder.writers(named);
-    writers.extend(builder.spec.functions.keys().filter(|_| watches_locks));
+    writers.extend(builder.spec.functions.keys().filter(|&id| watches_locks || frees_any(builder, id, named)));
     writers.retain(|&id| !matches!(builder.spec.functions[id].role, Role::Initialiser | Role::Destructor));
     let writers: BTreeMap<_, _> = writers.into_iter().map(|id| (id, Writer::new(builder, id, named))).collect();
     if let Some(reason) = obstacle(builder, named, &writers) {
@@ -78,6 +78,18 @@ pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
         tracker.instrument(builder, id, &writer);
     }
     builder.model.on_start.extend(when(tracker.is_quiet, tracker.judgement.at_start));
+}
+
+/// An update is followed within one call, so a free in a function that is not inlined is not seen.
+fn frees_any(builder: &Builder, function: FunctionId, named: &[Named]) -> bool {
+    named.iter().any(|it| it.may_dangle(builder.spec))
+        && !builder.sharing.threads.called.contains(&function)
+        && builder.spec.cases_of(function).any(|(id, _)| !builder.frees(id, named).is_false())
+}
+
+/// When the case is part of an update: it writes named state, or takes that away.
+fn changes(builder: &Builder, id: CaseId, named: &[Named]) -> Expr {
+    fold::or(builder.writes(id.function, builder.spec.case(id), named), builder.frees(id, named))
 }
 
 fn are_alarms(builder: &Builder, named: &[Named]) -> bool {
@@ -116,8 +128,9 @@ impl Writer {
         let updating = builder.sharing.flows[function].solve(Truth::No, |step, &updating| {
             let cases = builder.spec.functions[function].steps[step].cases.iter().enumerate();
             let edges = cases.filter_map(|(index, case)| {
-                let updating = raised(updating, &builder.writes(function, case, named));
-                let after = match update_ends(builder, CaseId { function, step, case: index }, named).as_const() {
+                let id = CaseId { function, step, case: index };
+                let updating = raised(updating, &changes(builder, id, named));
+                let after = match update_ends(builder, id, named).as_const() {
                     Some(0) => updating,
                     Some(_) => Truth::No,
                     None => updating.join(&Truth::No),
@@ -167,9 +180,7 @@ impl Tracker<'_> {
         let spec = builder.spec;
         let cases: Vec<_> = (spec.cases_of(function))
             .filter(|(_, case)| !case.exit.stops_run())
-            .filter_map(|(id, case)| {
-                Some((id, case, writer.updating[id.step]?, builder.writes(function, case, self.named)))
-            })
+            .filter_map(|(id, case)| Some((id, case, writer.updating[id.step]?, changes(builder, id, self.named))))
             .collect();
         let is_uncertain =
             cases.iter().any(|(_, _, was, writes)| *was == Truth::Maybe || raised(*was, writes) == Truth::Maybe);

@@ -308,23 +308,31 @@ impl<'a> Observer<'a> for Judge<'a> {
                 && this.is_named(before, locals.as_deref().unwrap_or(&[]), location)
         };
         for (event, source) in &record.events {
-            match *event {
-                Event::Read { location, .. } if is_named(self, location) => self.remember(actor, before),
-                Event::Wrote { location: location @ Location::Shared { .. }, old, new } => {
-                    self.updates.entry(actor).or_default().insert(location);
-                    if is_named(self, location) {
-                        let caller = before.threads[&actor].frames.first().map_or(record.function, |it| it.function);
-                        let is_exempt =
-                            matches!(self.rule, Rule::Change { scope, .. } if scope.exempt.contains(&caller));
-                        self.is_answerable |= old != new && !is_exempt && before.phase == Phase::Running;
-                        self.written.insert(location);
-                        self.culprit = Some((record.function, source.clone()));
-                        if let Some(watched) = self.calls.get_mut(&actor) {
-                            watched.written.get_or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();
-                        }
-                    }
+            let (location, is_change) = match *event {
+                Event::Read { location, .. } if is_named(self, location) => {
+                    self.remember(actor, before);
+                    continue;
                 }
-                _ => {}
+                Event::Wrote { location: location @ Location::Shared { .. }, old, new } => (location, old != new),
+                // To take named state away is part of an update too, though it is no write of a call's.
+                Event::Freed(object) if self.rule.function().is_none() => {
+                    let mut cells =
+                        (0..before.objects[object].cells.len()).map(|cell| Location::Shared { object, cell });
+                    let Some(location) = cells.find(|&it| is_named(self, it)) else { continue };
+                    (location, true)
+                }
+                _ => continue,
+            };
+            self.updates.entry(actor).or_default().insert(location);
+            if is_named(self, location) {
+                let caller = before.threads[&actor].frames.first().map_or(record.function, |it| it.function);
+                let is_exempt = matches!(self.rule, Rule::Change { scope, .. } if scope.exempt.contains(&caller));
+                self.is_answerable |= is_change && !is_exempt && before.phase == Phase::Running;
+                self.written.insert(location);
+                self.culprit = Some((record.function, source.clone()));
+                if let Some(watched) = self.calls.get_mut(&actor) {
+                    watched.written.get_or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();
+                }
             }
         }
         let (spec, outermost) = (before.spec, before.threads[&actor].frames.first());
