@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::spec::{Case, EffectKind, Function, Operation, Source, Spec, StepId};
+use crate::spec::{Case, CaseId, EffectKind, Function, Operation, Source, Spec, StepId};
 
 /// Every thread that this one waits for, directly or through others.
 pub fn behind<T: Copy + Ord>(thread: T, blockers: impl Fn(T) -> Vec<T>) -> BTreeSet<T> {
@@ -28,6 +28,16 @@ pub fn retests(function: &Function, wake: StepId) -> bool {
         |step: StepId| function.steps[step].cases.iter().any(|case| sleeps(case) && case.next() == Some(wake));
     matches!(function.steps[wake].operation, Some(Operation::Acquire(_)))
         && behind(wake, onwards).into_iter().chain([wake]).any(comes_back)
+}
+
+/// Whether a sleeper that was woken twice, and went back to sleep by these cases, left its wait loop the first time:
+/// it came to the tests that now put it to sleep only after others had let it go on.
+pub fn has_left(spec: &Spec, first: &[CaseId], second: &[CaseId]) -> bool {
+    let is_test = |id: &&CaseId| {
+        spec.functions[id.function].steps[id.step].cases.iter().filter(|it| !it.exit.stops_run()).count() > 1
+    };
+    let [first, second] = [first, second].map(|cases| Vec::from_iter(cases.iter().filter(is_test)));
+    first.len() > second.len() && first.ends_with(&second)
 }
 
 /// The first wait that may last for good and is in no loop.

@@ -6,11 +6,11 @@ use super::{
     slice::Focus,
 };
 use crate::{
-    analysis::waits::retests,
+    analysis::waits::{has_left, retests},
     engine::TraceLine,
     spec::{
-        Actor, Move, c_name,
-        interpret::{Event, Location, Machine, Observer, Record},
+        Actor, CaseId, Move, c_name,
+        interpret::{Event, Halt, Location, Machine, Observer, Record},
     },
 };
 
@@ -34,26 +34,43 @@ pub(super) fn find(player: &Player) -> Option<Wrong> {
 
 /// Wakes the thread, and sees whether it leaves its wait loop.
 fn would_go_on(machine: &Machine, actor: Actor) -> bool {
-    let (mut woken, mut outcome) = (machine.clone(), Outcome::default());
-    let in_loop = machine.top(actor).is_some_and(|frame| retests(&machine.spec.functions[frame.function], frame.step));
-    for _ in 0..MAX_MOVES {
-        if !in_loop || outcome.0.is_some() || woken.play(&Move::onward(actor), &mut outcome).is_err() {
-            break;
-        }
+    if !machine.top(actor).is_some_and(|frame| retests(&machine.spec.functions[frame.function], frame.step)) {
+        return false;
     }
-    outcome.0.is_some_and(|slept| slept != machine.threads[&actor].asleep_on)
+    let (mut woken, cond) = (machine.clone(), machine.threads[&actor].asleep_on);
+    let first = Waking::of(&mut woken, actor);
+    if first.end != Some(cond) {
+        return first.end.is_some();
+    }
+    let second = Waking::of(&mut woken, actor);
+    second.end == Some(cond) && has_left(machine.spec, &first.cases, &second.cases)
 }
 
-/// Set once the thread has slept again, to what on, or has let go of a mutex in any other way.
 #[derive(Default)]
-struct Outcome(Option<Option<Location>>);
+struct Waking {
+    cases: Vec<CaseId>,
+    /// Set once the thread has slept again, to what on, or has ended or let go of a mutex in any other way.
+    end: Option<Option<Location>>,
+}
 
-impl Observer<'_> for Outcome {
-    fn stepped(&mut self, _: &Machine, record: &Record, _: &Machine) {
+impl Waking {
+    fn of(machine: &mut Machine, actor: Actor) -> Self {
+        let mut waking = Self::default();
+        for _ in 0..MAX_MOVES {
+            if waking.end.is_some() || machine.play(&Move::onward(actor), &mut waking).is_err() {
+                break;
+            }
+        }
+        waking
+    }
+}
+
+impl Observer<'_> for Waking {
+    fn stepped(&mut self, _: &Machine, record: &Record, after: &Machine) {
         let events = || record.events.iter().map(|(event, _)| event);
         let slept = events().find_map(|event| if let Event::Slept(cond) = event { Some(*cond) } else { None });
-        if self.0.is_none() && events().any(|event| matches!(event, Event::Released(_) | Event::Returned(_))) {
-            self.0 = Some(slept);
-        }
+        let lets_go = events().any(|event| matches!(event, Event::Released(_) | Event::Returned(_)));
+        self.cases.extend(record.case);
+        self.end = self.end.or((lets_go || after.halt == Some(Halt::Ended)).then_some(slept));
     }
 }

@@ -25,7 +25,7 @@ pub struct Coverage {
 impl Coverage {
     pub fn new<'r>(task: &Task, clients: usize, searches: impl Iterator<Item = (&'r Reach, usize)> + Clone) -> Self {
         let (spec, reaches) = (task.spec, searches.clone().map(|(reach, _)| reach));
-        let is_single = spec.serial || spec.main().is_some();
+        let is_single = super::has_one_client(spec);
         let spare =
             if is_single { usize::MAX } else { reaches.clone().map(|reach| reach.spare_clients).min().unwrap_or(0) };
         let is_unbounded = task.limits.calls.is_none() || spec.main().is_some();

@@ -42,6 +42,8 @@ pub struct Outline {
     /// Nothing of a lower priority moves while it is like this.
     pub level: Priority,
     pub looping: Option<bool>,
+    /// The function that it goes on running in, and can never leave.
+    pub trapped_in: Option<FunctionId>,
     pub calls: u32,
     pub held: Vec<Slot>,
     pub asleep_on: Option<Slot>,
@@ -200,6 +202,7 @@ impl Codec {
 impl Outline {
     fn new(program: &Program, thread: &Thread, id: u32) -> Self {
         let (spec, Thread { frames, asleep_on, .. }) = (&program.model.spec, thread);
+        let step = frames.last().map(|it| &program.functions[it.function].steps[it.step]);
         let is_masked = frames.last().is_some_and(|it| spec.functions[it.function].is_in_section(it.step));
         let priority = frames.first().and_then(|it| spec.functions[it.function].priority);
         let values = || thread.locals.iter().chain(&thread.result).copied();
@@ -216,10 +219,11 @@ impl Outline {
                 .first()
                 .is_some_and(|it| matches!(program.functions[it.function].role, Role::Initialiser | Role::Destructor)),
             looping: thread.looping,
+            trapped_in: frames.last().filter(|_| step.is_some_and(|it| it.is_trap)).map(|it| it.function),
             calls: thread.calls,
             held: thread.held.clone(),
             asleep_on: *asleep_on,
-            retests: frames.last().is_some_and(|it| program.functions[it.function].steps[it.step].retests),
+            retests: step.is_some_and(|it| it.retests),
             sleeps_for_good: asleep_on.is_some() && !thread.has_timer,
             is_new: thread.handle > 0 && matches!(frames[..], [Frame { step: StepId::ENTRY, .. }]),
             result: thread.result,

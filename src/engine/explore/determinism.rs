@@ -5,14 +5,16 @@ use std::collections::VecDeque;
 use hashbrown::{HashMap, HashSet};
 
 use super::{
+    execute::Stop,
     menu::{Menu, Picker},
     mover::{Company, Mover},
     program::Program,
+    world::Block,
 };
 use crate::{
     engine::{Finding, Limits, TraceLine},
     replay,
-    spec::{Call, Move, Run, Spec, c_name},
+    spec::{Call, Lifetime, Move, Run, Spec, c_name},
 };
 
 pub enum Verdict {
@@ -30,7 +32,7 @@ struct Node {
     passed: Vec<i128>,
 }
 
-/// How a call ended: the shared state, which of a whole program nobody sees, and its result.
+/// How a call ended: the shared state, which of a whole program nobody sees, and what it [`gave`].
 type Ending = (u32, Vec<i128>);
 
 /// The program must have no ghosts, since they would count as state.
@@ -86,10 +88,10 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
             menu,
             &mut Picker::in_turn(),
             |mover, outcome| {
-                moves.extend(
-                    (outcome.stop.is_none() || outcome.returned)
-                        .then(|| (mover.script(), mover.log.result.clone(), mover.log.passed.clone(), outcome)),
-                );
+                mover.was_cut |= outcome.stop == Some(Stop::Unsupported);
+                if outcome.stop.is_none() || mover.log.result.is_some() {
+                    moves.push((mover.script(), gave(mover), mover.log.passed.clone(), outcome));
+                }
             },
         );
         for (script, result, passed, outcome) in moves {
@@ -110,6 +112,13 @@ fn successors(mover: &mut Mover, menu: &Menu, state: &[u32], parent: usize) -> V
         }
     }
     found
+}
+
+/// If the last move ended a call, its result, and what is in the memory that its client passed.
+fn gave(mover: &Mover) -> Option<Vec<i128>> {
+    let is_passed = |block: &&Block| mover.program.shapes.elements[block.element as usize].1 == Lifetime::Caller;
+    let passed = mover.world.rest.blocks.iter().flatten().filter(is_passed).flat_map(|block| &block.cells);
+    Some(mover.log.result.as_ref()?.iter().chain(passed).copied().collect())
 }
 
 /// There is none unless the interpreter agrees.

@@ -2,7 +2,8 @@
 
 use super::{
     compile::Cells,
-    execute::{Acquired, Bounds, Execution, Signal, Stop},
+    execute::{Bounds, Execution, Stop},
+    log::{Acquired, Signal},
     program::Effect,
     world::{Block, BlockState, Slot, UNSET},
 };

@@ -2,8 +2,9 @@
 
 use super::{
     compile::{Cells, Code},
+    log::Log,
     program::{Action, Case, Effect, Operation, Program, Step},
-    world::{ANONYMOUS, BlockState, End, Frame, Rest, Slot, Thread, UNSET, World},
+    world::{ANONYMOUS, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
 use crate::{
     engine::Target,
@@ -35,80 +36,18 @@ pub const PAUSE: i128 = UNSET;
 /// Why a move ends the run that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
-    /// The process ended, or failed.
-    Halted,
+    /// The process or the destructor ended, or the initialiser refused to start.
+    Ended,
+    /// It met a run-time error.
+    Failed,
+    /// The spec does not say what happens next.
+    Unsupported,
     /// An assumption ruled the run out.
     Discarded,
     /// The search does not follow it.
     Cut,
     /// A handler holds it up. It is made only to see what it would touch.
     Preempted,
-}
-
-/// What a move did besides change the state.
-#[derive(Default)]
-pub struct Log {
-    pub choices: Vec<i128>,
-    /// Those of them that are the client's.
-    pub passed: Vec<i128>,
-    /// Each with where it was reached.
-    pub reached: Vec<(Target, Frame)>,
-    pub spawned: Vec<Thread>,
-    pub signals: Vec<Signal>,
-    pub acquired: Vec<Acquired>,
-    /// The anonymous thread that it joined.
-    pub joined: Option<u32>,
-    /// The world's `touched` also gets what the guards of cases that were not taken have read.
-    pub keeps_reads: bool,
-    /// Which of the world's `touched` are atomic.
-    pub atomic: Vec<std::ops::Range<usize>>,
-    /// The function of its last step.
-    pub function: Option<FunctionId>,
-    /// What the outermost call returned, if it did.
-    pub result: Option<Vec<i128>>,
-    pub progressed: bool,
-    /// How many steps it had taken when it last changed a variable of the C.
-    pub changed_at: usize,
-    /// It took a step that others could tell, or one that synchronises.
-    pub was_seen: bool,
-    pub has_synchronised: bool,
-    pub steps: usize,
-    /// In cells.
-    pub allocated: usize,
-    pub released: Vec<Slot>,
-    /// A number for each step, if they are wanted.
-    pub path: Option<Vec<u64>>,
-}
-
-pub struct Acquired {
-    pub mutex: Slot,
-    pub is_shared: bool,
-    /// Which of the world's `touched` came while it was held.
-    pub touches: std::ops::Range<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Signal {
-    pub cond: Slot,
-    pub all: bool,
-    /// How many values the move had chosen by then.
-    pub position: usize,
-}
-
-impl Log {
-    pub fn clear(&mut self) {
-        self.choices.clear();
-        self.passed.clear();
-        self.reached.clear();
-        self.spawned.clear();
-        self.signals.clear();
-        self.atomic.clear();
-        self.released.clear();
-        self.acquired.clear();
-        (self.changed_at, self.steps, self.allocated) = (0, 0, 0);
-        (self.joined, self.result, self.keeps_reads) = (None, None, false);
-        (self.progressed, self.was_seen, self.has_synchronised) = (false, false, false);
-    }
 }
 
 /// Gives the value for the cells that a step chooses.
@@ -194,7 +133,7 @@ impl<'e, 'm> Execution<'e, 'm> {
         let (mut resumed, mut kept) = (false, None);
         loop {
             let (step, chosen, touched) = (self.step(), self.log.choices.len(), self.world.touched.get_mut().len());
-            if step.is_trap {
+            if step.is_oblivion {
                 self.world.thread.looping = Some(true);
                 return Ok(());
             }
@@ -363,7 +302,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             Exit::Return | Exit::EndThread => return self.finish_call(*case.exit == Exit::EndThread),
             Exit::Fail(property, _) => return Err(self.fault(*property)),
             Exit::Unsupported(_) => return Err(self.unsupported()),
-            Exit::EndProcess => return Err(Stop::Halted),
+            Exit::EndProcess => return Err(self.end_process()),
             Exit::Discard => return Err(Stop::Discarded),
         }
         Ok(false)
@@ -439,13 +378,7 @@ impl<'e, 'm> Execution<'e, 'm> {
     fn return_to_client(&mut self, result: Vec<i128>) -> Result<(), Stop> {
         let (program, world) = (self.program, &mut *self.world);
         let function = &program.functions[world.thread.frames[0].function];
-        let kept = function.handed_over.iter().flat_map(|cells| &world.thread.locals[cells.clone()]);
-        for index in kept.filter_map(|&value| world.block_of(value)).collect::<Vec<_>>() {
-            world.rest.blocks[index]
-                .iter_mut()
-                .filter(|it| it.state == BlockState::Live)
-                .for_each(|it| it.state = BlockState::HandedOut);
-        }
+        function.handed_over.iter().for_each(|cells| world.hand_out(cells.clone()));
         let may_stay = |&mutex: &Slot| {
             program.handed_back_locks.contains(&None) || program.handed_back_locks.contains(&program.global_of(mutex))
         };
@@ -456,9 +389,17 @@ impl<'e, 'm> Execution<'e, 'm> {
         match function.role {
             Role::Api => {}
             Role::Initialiser if function.succeeds.iter().all(|condition| condition.holds(self.world)) => self.start(),
-            _ => return Err(Stop::Halted),
+            _ => return Err(Stop::Ended),
         }
         Ok(())
+    }
+
+    /// What the thread still points to is no leak.
+    fn end_process(&mut self) -> Stop {
+        self.world.hand_out(0..self.world.thread.locals.len());
+        self.world.thread.frames.clear();
+        self.world.thread.locals.clear();
+        Stop::Ended
     }
 
     /// From here on, rules about states are judged.
@@ -494,12 +435,12 @@ impl<'e, 'm> Execution<'e, 'm> {
 
     pub(super) fn fault(&mut self, property: BuiltIn) -> Stop {
         self.reach(Target::BuiltIn(property));
-        Stop::Halted
+        Stop::Failed
     }
 
     fn unsupported(&mut self) -> Stop {
         self.reach(Target::Unsupported);
-        Stop::Halted
+        Stop::Unsupported
     }
 }
 

@@ -20,6 +20,7 @@ mod heap;
 mod kin;
 mod leap;
 mod learn;
+mod log;
 mod marks;
 mod memo;
 mod menu;
@@ -37,6 +38,7 @@ mod store;
 mod stuck;
 mod table;
 mod values;
+mod wakeups;
 mod walk;
 mod way;
 mod world;
@@ -60,7 +62,7 @@ use super::{Evidence, Finding, Lessons, Target, Task, symbolic::solver::Solver, 
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
     model::{Action, Model},
-    spec::{BuiltIn, FunctionId, Question, Role, Run},
+    spec::{BuiltIn, FunctionId, Question, Role, Run, Spec},
 };
 
 pub const NAME: &str = "explore";
@@ -92,8 +94,7 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing) = (task.model, Sharing::new(&task.model.spec));
     let groups = clusters(&model.spec, &sharing, |id| model.footprint(&sharing, id));
-    let is_single = model.spec.serial || model.spec.main().is_some();
-    let clients = if is_single { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
+    let clients = if has_one_client(&model.spec) { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
     let size = |functions: &Vec<FunctionId>| -> u64 {
         let own = functions.iter().map(|&id| &model.spec.functions[id]).filter(|it| it.role != Role::Initialiser);
         own.map(|function| function.steps.len() as u64).sum::<u64>().max(1)
@@ -381,6 +382,11 @@ impl Explorer<'_, '_> {
         };
         groups.iter().map(search).collect()
     }
+}
+
+/// Whether no two calls are ever in progress at once, handlers aside.
+fn has_one_client(spec: &Spec) -> bool {
+    spec.serial || spec.main().is_some()
 }
 
 /// Whether other engines can afford to play it.

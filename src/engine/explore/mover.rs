@@ -3,11 +3,12 @@
 use std::{cell::RefCell, sync::Arc};
 
 use super::{
-    codec::{Codec, IDLE, Outline},
-    execute::{Bounds, Chooser, Execution, Log, PAUSE, Signal, Stop, Wait},
+    codec::{Codec, IDLE},
+    execute::{Bounds, Chooser, Execution, PAUSE, Stop, Wait},
     fusion::{Fusion, Guesses},
     haul::Haul,
     kin::Kin,
+    log::{Log, Signal},
     menu::{Menu, Picker},
     program::Program,
     roll::{Roll, Woken},
@@ -80,16 +81,18 @@ pub struct Outcome {
     pub thread: u32,
     pub stop: Option<Stop>,
     pub progressed: bool,
-    /// The process or the client's call ended with no fault.
-    pub returned: bool,
     pub needs_tidying: bool,
     pub others: Option<Arc<Others>>,
 }
 
 impl Outcome {
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.shared, self.thread, self.stop, self.returned) == (other.shared, other.thread, other.stop, other.returned)
-            && self.others == other.others
+        (self.shared, self.thread, self.stop) == (other.shared, other.thread, other.stop) && self.others == other.others
+    }
+
+    /// Whether it leads to a state, if only to one in which leaks are looked for.
+    pub fn has_state(&self) -> bool {
+        matches!(self.stop, None | Some(Stop::Ended))
     }
 }
 
@@ -132,7 +135,8 @@ impl<'p, 'm> Mover<'p, 'm> {
             ranges: Default::default(),
             signature: Default::default(),
         };
-        let (codec, log, covered, stores) = (Codec::default(), Log::default(), vec![false; program.cases], Vec::new());
+        let (codec, log, covered, stores) =
+            (Codec::default(), Log::default(), vec![false; program.cases.len()], Vec::new());
         Self {
             program,
             codec,
@@ -348,10 +352,9 @@ impl<'p, 'm> Mover<'p, 'm> {
     }
 
     fn outcome(&mut self, stop: Option<Stop>, [shared, thread]: [u32; 2]) -> Outcome {
-        let (program, progressed, returned) = (self.program, self.log.progressed, self.log.result.is_some());
-        let mut outcome =
-            Outcome { shared, thread: IDLE, stop, progressed, returned, needs_tidying: false, others: None };
-        if stop.is_none() || returned {
+        let (program, progressed) = (self.program, self.log.progressed);
+        let mut outcome = Outcome { shared, thread: IDLE, stop, progressed, needs_tidying: false, others: None };
+        if outcome.has_state() {
             if self.has_changed_shared() {
                 outcome.shared = self.codec.save_shared(&self.world);
             }
@@ -417,37 +420,6 @@ impl<'p, 'm> Mover<'p, 'm> {
         let result = work(self);
         self.covered = covered;
         result
-    }
-
-    /// Whether every thread in a call is asleep, and one of them would leave its wait loop if it woke.
-    pub fn has_lost_wakeup(&mut self, state: &[u32], menu: &Menu) -> bool {
-        if !self.roll().may_have_lost_wakeup(state) {
-            return false;
-        }
-        let sleepers: Vec<_> = state[1..].iter().copied().filter(|&it| self.roll().outline(it).retests).collect();
-        let fusion = self.fusion.take();
-        let is_lost = self.try_out(|this| sleepers.into_iter().any(|it| this.would_go_on([state[0], it], menu)));
-        self.fusion = fusion;
-        is_lost
-    }
-
-    fn would_go_on(&mut self, mut at: [u32; 2], menu: &Menu) -> bool {
-        const MAX_MOVES: usize = 100;
-        let Outline { asleep_on: cond, ref held, .. } = self.codec.outlines[at[1] as usize];
-        let held = held.len();
-        for _ in 0..MAX_MOVES {
-            let mut next = None;
-            self.expand(at, Company::default(), menu, &mut Picker::in_turn(), |_, outcome| {
-                _ = next.get_or_insert(outcome)
-            });
-            let Some(outcome) = next.filter(|outcome| outcome.stop.is_none()) else { break };
-            let outline = &self.codec.outlines[outcome.thread as usize];
-            if outline.asleep_on.is_some() || outline.held.len() <= held {
-                return outline.asleep_on != cond;
-            }
-            at = [outcome.shared, outcome.thread];
-        }
-        false
     }
 
     pub fn actor(&self, index: usize) -> Actor {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range, rc::Rc, time::Instant};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 
 use super::{
     compile::{Cells, Code, Compiler},
@@ -10,9 +10,11 @@ use super::{
 };
 use crate::{
     analysis::{
+        flow::Flow,
         liveness::{self, Liveness},
         points_to::Object,
         sharing::{Sharing, Site},
+        slice::Observer,
         waits,
     },
     cancel,
@@ -26,7 +28,8 @@ pub struct Program<'m> {
     pub functions: PrimaryMap<FunctionId, Function<'m>>,
     pub initial: Vec<(Cells, Code)>,
     pub on_start: Vec<Action>,
-    pub cases: usize,
+    /// By their numbers.
+    pub cases: Vec<CaseId>,
     pub is_whole: bool,
     pub starts_threads: bool,
     /// It is a whole program that starts threads in a loop.
@@ -66,8 +69,10 @@ pub struct Step<'m> {
     pub is_private: bool,
     /// It ends a wait whose condition is then tested again.
     pub retests: bool,
-    /// The call can never leave here.
+    /// The call can neither return nor block from here on.
     pub is_trap: bool,
+    /// It is a trap, and nobody could tell what the call does from here on, so that is not followed.
+    pub is_oblivion: bool,
     /// The call may yet start a thread.
     pub gathers: bool,
     /// The cells of the frame that matter while the thread rests here.
@@ -165,8 +170,15 @@ impl<'m> Program<'m> {
         let (racy, no_locals) = (racy.collect(), SecondaryMap::new());
         let compiler = Compiler { layout: &spec.layout, shapes: &shapes, locals: &no_locals, racy: &racy };
         let contested = sharing.contested().flat_map(|(_, sites)| sites).copied().collect();
-        let mut builder =
-            Builder { model, sharing, compiler, contested, has_heap: liveness::has_heap(spec), cases: 0, elements: 0 };
+        let mut builder = Builder {
+            model,
+            sharing,
+            compiler,
+            contested,
+            has_heap: liveness::has_heap(spec),
+            cases: Vec::new(),
+            elements: 0,
+        };
         let functions = spec.functions.keys().map(|id| builder.function(id)).collect();
         let initial = spec.globals.values().flat_map(|global| &global.initial);
         let rests_in_loop = |(id, function): (FunctionId, &spec::Function)| {
@@ -219,7 +231,7 @@ struct Builder<'m, 'a> {
     compiler: Compiler<'a>,
     contested: BTreeSet<Site>,
     has_heap: bool,
-    cases: usize,
+    cases: Vec<CaseId>,
     elements: u32,
 }
 
@@ -240,9 +252,11 @@ impl<'m> Builder<'m, '_> {
         let may_drop = self.has_heap && function.role == Role::Internal && spec.main().is_some();
         let (liveness, usage) =
             (model.liveness(id, flow, self.has_heap), may_drop.then(|| model.liveness(id, flow, false)));
-        let starts = function.steps.iter().filter(|(_, step)| starts_thread(step)).map(|(id, _)| id);
-        let before = |id: StepId| flow.predecessors[id].clone();
-        let gathering: BTreeSet<_> = starts.flat_map(|it| waits::behind(it, before).into_iter().chain([it])).collect();
+        let gathering = leading_to(flow, function.steps.keys().filter(|&it| starts_thread(&function.steps[it])));
+        let is_trap = |step| !matches!(function.role, Role::Internal | Role::Main) && flow.traps.contains(step);
+        let traps = || function.steps.keys().filter(|&it| is_trap(it));
+        let showing = leading_to(flow, traps().filter(|&it| self.is_seen((id, it))));
+        let resting = leading_to(flow, traps().filter(|&it| self.sharing.is_cut(spec, (id, it))));
         let steps = function.steps.iter().map(|(step_id, step)| {
             let may_rest =
                 !step.inner || step_id == StepId::ENTRY || step.callee().is_some() || flow.in_cycle.contains(step_id);
@@ -255,8 +269,9 @@ impl<'m> Builder<'m, '_> {
                 is_seen: self.is_seen((id, step_id)),
                 retests: waits::retests(function, step_id),
                 is_private: !step.inner && self.is_private(id, step_id),
-                is_trap: function.role != Role::Internal && function.role != Role::Main && flow.traps.contains(step_id),
-                gathers: gathering.contains(&step_id),
+                is_trap: is_trap(step_id),
+                is_oblivion: is_trap(step_id) && !(showing.contains(step_id) && resting.contains(step_id)),
+                gathers: gathering.contains(step_id),
                 live: cells(&liveness),
                 used: cells(usage.as_ref().unwrap_or(&liveness)),
                 twin: self.twin((id, step_id)),
@@ -291,7 +306,7 @@ impl<'m> Builder<'m, '_> {
                 && !operation.target().is_some_and(is_shared)
         };
         let shows = |(index, case): (usize, &spec::Case)| {
-            let is_watched = *self.model.monitor(CaseId { function, step, case: index }) != model::Monitor::default();
+            let is_watched = self.model.watches(CaseId { function, step, case: index });
             !case.effects.is_empty()
                 || case.updates.iter().any(|update| is_shared(&update.place))
                 || (case.touches_memory() && (is_watched || (!case.reads.is_empty() && !case.exit.stops_run())))
@@ -308,7 +323,7 @@ impl<'m> Builder<'m, '_> {
         let only_locks = |step: StepId| match (&steps[step].operation, &steps[step].cases[..]) {
             (Some(spec::Operation::Acquire(mutex)), [case]) => {
                 let is_plain = spec::Case::new(case.source.clone(), case.exit.clone()) == *case
-                    && *self.model.monitor(CaseId { function, step, case: 0 }) == model::Monitor::default();
+                    && !self.model.watches(CaseId { function, step, case: 0 });
                 Some((mutex, case.next().filter(|_| is_plain)?))
             }
             _ => None,
@@ -323,7 +338,7 @@ impl<'m> Builder<'m, '_> {
         let inner = |step: StepId| steps[step].successors().filter(|&next| steps[next].inner).collect();
         let is_quiet = |step: StepId| {
             let mut cases = steps[step].cases.iter().enumerate();
-            let is_watched = |case| *self.model.monitor(CaseId { function, step, case }) != model::Monitor::default();
+            let is_watched = |case| self.model.watches(CaseId { function, step, case });
             steps[step].operation.is_none() && cases.all(|(index, case)| !case.touches_shared() && !is_watched(index))
         };
         is_quiet(first)
@@ -385,10 +400,10 @@ impl<'m> Builder<'m, '_> {
             EffectKind::Broadcast(cond) => Effect::Wake { cond: place(cond), all: true },
             EffectKind::Free(pointer, lifetime) => Effect::Free(compiler.expr(pointer), *lifetime),
         });
-        self.cases += 1;
+        self.cases.push(id);
         Case {
             id,
-            number: self.cases - 1,
+            number: self.cases.len() - 1,
             guard: compiler.expr(&case.guard),
             reads: case
                 .reads
@@ -403,6 +418,17 @@ impl<'m> Builder<'m, '_> {
             exit: &case.exit,
         }
     }
+}
+
+/// These steps, and those from which one of them can be reached.
+fn leading_to(flow: &Flow, steps: impl Iterator<Item = StepId>) -> EntitySet<StepId> {
+    let (mut pending, mut found) = (Vec::from_iter(steps), EntitySet::new());
+    while let Some(step) = pending.pop() {
+        if found.insert(step) {
+            pending.extend(&flow.predecessors[step]);
+        }
+    }
+    found
 }
 
 fn starts_thread(step: &spec::Step) -> bool {

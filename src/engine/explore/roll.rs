@@ -4,7 +4,7 @@
 
 use super::{
     codec::{IDLE, Outline},
-    execute::{Stop, Wait},
+    execute::Wait,
     kin::Kin,
     menu::Picker,
     mover::{Company, Outcome},
@@ -135,11 +135,6 @@ impl<'r> Roll<'r> {
     pub fn may_have_lost_wakeup(&self, state: &[u32]) -> bool {
         let mut busy = state[1..].iter().map(|&thread| self.outline(thread)).filter(|it| !it.is_idle);
         busy.clone().all(|it| it.sleeps_for_good) && busy.any(|it| it.retests)
-    }
-
-    /// A call that a library's assumptions rule out is simply not made.
-    pub fn ends_run(&self, outcome: &Outcome) -> bool {
-        outcome.stop.is_some_and(|stop| stop != Stop::Preempted && (stop != Stop::Discarded || self.is_whole))
     }
 
     /// A number for the thread at this place in the state. In a whole program with no families, it is the same in

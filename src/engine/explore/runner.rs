@@ -45,7 +45,7 @@ impl<'p, 'm> Runner<'p, 'm> {
         mover.bounds = BOUNDS;
         mover.set_up();
         let (threads, live) = (vec![Thread::default(); mover.clients], (0..mover.clients).collect());
-        mover.work = (mover.world.globals.len() + program.cases) as u64 / 16 + 16;
+        mover.work = (mover.world.globals.len() + program.cases.len()) as u64 / 16 + 16;
         Self { mover, threads, live, run: Run::default(), most_work, may_leap: true, leaps: 0, allocated: 0 }
     }
 

@@ -14,7 +14,7 @@ use super::{
     menu::Menu,
     mover::{LEAK, Mover},
     stuck,
-    table::{ALL_ASLEEP, LEAKS, Pad, RACES, STUCK, Table, View},
+    table::{ALL_ASLEEP, LEAKS, Pad, RACES, STUCK, TRAPPED, Table, View},
     world::Frame,
 };
 use crate::{
@@ -169,7 +169,9 @@ impl Search<'_, '_, '_> {
         if flags & LEAKS != 0 {
             haul.offer(LEAK, Frame::NOWHERE, || self.run_to_leak(id, &state).unwrap_or_default());
         }
-        if flags & STUCK != 0 {
+        let trap = (flags & TRAPPED != 0).then(|| self.view().new_trap(&state)).flatten();
+        self.table.traps.extend(trap);
+        if flags & STUCK != 0 || trap.is_some() {
             haul.offer_stuck(self.mover.is_coarse, || self.way_to(id).run);
         }
         if flags & ALL_ASLEEP != 0 && self.mover.has_lost_wakeup(&state, self.menu) {

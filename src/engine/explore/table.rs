@@ -15,7 +15,10 @@ use super::{
     races::{Race, Touch, Touches},
     roll::{Roll, Woken},
 };
-use crate::search::{Arrow, DEFERRED, Field, Layout, Space, Successors};
+use crate::{
+    search::{Arrow, DEFERRED, Field, Layout, Space, Successors},
+    spec::FunctionId,
+};
 
 const MAX_KNOWN: usize = 1 << 21;
 
@@ -24,6 +27,7 @@ pub const RACES: u64 = 1;
 pub const LEAKS: u64 = 2;
 pub const STUCK: u64 = 4;
 pub const ALL_ASLEEP: u64 = 8;
+pub const TRAPPED: u64 = 16;
 
 /// The low bits of an edge's label are the worker that makes progress on it, or 0.
 pub const WORKER: u32 = 0xffff;
@@ -46,6 +50,7 @@ pub struct Table {
     pub silent_joins: Memo<(u128, Vec<usize>), ()>,
     /// Those that have been reported.
     pub races: HashSet<Race>,
+    pub traps: HashSet<FunctionId>,
     max_calls: Option<usize>,
     is_serial: bool,
     /// What a client may call depends on the other clients.
@@ -195,12 +200,12 @@ impl<'v> View<'v> {
             }
             let (outline, outcomes) = (roll.outline(state[index]), &table.outcomes[moves.outcomes.clone()]);
             let is_awake = !outline.sleeps_for_good;
-            // A call that an assumption rules out part-way was never made, so it is not stuck.
+            // A run that an assumption is sure to rule out is not stuck. One that it only may rule out is not freed by that.
             has_way_out |= !outline.is_idle && outcomes.iter().all(|it| it.stop == Some(Stop::Discarded));
             let label = if is_awake { 0 } else { SPURIOUS } | if outline.is_idle { 0 } else { IN_CALL };
             for (position, outcome) in moves.outcomes.clone().zip(outcomes) {
                 can_move |= is_awake && outcome.stop.is_none();
-                has_way_out |= is_awake && roll.ends_run(outcome);
+                has_way_out |= is_awake && !matches!(outcome.stop, None | Some(Stop::Preempted | Stop::Discarded));
                 let worker = if outcome.progressed { roll.worker(state, index) as u32 } else { 0 };
                 if self.follow(state, (index, outcome), pad, |next| emit(next, label | worker)) && flags == 0 {
                     (flags, pad.leak) = (LEAKS, (index, position));
@@ -284,7 +289,7 @@ impl<'v> View<'v> {
         mut emit: impl FnMut(&[u32]),
     ) -> bool {
         let (Pad { next, picker, woken, misses, .. }, mut leaks) = (pad, false);
-        while outcome.stop.is_none() || (outcome.returned && outcome.needs_tidying) {
+        while outcome.stop.is_none() || (outcome.has_state() && outcome.needs_tidying) {
             next.clear();
             next.extend_from_slice(state);
             self.roll.apply(next, step, (picker, woken), |place| place);
@@ -318,8 +323,15 @@ impl<'v> View<'v> {
             || roll.is_stuck(state, &mut pad.waits);
         let mut flags = if is_stuck { STUCK } else { 0 };
         flags |= if roll.may_have_lost_wakeup(state) { ALL_ASLEEP } else { 0 };
+        flags |= if self.new_trap(state).is_some() { TRAPPED } else { 0 };
         self.new_races(state, moves, |_| flags |= RACES);
         flags
+    }
+
+    /// A function that some call can never leave, unless it has been reported.
+    pub fn new_trap(&self, state: &[u32]) -> Option<FunctionId> {
+        let mut traps = state[1..=self.roll.clients].iter().filter_map(|&it| self.roll.outline(it).trapped_in);
+        traps.find(|it| !self.table.traps.contains(it))
     }
 
     /// Where every client is in a call or out of calls, one more might have helped.

@@ -33,8 +33,7 @@ pub fn walk(
     limits: &Limits,
     budget: impl Fn(&Haul) -> u64,
 ) -> usize {
-    let is_single = program.is_whole || program.model.spec.serial;
-    let clients = if is_single { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
+    let clients = if super::has_one_client(&program.model.spec) { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
     let nested = program.model.spec.interrupt_depth();
     let mut mover = Mover::new(program, clients, limits.calls);
     let (first, mut runs, mut rivals) = (mover.start(), 0, Rivals::default());
@@ -156,8 +155,7 @@ impl Walker<'_> {
             };
             // A move that ends the run is noted, and then another is tried in its place.
             let (mut next, length) = (state.clone(), run.moves.len());
-            let leaks = (outcome.stop.is_none() || outcome.returned)
-                && mover.apply(&mut next, (index, &outcome), (&mut picker, &mut woken));
+            let leaks = outcome.has_state() && mover.apply(&mut next, (index, &outcome), (&mut picker, &mut woken));
             run.moves.extend(script.moves(mover.actor(index), &woken));
             for &(target, at) in mover.log.reached.iter().chain(leaks.then_some(&(LEAK, Frame::NOWHERE))) {
                 haul.offer(target, at, || run.clone());

@@ -1,6 +1,6 @@
 //! The unpacked state that one move works on: the shared memory, and the thread that moves.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, ops::Range, rc::Rc};
 
 use super::ranges::Ranges;
 use crate::spec::{Cell, FunctionId, Layout, Lifetime, StepId, Type, arithmetic::pointer, interpret::Phase};
@@ -63,7 +63,7 @@ pub struct Block {
 #[derive(Clone, Copy, PartialEq)]
 pub enum BlockState {
     Live,
-    /// Live, and a client was given a pointer to it.
+    /// Live, and a client was given a pointer to it, or the process ended with one.
     HandedOut,
     Freed,
 }
@@ -197,6 +197,14 @@ impl World {
     /// The block that a value points into.
     pub fn block_of(&self, value: i128) -> Option<usize> {
         pointer::split(value)?.0.checked_sub(self.shapes.globals.len()).filter(|&block| block < self.rest.blocks.len())
+    }
+
+    /// Keeps the blocks that these of the thread's locals point to from ever leaking.
+    pub fn hand_out(&mut self, locals: Range<usize>) {
+        for local in locals {
+            let block = self.block_of(self.thread.locals[local]).and_then(|it| self.rest.blocks[it].as_mut());
+            block.into_iter().filter(|it| it.state == BlockState::Live).for_each(|it| it.state = BlockState::HandedOut);
+        }
     }
 
     /// The live object that holds `size` bytes at this address, and the offset in it.
