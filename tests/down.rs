@@ -292,6 +292,54 @@ fn state_that_the_spec_lacks_keeps_conformance_from_being_proved() {
 }
 
 #[test]
+fn what_cbmc_passes_over_keeps_conformance_from_being_proved() {
+    let folder = TempDir::new().unwrap();
+    let code = "void beep(void), launch(void), _exit(int);\nvoid f(int n) { beep(); /* more */ }\n";
+    let file = write(&folder, "api.c", code);
+    for (more, expected) in [
+        ("_exit(1);", "uses `_exit`"),
+        ("launch();", "uses `launch`"),
+        ("__asm__(\"ud2\");", "uses `asm`"),
+        ("beep();", "where the spec does not"),
+        ("*(int *)0 = 1;", "pointer NULL"),
+        ("n = 1u << (n + 40);", "shift"),
+        ("\n#ifdef __clang__\nlaunch();\n#endif\n;", "`__clang__`"),
+    ] {
+        let (spec, _folder) = drifted(&file, "/* more */", &format!("if (n == 7) {more}"));
+        let answer = conformance(&spec);
+        assert!(matches!(&answer, Answer::Bounded(words) if words.contains(expected)), "{more}: {answer:?}");
+    }
+}
+
+#[test]
+fn c_that_cbmc_reads_in_its_own_way_is_no_violation() {
+    let folder = TempDir::new().unwrap();
+    for (code, expected) in [
+        ("int f(void) { return __GNUC__ > 4; }", "`__GNUC__>`"),
+        ("static int t[4] = {[1 ... 3] = 5};\nint f(void) { return t[2]; }", "`...3`"),
+        ("static enum { A, B } s;\nint f(void) { s = B; return 0; }\nint g(int n) { return s > n; }", "an enum"),
+    ] {
+        let answer = conformance(&spec_of(write(&folder, "api.c", code), &[]));
+        assert!(matches!(&answer, Answer::Bounded(why) | Answer::Unknown(why) if why.contains(expected)), "{answer:?}");
+    }
+}
+
+#[test]
+fn frama_c_is_not_asked_what_it_would_take_on_trust() {
+    let folder = TempDir::new().unwrap();
+    for code in [
+        "/*@ requires n == 0; */ int f(int n) { return n; }",
+        "union { int a; unsigned b; } u;\nint f(void) { u.a = 0; u.b = 1; return u.a; }",
+        "int rand(void);\nint f(void) { return rand() > 40000; }",
+    ] {
+        let spec = spec_of(write(&folder, "api.c", code), &[]);
+        assert!(ask(&frama_c(), &spec, &[CONFORMANCE], &Lessons::default()).unwrap_err().contains("need not be true"));
+    }
+    let spec = spec_of(write(&folder, "api.c", "int x;\nint f(void) { x = 0; *(char *)&x = 1; return x; }"), &[]);
+    assert!(render(Target::Acsl, &spec, folder.path()).unwrap().text.contains("as another type than it has"));
+}
+
+#[test]
 fn both_tools_prove_true_rules() {
     let spec = spec_of(TILL, &[RULES]);
     for engine in [&cbmc() as &dyn Engine, &frama_c()] {

@@ -6,7 +6,7 @@
 pub mod acsl;
 pub mod cbmc;
 pub mod claims;
-mod client;
+pub(crate) mod client;
 mod copy;
 pub mod heap;
 pub mod loops;

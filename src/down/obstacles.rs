@@ -15,8 +15,8 @@ use crate::{
     c::{NO_FUNCTIONS, Oddity},
     error::Diagnostic,
     spec::{
-        Choice, EffectKind, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation, Origin, Place,
-        Role, Spec, Step, Type, c_name,
+        Case, Choice, EffectKind, Exit, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation,
+        Origin, Place, Role, Spec, Step, Type, UnaryOp, c_name,
     },
 };
 
@@ -178,11 +178,20 @@ fn in_step(target: Target, spec: &Spec, function: &Function, step: &Step) -> Opt
         (_, Target::Acsl) if effects().any(|it| matches!(it, EffectKind::Sleep { timed: true, .. })) => {
             "waits with a time limit"
         }
+        (_, Target::Acsl) if step.cases.iter().any(refuses_other_type) => {
+            "may access memory as another type than it has"
+        }
         (_, Target::Cbmc) if step.expressions().any(Expr::has_quantifier) => "has an assumption with a quantifier",
         _ if step.expressions().any(|expr| expr.any(&asks_held)) => "asks which locks are held",
         _ => places(step).find_map(|place| in_place(target, spec, place))?,
     };
     Some(cause.into())
+}
+
+/// WP takes memory of two types to be apart.
+fn refuses_other_type(case: &Case) -> bool {
+    matches!(case.exit, Exit::Unsupported(_))
+        && case.guard.any(&|part| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsCell, _)))
 }
 
 /// The spec's local is not where the C's is, so an operation cannot name it.

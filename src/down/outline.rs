@@ -25,8 +25,8 @@ use crate::{
     engine::{Lessons, proof::Invariant},
     error::Diagnostic,
     spec::{
-        Case, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Operation, Place, Role, Root, Source, Spec,
-        UnaryOp, c_name, fold,
+        Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Lifetime, Operation, Place, Role, Root,
+        Source, Spec, Step, UnaryOp, c_name, fold,
     },
     templates::NotGenerated,
 };
@@ -190,6 +190,22 @@ impl<'a> Outline<'a> {
 
     pub fn needs(&self, function: FunctionId) -> Needs {
         Needs::of(self.spec, &self.run_by(function))
+    }
+
+    /// In the C, and not only as its client.
+    pub fn allocates_or_frees(&self, function: FunctionId) -> bool {
+        self.run_by(function).into_iter().any(|function| {
+            let clients = client::opening(function);
+            let on_heap = |step: &Step| match &step.operation {
+                Some(Operation::Allocate { lifetime, .. }) => *lifetime == Lifetime::Heap,
+                _ => step
+                    .cases
+                    .iter()
+                    .flat_map(|it| &it.effects)
+                    .any(|it| matches!(it.kind, EffectKind::Free(_, Lifetime::Heap))),
+            };
+            function.steps.iter().any(|(id, step)| !clients.contains(&id) && on_heap(step))
+        })
     }
 
     /// Whether a check of the claim may rest on a heap of a fixed size.

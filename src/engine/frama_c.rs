@@ -15,16 +15,18 @@ use itertools::Itertools;
 
 use super::{
     Answer, Engine, Evidence, Task,
+    dialect::Text,
     one_call::{self, Round, Workshop, not_generated},
 };
 use crate::{
+    c::Oddity,
     down::{
         Outline, Target,
         acsl::{self, Contracts},
         claims::Claim,
     },
     process::{self, Finished},
-    spec::{BuiltIn, FunctionId, Question},
+    spec::{BuiltIn, FunctionId, Question, Spec},
 };
 
 pub const NAME: &str = "frama-c";
@@ -35,7 +37,13 @@ const SECONDS_FOR_EACH_GOAL: &str = "2";
 const BATCH_SIZE: usize = 25;
 const PROVERS: [&str; 4] = ["alt-ergo", "cvc4", "cvc5", "z3"];
 const REPORT: &str = "report.csv";
+const CASTS: &str =
+    "WP does not follow a pointer that is cast, as it is here or in a function that was checked with it";
 const OUT_OF_TIME: &str = "Frama-C ran out of time; `--timeout` gives it more";
+/// What WP takes on trust, what its memory model keeps apart although it overlaps, and what has another range in
+/// Frama-C's library. See [`Text::find`].
+const MISREAD: &str =
+    "@ requires, ; requires, : requires, @ admit, ; admit, @ axiom…, ; axiom…, union, rand (, RAND_MAX";
 
 pub struct FramaC {
     pub path: PathBuf,
@@ -59,6 +67,9 @@ impl Engine for FramaC {
         if let Some(reason) = outline.against_all() {
             return Err(reason.to_string());
         }
+        if let Some(found) = misread(task.spec) {
+            return Err(format!("what WP proves need not be true of C that has {found}"));
+        }
         let provers = Provers::detect(workshop.root(), task)?;
         let session = Session { tool: self, workshop: &workshop, outline: &outline, provers };
 
@@ -77,6 +88,12 @@ impl Engine for FramaC {
         }
         Ok(evidence)
     }
+}
+
+fn misread(spec: &Spec) -> Option<String> {
+    let text = Text::of(&spec.origin);
+    let bytes = Oddity::Bytes.is_in(spec).then(|| "values that are taken apart into bytes".into());
+    text.preprocessed_otherwise().or_else(|| text.find(MISREAD)).or(bytes)
 }
 
 /// Why3's list of provers. It is made afresh, so that the user's own is neither needed nor changed.
@@ -109,6 +126,9 @@ struct Session<'a> {
     provers: Provers,
 }
 
+/// Or why none counts.
+type Rows = Result<Vec<Row>, &'static str>;
+
 /// One property in the report.
 #[derive(Debug, PartialEq)]
 pub struct Row {
@@ -122,8 +142,13 @@ pub struct Row {
 impl Session<'_> {
     /// Gives what was shown of the claims, and of the functions' behaviours.
     fn round(&self, claims: &[&Claim]) -> Result<(Round, Answer), String> {
-        let functions = self.outline.checked_functions(Target::Acsl);
-        let batches: Vec<_> = functions.chunks(BATCH_SIZE).collect();
+        // Each of these casts a pointer, which must not cost the others their proofs.
+        let (allocating, others): (Vec<_>, Vec<_>) = self
+            .outline
+            .checked_functions(Target::Acsl)
+            .into_iter()
+            .partition(|&it| self.outline.allocates_or_frees(it));
+        let batches: Vec<_> = others.chunks(BATCH_SIZE).chain(allocating.chunks(BATCH_SIZE)).collect();
         let left_out =
             self.outline.left_out(Target::Acsl).into_iter().map(|(_, why)| format!("{why}, so it was left out"));
         let (mut round, mut gaps) = (Round::default(), left_out.collect_vec());
@@ -133,7 +158,8 @@ impl Session<'_> {
             gaps.extend(names.map(|name| format!("the cases of `{name}` cannot be written as behaviours")));
             let rows = rows.map(|rows| rows.into_iter().into_group_map_by(|row| row.function.clone()));
             for (function, stated) in &contracts.claims {
-                let rows = rows.as_ref().map(|rows| rows.get(function).map_or(&[][..], Vec::as_slice));
+                let rows =
+                    rows.as_ref().map(|rows| rows.get(function).map_or(&[][..], Vec::as_slice)).map_err(|it| *it);
                 let framed = if contracts.unframed.contains(function) { &[] } else { claims };
                 gaps.extend(weigh(function, stated, rows, framed, &mut round));
             }
@@ -141,7 +167,7 @@ impl Session<'_> {
         Ok((round, gaps.into_iter().next().map_or(Answer::Proved, Answer::Unknown)))
     }
 
-    fn prove(&self, functions: &[FunctionId], claims: &[&Claim]) -> Result<(Contracts, Option<Vec<Row>>), String> {
+    fn prove(&self, functions: &[FunctionId], claims: &[&Claim]) -> Result<(Contracts, Rows), String> {
         let contracts = acsl::contracts(self.outline, functions, claims).map_err(not_generated)?;
         let more = [
             "-wp-prover",
@@ -158,9 +184,10 @@ impl Session<'_> {
         let command = process::command(&self.tool.path, arguments).env("WHY3CONFIG", &self.provers.configuration);
         let rows = self.workshop.run(self.outline, &contracts.file, &command, |finished, folder| {
             let report = fs::read_to_string(folder.join(REPORT)).ok().filter(|_| finished.code == Some(0));
-            report.as_deref().and_then(rows).ok_or_else(|| complaint(&finished))
+            let rows = report.as_deref().and_then(rows).ok_or_else(|| complaint(&finished))?;
+            Ok(if warns_of_cast(&String::from_utf8_lossy(&finished.stdout)) { Err(CASTS) } else { Ok(rows) })
         })?;
-        Ok((contracts, rows))
+        Ok((contracts, rows.unwrap_or(Err(OUT_OF_TIME))))
     }
 }
 
@@ -168,13 +195,13 @@ impl Session<'_> {
 fn weigh(
     function: &str,
     stated: &BTreeSet<usize>,
-    rows: Option<&[Row]>,
+    rows: Result<&[Row], &str>,
     claims: &[&Claim],
     round: &mut Round,
 ) -> Option<String> {
     let unproved = |what: &str| match rows {
-        Some(_) => format!("WP did not prove {what} of `{function}`: it may be false, or need a stronger invariant"),
-        None => OUT_OF_TIME.into(),
+        Ok(_) => format!("WP did not prove {what} of `{function}`: it may be false, or need a stronger invariant"),
+        Err(reason) => reason.into(),
     };
     let are_valid = |wanted: &dyn Fn(&Row) -> bool| {
         let mut chosen = rows.into_iter().flatten().filter(|row| wanted(row)).peekable();
@@ -212,6 +239,14 @@ pub fn rows(report: &str) -> Option<Vec<Row>> {
     lines.map(row).collect()
 }
 
+/// WP takes memory of two types to be apart, and only warns of a cast between them. The contracts' own casts lead to
+/// no access.
+fn warns_of_cast(printed: &str) -> bool {
+    let own = format!("] {}:", acsl::FILE);
+    let mut warnings = printed.split("[wp").filter(|it| it.contains("Cast with incompatible pointers types"));
+    warnings.any(|it| !it.starts_with(&own))
+}
+
 fn complaint(finished: &Finished) -> String {
     let text = String::from_utf8_lossy(&finished.stdout) + String::from_utf8_lossy(&finished.stderr);
     let said = text.lines().skip_while(|line| !line.to_lowercase().contains("error")).take(3).map(str::trim).join(" ");
@@ -228,11 +263,18 @@ mod tests {
             .\tacsl.c\t5\tf\tpostcondition\tValid\trule_1: a ≡ 0 ∧\n  b ≡ 1\n\
             .\tacsl.c\t6\tf\tpostcondition\tPartially proven\trule_2: c\n";
         let (rows, mut round) = (rows(report).unwrap(), Round::default());
-        assert!(weigh("f", &BTreeSet::from([1, 2, 3]), Some(&rows), &[], &mut round).is_some());
+        assert!(weigh("f", &BTreeSet::from([1, 2, 3]), Ok(&rows), &[], &mut round).is_some());
         assert_eq!(
             (round.passed.into_iter().collect_vec(), round.doubts.into_keys().collect_vec()),
             (vec![1], vec![2, 3])
         );
+    }
+
+    #[test]
+    fn only_a_cast_in_the_sources_counts() {
+        let warning =
+            |file| format!("[wp] {file}:2: Warning: \n  Cast with incompatible pointers types (source: x*)\n");
+        assert!(warns_of_cast(&warning("../a.c")) && !warns_of_cast(&warning("acsl.c")));
     }
 
     #[test]

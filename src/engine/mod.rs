@@ -5,6 +5,7 @@
 
 pub mod cbmc;
 pub mod clash;
+mod dialect;
 pub mod explore;
 pub mod fdr;
 pub mod frama_c;

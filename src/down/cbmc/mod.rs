@@ -25,7 +25,7 @@ use std::{
 
 use serde::Serialize;
 
-pub use self::blocks::Bounds;
+pub use self::{blocks::Bounds, steps::outside_functions};
 use self::{
     blocks::{Memory, MemoryView},
     cuts::CutView,
@@ -263,11 +263,10 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let (mut sites, has_atomics) = (Vec::new(), needs.iter().any(|needs| needs.atomics));
     let (claims, shared_olds, copies) = claim_views(&printer, claims_on(None));
     let spec_functions = run.iter().map(|&id| Translator::new(printer, id, &mut sites).translate()).collect();
-    let is_plain_heap = memory.as_ref().is_some_and(|memory| !memory.has_small_operands.get());
     let is_waiting = request.rounds == 1 && run_steps().all(|step| step.callee().is_none());
     let depth = if is_waiting { request.rounds } else { request.rounds.max(MAX_DEPTH) };
     let [mut rule_arguments, conformance_arguments] =
-        arguments([depth.max(cuts.rounds), depth], has_atomics, is_plain_heap);
+        arguments([depth.max(cuts.rounds), depth], has_atomics, memory.as_ref());
     rule_arguments.extend((!cuts.views.is_empty()).then(|| CUTS.into()));
     let command = |arguments: &[String]| outline.sources.command_line("cbmc", FILE, arguments);
     let named_globals = || spec.globals.iter().filter(|(_, global)| has_c_name(global));
@@ -299,7 +298,7 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
         earlier_calls: request.earlier.map_or(0, |earlier| earlier.calls),
         dimensions: parts.iter().flat_map(|part| &part.leaves).map(|leaf| leaf.lengths.len()).max().unwrap_or(0),
         parts,
-        outside: steps::outside_functions(run.iter().map(|&function| &spec.functions[function])),
+        outside: outside_functions(run.iter().map(|&function| &spec.functions[function])),
         uses_pthreads: request.functions.iter().any(|function| outline.threads.contains(function))
             || run_steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. } | Operation::Join { .. })))
             || run_steps().flat_map(obstacles::places).any(|it| it.ty().is_sync()),
@@ -325,7 +324,8 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
 
 /// For rules, and for conformance. A run stops at its first run-time error, so a rule check need not look for them.
 /// CBMC calls it an overflow when an atomic wraps.
-fn arguments(depths: [u32; 2], has_atomics: bool, is_plain_heap: bool) -> [Vec<String>; 2] {
+fn arguments(depths: [u32; 2], has_atomics: bool, memory: Option<&Memory>) -> [Vec<String>; 2] {
+    let is_plain_heap = memory.is_some_and(|memory| !memory.has_small_operands.get());
     // On a heap, the solver's preprocessor can take a hundred times as long as the solver. It pays only if
     // variables multiply or divide.
     let solving = if is_plain_heap { " --no-sat-preprocessor" } else { "" };
@@ -334,7 +334,9 @@ fn arguments(depths: [u32; 2], has_atomics: bool, is_plain_heap: bool) -> [Vec<S
         depth + 2
     ));
     let overflow = if has_atomics { "" } else { "--signed-overflow-check " };
-    let errors = format!("{overflow}--div-by-zero-check --bounds-check");
+    // These only keep a check from counting as a proof, which one on a heap never does.
+    let unsure = if memory.is_some() { "" } else { " --pointer-check --undefined-shift-check" };
+    let errors = format!("{overflow}--div-by-zero-check --bounds-check{unsure}");
     [format!("--function bimap_rules {of_rules}"), format!("--function bimap_conformance {of_conformance} {errors}")]
         .map(|line| line.split(' ').map(String::from).collect())
 }

@@ -47,7 +47,7 @@ impl Outcome {
     }
 }
 
-pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> Result<Evidence, String> {
+pub fn check(session: &Session, batches: &[Batch]) -> Result<Evidence, String> {
     let mut all = Outcome::default();
     for outcome in session.workshop.each(batches, |batch| check_batch(session, batch)) {
         all.add(outcome?);
@@ -55,9 +55,9 @@ pub fn check(session: &Session, batches: &[Batch], unknown_state: &[String]) -> 
     let findings: Vec<_> = all.findings.into_iter().unique_by(|finding| finding.function.clone()).collect();
     let left_out =
         session.outline.left_out(Target::Cbmc).into_iter().map(|(_, why)| format!("{why}, so it was left out"));
-    let unknown = unknown_state.iter().map(|name| format!("the spec lacks the C's variable `{name}`"));
+    let unseen = session.survey.blind_spots.iter().chain(&session.survey.unheld).cloned();
     let bounds = Bounds::of_all(all.bounds).map(|bounds| bounds.to_string());
-    let gaps: Vec<_> = bounds.into_iter().chain(left_out).chain(unknown).chain(all.gaps).unique().collect();
+    let gaps: Vec<_> = bounds.into_iter().chain(left_out).chain(unseen).chain(all.gaps).unique().collect();
     let more = gaps.len().checked_sub(MAX_GAPS_SHOWN + 1).map(|more| format!("and {} more", more + 1));
     let words = gaps.iter().take(MAX_GAPS_SHOWN).chain(&more).join("; ");
     let answer = if !findings.is_empty() {
@@ -90,7 +90,7 @@ fn check_batch(session: &Session, batch: &Batch) -> Result<Outcome, String> {
     let failed = properties.iter().filter(|property| property.status == Status::Fails);
     let mut mismatches: Vec<_> =
         failed.filter(|it| rank(it).is_some()).sorted_by_key(|it| rank(it)).take(MAX_TRACES).collect();
-    if let Some(used) = session.doubt.filter(|_| !mismatches.is_empty()) {
+    if let Some(used) = session.survey.doubt.as_ref().filter(|_| !mismatches.is_empty()) {
         return unchecked(&format!("a check failed, but that may be because the C has {used}"));
     }
     // Such a function is alone in its batch.
@@ -180,6 +180,9 @@ fn gap(session: &Session, harness: &Harness, names: &str, property: &Property) -
                 session.function_name(site.function),
                 site.words
             )
+        }
+        (Kind::Labelled(kind, ..), _) if kind == "reach: extra" => {
+            format!("{names} may call a function with no body where the spec does not")
         }
         (Kind::Labelled(kind, ..), _) if kind.starts_with("reach") && property.status == Status::Fails => return None,
         (Kind::Labelled(kind, most, _), _) if kind == "long" => {

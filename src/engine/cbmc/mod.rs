@@ -11,7 +11,7 @@ mod trace;
 
 use std::{path::PathBuf, time::Duration};
 
-use self::output::Property;
+use self::{output::Property, survey::Survey};
 use super::{
     Engine, Evidence, Task,
     one_call::{self, Workshop, not_generated},
@@ -20,7 +20,7 @@ use crate::{
     analysis::flow::Flow,
     down::{
         Effort, Outline, Target,
-        cbmc::{self, Earlier, Harness, Request, Symbols},
+        cbmc::{self, Earlier, Harness, Request},
         claims::Claim,
     },
     error::Diagnostic,
@@ -51,6 +51,11 @@ impl Cbmc {
     pub fn find() -> Option<Self> {
         process::find("cbmc", &["cbmc"]).map(|path| Self { path })
     }
+
+    fn command(&self, arguments: &[String], more: &[&str]) -> duct::Expression {
+        let arguments = arguments.iter().map(String::as_str).chain(more.iter().copied());
+        process::command(&self.path, [cbmc::FILE].into_iter().chain(arguments))
+    }
 }
 
 impl Engine for Cbmc {
@@ -70,31 +75,18 @@ impl Engine for Cbmc {
         if let Some(reason) = outline.against_all() {
             return Err(reason.to_string());
         }
-        let survey = survey::survey(&Session {
-            tool: self,
-            workshop: &workshop,
-            outline: &outline,
-            symbols: Symbols::default(),
-            doubt: None,
-        })?;
-        outline.leave_out(survey.left_out);
+        let survey = Survey::of(self, &workshop, &outline)?;
+        outline.leave_out(survey.left_out.clone());
         if !task.limits.exhaustive {
             outline.leave_out(too_large(&outline));
         }
-        let session = Session {
-            tool: self,
-            workshop: &workshop,
-            outline: &outline,
-            symbols: survey.symbols,
-            doubt: survey.doubt,
-        };
+        let session = Session { tool: self, workshop: &workshop, outline: &outline, survey };
 
         let batches = batches(&outline, if task.limits.exhaustive { Effort::Exhaustive } else { Effort::Usual });
         let asked = task.questions.contains(&Question::BuiltIn(BuiltIn::Conformance));
-        let conformance = asked.then(|| conformance::check(&session, &batches, &survey.unknown_state)).transpose()?;
-        let rules = one_call::judge(task, &outline, Target::Cbmc, |claims| {
-            Ok(rules::check(&session, &batches, claims, &survey.unknown_state))
-        })?;
+        let conformance = asked.then(|| conformance::check(&session, &batches)).transpose()?;
+        let rules =
+            one_call::judge(task, &outline, Target::Cbmc, |claims| Ok(rules::check(&session, &batches, claims)))?;
         Ok(rules.into_iter().chain(conformance).collect())
     }
 }
@@ -103,9 +95,7 @@ struct Session<'a> {
     tool: &'a Cbmc,
     workshop: &'a Workshop,
     outline: &'a Outline<'a>,
-    symbols: Symbols,
-    /// See [`survey::Survey::doubt`].
-    doubt: Option<&'static str>,
+    survey: Survey,
 }
 
 /// What one run of CBMC checks.
@@ -170,7 +160,7 @@ impl Session<'_> {
     fn harness(&self, batch: &Batch, claims: &[&Claim]) -> Result<Harness, String> {
         let (Batch { functions, start, rounds, .. }, earlier) = (batch, batch.earlier.as_ref());
         let request =
-            Request { functions, start: *start, claims, rounds: *rounds, symbols: Some(&self.symbols), earlier };
+            Request { functions, start: *start, claims, rounds: *rounds, symbols: Some(&self.survey.symbols), earlier };
         let mut harness = cbmc::harness(self.outline, &request).map_err(not_generated)?;
         // From the start, only a mismatch is of interest.
         for arguments in [&mut harness.rule_arguments, &mut harness.conformance_arguments] {
@@ -182,14 +172,9 @@ impl Session<'_> {
     /// The status of every property, or `None` if time ran out. It is read from plain text, because JSON
     /// comes with a trace for each of the many assertions that are meant to fail.
     fn properties(&self, file: &Generated, arguments: &[String]) -> Result<Option<Vec<Property>>, String> {
-        self.workshop.run(self.outline, file, &self.command(arguments, &["--slice-formula"]), |finished, _| {
+        self.workshop.run(self.outline, file, &self.tool.command(arguments, &["--slice-formula"]), |finished, _| {
             output::properties(&finished)
         })
-    }
-
-    fn command(&self, arguments: &[String], more: &[&str]) -> duct::Expression {
-        let arguments = arguments.iter().map(String::as_str).chain(more.iter().copied());
-        process::command(&self.tool.path, [cbmc::FILE].into_iter().chain(arguments))
     }
 
     fn function_name(&self, function: FunctionId) -> &str {

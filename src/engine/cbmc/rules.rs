@@ -19,10 +19,10 @@ use crate::{
 const FAILS: &str = "it fails from some state that the invariants allow, but no run may reach that state";
 const NOT_REACHED: &str = "its condition never arises when calls are made one at a time";
 
-pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim], unknown_state: &[String]) -> Round {
+pub fn check(session: &Session, batches: &[Batch], claims: &[&Claim]) -> Round {
     let mut round = Round::default();
-    if let Some(name) = unknown_state.first() {
-        claims.iter().for_each(|claim| round.doubt(claim.number, &format!("the spec lacks the C's variable `{name}`")));
+    if let Some(reason) = session.survey.blind_spots.first() {
+        claims.iter().for_each(|claim| round.doubt(claim.number, reason));
         return round;
     }
     let batches: Vec<_> = batches.iter().filter(|batch| claims.iter().any(|claim| concerns(claim, batch))).collect();

@@ -1,15 +1,21 @@
 //! Asks CBMC what the sources declare: it has its own names for static locals, and the C may have gained
 //! state since the spec was written.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Deserialize;
 
-use super::{OUT_OF_TIME, Session, foreign, output};
+use super::{Cbmc, OUT_OF_TIME, foreign, output};
 use crate::{
-    c::Oddity,
-    down::cbmc::{self, Symbols},
-    engine::{library, one_call::not_generated},
+    down::{
+        Outline,
+        cbmc::{self, Symbols},
+    },
+    engine::{
+        dialect::Text,
+        library,
+        one_call::{Workshop, not_generated},
+    },
     error::Diagnostic,
     process::Finished,
     spec::{FunctionId, c_name},
@@ -17,12 +23,16 @@ use crate::{
 
 pub struct Survey {
     pub symbols: Symbols,
-    /// The variables that the C can change and the spec does not have. Each check sees only their initial values.
-    pub unknown_state: Vec<String>,
+    /// Why no check that passes need be true of the C: it sees other code, or only the first value of a variable.
+    pub blind_spots: Vec<String>,
+    /// What the C may do with no check of conformance to notice.
+    pub unheld: Vec<String>,
     /// The functions that cannot be checked, for a reason that the spec does not show.
     pub left_out: Vec<(FunctionId, Diagnostic)>,
-    /// What the sources use that the spec may hold in another form.
-    pub doubt: Option<&'static str>,
+    /// What the sources have that CBMC and the spec may each understand in a way of their own.
+    pub doubt: Option<String>,
+    /// The names of the variables and fields that hold enums.
+    pub enums: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +66,14 @@ struct Tree {
     id: String,
     #[serde(default)]
     named_sub: BTreeMap<String, Tree>,
+    #[serde(default)]
+    sub: Vec<Tree>,
+}
+
+impl Tree {
+    fn holds_enums(&self) -> bool {
+        self.id == "c_enum_tag" || (["array", "pointer"].contains(&&*self.id) && self.sub.iter().any(Self::holds_enums))
+    }
 }
 
 impl Symbol {
@@ -69,18 +87,42 @@ impl Symbol {
         !(file.is_empty() || file.starts_with('<') || file.starts_with("/usr/"))
     }
 
+    /// Its own name if it holds enums, and those of its fields that do.
+    pub fn enums(&self) -> impl Iterator<Item = &str> {
+        let fields = self.r#type.named_sub.get("components").into_iter().flat_map(|it| &it.sub);
+        let fields = fields.filter_map(|it| Some((&it.named_sub.get("name")?.id, it.named_sub.get("type")?)));
+        fields.chain([(&self.base_name, &self.r#type)]).filter(|(_, ty)| ty.holds_enums()).map(|(name, _)| &**name)
+    }
+
     fn located(&self, what: &str) -> &str {
         self.location.named_sub.get(what).map_or("", |tree| &tree.id)
     }
 }
 
-pub fn survey(session: &Session) -> Result<Survey, String> {
-    let (outline, spec) = (session.outline, session.outline.spec);
-    let file = cbmc::sources(outline).map_err(not_generated)?;
-    let command = session.command(&[], &["--show-symbol-table", "--json-ui"]);
-    let table =
-        session.workshop.run(outline, &file, &command, |finished, _| symbol_table(&finished))?.ok_or(OUT_OF_TIME)?;
+impl Survey {
+    pub fn of(tool: &Cbmc, workshop: &Workshop, outline: &Outline) -> Result<Self, String> {
+        let file = cbmc::sources(outline).map_err(not_generated)?;
+        let command = tool.command(&[], &["--show-symbol-table", "--json-ui"]);
+        let table =
+            workshop.run(outline, &file, &command, |finished, _| symbol_table(&finished))?.ok_or(OUT_OF_TIME)?;
+        let (symbols, unknown_state) = match_variables(outline, &table);
+        let (profiles, text) = (library::profiles(outline.spec)?, Text::of(&outline.spec.origin));
+        let other_code = text.preprocessed_otherwise();
+        let misread = other_code.iter().map(|it| format!("CBMC may not read {it} as clang does"));
+        let unknown = unknown_state.iter().map(|name| format!("the spec lacks the C's variable `{name}`"));
+        Ok(Self {
+            symbols,
+            blind_spots: unknown.chain(misread).collect(),
+            unheld: foreign::unheld(outline, &profiles, &table),
+            left_out: foreign::callers(outline, &profiles, &table),
+            doubt: other_code.or_else(|| foreign::doubt(outline.spec, &text, &table)),
+            enums: table.values().flat_map(Symbol::enums).map(String::from).collect(),
+        })
+    }
+}
 
+/// Also gives CBMC's name for each variable that the C can change and the spec does not have.
+fn match_variables(outline: &Outline, table: &BTreeMap<String, Symbol>) -> (Symbols, Vec<String>) {
     let is_variable = |it: &Symbol| it.is_static_lifetime && it.is_lvalue && !it.is_auxiliary;
     let mut variables = HashMap::<_, Vec<_>>::new();
     for (id, symbol) in table.iter().filter(|(id, symbol)| is_variable(symbol) && !id.starts_with("__")) {
@@ -89,7 +131,7 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
     }
     let parameters = table.iter().filter(|(_, symbol)| symbol.is_parameter).map(|(id, _)| id.clone());
     let mut symbols = Symbols { parameters: parameters.collect(), ..Symbols::default() };
-    for (id, global) in &spec.globals {
+    for (id, global) in &outline.spec.globals {
         let key = match global.name.rsplit_once("::") {
             Some((function, name)) => (c_name(function).into(), c_name(name).into()),
             None => (String::new(), outline.global_name(id)),
@@ -113,12 +155,7 @@ pub fn survey(session: &Session) -> Result<Survey, String> {
     let mut unknown_state: Vec<_> =
         variables.into_values().flatten().filter(is_state).map(|(id, _)| id.clone()).collect();
     unknown_state.sort();
-    Ok(Survey {
-        symbols,
-        unknown_state,
-        left_out: foreign::callers(outline, &library::profiles(spec)?, &table),
-        doubt: foreign::doubt(&table).or(Oddity::Bytes.is_in(spec).then_some("values that are taken apart into bytes")),
-    })
+    (symbols, unknown_state)
 }
 
 /// Whether a function's body or a variable's initial value may use the symbol.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{
-    OUT_OF_TIME, Session,
+    OUT_OF_TIME, Session, foreign,
     output::{self, Kind, Property},
 };
 use crate::{
@@ -15,6 +15,8 @@ use crate::{
     process::Finished,
     spec::{Actor, Expr, FunctionId, Source, Type},
 };
+
+const SIGNED_ENUMS: &str = "CBMC takes an enum to be signed";
 
 #[derive(Deserialize)]
 struct Message {
@@ -86,7 +88,7 @@ pub fn findings(
     properties: &[&Property],
 ) -> Result<Vec<Result<Finding, String>>, String> {
     let chosen = properties.iter().flat_map(|property| ["--property", &property.id]);
-    let command = session.command(&harness.conformance_arguments, &chosen.chain(["--json-ui"]).collect_vec());
+    let command = session.tool.command(&harness.conformance_arguments, &chosen.chain(["--json-ui"]).collect_vec());
     let read = |finished: Finished, _: &_| {
         serde_json::from_slice::<Vec<Message>>(&finished.stdout).map_err(|_| output::complaint(&finished))
     };
@@ -143,7 +145,7 @@ impl<'a> Story<'a> {
     fn follow(&mut self, step: &Step) {
         let source = self.function.and(step.source_location.as_ref()).and_then(|location| self.users_line(location));
         if source.is_some() && step.value.as_ref().is_some_and(Value::is_negative_enum) {
-            self.doubt = Some("CBMC takes an enum to be signed".into());
+            self.doubt = Some(SIGNED_ENUMS.into());
         }
         let file = step.source_location.as_ref().and_then(|location| location.file.as_deref());
         if self.harness.bounds.is_some() && file.is_some_and(|file| file.starts_with("<builtin-library-mem")) {
@@ -205,12 +207,16 @@ impl<'a> Story<'a> {
         };
         // CBMC does `++` and `+=` in the variable's own type, where C does them in `int`.
         let is_narrow = |expr: &Expr| matches!(expr.ty(), Type::Int(int) if int.signed && int.bits < 32);
-        let steps =
-            || self.function.iter().flat_map(|&id| self.session.outline.run_by(id)).flat_map(|it| it.steps.values());
+        let Session { outline, survey, .. } = self.session;
+        let run = || self.function.iter().flat_map(|&id| outline.run_by(id));
+        let steps = || run().flat_map(|it| it.steps.values());
         if property.id.contains(".overflow.")
             && steps().flat_map(|step| step.expressions()).any(|it| it.any(&is_narrow))
         {
             return Err("CBMC sees an overflow, but that may be a `char` or a `short` that wraps".into());
+        }
+        if run().any(|it| foreign::depends_on_sign(outline.spec, it, &survey.enums)) {
+            return Err(format!("a check failed, but that may be because {SIGNED_ENUMS}"));
         }
         let (name, doing, [object, found, expected]) = (&function.name, &self.doing, &self.compared);
         let stuck = property.number("guards").and_then(|site| self.harness.sites.get(site));
