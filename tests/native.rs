@@ -260,7 +260,37 @@ fn the_c_has_no_effect_outside_its_process() {
     spec.origin.files = vec![file.to_str().unwrap().into()];
     assert!(violation(&spec).message.contains("a system call of its own"));
 
+    // Either would run before the filter is installed.
+    for start in ["void bimap_start(void) {}", r#"const char loader[] __attribute__((section(".interp"))) = KEPT;"#] {
+        fs::write(&file, start).unwrap();
+        assert!(Native::build(&spec, None, &Limits::default()).is_err_and(|it| it.contains("before it is contained")));
+    }
+
     assert!(kept.exists() && !made.exists() && listener.accept().is_err());
+}
+
+#[test]
+fn the_options_of_the_native_run_make_no_mismatch() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("api.c");
+    for code in [
+        "extern inline int low(int x) { return x & 1; }\nint f(int x) { return low(x); }",
+        "static unsigned n;\n__attribute__((no_sanitize(\"thread\"))) unsigned f(void) { return n++; }",
+        "int n;\nvoid *memset(void *p, int c, unsigned long k) { n = 1; return p; }\n\
+         int f(void) { int a[20] = {0}; return a[2]; }",
+        "int f(void) { return __has_feature(thread_sanitizer); }",
+    ] {
+        fs::write(&file, code).unwrap();
+        let spec = spec_of(&Origin { files: vec![file.display().to_string()], ..Origin::default() }, true);
+        assert!(matches!(build(&spec).conformance(&[]), Answer::Bounded(_)), "{code}");
+    }
+}
+
+#[test]
+fn a_long_run_fills_a_table() {
+    let spec = spec_of(&Origin { files: vec!["examples/leases/src/api.c".into()], ..Origin::default() }, true);
+    let folder = TempDir::new().unwrap();
+    assert!(violation(&drifted(&spec, folder.path(), "return -1;", "return -2;")).message.contains("returns -2"));
 }
 
 #[test]

@@ -31,7 +31,7 @@ use std::{
     fs,
 };
 
-pub use clang::{LENIENT, clang};
+pub use clang::{LENIENT, clang, operand};
 pub use errno::ErrorNumbers;
 pub use interface::{Parameter, Signature};
 pub use interrupts::Interrupts;

@@ -11,7 +11,7 @@ typedef struct { char bytes[{{ size }}]; } Struct{{ size }};
 {% endfor %}
 
 {% for caller in callers %}
-static void call{{ loop.index0 }}(u64 function, char *arguments, char *results) {
+static void bimap_call{{ loop.index0 }}(u64 function, char *arguments, char *results) {
   {% if caller.result != "void" %}*({{ caller.result }} *)results = {% endif %}
   (({{ caller.result }} (*)({{ caller.parameters | map(attribute="ty") | join(", ") or "void" }}))function)(
   {% for parameter in caller.parameters %}
@@ -22,7 +22,7 @@ static void call{{ loop.index0 }}(u64 function, char *arguments, char *results) 
 {% endfor %}
 void (*const bimap_callers[])(u64, char *, char *) = {
 {% for caller in callers %}
-  call{{ loop.index0 }},
+  bimap_call{{ loop.index0 }},
 {% endfor %}
 };
 

@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     engine::Finding,
-    spec::{ExprKind, Function, FunctionId, Global, GlobalId, Name, Operation, Role, Source, Spec, c_name},
+    spec::{
+        ExprKind, Function, FunctionId, Global, GlobalId, Layout, Name, Operation, Role, Source, Spec, Type, c_name,
+    },
 };
 
 #[derive(Debug)]
@@ -58,8 +60,7 @@ impl Binding {
                     continue;
                 }
                 None => format!("the spec has the variable `{name}`, which the C does not define"),
-                // The spec has one size for all kinds of lock.
-                Some((_, size)) if size != wanted && wanted > 0 && !global.ty.is_sync() => {
+                Some((_, size)) if size != wanted && has_exact_size(&spec.layout, &global.ty) => {
                     format!("`{name}` takes {size} bytes in the C, and {wanted} in the spec")
                 }
                 Some((address, _)) => {
@@ -107,6 +108,11 @@ impl Binding {
         let on_line = in_file().filter(|local| local.source.line == line).exactly_one().ok();
         on_line.or_else(|| in_file().exactly_one().ok()).map(|local| &local.it)
     }
+}
+
+/// The spec has one size for all kinds of lock, and may not know that of a variable which it does not model.
+fn has_exact_size(layout: &Layout, ty: &Type) -> bool {
+    layout.size_of(ty) > 0 && !ty.is_sync() && !matches!(ty, Type::Opaque(_))
 }
 
 /// Literals and the library's own state have no name in the C, and clang leaves out a static local that no path reaches.

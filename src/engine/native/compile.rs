@@ -41,11 +41,16 @@ const INSTRUMENTED: &[&str] = &[
     "-trap-unreachable",
     "-femit-all-decls",
     "-fcommon",
-    // So that an `inline` function has a definition.
+    // So that an inline function has a definition, with `extern` or without.
+    "-Dinline=",
     "-fgnu89-inline",
     "-gdwarf-4",
     "-fdebug-compilation-dir=.",
 ];
+
+/// The C by which a program can tell that it has these options, or can shed its hooks.
+pub const REVEALING: &str = "thread_sanitizer, undefined_behavior_sanitizer, no_sanitize…, __no_sanitize…, \
+    disable_sanitizer_instrumentation, __PIC__, __pic__, __PIE__, __pie__, __GNUC_STDC_INLINE__, __GNUC_GNU_INLINE__";
 
 /// For the linker.
 pub const LINKED: &[&str] = &["--entry=bimap_start", "--build-id=none", "-z", "muldefs"];
@@ -67,8 +72,11 @@ impl Compiler<'_> {
     pub fn build(&self, spec: &Spec) -> Result<(PathBuf, Harness), String> {
         let clang = c::clang().map_err(|error| error.0[0].cause.clone())?;
         let mut objects: Vec<_> = (sources(&spec.origin)?.into_iter().enumerate())
-            .map(|(n, (file, flags))| self.compile(&clang, Path::new(file), &format!("{n}.o"), flags))
+            .map(|(n, (file, flags))| self.compile(&clang, c::operand(file), &format!("{n}.o"), flags))
             .try_collect()?;
+        if let Some(name) = objects.iter().find_map(|it| takes_the_start(it)) {
+            return Err(format!("the C defines `{name}`, by which it could run before it is contained"));
+        }
         objects.push(match self.templates.is_none() && !RUNTIME.is_empty() {
             true => self.write("runtime.o", RUNTIME)?,
             false => self.generate(&clang, "runtime", &runtime::view())?,
@@ -99,7 +107,7 @@ impl Compiler<'_> {
     fn generate(&self, clang: &Path, stem: &str, view: &impl Serialize) -> Result<PathBuf, String> {
         let text = templates::render(&format!("native/{stem}.c"), view, self.templates)
             .map_err(|reason| reason.into_diagnostic().to_string())?;
-        self.compile(clang, &self.write(&format!("{stem}.c"), text.as_bytes())?, &format!("{stem}.o"), Vec::new())
+        self.compile(clang, self.write(&format!("{stem}.c"), text.as_bytes())?, &format!("{stem}.o"), Vec::new())
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf, String> {
@@ -108,14 +116,20 @@ impl Compiler<'_> {
         Ok(path)
     }
 
-    fn compile(&self, clang: &Path, source: &Path, name: &str, flags: Vec<String>) -> Result<PathBuf, String> {
+    fn compile(
+        &self,
+        clang: &Path,
+        source: impl AsRef<Path>,
+        name: &str,
+        flags: Vec<String>,
+    ) -> Result<PathBuf, String> {
+        let source = source.as_ref();
         let mut flags: Vec<_> = flags.into_iter().map(OsString::from).collect();
         flags
             .extend(c::utf16::options(self.folder).map_err(|error| format!("cannot write a temporary file: {error}"))?);
         let object = self.folder.join(name);
         flags.extend(PLAIN.iter().chain(&["-c", "-x", "c", "-o"]).map(OsString::from));
-        // A file whose name starts with a dash must not be taken for an option.
-        flags.extend([object.clone().into(), Path::new(".").join(source).into()]);
+        flags.extend([object.clone().into(), source.into()]);
         self.run(clang, flags, &format!("compile {}", source.display()))?;
         Ok(object)
     }
@@ -149,6 +163,15 @@ pub fn sources(origin: &Origin) -> Result<Vec<(&str, Vec<String>)>, String> {
         }
     });
     compiled.collect()
+}
+
+/// What the object file has that would take the place of the runtime's entry: its symbol, or the name of a loader.
+fn takes_the_start(object: &Path) -> Option<&'static str> {
+    let bytes = fs::read(object).ok()?;
+    let file = object::File::parse(&*bytes).ok()?;
+    // A version may follow a symbol's name.
+    let mut names = file.symbols().filter(|it| it.is_global()).filter_map(|it| it.name().ok()?.split('@').next());
+    names.contains(&"bimap_start").then_some("bimap_start").or(file.section_by_name(".interp").map(|_| ".interp"))
 }
 
 /// The symbols that these object files use and that none of them defines.

@@ -15,8 +15,9 @@ use super::{
     protocol::{BUFFER_BYTES, Does},
 };
 use crate::c::{Entry, Meaning};
+use crate::down::client::passed;
 use crate::engine::library;
-use crate::spec::{Function, FunctionId, Layout, LocalId, LocalKind, MADE_UP, Role, Spec, Type, c_name};
+use crate::spec::{Function, FunctionId, Layout, MADE_UP, Role, Spec, Type, c_name};
 
 /// A larger struct is passed in memory.
 const MAX_REGISTER_STRUCT: u64 = 16;
@@ -270,19 +271,6 @@ fn on_pipe(does: Meaning) -> Option<&'static str> {
 /// The stub that clients pass for the function pointer of this name.
 pub fn callback_symbol(name: &str) -> String {
     format!("{CALLBACK_PREFIX}{}", c_name(name))
-}
-
-/// The locals that hold the C's arguments, in its order.
-pub fn passed(function: &Function) -> Vec<LocalId> {
-    let worked_out = function.locals.iter().filter_map(|(id, local)| match local.kind {
-        LocalKind::Argument(position) => Some((usize::from(position), id)),
-        _ => None,
-    });
-    let mut locals: Vec<_> = function.parameters().collect();
-    for (position, local) in worked_out.collect::<BTreeSet<_>>() {
-        locals.insert(position.min(locals.len()), local);
-    }
-    locals
 }
 
 /// Whether the byte at this offset is in a struct that a call could copy to the stack.

@@ -19,7 +19,7 @@ mod test_case;
 mod transcript;
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     collections::HashSet,
     fs,
     path::{Path, PathBuf},
@@ -41,11 +41,12 @@ use self::{
     script::{Passage, Script},
     transcript::{Ending, Transcript},
 };
-use super::{Answer, Finding, Limits};
+use super::{Answer, Finding, Limits, dialect::Text};
 use crate::{
+    c::Oddity,
     cancel, process,
     replay::Patience,
-    spec::{Run, Spec, interpret::Machine},
+    spec::{CaseId, FunctionId, Role, Run, Spec, interpret::Machine},
 };
 
 /// The random runs: at least this many, and more for a large API, while the budget lasts.
@@ -59,6 +60,7 @@ const LEAST_SCHEDULING: usize = 5_000;
 const SAMPLE_BUDGET: usize = 4_000;
 const LESSONS_BUDGET: usize = 200_000;
 const LESSON_BUDGET: usize = 40_000;
+const LONG_RUNS_BUDGET: usize = 80_000;
 const REPLAY_BUDGET: usize = 1_000_000;
 /// The runtime copies all static memory at the start of each run.
 const MAX_DATA_BYTES: u64 = 256 << 20;
@@ -81,6 +83,8 @@ struct Program {
     harness: Harness,
     image: Image,
     binding: Binding,
+    /// The two sides may differ anywhere, although the spec is right.
+    is_doubted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -112,8 +116,15 @@ impl Native {
         if image.data.end - image.data.start > MAX_DATA_BYTES {
             return Err(format!("the C has more than {} MiB of static variables", MAX_DATA_BYTES >> 20));
         }
-        let program =
-            Binding::new(spec, &image, &harness).map(|binding| Program { folder, path, harness, image, binding });
+        // A profile may give any function another meaning, even one that has a body. Clang calls the C's own
+        // `memcpy` and the like to copy a struct or to clear an array.
+        let is_doubted = image.is_unusual
+            || ["memcpy", "memmove", "memset"].iter().any(|it| image.functions.contains_key(*it))
+            || Oddity::Bytes.is_in(spec)
+            || !spec.origin.profiles.is_empty()
+            || Text::of(&spec.origin).find(compile::REVEALING).is_some();
+        let binding = Binding::new(spec, &image, &harness);
+        let program = binding.map(|binding| Program { folder, path, harness, image, binding, is_doubted });
         Ok(Self { spec: spec.clone(), masks: outside::range_masks(spec), program, deadline: limits.deadline })
     }
 
@@ -153,24 +164,23 @@ impl Native {
         transcript
     }
 
-    /// Tests the C on these runs and on random ones.
+    /// Tests the C on these runs, on random ones, and on long ones if those leave some case out.
     pub fn conformance(&self, lessons: &[Run]) -> Answer {
-        self.test(lessons, usize::MAX)
+        self.test(lessons, false)
     }
 
-    /// For a spec that is just what the C gives now. A program with no input then gets fewer random runs.
+    /// For a spec that is just what the C gives now. It gets no long runs, and fewer random ones if it has no input.
     pub fn fresh_conformance(&self, lessons: &[Run]) -> Answer {
-        let has_input = self.spec.takes_input() || self.spec.has_handlers();
-        self.test(lessons, if has_input { usize::MAX } else { LEAST_SCHEDULING })
+        self.test(lessons, true)
     }
 
-    fn test(&self, lessons: &[Run], least_cost: usize) -> Answer {
+    fn test(&self, lessons: &[Run], is_fresh: bool) -> Answer {
         let program = match &self.program {
             Ok(program) => program,
             Err(drifted) => return Answer::Violated(drifted.clone()),
         };
         let start = Machine::new(&self.spec);
-        let transcripts = self.transcripts(program, &start, lessons, least_cost);
+        let transcripts = self.transcripts(program, &start, lessons, is_fresh);
         let played = match self.play(program, &start, &transcripts) {
             Ok(played) => played,
             Err(why) => return Answer::Unknown(why),
@@ -200,17 +210,19 @@ impl Native {
         }
     }
 
-    /// Distinct runs: the lessons, each played to its end, and then random ones.
-    fn transcripts(&self, program: &Program, start: &Machine, lessons: &[Run], least_cost: usize) -> Vec<Transcript> {
+    /// Distinct runs: the lessons, each played to its end, then random ones, and then long ones.
+    fn transcripts(&self, program: &Program, start: &Machine, lessons: &[Run], is_fresh: bool) -> Vec<Transcript> {
+        let has_input = self.spec.takes_input() || self.spec.has_handlers();
+        let least_cost = if is_fresh && !has_input { LEAST_SCHEDULING } else { usize::MAX };
         let dice = Dice::new(&self.spec);
         let mut sampler = Sampler::new(&self.spec, &dice);
         let reset_cost = ((program.image.data.end - program.image.data.start) / DATA_BYTES_PER_COST) as usize;
         let (mut transcripts, mut seen) = (Vec::new(), HashSet::new());
-        let (mut covered, spent, enough) = (HashSet::new(), Cell::new(0), Cell::new(least_cost));
+        let (covered, spent, enough) = (RefCell::new(HashSet::new()), Cell::new(0), Cell::new(least_cost));
         let mut keep = |player: Player, budget: &mut usize| {
             let transcript = player.finish();
             spent.update(|it| it + transcript.cost);
-            if transcript.cases.iter().filter(|(case, _)| covered.insert(*case)).count() > 0 {
+            if transcript.cases.iter().filter(|(case, _)| covered.borrow_mut().insert(*case)).count() > 0 {
                 enough.set(least_cost.max(2 * spent.get()));
             }
             *budget = budget.saturating_sub(transcript.cost + reset_cost);
@@ -232,6 +244,18 @@ impl Native {
             let mut player = Player::new(start.clone(), &self.masks, SAMPLE_BUDGET, self.deadline);
             sampler.sample(&mut player);
             keep(player, &mut budget) && spent.get() < enough.get()
+        });
+        let lacks_a_case = |function: &FunctionId| {
+            let covered = covered.borrow();
+            let is_its_own = |case: &&CaseId| case.function == *function && !self.spec.case(**case).exit.stops_run();
+            let cases = self.spec.functions[*function].steps.values().flat_map(|step| &step.cases);
+            covered.iter().filter(is_its_own).count() < cases.filter(|case| !case.exit.stops_run()).count()
+        };
+        let mut budget = LONG_RUNS_BUDGET;
+        self.spec.with_role(Role::Api).filter(|it| !is_fresh && lacks_a_case(it)).all(|function| {
+            let mut player = Player::new(start.clone(), &self.masks, budget.min(LESSON_BUDGET), self.deadline);
+            sampler.repeat(&mut player, function);
+            keep(player, &mut budget)
         });
         transcripts
     }

@@ -16,6 +16,9 @@ const SEED: u64 = 0x6269_6d61;
 const ATTEMPTS: usize = 20;
 /// Of one run. A thread may never end.
 const MAX_MOVES: usize = 600;
+/// Enough to fill a table whose index is a byte.
+const REPEATS: i128 = 260;
+const MAX_CALLS: usize = 16;
 
 pub struct Dice {
     rng: RefCell<Rng>,
@@ -118,16 +121,39 @@ impl<'a> Sampler<'a> {
         let due = self.api.get(self.runs % self.api.len().max(1)).copied();
         let others = (0..self.dice.below(5)).filter_map(|_| self.dice.pick(&self.api));
         let functions: Vec<_> = due.into_iter().chain(others).collect();
-        let calls = 1 + self.dice.below(1 + (self.runs / 6).min(15));
+        let calls = 1 + self.dice.below(1 + (self.runs / 6).min(MAX_CALLS - 1));
         self.runs += 1;
 
-        player.choose_with(self.dice);
-        if player.machine.phase == Phase::Starting {
-            self.call_one(player, if self.spec.main().is_some() { Role::Main } else { Role::Initialiser });
-        }
+        self.start(player);
         self.extend(player, calls, &functions);
         if self.call_one(player, Role::Destructor) {
             self.complete(player);
+        }
+    }
+
+    /// Plays a run that fills what this function fills: it is called again and again with new numbers, before any other.
+    pub fn repeat(&self, player: &mut Player<'_, 'a>, function: FunctionId) {
+        self.start(player);
+        let code = &self.spec.functions[function];
+        let (actor, cells) = (code.caller(Actor::Client(0)), code.parameter_cells(&self.spec.layout));
+        for number in 1..=REPEATS {
+            self.complete(player);
+            let value = |ty: &Type| if let Type::Int(int) = ty { int.wrap(number) } else { self.dice.value(ty) };
+            let call = Call { function, arguments: cells.iter().map(|cell| value(cell.ty())).collect() };
+            let is_free = player.machine.top(actor).is_none();
+            if !(is_free
+                && (player.play(&Move::new(actor, Some(call), Vec::new())) || self.call(player, actor, function)))
+            {
+                break;
+            }
+        }
+        self.extend(player, MAX_CALLS, &self.api);
+    }
+
+    fn start(&self, player: &mut Player<'_, 'a>) {
+        player.choose_with(self.dice);
+        if player.machine.phase == Phase::Starting {
+            self.call_one(player, if self.spec.main().is_some() { Role::Main } else { Role::Initialiser });
         }
     }
 

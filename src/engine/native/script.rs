@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use super::{
     Program,
     binding::Bound,
-    harness::{callback_symbol, is_in_large_struct, passed},
+    harness::{callback_symbol, is_in_large_struct},
     image::{Declared, Local},
     protocol::{CellKind, Home, Item, MAX_OBJECTS, MAX_THREADS, Value},
     transcript::{Act, CellId, Deed, Entry, Output, Part, Transcript},
 };
-use crate::down::state::stand_in;
+use crate::down::{client::passed, state::stand_in};
 use crate::spec::{
     Actor, Choice, GlobalId, Layout, Lifetime, MADE_UP, Operation, Place, Projection, Role, Root, Spec, Step, Type,
     c_name,
@@ -116,8 +116,7 @@ impl<'a> Script<'a> {
             guards: guards.collect(),
             passes_structs,
         };
-        // A profile may give any function another meaning, even one that has a body.
-        if program.image.is_unusual || crate::c::Oddity::Bytes.is_in(spec) || !spec.origin.profiles.is_empty() {
+        if program.is_doubted {
             script.words.push(Item::Doubt as u64);
         }
         for (index, object) in start.objects.iter().enumerate() {

@@ -1,11 +1,11 @@
 //! What the C has to do for one step of the interpreter's.
 
 use super::{
-    harness::passed,
     outside::{Masks, is_result},
     protocol::{Op, Value},
     transcript::{Act, CellId, Deed, Output, Part},
 };
+use crate::down::client::passed;
 use crate::spec::{
     Case, Expr, ExprKind, Lifetime, LocalKind, Name, Operation, Place, Source, Type,
     arithmetic::pointer,

@@ -15,6 +15,7 @@ use super::{
     transcript::{Deed, Ending, Entry},
 };
 use crate::{
+    c,
     down::text::{comment, literal, shell_word},
     replay,
     spec::{Run, interpret::Machine},
@@ -130,9 +131,9 @@ impl Native {
         let clang = |options: Vec<&str>| ["clang"].into_iter().chain(options).map(shell_word).join(" ");
         let (mut commands, mut objects) = (vec![format!("cd {}", shell_word(&back))], Vec::new());
         for (number, (file, flags)) in compile::sources(&self.spec.origin).ok()?.into_iter().enumerate() {
-            let (source, object) = (Path::new(".").join(file), format!("{program}-{number}.o"));
+            let (source, object) = (c::operand(file), format!("{program}-{number}.o"));
             let options = flags.iter().map(String::as_str).chain(PLAIN.iter().copied());
-            commands.push(clang(options.chain(["-c", "-x", "c", source.to_str()?, "-o", &object]).collect()));
+            commands.push(clang(options.chain(["-c", "-x", "c", &source, "-o", &object]).collect()));
             objects.push(object);
         }
         let (runtime, test) = (format!("{folder}/{RUNTIME}"), format!("{program}.c"));
