@@ -17,6 +17,7 @@ mod fuzz;
 mod hardship;
 mod interrupts;
 mod manual;
+mod mutation;
 mod native;
 mod project;
 mod proofs;
