@@ -241,8 +241,15 @@ impl Records {
         CType { is_const: element.is_const, ..CType::new(Kind::Array(Arc::new(element), length), extent) }
     }
 
-    /// Gives the members their offsets by the System V rules, and returns the record's extent.
-    pub fn lay_out(&self, members: &mut [Member], is_union: bool, packing: Packing) -> Option<Extent> {
+    /// Gives the members their offsets by the System V rules, and returns the record's extent. Bit-fields with no
+    /// name align the record on some targets, such as Arm.
+    pub fn lay_out(
+        &self,
+        members: &mut [Member],
+        is_union: bool,
+        packing: Packing,
+        padding_aligns: bool,
+    ) -> Option<Extent> {
         let (mut end_bits, mut record_align) = (0u64, packing.aligned.unwrap_or(1));
         for member in members {
             let natural = match &member.ty.kind {
@@ -264,8 +271,7 @@ impl Records {
             };
             (member.offset, member.bit) = (start / 8, start);
             end_bits = end_bits.max(start.checked_add(member.width.unwrap_or(bits))?);
-            // Padding bits align the record on Arm, and not on x86.
-            if member.width.is_none() || member.name.is_some() || cfg!(target_arch = "aarch64") {
+            if member.width.is_none() || member.name.is_some() || padding_aligns {
                 record_align = record_align.max(align);
             }
         }

@@ -17,6 +17,8 @@ pub struct Node<'a> {
     /// Empty for a part of a `for` that is left out.
     pub kind: &'a str,
     pub name: Cow<'a, str>,
+    /// What the linker knows it by.
+    pub mangled_name: Cow<'a, str>,
     pub loc: Location,
     pub range: Range,
     #[serde(rename = "type")]
@@ -63,6 +65,8 @@ pub struct Spelling<'a> {
     pub qual_type: Cow<'a, str>,
     #[serde(borrow)]
     pub desugared_qual_type: Cow<'a, str>,
+    /// Of the typedef that it is, if any.
+    pub type_alias_decl_id: &'a str,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -118,6 +122,16 @@ impl<'a> Node<'a> {
 
     pub fn has(&self, kind: &str) -> bool {
         self.child(kind).is_some()
+    }
+
+    /// This node and all below it, in the order of the dump.
+    pub fn descendants(&self) -> impl Iterator<Item = &Node<'a>> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.array_filler.iter().chain(&node.inner).rev());
+            Some(node)
+        })
     }
 
     /// The children that are neither attributes nor comments.

@@ -21,10 +21,11 @@ const WHOLE: &str = "-m16 -m32 -m64 -mx32 -marm -mthumb -ansi -pthread -nostdinc
     -ffreestanding -fhosted -fsigned-char -funsigned-char -fno-signed-char -fno-unsigned-char -fshort-enums \
     -fno-short-enums -fshort-wchar -fgnu89-inline -fms-extensions -fwrapv -fno-wrapv";
 /// Each as it is written, and as it is passed on.
-const WITH_WORD: [(&str, &str); 11] = [
+const WITH_WORD: [(&str, &str); 12] = [
     ("-D", "-D"),
     ("-U", "-U"),
     ("-std=", "-std="),
+    ("--std=", "-std="),
     ("--target=", "--target="),
     ("-target", "--target="),
     ("-march=", "-march="),
@@ -48,8 +49,9 @@ const WITH_PATH: [(&str, &str); 8] = [
 const IDLE: &str = "-O -g -W -pedantic -pipe -fPI -fpi -fcommon -fno-common -fno-builtin -fstrict-aliasing \
     -fno-strict-aliasing -fvisibility= -fstack-protector -fno-stack-protector -fno-omit-frame-pointer \
     -ffunction-sections -fdata-sections";
-/// They change the layout of types in ways that bimap does not follow.
-const UNMODELLED: [&str; 3] = ["-fpack-struct", "-mms-bitfields", "-mbig-endian"];
+/// How those start that change the meaning of the C in ways that bimap does not follow. A response file may hold any.
+const UNMODELLED: &str = "-fpack-struct -mms-bitfields -mbig-endian -funsigned-bitfields -fno-signed-bitfields \
+    -fsso-struct -malign-double -mint8 -fopenmp -fopenacc @";
 /// The next word belongs to them.
 const WITH_OTHER: &str = "-o -x -MF -MT -MQ -MJ -Xclang -Xpreprocessor -Xassembler -Xlinker -mllvm -include-pch";
 
@@ -149,7 +151,7 @@ fn recorded(database: &str, file: &str) -> Result<Vec<String>> {
     })?;
     let words = if command.arguments.is_empty() { split(&command.command) } else { command.arguments.clone() };
     let (mut passed, refused) = sort(&words, &files::near(&folder.join(&command.directory)));
-    if let Some(flag) = refused.iter().find(|flag| UNMODELLED.iter().any(|start| flag.starts_with(start))) {
+    if let Some(flag) = refused.iter().find(|flag| UNMODELLED.split(' ').any(|start| flag.starts_with(start))) {
         let cause = format!("`{file}` is compiled with `{flag}`, which bimap does not model");
         return Err(problem(0, cause).help("use -I and -D if the code does not depend on it").into());
     }

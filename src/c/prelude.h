@@ -1,4 +1,6 @@
 /* Read before the user's file. The enumerators give the target's sizes and alignments. */
+struct __bimap_padded { char first; int : 4; };
+struct __bimap_mixed { char first : 1; int second : 1; };
 enum {
     __bimap_char_signed = (char)-1 < 0,
     __bimap_size_short = sizeof(short), __bimap_align_short = _Alignof(short),
@@ -15,6 +17,8 @@ enum {
     __bimap_size_va_list = sizeof(__builtin_va_list), __bimap_align_va_list = _Alignof(__builtin_va_list),
     __bimap_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
     __bimap_short_enums = sizeof(enum { __bimap_one }) == 1,
+    __bimap_padding_aligns = _Alignof(struct __bimap_padded) > 1,
+    __bimap_microsoft_bit_fields = sizeof(struct __bimap_mixed) > sizeof(int),
     __bimap_align_biggest = __BIGGEST_ALIGNMENT__
 };
 

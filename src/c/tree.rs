@@ -103,10 +103,11 @@ pub struct Routine {
     pub entry: Option<Arc<Entry>>,
     /// Its body is an atomic section.
     pub is_atomic: bool,
-    /// A system header declares it, or the compiler itself.
+    /// A system header declares it, or the compiler itself; or it is another function's second name.
     pub is_system: bool,
     pub in_user_file: bool,
     pub is_static: bool,
+    pub is_weak: bool,
     pub never_returns: bool,
     pub is_constructor: bool,
     pub is_destructor: bool,
@@ -183,7 +184,7 @@ pub struct Term {
     pub kind: TermKind,
     pub ty: CType,
     pub span: Option<Span>,
-    /// It assigns or calls.
+    /// It assigns, calls, or reads an atomic.
     pub has_effects: bool,
 }
 
@@ -315,6 +316,7 @@ impl Routine {
             is_system: false,
             in_user_file: false,
             is_static: false,
+            is_weak: false,
             never_returns: false,
             is_constructor: false,
             is_destructor: false,
@@ -359,6 +361,7 @@ impl Term {
         use TermKind::*;
         let mut term = Self { kind, ty, span: None, has_effects: false };
         term.has_effects = matches!(term.kind, Assign(..) | Modify { .. } | Call(..) | Statements(..) | NextArgument)
+            || matches!(&term.kind, Load(place) if place.ty.is_atomic)
             || term.operands().iter().any(|operand| operand.has_effects);
         term
     }

@@ -35,6 +35,21 @@ fn targets_have_their_own_widths() {
 }
 
 #[test]
+fn targets_lay_out_bit_fields_their_own_way() {
+    let code = b"void assert(int); struct padded { char tag; int : 4; };
+        void size(void) { assert(sizeof(struct padded) == SIZE); }";
+    let (origin, _folder) = project(&[("input.c", code)]);
+    for (flags, stops) in [
+        ("--target=arm-none-eabi -DSIZE=4", None),
+        ("--target=i386-linux-gnu -DSIZE=2", None),
+        ("--target=x86_64-windows-gnu -DSIZE=8", Some("unsupported")),
+    ] {
+        let spec = support::read(&Origin { flags: words(flags), ..origin.clone() }).spec;
+        assert_eq!(outcomes(&spec).first().map(|it| it.1), stops, "{flags}");
+    }
+}
+
+#[test]
 fn other_options_are_refused_by_name() {
     let (origin, _folder) = project(&[("input.c", b"void f(void) {}")]);
     for flags in ["-o out", "-Xclang -load", "-fplugin=absent.so", "@more", "-Wp,-MD,out", "-MD", "-I", "-fpack-struct"]
@@ -56,11 +71,13 @@ fn each_file_has_its_own_command() {
         ("build/keep", b""),
         ("commands.json", database),
         ("empty.json", b"[]"),
+        ("more.json", br#"[{"directory": ".", "file": "a.c", "command": "cc @more -c a.c"}]"#),
     ]);
     let with = |name| Origin { compile_commands: folder.path().join(name).to_str().map(Into::into), ..origin.clone() };
     let spec = support::read(&with("commands.json")).spec;
     assert_eq!(Vec::from_iter(spec.globals.values().map(|global| spec.layout.size_of(&global.ty))), [10, 15]);
     assert!(c::read(&with("empty.json")).unwrap_err().0[0].cause.contains("no command for"));
+    assert!(c::read(&with("more.json")).unwrap_err().0[0].cause.contains("`@more`, which bimap does not model"));
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! GNU extensions whose operands the dump leaves out: the `cleanup` attribute, and inline assembly.
+//! GNU extensions whose operands the dump leaves out: the `cleanup` and `section` attributes, and inline assembly.
 
 use std::collections::HashMap;
+
+use itertools::Itertools;
 
 use super::{Resolver, spelling::word};
 use crate::{
@@ -8,7 +10,7 @@ use crate::{
         clang,
         ctype::CType,
         json::Node,
-        tree::{StatementKind, Term, TermKind, VariableId},
+        tree::{Part, StatementKind, Storage, Term, TermKind, VariableId},
     },
     error::Result,
     spec::Origin,
@@ -19,20 +21,24 @@ const IDLE: [&str; 6] = ["nop", "rep", "pause", "yield", "isb", "wfi"];
 const FENCES: [&str; 3] = ["mfence", "dmb", "dsb"];
 const FENCE_OPTIONS: [&str; 3] = ["sy", "ish", "0xf"];
 const LONGEST_ASSEMBLY: usize = 200;
+/// The sections whose pointers to functions are called before `main`, and after it.
+const CONSTRUCTORS: [&str; 3] = [".init_array", ".preinit_array", ".ctors"];
+const DESTRUCTORS: [&str; 2] = [".fini_array", ".dtors"];
 
-/// Clang's two dumps list the attributes in one order.
-pub fn cleanups<'a>(origin: &Origin, file: &str, declarations: &'a [Node<'a>]) -> Result<HashMap<&'a str, String>> {
-    let (mut pending, mut attributes) = (Vec::from_iter(declarations.iter().rev()), Vec::new());
-    while let Some(node) = pending.pop() {
-        attributes.extend((node.kind == "CleanupAttr").then_some(node.id));
-        pending.extend(node.array_filler.iter().chain(&node.inner).rev());
+/// What each of those attributes names, by clang's id for it. Its two dumps list the attributes in one order.
+pub fn operands<'a>(origin: &Origin, file: &str, declarations: &'a [Node<'a>]) -> Result<HashMap<&'a str, String>> {
+    const KINDS: [&str; 2] = ["CleanupAttr", "SectionAttr"];
+    let nodes = || declarations.iter().flat_map(Node::descendants);
+    let is_placed = |node: &Node| !node.init.is_empty() && node.has("SectionAttr");
+    if !nodes().any(|node| node.kind == "CleanupAttr" || is_placed(node)) {
+        return Ok(HashMap::new());
     }
-    let outline = if attributes.is_empty() { String::new() } else { clang::outline(origin, file)? };
-    let lines =
-        outline.lines().filter(|line| line.trim_start_matches([' ', '|', '`', '-']).starts_with("CleanupAttr "));
-    let names: Vec<_> =
-        lines.filter_map(|line| line.rsplit_once("> ")?.1.split('\'').nth(1)).map(String::from).collect();
-    Ok(if names.len() == attributes.len() { attributes.into_iter().zip(names).collect() } else { HashMap::new() })
+    let (attributes, outline) = (nodes().filter(|it| KINDS.contains(&it.kind)), clang::outline(origin, file)?);
+    let lines = outline.lines().filter_map(|line| line.trim_start_matches([' ', '|', '`', '-']).split_once(' '));
+    let operands = lines.filter(|(kind, _)| KINDS.contains(kind));
+    let operands = operands.filter_map(|(_, rest)| rest.rsplit_once("> ")?.1.split(['\'', '"']).nth(1));
+    let pairs = attributes.zip_longest(operands).map(|pair| pair.both().map(|(node, it)| (node.id, it.into())));
+    Ok(pairs.collect::<Option<_>>().unwrap_or_default())
 }
 
 /// The words of the instructions, if they are spelled out as strings.
@@ -51,7 +57,7 @@ fn instructions(mut text: &str) -> Option<Vec<String>> {
 impl<'a> Resolver<'a> {
     /// The call that the variable's attribute asks for.
     pub(super) fn cleanup(&mut self, declaration: &Node, variable: VariableId) -> Option<Term> {
-        let name = self.cleanups.get(declaration.child("CleanupAttr")?.id)?.clone();
+        let name = self.attributes.get(declaration.child("CleanupAttr")?.id)?.clone();
         let (ty, span) = (self.tree.variables[variable].ty.clone(), self.span(declaration));
         let address = Term::new(
             TermKind::AddressOf(Term::new(TermKind::Variable(variable), ty.clone()).into()),
@@ -59,6 +65,21 @@ impl<'a> Resolver<'a> {
         );
         self.flow.note_use(variable);
         Some(Term::new(TermKind::Call(self.function_named(&name).into(), vec![Term { span, ..address }]), CType::VOID))
+    }
+
+    /// Marks the functions that the loader calls because the variable's section lists them.
+    pub(super) fn note_section(&mut self, declaration: &Node, variable: VariableId) {
+        let section = declaration.child("SectionAttr").and_then(|it| self.attributes.get(it.id));
+        let (Some(section), Storage::Static(Some(value))) = (section, &self.tree.variables[variable].storage) else {
+            return;
+        };
+        let is_among = |names: &[&str]| names.iter().any(|name| section.starts_with(name));
+        value.walk(&mut |part| {
+            if let Part::Term(&Term { kind: TermKind::Routine(id), .. }) = part {
+                self.tree.routines[id].is_constructor |= is_among(&CONSTRUCTORS);
+                self.tree.routines[id].is_destructor |= is_among(&DESTRUCTORS);
+            }
+        });
     }
 
     /// Assembly with no operands that is only a barrier or a pause.

@@ -41,7 +41,7 @@ pub fn resolve(origin: &Origin, dumps: &[Arc<Dump>], profiles: Profiles) -> Resu
             texts: HashMap::new(),
             declared: HashMap::new(),
             matrices: HashMap::new(),
-            cleanups: extensions::cleanups(origin, &dump.file, &declarations)?,
+            attributes: extensions::operands(origin, &dump.file, &declarations)?,
             types: types::Scopes::new(&declarations, packed::measure(origin, &dump.file, &declarations)?),
             flow: statement::Flow::default(),
         };
@@ -67,8 +67,8 @@ struct Resolver<'a> {
     texts: HashMap<Arc<str>, Vec<u8>>,
     /// By clang's id.
     declared: HashMap<&'a str, Declared>,
-    /// The function that each `cleanup` attribute names, by clang's id for the attribute.
-    cleanups: HashMap<&'a str, String>,
+    /// See [`extensions::operands`].
+    attributes: HashMap<&'a str, String>,
     /// For each variable-length array of several dimensions, the variables that hold their lengths.
     matrices: HashMap<VariableId, Vec<VariableId>>,
     types: types::Scopes,
@@ -80,15 +80,19 @@ struct Resolver<'a> {
 struct Linkage {
     variables: HashMap<Name, VariableId>,
     routines: HashMap<Name, RoutineId>,
+    /// The file whose definition of each variable counts, and whether that is weak.
+    definers: HashMap<VariableId, (usize, bool)>,
 }
 
 #[derive(Clone)]
 pub enum Declared {
     /// With the type that this declaration gives it.
     Variable(VariableId, CType),
+    Routine(RoutineId, CType),
     Enumerator(i128),
     Member(RecordId, usize),
-    Tag(CType),
+    /// A tag or a typedef.
+    Type(CType),
 }
 
 impl<'a> Resolver<'a> {
@@ -153,14 +157,22 @@ impl<'a> Resolver<'a> {
             }
         } else if defines && self.user_source(&node.loc).is_some() && !node.has("AliasAttr") {
             let initialiser = self.outside_function(|this| this.initialiser(node));
-            let variable = &mut self.tree.variables[id];
+            let (variable, is_weak) = (&mut self.tree.variables[id], node.has("WeakAttr"));
+            let elsewhere = self.external.definers.get(&id).filter(|(unit, _)| *unit != self.unit);
+            match elsewhere {
+                Some(_) if is_weak => return,
+                Some((_, true)) => variable.storage = Storage::Outside,
+                _ => {}
+            }
+            self.external.definers.insert(id, (self.unit, is_weak));
             match (&variable.storage, &initialiser) {
-                (Storage::Static(Some(_)), Some(_)) if variable.source != source && !node.has("WeakAttr") => {
+                (Storage::Static(Some(_)), Some(_)) if variable.source != source => {
                     self.problems.push(defined_twice(&name, &source, &variable.source));
                 }
                 (Storage::Static(Some(_)), _) => {}
                 _ => (variable.storage, variable.ty, variable.source) = (Storage::Static(initialiser), ty, source),
             }
+            self.note_section(node, id);
         }
     }
 
@@ -169,14 +181,22 @@ impl<'a> Resolver<'a> {
     }
 
     fn function(&mut self, node: &'a Node<'a>) {
-        let id = self.routine(node);
+        let (id, ty) = (self.routine(node), self.ctype(&node.ty));
+        self.declared.insert(node.id, Declared::Routine(id, ty.clone()));
         let in_user_file = self.user_source(&node.loc).is_some() && !node.is_implicit;
         let header =
             self.user_source(&node.loc).map(|it| it.file).filter(|file| in_user_file && **file != *self.dump.file);
+        // Under its other name, such a function must not pass for one that has no body.
+        let is_renamed = node.has("AsmLabelAttr") && in_user_file;
+        if is_renamed && node.has("CompoundStmt") {
+            self.built_in(&node.mangled_name);
+        }
         let routine = &mut self.tree.routines[id];
         routine.headers.extend(header.filter(|header| !routine.headers.contains(header)));
         routine.in_user_file |= in_user_file;
-        routine.is_system |= node.has("BuiltinAttr") || node.has("AliasAttr") || !(in_user_file || node.is_implicit);
+        routine.is_system |= node.has("BuiltinAttr") || !(in_user_file || node.is_implicit);
+        routine.is_system |= is_renamed || node.has("AliasAttr") || node.has("IFuncAttr");
+        routine.is_weak |= node.has("WeakAttr");
         routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
         routine.is_constructor |= node.has("ConstructorAttr");
         routine.is_handler |=
@@ -187,7 +207,7 @@ impl<'a> Resolver<'a> {
         let (mut body, source) = (self.body(id, node, code), self.source(&node.loc));
         body.is_replaceable = node.inline || node.has("WeakAttr");
         body.is_header_inline = node.inline && (*source.file != *self.dump.file || node.has("GNUInlineAttr"));
-        let result = self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN);
+        let result = ty.result().cloned().unwrap_or(CType::UNKNOWN);
         let routine = &mut self.tree.routines[id];
         match &routine.body {
             Some(_) if body.is_replaceable || routine.source == source => {}
@@ -200,16 +220,16 @@ impl<'a> Resolver<'a> {
 
     /// The function that a declaration, or a reference to one, names.
     fn routine(&mut self, node: &Node) -> RoutineId {
-        let is_static = node.storage_class == "static" || self.internal.routines.contains_key(&*node.name);
+        let key: &str = if node.has("OverloadableAttr") { &node.mangled_name } else { &node.name };
+        let is_static = node.storage_class == "static" || self.internal.routines.contains_key(key);
         let linkage = if is_static { &self.internal } else { &*self.external };
-        if let Some(&known) = linkage.routines.get(&*node.name) {
+        if let Some(&known) = linkage.routines.get(key) {
             return known;
         }
-        let name: Name = node.name.as_ref().into();
         let result = self.ctype(&node.ty).result().cloned().unwrap_or(CType::UNKNOWN);
-        let routine = Routine { is_static, ..Routine::new(name.clone(), self.source(&node.loc), result) };
+        let routine = Routine { is_static, ..Routine::new(node.name.as_ref().into(), self.source(&node.loc), result) };
         let linkage = if is_static { &mut self.internal } else { &mut *self.external };
-        *linkage.routines.entry(name).or_insert(self.tree.routines.push(routine))
+        *linkage.routines.entry(key.into()).or_insert(self.tree.routines.push(routine))
     }
 
     fn file(&mut self, location: &Location) -> Option<FileId> {

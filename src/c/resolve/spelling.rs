@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::Resolver;
+use super::{Declared, Resolver};
 use crate::c::{
     ctype::{CType, Extent, Kind},
     json::Spelling,
@@ -23,6 +23,14 @@ impl Resolver<'_> {
     /// `tag`, if given, is what the struct, union or enum among the specifiers stands for.
     pub(super) fn ctype_over(&mut self, spelling: &Spelling, tag: Option<CType>) -> CType {
         let (written, desugared) = (&*spelling.qual_type, &*spelling.desugared_qual_type);
+        // A typedef's name may mean something else in this scope.
+        if let Some(Declared::Type(named)) = self.declared.get(spelling.type_alias_decl_id) {
+            let mut rest = written;
+            let before = qualifiers(&mut rest);
+            if word(&mut rest).is_some() && rest.is_empty() {
+                return qualified(named.clone(), before);
+            }
+        }
         let text = if written.contains("typeof") && !desugared.is_empty() { desugared } else { written };
         self.parse(text, tag).or_else(|| self.parse(desugared, None)).unwrap_or(CType::UNKNOWN)
     }

@@ -208,8 +208,11 @@ impl<'a> Resolver<'a> {
             ("CaseStmt" | "DefaultStmt", [values @ .., inner]) => return self.arm(node, values, inner),
             ("CompoundStmt", inner) => self.block(|this| this.sequence(inner)),
             ("IfStmt", [condition, then, otherwise @ ..]) => {
-                let (condition, then) = (self.term(condition), self.statement(then));
-                If(condition, then, otherwise.iter().flat_map(|it| self.statement(it)).collect())
+                return self.ending_literals(condition, |this| {
+                    let (condition, then) = (this.term(condition), this.substatement(then));
+                    let kind = If(condition, then, otherwise.iter().flat_map(|it| this.substatement(it)).collect());
+                    vec![this.at(node, kind)]
+                });
             }
             ("WhileStmt", [condition, body]) => self.block(|this| this.repeat(node, Some(condition), body, None, None)),
             ("DoStmt", [body, condition]) => self.block(|this| this.repeat(node, None, body, None, Some(condition))),
@@ -236,6 +239,23 @@ impl<'a> Resolver<'a> {
             _ => Evaluate(self.term(node)),
         };
         vec![self.at(node, kind)]
+    }
+
+    /// An arm of an `if`, or the body of a loop.
+    fn substatement(&mut self, node: &'a Node<'a>) -> Vec<Statement> {
+        match node.kind {
+            "CompoundStmt" | "IfStmt" => self.statement(node),
+            _ => self.ending_literals(node, |this| this.statement(node)),
+        }
+    }
+
+    /// An `if` and a substatement are blocks even with no braces. That matters only to compound literals.
+    fn ending_literals(&mut self, part: &Node, inside: impl FnOnce(&mut Self) -> Vec<Statement>) -> Vec<Statement> {
+        if !part.descendants().any(|it| it.kind == "CompoundLiteralExpr") {
+            return inside(self);
+        }
+        let kind = self.block(inside);
+        vec![self.at(part, kind)]
     }
 
     fn at(&mut self, node: &Node, kind: StatementKind) -> Statement {
@@ -324,7 +344,7 @@ impl<'a> Resolver<'a> {
             this.at(condition, kind)
         };
         let mut round: Vec<_> = before.map(|condition| test(self, condition)).into_iter().collect();
-        round.extend(self.statement(body));
+        round.extend(self.substatement(body));
         round.push(self.at(node, StatementKind::Label(next)));
         round.extend(step.into_iter().flat_map(|step| self.statement(step)));
         round.extend(after.map(|condition| test(self, condition)));

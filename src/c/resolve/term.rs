@@ -129,7 +129,10 @@ impl<'a> Resolver<'a> {
     fn reference(&mut self, node: &Node) -> Option<Term> {
         let declaration = node.referenced_decl.as_ref()?;
         if declaration.kind == "FunctionDecl" {
-            let (routine, ty) = (self.routine(declaration), self.ctype(&declaration.ty));
+            let (routine, ty) = match self.declared.get(declaration.id) {
+                Some(Declared::Routine(routine, ty)) => (*routine, ty.clone()),
+                _ => (self.routine(declaration), self.ctype(&declaration.ty)),
+            };
             return Some(Term::new(TermKind::Routine(routine), self.types.pointer(ty)));
         }
         match self.declared.get(declaration.id)?.clone() {

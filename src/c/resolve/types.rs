@@ -113,6 +113,9 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn record(&mut self, node: &'a Node<'a>) {
+        if node.name.starts_with(PRELUDE) {
+            return;
+        }
         let is_union = node.tag_used == "union";
         let earlier = self.types.innermost().tags.get(&*node.name).cloned();
         let ty = earlier.unwrap_or_else(|| self.new_record(&node.name, is_union));
@@ -132,6 +135,7 @@ impl<'a> Resolver<'a> {
             }
             let (packing, width) = (self.types.packing(child), child.constant().and_then(|it| it.try_into().ok()));
             is_known &= packing.is_some() && width.is_some() == child.is_bitfield;
+            is_known &= !(child.is_bitfield && self.types.target_has("microsoft_bit_fields"));
             self.declared.insert(child.id, Declared::Member(*id, members.len()));
             let name = (!child.name.is_empty()).then(|| child.name.as_ref().into());
             members.push(Member {
@@ -146,7 +150,8 @@ impl<'a> Resolver<'a> {
         self.types.pack_limit = outer_limit;
         let records = &mut self.tree.records;
         let packing = self.types.packing(node).filter(|_| is_known).map(|packing| Packing { limit, ..packing });
-        let extent = packing.and_then(|packing| records.lay_out(&mut members, is_union, packing));
+        let padding_aligns = self.types.target_has("padding_aligns");
+        let extent = packing.and_then(|packing| records.lay_out(&mut members, is_union, packing, padding_aligns));
         let extent = extent.filter(|&extent| measured.is_none_or(|measured| measured == extent));
         let parts = members.iter().map(|member| records.parts(&member.ty));
         let parts = if is_union { parts.max().unwrap_or(0) } else { parts.sum() };
@@ -156,7 +161,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn declare_tag(&mut self, node: &'a Node<'a>, ty: &CType) {
-        self.declared.insert(node.id, Declared::Tag(ty.clone()));
+        self.declared.insert(node.id, Declared::Type(ty.clone()));
         if node.name.is_empty() {
             self.types.latest_unnamed = Some((node.loc.site().col, ty.clone()));
         } else {
@@ -202,7 +207,7 @@ impl<'a> Resolver<'a> {
         let name: Name = node.name.as_ref().into();
         // Clang prints `typedef struct { ... } T` as if `T` were the tag.
         let owned = match owned_tag(node).and_then(|tag| self.declared.get(tag.id)) {
-            Some(Declared::Tag(ty)) => Some(ty.clone()),
+            Some(Declared::Type(ty)) => Some(ty.clone()),
             _ => None,
         };
         let mut ty = self.ctype_over(&node.ty, owned);
@@ -227,6 +232,7 @@ impl<'a> Resolver<'a> {
         if self.flow.routine.is_none() {
             self.tree.typedefs.entry(name.clone()).or_insert(ty.clone());
         }
+        self.declared.insert(node.id, Declared::Type(ty.clone()));
         self.types.innermost().typedefs.insert(name, ty);
     }
 }

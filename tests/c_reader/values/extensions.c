@@ -59,3 +59,12 @@ int compares(short a) {
     struct { short x, y; int z; } left = { 1, a, 3 }, right = { 1, 2, 4 };
     return memcmp(&left, &right, sizeof left) < 0;
 }
+
+typedef long wide;
+static wide same(wide a) { return a; }
+static int __attribute__((overloadable)) pick(int a) { return 1; }
+static int __attribute__((overloadable)) pick(long a) { return 2; }
+long names_mean_what_they_did(int a) {
+    typedef char wide;
+    return same(a) + pick(a) + 10 * pick(1L);
+}
