@@ -50,7 +50,8 @@ functions:
   dprintf: {does: quiet, format: 2}
   vprintf: {does: quiet, format: 1, takes_list: true}
   vfprintf: {does: quiet, stream: 1, format: 2, takes_list: true}
-  puts perror: {does: quiet, item: 1}
+  puts: {does: quiet, item: 1}
+  perror: {does: quiet, item: 1, allows_null: true}
   fputs: {does: quiet, item: 1, stream: 2}
   fwrite: {does: quiet, item: 1, size: 2, limit: 3, stream: 4}
   putchar: {does: quiet}
@@ -64,10 +65,10 @@ functions:
   longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}
 
   # These are ordinary words, which a function of the user's own may be named.
-  err errx: {does: end-process, system_only: true}
+  err errx: {does: end-process, format: 2, system_only: true}
   syslog: {does: quiet, format: 2, system_only: true}
   warn warnx: {does: quiet, format: 1, system_only: true}
-  fopen: {does: quiet, opens: true, system_only: true}
+  fopen: {does: quiet, item: 1, opens: true, system_only: true}
   fclose: {does: quiet, stream: 1, closes: true, system_only: true}
   setbuf: {does: quiet, stream: 1, system_only: true}
   openlog closelog strerror prctl: {does: quiet, system_only: true}

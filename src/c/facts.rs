@@ -235,14 +235,21 @@ impl Facts {
 
     /// The functions that this term, if it is a call, may call.
     pub fn callees_of(&self, tree: &Tree, term: &Term) -> Vec<RoutineId> {
-        match &term.kind {
-            _ if let Some(routine) = term.called() => {
-                let is_run = tree.routines[routine].meaning() == Some(Meaning::Once);
-                std::iter::once(routine).chain(started_by(tree, term).filter(|_| is_run)).collect()
-            }
-            TermKind::Call(_, arguments) => self.candidates(tree, arguments.len()),
-            _ => Vec::new(),
+        let TermKind::Call(_, arguments) = &term.kind else { return Vec::new() };
+        let mut callees = term.called().map_or_else(|| self.candidates(tree, arguments.len()), |it| vec![it]);
+        if callees.iter().any(|&it| tree.routines[it].meaning() == Some(Meaning::Once)) {
+            callees.extend(started_by(tree, term).map_or_else(|| self.candidates(tree, 0), |it| vec![it]));
         }
+        callees
+    }
+
+    /// The functions that this one may call, directly or not.
+    pub fn reached_from(&self, routine: RoutineId) -> BTreeSet<RoutineId> {
+        let (mut pending, mut reached) = (vec![routine], BTreeSet::new());
+        while let Some(caller) = pending.pop() {
+            pending.extend(self.routines[caller].callees.iter().filter(|&&callee| reached.insert(callee)));
+        }
+        reached
     }
 
     /// The functions that a call through a pointer, with so many arguments, may call.
@@ -265,7 +272,7 @@ impl Facts {
 
     /// Whether some call of the function may use its result.
     pub fn is_result_used(&self, routine: RoutineId) -> bool {
-        self.results_used[routine] > 0
+        self.results_used[routine] > 0 || self.pointed_to.contains(&routine)
     }
 
     pub fn may_be_concurrent(&self, is_library: bool) -> bool {

@@ -14,8 +14,11 @@ use super::{
 pub struct Footprint {
     reads: Places,
     writes: Places,
+    /// It orders this thread against others.
     synchronises: bool,
-    calls: bool,
+    /// It touches something that another thread could change.
+    is_exposed_to_threads: bool,
+    pub calls: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,12 +33,13 @@ struct Places {
 pub struct Footprints<'a> {
     tree: &'a Tree,
     facts: &'a Facts,
+    is_concurrent: bool,
     routines: SecondaryMap<RoutineId, Footprint>,
 }
 
 impl<'a> Footprints<'a> {
-    pub fn new(tree: &'a Tree, facts: &'a Facts) -> Self {
-        let mut footprints = Self { tree, facts, routines: SecondaryMap::new() };
+    pub fn new(tree: &'a Tree, facts: &'a Facts, is_concurrent: bool) -> Self {
+        let mut footprints = Self { tree, facts, is_concurrent, routines: SecondaryMap::new() };
         for group in &facts.bottom_up {
             let mut whole = Footprint::default();
             for body in group.iter().filter_map(|&routine| tree.routines[routine].body.as_ref()) {
@@ -63,6 +67,12 @@ impl<'a> Footprints<'a> {
             Some(_) => {}
             None => places.through_pointers = true,
         };
+        if let TermKind::Load(place) | TermKind::Assign(place, _) | TermKind::Modify { target: place, .. } = &term.kind
+            && self.is_concurrent
+        {
+            footprint.is_exposed_to_threads |= self.may_be_shared(place, automatics_count);
+            footprint.synchronises |= place.ty.is_atomic;
+        }
         match &term.kind {
             TermKind::Load(place) => touch(&mut footprint.reads, place),
             TermKind::Assign(target, _) | TermKind::Modify { target, .. } => touch(&mut footprint.writes, target),
@@ -85,22 +95,34 @@ impl<'a> Footprints<'a> {
             _ => {}
         }
     }
+
+    /// Whether another thread could change the place.
+    fn may_be_shared(&self, place: &Term, automatics_count: bool) -> bool {
+        let Some(variable) = place.variable() else { return true };
+        let is_pointed_to = self.facts.address_taken.contains(&variable) && !self.tree.variables[variable].ty.is_const;
+        match self.tree.variables[variable].storage {
+            Storage::Static(_) => is_pointed_to || self.facts.assigned.contains(&variable),
+            _ => is_pointed_to && automatics_count,
+        }
+    }
 }
 
 impl Footprint {
-    /// Whether running the two in the other order could give another outcome. With no call in either,
-    /// that would be undefined behaviour rather than an open order.
+    /// Whether running the two in the other order could give another outcome. With no call in either, a write
+    /// to what the other touches would be undefined behaviour rather than an open order.
     pub fn conflicts(&self, other: &Self) -> bool {
         let disturbs = |a: &Self, b: &Self| {
-            a.writes.overlaps(&b.reads) || a.writes.overlaps(&b.writes) || (a.synchronises && b.synchronises)
+            ((a.calls || b.calls) && (a.writes.overlaps(&b.reads) || a.writes.overlaps(&b.writes)))
+                || (a.synchronises && (b.synchronises || b.is_exposed_to_threads))
         };
-        (self.calls || other.calls) && (disturbs(self, other) || disturbs(other, self))
+        disturbs(self, other) || disturbs(other, self)
     }
 
     fn include(&mut self, other: &Self) {
         self.reads.include(&other.reads);
         self.writes.include(&other.writes);
         self.synchronises |= other.synchronises;
+        self.is_exposed_to_threads |= other.is_exposed_to_threads;
     }
 }
 

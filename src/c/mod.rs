@@ -212,11 +212,8 @@ impl Program {
 
     /// The functions that this one calls in the C, directly or not.
     pub fn callees(&self, function: &str) -> BTreeSet<Name> {
-        let (mut pending, mut reached) = (Vec::from_iter(self.routine(function)), BTreeSet::new());
-        while let Some(caller) = pending.pop() {
-            pending.extend(self.facts.routines[caller].callees.iter().filter(|&&callee| reached.insert(callee)));
-        }
-        reached.into_iter().map(|callee| self.tree.routines[callee].name.clone()).collect()
+        let reached = self.routine(function).into_iter().flat_map(|routine| self.facts.reached_from(routine));
+        reached.map(|callee| self.tree.routines[callee].name.clone()).collect()
     }
 
     /// How the function reports failure with a positive number, if it does.

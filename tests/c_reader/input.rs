@@ -134,6 +134,25 @@ fn files_are_linked_and_those_that_serve_are_not_api() {
 }
 
 #[test]
+fn a_weak_variable_gives_way() {
+    let (weak, strong) = (b"int n __attribute__((weak)) = 1; int get(void) { return n; }", b"int n;");
+    let (mut origin, _folder) = project(&[("weak.c", weak), ("strong.c", strong)]);
+    for _ in 0..2 {
+        assert!(support::read(&origin).spec.globals.values().all(|global| global.initial.is_empty()));
+        origin.files.reverse();
+    }
+}
+
+#[test]
+fn a_section_may_list_a_constructor() {
+    let (program, _folder) = read(
+        "static void early(void) {} void (*first)(void) __attribute__((section(\".init_array\"))) = early;
+        int main(void) {}",
+    );
+    assert!(super::outcomes::outcomes(&program.spec).iter().any(|it| it.2.contains("`constructor`")));
+}
+
+#[test]
 fn a_whole_program_keeps_only_what_main_starts() {
     let (program, _folder) = read(
         "#include <pthread.h>
@@ -176,7 +195,7 @@ fn order_is_chosen_only_where_it_matters() {
     let choices = |expression: &str| {
         let (program, _folder) = read(&format!(
             "#include <pthread.h>
-            static pthread_mutex_t m; static int a, b;
+            static pthread_mutex_t m; static int a, b; static _Atomic int head, tail;
             static int peek(void) {{ return a; }}
             static int set_b(void) {{ return b = 1; }}
             static int locked(void) {{ pthread_mutex_lock(&m); pthread_mutex_unlock(&m); return 0; }}
@@ -186,6 +205,9 @@ fn order_is_chosen_only_where_it_matters() {
     };
     assert_eq!(choices("peek() + a + peek() + set_b()"), 0);
     assert_eq!(choices("locked() - locked()"), 1);
+    // Another thread may set `b`, but nothing sets `a`.
+    assert_eq!((choices("locked() + a"), choices("locked() + b")), (0, 1));
+    assert_eq!(choices("head - tail"), 1);
 }
 
 #[test]

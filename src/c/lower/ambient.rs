@@ -11,7 +11,10 @@ use super::{
     value::Value,
 };
 use crate::{
-    c::tree::{Storage, Term, TermKind, VariableId},
+    c::{
+        profile::Meaning,
+        tree::{RoutineId, Storage, Term, TermKind, VariableId},
+    },
     spec::{BinaryOp, Exit, Expr, LocalKind, Place, Role, Type},
 };
 
@@ -107,6 +110,14 @@ impl Lowering<'_, '_> {
     pub(super) fn forget_errno(&mut self) {
         if let Some(Ok(errno)) = self.tree.errno.filter(|_| self.facts.reads_errno).map(|it| self.thread_local(it)) {
             self.unset(vec![errno]);
+        }
+    }
+
+    /// After a call that is not inlined, which cannot reach `errno` itself.
+    pub(super) fn forget_errno_after(&mut self, callee: RoutineId) {
+        let may_set = |it: &RoutineId| self.tree.routines[*it].meaning().is_some_and(Meaning::may_set_any_errno);
+        if self.facts.reads_errno && self.facts.reached_from(callee).iter().any(may_set) {
+            self.forget_errno();
         }
     }
 

@@ -59,7 +59,7 @@ impl Lowering<'_, '_> {
         self.check_access(cell, quote);
     }
 
-    fn check_atomic_is_set(&mut self, cell: &Place, quote: Quote) {
+    pub(super) fn check_atomic_is_set(&mut self, cell: &Place, quote: Quote) {
         if !self.may_be_unset(cell) {
         } else if self.tree.profiles.assume(Convention::UnsetValuesAreArbitrary) {
             let is_unset = fold::not(fold::unary(UnaryOp::IsSet, cell.read()));
@@ -212,9 +212,10 @@ impl Lowering<'_, '_> {
         let is_spurious = self.pick(is_weak, Type::Bool, |this, is_weak| {
             Ok(if is_weak { this.choose(Type::Bool, Choice::Failure(request.name.clone())) } else { Expr::bool(false) })
         })?;
-        // A step has one order, so a failure that orders less than success would is a step of its own.
-        let looks_first =
+        // A step has one order, so a failure that orders less or more than success would is a step of its own.
+        let differs =
             order.acquires() != on_failure.acquires() && !tree.profiles.assume(Convention::AtomicsAreSequential);
+        let (looks_first, looks_after) = (differs && order.acquires(), differs && on_failure.acquires());
         let fails = self.pick(fold::or(Expr::bool(looks_first), is_spurious.clone()), Type::Bool, |this, looks| {
             if !looks {
                 return Ok(Expr::bool(false));
@@ -227,11 +228,23 @@ impl Lowering<'_, '_> {
             if fails {
                 return Ok(Expr::bool(false));
             }
+            let attempt = looks_after.then(|| this.graph.new_step()).inspect(|&step| this.graph.enter(step));
             this.open_atomic(cell, order, quote);
             this.check_atomic_is_set(cell, quote);
             let (matches, read) =
                 (fold::binary(BinaryOp::Eq, cell.read(), expected.clone()), (seen.clone(), cell.read()));
-            Ok(this.store_if(matches, vec![read.clone(), (cell.clone(), desired.clone())], vec![read]))
+            let swapped = this.store_if(matches, vec![read.clone(), (cell.clone(), desired.clone())], vec![read]);
+            if let Some(attempt) = attempt {
+                this.only_if(fold::not(swapped.clone()), |this| {
+                    this.part_from_compiled_c();
+                    let value = this.atomic_load(cell, on_failure, quote)?;
+                    this.graph
+                        .leave_if(fold::binary(BinaryOp::Eq, value.clone(), expected.clone()), Exit::Goto(attempt));
+                    this.graph.store([(seen.clone(), value)]);
+                    Ok(())
+                });
+            }
+            Ok(swapped)
         })?;
         if updates_expected {
             self.either(

@@ -155,10 +155,7 @@ impl Lowering<'_, '_> {
         let quotes: [Quote; 2] = [&|| tree.quote(to.1), &|| tree.quote(from.1)];
         let (to, from, size) = (self.freeze(&to.0).scalar()?, self.freeze(&from.0).scalar()?, self.freeze_size(size)?);
         if overlap == Overlap::Forbidden {
-            let overlaps = fold::or(self.lies_within(&to, &from, &size), self.lies_within(&from, &to, &size));
-            self.graph.fail_if(overlaps, BuiltIn::Memory, || {
-                format!("{} and {} overlap, which only `memmove` allows", quotes[0](), quotes[1]())
-            });
+            self.forbid_overlap([&to, &from], &size, quotes);
         }
         let is_disguised = [&to, &from].into_iter().any(|it| self.may_be_disguised(&first_element(it)));
         if let (Some(targets), Some(sources), false) =
@@ -209,6 +206,13 @@ impl Lowering<'_, '_> {
             Ok(())
         });
         Ok(to)
+    }
+
+    pub(super) fn forbid_overlap(&mut self, [to, from]: [&Expr; 2], size: &Expr, quotes: [Quote; 2]) {
+        let overlaps = fold::or(self.lies_within(to, from, size), self.lies_within(from, to, size));
+        self.graph.fail_if(overlaps, BuiltIn::Memory, || {
+            format!("{} and {} overlap, which only `memmove` allows", quotes[0](), quotes[1]())
+        });
     }
 
     /// Whether the first address is among so many bytes from the second, other than the first of those.

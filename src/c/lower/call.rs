@@ -313,6 +313,7 @@ impl<'a> Lowering<'_, 'a> {
             let (function, arguments) = self.callable(id, arguments, false)?;
             let into = self.result_holder(&routine.result, site.is_used)?;
             self.graph.operate(Operation::Call { function, arguments, into: into.clone() });
+            self.forget_errno_after(id);
             into.map_or(Value::Void, |into| Value::of(&into, self))
         };
         let Value::Scalar(mut value) = value else { return Ok(value) };

@@ -150,6 +150,8 @@ impl Lowering<'_, '_> {
         let (tree, [_, state], start) = (self.tree, self.counter(request, "state")?, request.at(request.entry.start)?);
         let constant = |value| Expr::constant(value, state.ty().clone());
         self.graph.wait_until(compare(BinaryOp::Ne, &state.read(), RUNNING));
+        let object = request.object()?.1;
+        self.check_atomic_is_set(&state, &|| tree.quote(object));
         let is_first = compare(BinaryOp::Eq, &state.read(), 0);
         let is_first = self.store_if(is_first, vec![(state.clone(), constant(RUNNING))], Vec::new());
         let site = Site { arguments: &[], is_used: false, ..request.site };

@@ -78,6 +78,9 @@ impl Lowering<'_, '_> {
     /// An operation that gives or takes a floating-point value.
     pub(super) fn floating(&mut self, term: &Term) -> Lowered<Value> {
         if let TermKind::Modify { op, target, operand, computed, gives_old } = &term.kind {
+            if target.ty.is_atomic {
+                return Err(Unsupported::because("floating-point arithmetic on an atomic"));
+            }
             let (place, amount) = self.sides(target, operand)?;
             let old = self.load_term(target, &place, true)?;
             let old = self.freeze(&old);

@@ -196,6 +196,19 @@ impl Graph {
         }
     }
 
+    /// Why some run cannot be followed through the steps so far.
+    pub fn refusal(&self) -> Option<Unsupported> {
+        self.steps.values().flat_map(|step| &step.cases).find_map(|case| match &case.exit {
+            Exit::Unsupported(why) => Some(Unsupported(why.reason.clone())),
+            _ => None,
+        })
+    }
+
+    /// Whether some step so far takes a lock.
+    pub fn has_locked(&self) -> bool {
+        self.steps.values().filter_map(|step| step.operation.as_ref()).any(|operation| operation.mutex().is_some())
+    }
+
     /// Ends the run here if that could not be lowered.
     pub fn settle<T>(&mut self, outcome: Lowered<T>) -> Option<T> {
         outcome.map_err(|Unsupported(reason)| self.leave(Exit::Unsupported(reason.into()))).ok()

@@ -154,7 +154,7 @@ impl Lowering<'_, '_> {
                     let is_view = |part: &Place| part.root != place.root;
                     match (self.member(place.clone(), *record, index), self.member_slice(*record, index)) {
                         _ if matches!(item.kind, TermKind::Zero) => {}
-                        (Ok(part), _) if is_view(&part) && is_all_zeroes(item) => {}
+                        (Ok(part), _) if is_view(&part) && is_all_zeroes(item) && !member.ty.is_open_array() => {}
                         (Ok(part), _) if is_view(&part) => {
                             return Err(Unsupported::because("an initialiser of this member"));
                         }

@@ -24,7 +24,9 @@ impl Lowering<'_, '_> {
         use Meaning::*;
         let (tree, &Request { name, entry, site, .. }) = (self.tree, request);
         let scalar = |(value, _): &Argument| value.clone().scalar();
-        if matches!(entry.does, Quiet | Format) || matches!(entry.does, Send | Receive) && !self.reads_pipes() {
+        if matches!(entry.does, Quiet | Format | EndProcess)
+            || matches!(entry.does, Send | Receive) && !self.reads_pipes()
+        {
             self.check_buffers(request)?;
         }
         self.use_stream(request);

@@ -14,7 +14,7 @@ use crate::{
     spec::{BinaryOp, Choice, EffectKind, Expr, ExprKind, Operation, Place, Type, fold},
 };
 
-fn held(mutex: &Place) -> Expr {
+pub fn held(mutex: &Place) -> Expr {
     Expr::new(ExprKind::Held(mutex.clone()), Type::Bool)
 }
 

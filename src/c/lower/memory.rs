@@ -1,7 +1,7 @@
 //! Places, and the steps that read and write them.
 
 use super::{
-    Lowered, Lowering, Unsupported, arithmetic::outside, bytes, pointer, primitives::BYTE, types::field_name,
+    Lowered, Lowering, Unsupported, arithmetic::outside, bytes, locks, pointer, primitives::BYTE, types::field_name,
     value::Value,
 };
 use crate::{
@@ -204,6 +204,11 @@ impl Lowering<'_, '_> {
             match value.kind() {
                 _ if !cell.ty().is_sync() => self.graph.store([(cell, value)]),
                 ExprKind::Const(..) => self.graph.effect(EffectKind::Initialise(cell)),
+                // Most such stores clear a new object, so only a function that takes locks is checked.
+                ExprKind::Unset if *cell.ty() == Type::Mutex && self.graph.has_locked() => {
+                    let message = || format!("overwrites a mutex in {}, which it holds", quote());
+                    self.graph.fail_if(locks::held(&cell), BuiltIn::LockMisuse, message)
+                }
                 ExprKind::Unset => {}
                 _ => return Err(Unsupported::because("a copy of a mutex or a condition variable")),
             }

@@ -71,17 +71,18 @@ impl Unsupported {
 }
 
 pub fn lower(tree: &Tree, facts: &Facts, entry_points: &[(RoutineId, Role)]) -> (Spec, Vec<Signature>) {
+    let is_library = entry_points.iter().all(|(_, role)| *role != Role::Main);
     let mut module = Module {
         tree,
         facts,
-        footprints: Footprints::new(tree, facts),
+        footprints: Footprints::new(tree, facts, facts.may_be_concurrent(is_library)),
         spec: Spec { allows_leaks: tree.profiles.assume(Convention::LeaksAreAllowed), ..Spec::default() },
         types: Types::new(tree, facts),
         statics: Statics::default(),
         names: Names::default(),
         functions: entry_points.iter().copied().collect(),
         internal: HashMap::new(),
-        is_library: entry_points.iter().all(|(_, role)| *role != Role::Main),
+        is_library,
         signatures: Vec::new(),
     };
     module.define_statics();

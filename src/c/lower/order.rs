@@ -15,6 +15,26 @@ use crate::{
 const MOST_COPIES: usize = 24;
 /// More operands than this are not compared in pairs.
 const MOST_COMPARED: usize = 64;
+/// More operands than this are not permuted.
+const MOST_CONTESTED: usize = 6;
+
+/// One order for each way that the conflicts can go, clang's `own` first.
+fn orders(own: &[usize], conflicts: &[(usize, usize)]) -> Option<Vec<Vec<usize>>> {
+    let contested = conflicts.iter().flat_map(|&(a, b)| [a, b]).sorted().dedup().collect_vec();
+    if contested.len() > MOST_CONTESTED {
+        return None;
+    }
+    let distinct = contested.iter().copied().permutations(contested.len()).unique_by(|permuted| {
+        let position = |operand| permuted.iter().position(|&it| it == operand);
+        conflicts.iter().map(|&(a, b)| position(a) < position(b)).collect_vec()
+    });
+    let whole = |permuted| {
+        let mut order = own.to_vec();
+        contested.iter().zip(permuted).for_each(|(&position, operand)| order[position] = operand);
+        order
+    };
+    Some(distinct.map(whole).collect())
+}
 
 impl Lowering<'_, '_> {
     pub(super) fn scalar_operands<const N: usize>(&mut self, terms: [&Term; N]) -> Lowered<[Expr; N]> {
@@ -24,42 +44,35 @@ impl Lowering<'_, '_> {
 
     /// The values of terms that are given in clang's order.
     pub(super) fn operands(&mut self, terms: &[&Term]) -> Lowered<Vec<Value>> {
-        let (contested, own): (_, Vec<_>) = (self.contested(terms), (0..terms.len()).collect());
-        let copies = (1..=contested.len()).fold(self.copies, usize::saturating_mul);
-        if copies > MOST_COPIES {
+        let own = (0..terms.len()).collect_vec();
+        let orders = self.conflicts(terms).and_then(|conflicts| orders(&own, &conflicts));
+        let Some(orders) = orders.filter(|orders| orders.len() * self.copies <= MOST_COPIES) else {
             let reordered = self.choose(Type::Bool, Choice::Order);
             self.graph.unsupported_if(reordered, || "every order of so many operands that affect each other".into());
-        }
-        if contested.is_empty() || copies > MOST_COPIES {
+            return self.in_order(terms, &own);
+        };
+        if orders.len() == 1 {
             return self.in_order(terms, &own);
         }
-        let orders = contested.iter().copied().permutations(contested.len()).map(|permuted| {
-            let mut order = own.clone();
-            contested.iter().zip(permuted).for_each(|(&position, operand)| order[position] = operand);
-            order
-        });
-        let outer = std::mem::replace(&mut self.copies, copies);
-        let values = self.in_each_order(terms, &orders.collect_vec());
+        let outer = self.copies;
+        self.copies *= orders.len();
+        let values = self.in_each_order(terms, &orders);
         self.copies = outer;
         values
     }
 
-    /// The positions of the operands that conflict with another.
-    fn contested(&self, terms: &[&Term]) -> Vec<usize> {
-        if terms.len() < 2 || !terms.iter().any(|term| term.has_effects) {
-            return Vec::new();
+    /// The positions of each two operands whose order matters. `None` if there are too many to compare.
+    fn conflicts(&self, terms: &[&Term]) -> Option<Vec<(usize, usize)>> {
+        let active = terms.iter().positions(|term| term.has_effects).collect_vec();
+        if terms.len() < 2 || active.is_empty() {
+            return Some(Vec::new());
         }
         let footprints = terms.iter().map(|term| self.module.footprints.of(term)).collect_vec();
-        let active = terms.iter().positions(|term| term.has_effects).collect_vec();
-        if active.len() > MOST_COMPARED {
-            return active;
-        }
-        let pairs = active.into_iter().cartesian_product(0..terms.len());
-        let conflicts = pairs.filter(|&(a, b)| a != b && footprints[a].conflicts(&footprints[b]));
-        conflicts.flat_map(|(a, b)| [a, b]).sorted().dedup().collect()
+        let pairs = (active.len() <= MOST_COMPARED).then(|| active.into_iter().cartesian_product(0..terms.len()))?;
+        Some(pairs.filter(|&(a, b)| a != b && footprints[a].conflicts(&footprints[b])).collect())
     }
 
-    fn in_order(&mut self, terms: &[&Term], order: &[usize]) -> Lowered<Vec<Value>> {
+    pub(super) fn in_order(&mut self, terms: &[&Term], order: &[usize]) -> Lowered<Vec<Value>> {
         let last_effect = order.iter().rposition(|&operand| terms[operand].has_effects).unwrap_or(0);
         let mut values = vec![Value::Void; terms.len()];
         for (position, &operand) in order.iter().enumerate() {

@@ -3,6 +3,7 @@
 use super::{
     Lowered, Lowering, Unsupported,
     arithmetic::{compare, plus},
+    bytes,
     call::Site,
     memory::Quote,
     pointer,
@@ -148,8 +149,8 @@ impl Lowering<'_, '_> {
                 return Ok(request.success());
             }
             Format => return self.format(request, &ty),
-            Pipe => self.overwrite(name, request.object()?)?,
-            Receive => self.overwrite(name, request.at(entry.result)?)?,
+            Pipe => self.overwrite(name, request.object()?, None)?,
+            Receive => self.overwrite(name, request.at(entry.result)?, Some(request.scalar(entry.limit)?))?,
             _ => {}
         }
         self.forget_errno();
@@ -187,12 +188,12 @@ impl Lowering<'_, '_> {
                 Expr::constant(size.ok_or_else(what)?.into(), Type::U64)
             }
         };
-        let (has_room, last) = (compare(BinaryOp::Ne, &size, 0), plus(size, -1));
+        let (has_room, last) = (compare(BinaryOp::Ne, &size, 0), plus(size.clone(), -1));
         self.either(has_room.clone(), |this, has_room| {
             if !has_room {
                 return Ok(());
             }
-            this.overwrite(name, buffer)?;
+            this.overwrite(name, buffer, Some(size.clone()))?;
             let end = pointer::offset(this.bytes_at(buffer)?, last.clone());
             this.store(&pointer::target(end), Value::Scalar(number(0)), &|| tree.quote(buffer.1))
         });
@@ -204,15 +205,63 @@ impl Lowering<'_, '_> {
         )
     }
 
-    fn overwrite(&mut self, name: &Name, (value, term): &(Value, &Term)) -> Lowered<()> {
+    /// Gives any value to so many bytes. One step chooses a whole array, so the rest of that is then put back.
+    fn overwrite(&mut self, name: &Name, (value, term): &(Value, &Term), size: Option<Expr>) -> Lowered<()> {
         let tree = self.tree;
-        self.written_by(name, value, term, true)?.map_or(Ok(()), |place| {
-            self.check_access(&place, &|| tree.quote(term));
-            self.choose_into(place, name)
-        })
+        let quote: Quote = &|| tree.quote(term);
+        let Some(place) = self.written_by(name, value, term, true)? else { return Ok(()) };
+        self.check_access(&place, quote);
+        let spared = size.map_or(Ok(Vec::new()), |size| self.spared(value, size))?;
+        if spared.is_empty() {
+            return self.choose_into(place, name);
+        }
+        let kept = self.holder(place.ty().clone())?;
+        let copy = |this: &mut Self, to: &Place, from: &Place| {
+            for (first, count) in &spared {
+                this.count_up(Some(count), |this, index, _| {
+                    let at =
+                        |array: &Place| array.clone().index(fold::binary(BinaryOp::Add, first.clone(), index.clone()));
+                    this.copy_element([&at(to), &at(from)], [quote; 2])
+                });
+            }
+        };
+        self.part_from_compiled_c();
+        copy(self, &kept, &place);
+        self.choose_into(place.clone(), name)?;
+        copy(self, &place, &kept);
+        Ok(())
+    }
+
+    /// The elements of the array that lie before so many bytes from the address, and after them: the first, and how many.
+    fn spared(&mut self, address: &Value, size: Expr) -> Lowered<Vec<(Expr, Expr)>> {
+        let Some((array, index)) = pointer::element(pointer::uncast(&address.clone().scalar()?)) else {
+            return Ok(Vec::new());
+        };
+        let Type::Array(element, length) = array.ty() else { return Ok(Vec::new()) };
+        let wide = |number: u64| Expr::constant(number.into(), Type::U64);
+        let (stride, index) = (self.module.types.layout.size_of(element).max(1), fold::cast(index, &Type::U64));
+        let rounded = plus(fold::cast(size, &Type::U64), i128::from(stride) - 1);
+        let end = fold::binary(BinaryOp::Add, index.clone(), fold::binary(BinaryOp::Div, rounded, wide(stride)));
+        let at_most = |it: Expr| fold::select(compare(BinaryOp::Lt, &it, (*length).into()), it, wide(*length));
+        let (index, end) = (self.freeze_scalar(at_most(index))?, self.freeze_scalar(at_most(end))?);
+        let rest = fold::binary(BinaryOp::Sub, wide(*length), end.clone());
+        // A loop of unknown length is hard on proofs, and a local with no initialiser seldom has anything to keep.
+        let owner = array.local().and_then(|local| self.owners.get(&local));
+        let is_blank = owner.is_some_and(|&it| !self.tree.variables[it].is_initialised);
+        let is_kept = |(_, count): &(Expr, Expr)| count.as_const().map_or(!is_blank, |count| count > 0);
+        Ok([(wide(0), index), (end, rest)].into_iter().filter(is_kept).collect())
     }
 
     fn choose_into(&mut self, into: Place, name: &Name) -> Lowered<()> {
+        // A union's member is a view of its cells. One that covers them all stands for the union.
+        let (layout, whole) = (&self.module.types.layout, pointer::address(into.clone()));
+        let whole = pointer::target(pointer::uncast(&whole).clone());
+        let into = if layout.size_of(whole.ty()) == layout.size_of(into.ty()) { whole } else { into };
+        if !self.is_direct(&into) && !into.ty().is_scalar() {
+            let cells = self.scalars(&into);
+            let are_its_own = fold::all(cells.first().into_iter().chain(cells.last()).map(bytes::is_cell));
+            self.graph.unsupported_if(fold::not(are_its_own), || format!("`{name}` on memory of another type"));
+        }
         if self.module.types.holds(into.ty(), |ty| ty.is_pointer() || ty.is_sync()) {
             return Err(Unsupported::because(format!(
                 "the pointers or mutexes that `{name}`, which has no body, may set"

@@ -47,6 +47,7 @@ impl Lowering<'_, '_> {
         let position = plus(fold::cast(self.freeze(&request.object()?.0).scalar()?, &Type::I32), -FIRST_DESCRIPTOR);
         self.pick(outside(&position, 2 * MOST_PIPES), Type::I64, |this, is_other| {
             if is_other {
+                this.check_buffers(request)?;
                 return this.system_call(id, request);
             }
             let pipe = this.pipe(fold::binary(BinaryOp::Shr, position.clone(), number(1)));

@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 use super::{Lowered, Lowering, Unsupported, arithmetic::compare, numbered::AS_INTEGER};
 pub use crate::spec::arithmetic::pointer::NULL_PAGE;
 use crate::{
-    c::{ctype::CType, tree::RoutineId},
+    c::{ctype::CType, profile::Meaning, tree::RoutineId},
     spec::{BinaryOp, Expr, ExprKind, Place, Projection, Root, Type, UnaryOp, arithmetic::pointer::OBJECT_SHIFT, fold},
 };
 
@@ -82,6 +82,20 @@ impl Lowering<'_, '_> {
             Root::Deref(pointer) => pointer.as_read().and_then(Place::local).is_some_and(|it| self.boxes.contains(&it)),
             _ => true,
         }
+    }
+
+    pub(super) fn routine_address(&self, id: RoutineId) -> Lowered<Expr> {
+        let routine = &self.tree.routines[id];
+        if routine.is_weak && routine.meaning() == Some(Meaning::Outside) {
+            return Err(Unsupported::because(format!("whether the weak `{}` is defined anywhere", routine.name)));
+        }
+        Ok(to_routine(id))
+    }
+
+    /// Whether the value is an integer constant that, as a pointer, would pass for the address of a function.
+    pub(super) fn numbers_a_routine(&self, value: &Expr) -> bool {
+        let number = value.as_const().filter(|_| !value.ty().is_pointer());
+        number.is_some() && self.facts.pointed_to.iter().any(|&it| to_routine(it).as_const() == number)
     }
 
     fn points_to_variable(&self, pointer: &Expr) -> bool {

@@ -4,6 +4,7 @@ use super::{
     Lowered, Lowering, Unsupported,
     arithmetic::{compare, outside, plus},
     blocks::{first_element, nth},
+    bytes,
     memory::Quote,
     pointer,
     primitives::BYTE,
@@ -11,11 +12,12 @@ use super::{
     value::Value,
 };
 use crate::{
-    c::profile::Meaning,
+    c::{profile::Meaning, tree::Term},
     spec::{BinaryOp, BuiltIn, Exit, Expr, Place, Type, UnaryOp, fold},
 };
 
 const UNREAD: &str = "A string that is printed by a format that bimap cannot see has a terminator, and no other thread writes it meanwhile.";
+const NOT_NULL: &str = "No string or buffer that is given to the C library is NULL.";
 
 /// How much of a buffer is used.
 #[derive(Clone, Copy)]
@@ -32,6 +34,10 @@ impl<'e> Extent<'e> {
             Self::String(most) => most,
         }
     }
+
+    fn is_used(self) -> Expr {
+        self.most().map_or(Expr::bool(true), |size| compare(BinaryOp::Ne, size, 0))
+    }
 }
 
 enum Precision {
@@ -46,21 +52,24 @@ impl Lowering<'_, '_> {
         let entry = request.entry;
         let factors = [entry.size, entry.limit].into_iter().filter_map(|it| request.scalar(it).ok());
         let size = factors.map(|it| fold::cast(it, &Type::U64)).reduce(|a, b| fold::binary(BinaryOp::Mul, a, b));
-        if entry.does == Meaning::Receive {
-            self.check_buffer(
-                request.at(entry.result)?,
-                size.as_ref().map_or(Extent::String(None), Extent::Bytes),
-                false,
-            );
-        } else if let Ok(item) = request.at(entry.item) {
+        let is_input = entry.does == Meaning::Receive;
+        if let Ok(buffer) = request.at(if is_input { entry.result } else { entry.item }) {
             let size = size.as_ref().filter(|_| entry.does != Meaning::Format);
-            self.check_buffer(item, size.map_or(Extent::String(None), Extent::Bytes), true);
+            let extent = size.map_or(Extent::String(None), Extent::Bytes);
+            if !entry.allows_null {
+                self.check_not_null(buffer, extent);
+            }
+            self.check_buffer(buffer, extent, !is_input);
         }
         let Ok(format) = request.at(entry.format) else { return Ok(()) };
         let forwarded = || self.module.text_at(&format.0.clone().scalar().ok()?);
         let mut text = format.1.text().or_else(forwarded).map(<[u8]>::to_vec);
-        if text.is_none() {
-            self.check_buffer(format, Extent::String(None), true);
+        match &text {
+            None => self.check_buffer(format, Extent::String(None), true),
+            Some(text) if conversions(text).iter().any(|(_, kind)| *kind == b'n') => {
+                return Err(Unsupported::because("`%n` in a format"));
+            }
+            Some(_) => {}
         }
         let mut printed = request.arguments[entry.format.map_or(0, |it| it.get().into())..].to_vec();
         if let Some(&(_, list)) = printed.first().filter(|_| entry.takes_list) {
@@ -79,7 +88,11 @@ impl Lowering<'_, '_> {
                 Precision::Passed => printed.get(position - 1).and_then(|(it, _)| it.clone().scalar().ok()),
             };
             let most = most.map(|it| fold::cast(it, &Type::U64));
-            printed.get(position).into_iter().for_each(|it| self.check_buffer(it, Extent::String(most.as_ref()), true));
+            if let Some(string) = printed.get(position) {
+                self.check_not_null(string, Extent::String(most.as_ref()));
+                self.check_not_output(request, string);
+                self.check_buffer(string, Extent::String(most.as_ref()), true);
+            }
         }
         Ok(())
     }
@@ -105,21 +118,30 @@ impl Lowering<'_, '_> {
         fold::and(fold::unary(UnaryOp::IsAddress, address.clone()), fold::not(fold::or(is_in, is_past)))
     }
 
-    /// A function with no body may read what a `const` pointer points to: `length` elements, or else a string or one
-    /// element. What it would do past the object's end is not known, so that is no fault.
+    /// A function with no body may read what a `const` pointer points to.
     pub(super) fn show_to_outside(&mut self, (value, term): &Argument, length: Option<Expr>) {
         let (tree, Value::Scalar(address)) = (self.tree, value) else { return };
         let start = first_element(address);
-        let (first, quote) = (pointer::target(start.clone()), || tree.quote(term));
-        let is_constant = first.global().is_some_and(|it| self.module.statics.read_only.contains(&it));
-        if address.as_const().is_some() || !first.is_shared() || is_constant {
-            return;
+        if address.as_const().is_none() && self.may_change(&pointer::target(start.clone())) {
+            let is_used = length.as_ref().map_or(Expr::bool(true), |it| compare(BinaryOp::Ne, it, 0));
+            let message = || format!("{} dangles when it is passed to a function with no body", tree.quote(term));
+            self.graph.fail_if(fold::and(is_used, self.dangles(&start)), BuiltIn::Memory, message);
+            self.read_elements(start, term, length);
         }
-        let is_used = length.as_ref().map_or(Expr::bool(true), |it| compare(BinaryOp::Ne, it, 0));
-        let message = || format!("{} dangles when it is passed to a function with no body", quote());
-        self.graph.fail_if(fold::and(is_used, self.dangles(&start)), BuiltIn::Memory, message);
-        // It may take the lock that guards the rest.
-        if !self.facts.may_be_concurrent(self.module.is_library) || self.module.types.holds(first.ty(), Type::is_sync) {
+    }
+
+    fn may_change(&self, place: &Place) -> bool {
+        place.is_shared() && !place.global().is_some_and(|it| self.module.statics.read_only.contains(&it))
+    }
+
+    /// Reads `length` of what the term points to, or else a string or one element, so that they may race. It stops at
+    /// the object's end.
+    fn read_elements(&mut self, start: Expr, term: &Term, length: Option<Expr>) {
+        let (tree, first) = (self.tree, pointer::target(start.clone()));
+        let quote = || tree.quote(term);
+        // The reader may take the lock that guards the rest.
+        let has_lock = self.module.types.holds(first.ty(), Type::is_sync);
+        if has_lock || !self.may_change(&first) || !self.facts.may_be_concurrent(self.module.is_library) {
             return;
         }
         let (is_void, is_string) = (*first.ty() == Type::Void, length.is_none() && first.ty().aliases(&BYTE));
@@ -139,7 +161,7 @@ impl Lowering<'_, '_> {
             Ok(())
         };
         self.part_from_compiled_c();
-        if count.is_some() || is_string {
+        if count.as_ref().map_or(is_string, |count| count.as_const() != Some(1)) {
             self.count_up(count.as_ref(), read);
         } else {
             let done = self.graph.new_step();
@@ -167,31 +189,84 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    fn check_buffer(&mut self, (value, term): &Argument, extent: Extent, is_read: bool) {
+    /// As in `snprintf(text, size, "%s...", text)`.
+    fn check_not_output(&mut self, request: &Request, (string, term): &Argument) {
+        let (tree, Value::Scalar(string), Ok(output)) = (self.tree, string, request.scalar(request.entry.result))
+        else {
+            return;
+        };
+        let is_output = string.as_const().is_none() && pointer::uncast(string) == pointer::uncast(&output);
+        let message = || format!("`{}` prints {} into itself", request.name, tree.quote(term));
+        self.graph.fail_if(Expr::bool(is_output), BuiltIn::Memory, message);
+    }
+
+    /// A pointer from outside may seem to be NULL though no real one would, as that of `strerror` does.
+    fn check_not_null(&mut self, (value, term): &Argument, extent: Extent) {
         let (tree, Value::Scalar(address)) = (self.tree, value) else { return };
+        let is_null = fold::all([
+            Expr::bool(address.ty().is_pointer()),
+            fold::not(self.truth(address.clone())),
+            extent.is_used(),
+        ]);
+        if self.facts.has_foreign_pointers && is_null.as_const().is_none() {
+            self.module.assume(NOT_NULL.into());
+        } else {
+            self.graph.fail_if(is_null, BuiltIn::Memory, || format!("{} is null", tree.quote(term)));
+        }
+    }
+
+    fn check_buffer(&mut self, (value, term): &Argument, extent: Extent, is_read: bool) {
+        let tree = self.tree;
+        let quote: Quote = &|| tree.quote(term);
+        if let (Some(text), Extent::Bytes(size)) = (term.text(), extent) {
+            let message = || format!("more bytes are read than {} has", quote());
+            return self.graph.fail_if(outside(size, text.len() as u64 + 2), BuiltIn::Memory, message);
+        }
+        let Value::Scalar(address) = value else { return };
         let is_literal = matches!(extent, Extent::String(_)) && self.module.text_at(address).is_some();
         if !address.ty().is_pointer() || address.as_const().is_some() || is_literal {
             return;
         }
-        let (start, quote) = (first_element(pointer::uncast(address)), || tree.quote(term));
+        let start = first_element(address);
         let (first, has_bytes) =
             (pointer::target(start.clone()), start.ty().element().is_some_and(|it| it.aliases(&BYTE)));
         let is_own =
             if self.is_direct(&first) { Expr::bool(true) } else { fold::unary(UnaryOp::IsAddress, start.clone()) };
-        let is_used = fold::and(is_own, extent.most().map_or(Expr::bool(true), |size| compare(BinaryOp::Ne, size, 0)));
-        self.only_if(is_used, |this| {
-            this.check_bounds(&first, &quote);
-            if let (Extent::Bytes(size), true) = (extent, has_bytes) {
-                this.check_bounds(&pointer::target(pointer::offset(start.clone(), plus(size.clone(), -1))), &quote);
+        self.only_if(fold::and(is_own, extent.is_used()), |this| {
+            this.check_bounds(&first, quote);
+            if let Extent::Bytes(size) = extent {
+                this.check_room(pointer::uncast(address), size, quote);
             }
-            if has_bytes && is_read {
-                if first.is_shared() {
-                    this.part_from_compiled_c();
+            match extent {
+                _ if !is_read => {}
+                _ if has_bytes => {
+                    if first.is_shared() {
+                        this.part_from_compiled_c();
+                    }
+                    this.read_bytes(&start, extent, quote);
                 }
-                this.read_bytes(&start, extent, &quote);
+                Extent::Bytes(size) => this.read_elements(start.clone(), term, Some(size.clone())),
+                Extent::String(_) => {}
             }
             Ok(())
         });
+    }
+
+    /// Checks the last of so many bytes, which are more than none. The first element has been checked.
+    fn check_room(&mut self, address: &Expr, size: &Expr, quote: Quote) {
+        let (first, last) = (pointer::target(address.clone()), plus(size.clone(), -1));
+        let stride = self.module.types.layout.size_of(first.ty());
+        if last.as_const().is_some_and(|last| last < stride.into()) {
+            return;
+        }
+        if pointer::element(address).is_some() && stride > 0 {
+            let index = fold::binary(BinaryOp::Div, last, Expr::constant(stride.into(), Type::U64));
+            self.check_bounds(&pointer::target(pointer::offset(address.clone(), index)), quote);
+        } else if self.is_direct(&first) {
+            self.graph.fail_if(outside(&last, stride), BuiltIn::Memory, || format!("{} has too few bytes", quote()));
+        } else {
+            self.check_bounds(&Place::deref(bytes::moved(address, last)), quote);
+        }
     }
 
     /// An outside function may seem to leave a string with no end, though no real one would.

@@ -73,7 +73,12 @@ impl Lowering<'_, '_> {
                 TermKind::Cast(pointer) if is_test && pointer.ty.is_pointer() => pointer,
                 _ => term,
             });
-        let mut values = self.operands(&Vec::from_iter(terms))?.into_iter();
+        // Nothing depends on values that are only printed, so the order of their reads does not matter.
+        let terms = Vec::from_iter(terms);
+        let only_reads = entry.does == Meaning::Quiet && terms.iter().all(|it| !self.module.footprints.of(it).calls);
+        let values =
+            if only_reads { self.in_order(&terms, &Vec::from_iter(0..terms.len())) } else { self.operands(&terms) };
+        let mut values = values?.into_iter();
         let arguments = site.arguments.iter().zip(valued).map(|(term, has_value)| {
             let value = has_value.then(|| values.next()).flatten();
             (

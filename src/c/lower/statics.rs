@@ -80,8 +80,10 @@ impl Module<'_> {
 
     fn set_initial(&mut self, global: GlobalId, ty: &CType, initialiser: &Term) -> Lowered<()> {
         let (place, source) = (self.spec.global_place(global), self.spec.globals[global].source.clone());
-        let mut cells =
-            self.lowering(Role::Internal, &source, BTreeSet::new()).initial_cells(&place, ty, initialiser)?;
+        let mut lowering = self.lowering(Role::Internal, &source, BTreeSet::new());
+        let mut cells = lowering.initial_cells(&place, ty, initialiser)?;
+        // Its steps are never run, so what they would refuse is refused now.
+        lowering.graph.refusal().map_or(Ok(()), Err)?;
         if cells.iter().any(|(_, value)| !value.reads().is_empty()) {
             return Err(Unsupported::because("this static initialiser"));
         }

@@ -69,6 +69,8 @@ impl Lowering<'_, '_> {
                 let to = if appends { pointer::offset(a.clone(), self.length(&a, None, first)) } else { a.clone() };
                 let length = self.length(&b, limit, second);
                 let size = limit.filter(|_| !appends).cloned().unwrap_or(plus(length.clone(), 1));
+                let (tree, copied) = (self.tree, if limit.is_some() { &length } else { &size });
+                self.forbid_overlap([&to, &b], copied, [&|| tree.quote(first.1), &|| tree.quote(second.1)]);
                 self.copy_text([&to, &b], &length, &size, [first, second]);
                 Ok(a)
             }
@@ -166,6 +168,15 @@ impl Lowering<'_, '_> {
             return Err(Unsupported::because("`memcmp` of other than integers"));
         }
         self.graph.unsupported_if(is_ragged.unwrap_or(Expr::bool(false)), || "`memcmp` of a part of a value".into());
+        // `memcmp` may read all of both sides, wherever they first differ.
+        if let Some(count) = count.as_ref().filter(|_| !is_string) {
+            self.only_if(compare(BinaryOp::Ne, count, 0), |this| {
+                for (start, (_, term)) in starts.iter().zip(arguments) {
+                    this.check_bounds(&nth(start, &plus(count.clone(), -1)), &|| tree.quote(term));
+                }
+                Ok(())
+            });
+        }
         self.graph.store([(result.clone(), number(0))]);
         self.count_up(count.as_ref(), |this, index, done| {
             let [left, right] = starts.each_ref().map(|start| this.scalars(&nth(start, index)));

@@ -49,7 +49,7 @@ impl Lowering<'_, '_> {
             }
             Integer(number, written) => self.integer(*number, written, &term.ty)?,
             SizeOf(ty) => Expr::constant(self.module.types.size(ty)?.into(), self.module.types.scalar(&term.ty)?),
-            Routine(routine) => pointer::to_routine(*routine),
+            Routine(routine) => self.routine_address(*routine)?,
             AddressOf(place) => self.scalar(place)?,
             Decay(array) => pointer::address(self.array(array)?.index(Expr::constant(0, Type::I32))),
             Unary(op, operand) => self.unary(*op, operand, term)?,
@@ -198,6 +198,9 @@ impl Lowering<'_, '_> {
             Value::Opaque(_) => value,
             _ if operand.ty.result().is_some() && matches!(to, Type::Int(_)) => {
                 return Err(Unsupported::because("the address of a function as an integer"));
+            }
+            Value::Scalar(number) if ty.result().is_some() && self.numbers_a_routine(&number) => {
+                return Err(Unsupported::because("this number as the address of a function"));
             }
             _ => Value::Scalar(self.convert(value.scalar()?, &to)?),
         })

@@ -220,7 +220,7 @@ impl Lowering<'_, '_> {
             )));
         }
         match self.role {
-            Role::Main => {}
+            Role::Main => self.check_no_destructor(),
             // Its argument only says that the thread means itself.
             Role::Internal if request.entry.zero.is_some() => {}
             Role::Internal => {

@@ -42,7 +42,7 @@ pub struct Entry {
     pub opens: bool,
     /// It ends its stream.
     pub closes: bool,
-    /// Its stream may be NULL.
+    /// Its stream or its item may be NULL.
     pub allows_null: bool,
     /// Of each item, in bytes.
     pub size: Option<Position>,
@@ -292,7 +292,7 @@ impl Meaning {
 
     /// Whether it orders this thread against others.
     pub fn synchronises(self) -> bool {
-        self <= Self::AtomicBuiltIn
+        self <= Self::AtomicBuiltIn && self != Self::CurrentThread
     }
 
     /// Whether it may read or store through its pointer arguments, or end what they point to.
@@ -302,6 +302,10 @@ impl Meaning {
             || (CheckedAdd..=Format).contains(&self)
             || matches!(self, StartThread | JoinThread | CreateKey | Put | Get | Count | AtomicBuiltIn | Outside)
             || self.is_mask()
+    }
+
+    pub fn may_set_any_errno(self) -> bool {
+        (Self::Pipe..=Self::Receive).contains(&self) || matches!(self, Self::Quiet | Self::Outside)
     }
 
     pub fn is_mask(self) -> bool {

@@ -70,3 +70,17 @@ void standard_threads(void) {
     }
     assert(results[0] == 4 && results[1] == 6);
 }
+void once_is_unset(void) {
+    pthread_once_t blank;
+    pthread_once(&blank, never_initialised); //! uninitialized
+}
+struct lazy { pthread_once_t once; void (*make)(void); };
+static void force(struct lazy *it) { pthread_once(&it->once, it->make); }
+static void make_inner(void) { runs++; }
+static struct lazy inner = { PTHREAD_ONCE_INIT, make_inner };
+static void make_outer(void) { force(&inner); }
+static struct lazy outer = { PTHREAD_ONCE_INIT, make_outer };
+void once_within_once(void) {
+    force(&outer);
+    assert(runs == 1);
+}

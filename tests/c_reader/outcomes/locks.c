@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 
 struct account { pthread_mutex_t lock; int balance; };
 static pthread_mutex_t ready = PTHREAD_MUTEX_INITIALIZER, blank, stripes[2] = { [0 ... 1] = PTHREAD_MUTEX_INITIALIZER };
@@ -60,4 +61,16 @@ void creation_may_fail(void) {
     int error = pthread_create(&thread, NULL, idle, NULL);
     assert(error == 0 || error == EAGAIN);
     pthread_join(thread, NULL); //! uninitialized: `thread`
+}
+void cleared_while_held(void) {
+    pthread_mutex_init(&shared.lock, NULL);
+    pthread_mutex_lock(&shared.lock);
+    memset(&shared, 0, sizeof shared); //! lock-misuse: overwrites a mutex
+}
+void sense(void);
+static void descend(int depth) { depth ? descend(depth - 1) : sense(); }
+void errno_changes_in_a_recursion(void) {
+    errno = 0;
+    descend(1);
+    assert(errno == 0); //! assertion
 }

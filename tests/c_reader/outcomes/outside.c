@@ -88,3 +88,27 @@ void formats(int i) {
     assert(log && name[19] == 0);
     sprintf(name, "a longer job %d", i); //! unsupported: `sprintf`
 }
+void any_buffer_has_a_size(int which) {
+    int one, two[2] = {0};
+    char rows[2][2] = {0};
+    write(1, rows, sizeof rows);
+    if (which == 1) read(0, &one, 8); //! memory: too few bytes
+    if (which == 2) write(1, two, 9); //! memory: index of `two`
+    if (which == 3) write(1, "ab", 4); //! memory: more bytes
+}
+void input_leaves_the_rest(void) {
+    char text[4] = "abc";
+    read(0, text + 1, 1);
+    assert(text[0] == 'a' && text[2] == 'c');
+    assert(text[1] == 'b'); //! assertion
+}
+void input_fills_a_union(void) {
+    union { int whole; char bytes[4]; } both = {0};
+    read(0, both.bytes, 4);
+    assert(both.whole == 0); //! assertion
+}
+void output_through_a_pointer(void) {
+    ssize_t (*put)(int, const void *, size_t) = write;
+    char letter = 'a';
+    assert(put(1, &letter, 1) == 0); //! assertion
+}

@@ -51,3 +51,17 @@ void pointer_to_a_row(void) {
     int length = 2, cells[length][length];
     **(cells + 1) = 0; //! unsupported: variable-length
 }
+int literal_ends_with_its_arm(void) {
+    int *cell = 0;
+    if (!cell)
+        cell = &(int){1};
+    return *cell; //! memory
+}
+void string_is_copied_over_itself(void) {
+    char text[4] = "abc";
+    strcpy(text, text + 1); //! memory: overlap
+}
+int comparison_runs_over(void) {
+    char less[1] = "a", more[2] = "b";
+    return memcmp(less, more, 2); //! memory
+}

@@ -1,3 +1,4 @@
+#include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,4 +44,18 @@ void constant_pointer_dangles(void) {
     show(end);
     emit(freed(), 0);
     emit(freed(), 1); //! memory: dangles
+}
+void last_words_dangle(void) {
+    errx(1, "%s", freed()); //! memory
+}
+void null_is_printed(void) {
+    perror(NULL);
+    puts(NULL); //! memory: is null
+}
+void printed_into_itself(void) {
+    char text[4] = "a";
+    snprintf(text, sizeof text, "%s!", text); //! memory: into itself
+}
+void count_is_stored(int count) {
+    printf("%n", &count); //! unsupported: `%n`
 }

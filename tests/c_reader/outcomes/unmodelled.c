@@ -34,3 +34,9 @@ void odd_fence(int order) { atomic_load_explicit(&atomic, memory_order_relaxed);
 void ragged(void) { int cell; memcpy(&cell, text, 3); } //! unsupported: only some bytes
 void address_bytes(void) { char *at = text, bytes[8]; memcpy(bytes, &at, 8); } //! unsupported: bytes of an address
 int clients_arguments(int n, ...) { va_list rest; va_start(rest, n); return va_arg(rest, int); } //! unsupported: `va_arg`
+static int ticks = 0.1 * 100;
+int rounded_before_the_start(void) { return ticks; } //! unsupported: which `ticks` needs
+void atomic_float(void) { atomic += 1.0; } //! unsupported: on an atomic
+void renamed(void) __asm__("jumps"), optional(void) __attribute__((weak));
+void second_name(void) { renamed(); } //! unsupported: `renamed`
+int may_be_absent(void) { return optional != 0; } //! unsupported: the weak `optional`
