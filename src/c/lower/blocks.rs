@@ -12,7 +12,7 @@ use super::{
     primitives::BYTE,
     request::{Argument, number},
 };
-use crate::spec::{BinaryOp, BuiltIn, Exit, Expr, ExprKind, Layout, Place, Projection, StepId, Type, fold};
+use crate::spec::{BinaryOp, BuiltIn, Expr, ExprKind, Layout, Place, Projection, Type, fold};
 
 const BACKWARD: &str = "`memmove` to a higher address, of other than whole elements of one type";
 /// So many cells are looked at to tell whether a `void *` points to the type of the other side.
@@ -44,30 +44,6 @@ pub fn nth(start: &Expr, index: &Expr) -> Place {
 }
 
 impl Lowering<'_, '_> {
-    /// Lowers a loop over 0, 1, 2 and so on, which ends at `limit`, or where `round` goes to the step that it is
-    /// given. Gives the index that it ended at.
-    pub(super) fn count_up(
-        &mut self,
-        limit: Option<&Expr>,
-        round: impl FnOnce(&mut Self, &Expr, StepId) -> Lowered<()>,
-    ) -> Expr {
-        let (index, [head, done]) = (self.temporary(Type::U64), [(); 2].map(|()| self.graph.new_step()));
-        self.graph.store([(index.clone(), Expr::constant(0, Type::U64))]);
-        self.graph.enter(head);
-        if let Some(limit) = limit {
-            self.graph.leave_if(
-                fold::binary(BinaryOp::Ge, index.read(), fold::cast(limit.clone(), &Type::U64)),
-                Exit::Goto(done),
-            );
-        }
-        let outcome = round(self, &index.read(), done);
-        self.graph.settle(outcome);
-        self.graph.store([(index.clone(), plus(index.read(), 1))]);
-        self.graph.leave(Exit::Goto(head));
-        self.graph.resume(done);
-        index.read()
-    }
-
     /// The pointers, as pointers to the one type of element that they show. That is a byte if they show none.
     pub(super) fn typed<const N: usize>(&mut self, addresses: [&Expr; N]) -> Lowered<([Expr; N], u64)> {
         let starts = addresses.map(first_element);

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     c::profile::Meaning,
-    spec::{BinaryOp, BuiltIn, EffectKind, Exit, Expr, Lifetime, Ordering, Place, Type, fold},
+    spec::{BinaryOp, BuiltIn, EffectKind, Expr, Lifetime, Ordering, Place, Type, fold},
 };
 
 const RUNNING: i128 = 1;
@@ -214,22 +214,5 @@ impl Lowering<'_, '_> {
             (false, true) => this.give(request),
             (false, false) => this.take(request),
         })
-    }
-
-    /// Closes the open step with one set of stores or the other, and gives whether the condition held.
-    pub(super) fn store_if(
-        &mut self,
-        condition: Expr,
-        then: Vec<(Place, Expr)>,
-        otherwise: Vec<(Place, Expr)>,
-    ) -> Expr {
-        let (held, next) = (self.temporary(Type::Bool), self.graph.new_step());
-        let is_decided = condition.is_true();
-        for (guard, mut stores, holds) in [(condition, then, true), (Expr::bool(!is_decided), otherwise, false)] {
-            stores.push((held.clone(), Expr::bool(holds)));
-            self.graph.store_and_leave_if(guard, stores, Exit::Goto(next));
-        }
-        self.graph.resume(next);
-        held.read()
     }
 }

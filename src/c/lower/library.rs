@@ -16,7 +16,7 @@ use crate::{
         profile::Meaning,
         tree::{RoutineId, Term},
     },
-    spec::{BinaryOp, BuiltIn, Choice, Exit, Expr, Operation, Place, Type, fold},
+    spec::{BinaryOp, BuiltIn, Choice, Exit, Expr, Place, Type, fold},
 };
 
 impl Lowering<'_, '_> {
@@ -157,12 +157,6 @@ impl Lowering<'_, '_> {
             Some(ty) if ty.is_scalar() => Value::Scalar(fold::cast(value, &ty)),
             Some(ty) => self.zeroes(&shape(ty)),
         })
-    }
-
-    pub(super) fn choose(&mut self, ty: Type, choice: Choice) -> Expr {
-        let into = self.temporary(ty);
-        self.graph.operate(Operation::Choose { into: into.clone(), choice });
-        into.read()
     }
 
     /// The scalar that a pointer argument points to.

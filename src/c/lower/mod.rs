@@ -11,6 +11,7 @@ mod atomics;
 mod blocks;
 mod bytes;
 mod call;
+mod control;
 mod counters;
 mod floats;
 mod graph;

@@ -182,23 +182,6 @@ impl Lowering<'_, '_> {
         Ok(fold::select(failed, failure, request.success()))
     }
 
-    /// As [`Self::either`], for arms that give a value of this type.
-    pub(super) fn pick(
-        &mut self,
-        condition: Expr,
-        ty: Type,
-        mut arm: impl FnMut(&mut Self, bool) -> Lowered<Expr>,
-    ) -> Lowered<Expr> {
-        if condition.as_const().is_some() {
-            return arm(self, condition.is_true()).map(|value| fold::cast(value, &ty));
-        }
-        let result = self.temporary(ty.clone());
-        self.either(condition, |this, holds| {
-            arm(this, holds).map(|value| this.graph.store([(result.clone(), fold::cast(value, &ty))]))
-        });
-        Ok(result.read())
-    }
-
     /// A global of the C library's or the kernel's.
     pub(super) fn own_state(&mut self, name: &str, ty: Type) -> Place {
         self.module.hidden(&format!("{MADE_UP}{name}"), ty, &self.graph.source)

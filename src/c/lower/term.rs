@@ -6,7 +6,7 @@ use crate::{
         ctype::{CType, Kind},
         tree::{Storage, Term, TermKind, Written},
     },
-    spec::{BinaryOp, Exit, Expr, ExprKind, Ordering, Place, Type, UnaryOp, fold},
+    spec::{BinaryOp, Expr, ExprKind, Ordering, Place, Type, UnaryOp, fold},
 };
 
 /// A larger value is put in a temporary, since each check on it would repeat it.
@@ -248,26 +248,6 @@ impl Lowering<'_, '_> {
 
     pub(super) fn deliver(&mut self, result: Option<&Place>, value: Value) -> Lowered<()> {
         result.map_or(Ok(()), |result| self.store(result, value, &|| "a result".into()))
-    }
-
-    /// Lowers `arm` for where the condition holds and for where it does not, and joins the two.
-    pub(super) fn either(&mut self, condition: Expr, mut arm: impl FnMut(&mut Self, bool) -> Lowered<()>) {
-        let [then, otherwise, end] = [(); 3].map(|()| self.graph.new_step());
-        self.graph.fork(condition, then, otherwise);
-        for (start, holds) in [(then, true), (otherwise, false)] {
-            self.graph.resume(start);
-            let outcome = arm(self, holds);
-            self.graph.settle(outcome);
-            self.graph.leave(Exit::Goto(end));
-        }
-        self.graph.resume(end);
-    }
-
-    /// Lowers `then` for where the condition holds.
-    pub(super) fn only_if(&mut self, condition: Expr, mut then: impl FnMut(&mut Self) -> Lowered<()>) {
-        if !condition.is_false() {
-            self.either(condition, |this, holds| if holds { then(this) } else { Ok(()) });
-        }
     }
 
     fn unary(&mut self, op: UnaryOp, operand: &Term, whole: &Term) -> Lowered<Expr> {
