@@ -12,7 +12,7 @@ use crate::{
         region::Region,
         sharing::{Access, Kind, Sharing, Site},
     },
-    spec::{Expr, FunctionId, Place, Spec},
+    spec::{EffectKind, Expr, FunctionId, Place, Spec},
 };
 
 pub struct Movers<'a> {
@@ -100,12 +100,20 @@ impl<'a> Movers<'a> {
             self.sharing.beside(site, mutex).iter().any(|(other, _)| kinds.contains(&other.kind))
         };
         let mut released = step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| effect.kind.released());
+        // Taking a lock is no access, so nothing is known to conflict with initialising or destroying it.
+        let mut managed = step.cases.iter().flat_map(|case| &case.effects).filter_map(|effect| match &effect.kind {
+            EffectKind::Initialise(lock) | EffectKind::Destroy(lock) => Some(lock),
+            _ => None,
+        });
+        let points_to = &self.sharing.points_to;
+        let is_shared = |lock| points_to.objects(site.0, lock).into_iter().any(|it| points_to.is_shared(it));
         self.pinned.contains(&site)
             || step
                 .operation
                 .iter()
                 .filter_map(|operation| operation.mutex())
-                .any(|mutex| is_seen_by(mutex, &[Kind::TryLock]))
+                .any(|mutex| is_seen_by(mutex, &[Kind::TryLock, Kind::Manage]))
+            || (!self.sharing.runner(site).is_solo() && managed.any(is_shared))
             || released.any(|mutex| {
                 self.pinned_releases.contains(&site.0) || is_seen_by(mutex, &[Kind::TryLock, Kind::Manage, Kind::Free])
             })
