@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{
     Documents, Form, Glossary, Item, Sentence, Suspect, Term,
-    grammar::{self, Context, Move},
+    grammar::{self, Context, Misfit, Move},
     language,
     lead_in::{LeadIn, is_circumstance},
     outline::{Kind, Node},
@@ -60,6 +60,29 @@ impl Setting {
     fn opened_by(&self, node: &Node) -> Option<LeadIn> {
         let last = node.prose.last().filter(|_| node.is_open() && !node.children.is_empty())?;
         self.lead_in.continued(&last.sentences().pop()?)
+    }
+
+    /// Whether a node in this setting belongs to the item above it.
+    fn is_part_of_item(&self, node: &Node) -> bool {
+        node.id.is_none()
+            && self.section == Section::Requirements
+            && section(node).is_none()
+            && !matches!(node.kind, Kind::Plant | Kind::Verbatim | Kind::Transition | Kind::Definition)
+    }
+
+    /// The sentences of the node and of its parts, each with its lead-in.
+    fn sentences(&self, node: &Node) -> Vec<Passage> {
+        let mut own = match node.kind {
+            Kind::Row => main_cell(node).map(Passage::sentences).unwrap_or_default(),
+            _ => node.prose.iter().flat_map(Passage::sentences).collect(),
+        };
+        let inner = self.under(node);
+        let parts = node.children.iter().filter(|it| inner.is_part_of_item(it)).flat_map(|it| inner.sentences(it));
+        let parts = parts.collect_vec();
+        if self.opened_by(node).is_some() && !parts.is_empty() {
+            own.pop();
+        }
+        own.iter().map(|it| self.lead_in.complete(it)).chain(parts).collect()
     }
 
     /// The setting of the node's children.
@@ -138,11 +161,14 @@ impl Finder<'_> {
         if setting.section == Section::Assumptions {
             self.assumption(node, setting);
         } else if let Some(id) = &node.id {
-            let items = self.document.items.len();
+            let (items, warnings) = (self.document.items.len(), self.document.warnings.len());
             let mut sentences = self.gather(node, setting, &mut self.context());
             let is_group = node.kind == Kind::Heading && self.document.items.len() > items;
             if sentences.is_empty() && id.is_certain && !is_group {
                 sentences = self.without_demand(node, setting);
+                // They were taken for background at first.
+                let is_read = |it: &mut Diagnostic| sentences.iter().any(|own| it.source.as_ref() == Some(&own.source));
+                self.document.warnings.extract_if(warnings.., is_read).for_each(drop);
             }
             return self.push(Some(&id.name), node.line, sentences);
         } else {
@@ -160,8 +186,7 @@ impl Finder<'_> {
         let mut sentences = self.requirements(node, setting, context).concat();
         let setting = setting.under(node);
         for child in &node.children {
-            let is_part = child.id.is_none() && setting.section == Section::Requirements && section(child).is_none();
-            if is_part && !matches!(child.kind, Kind::Plant | Kind::Verbatim | Kind::Transition | Kind::Definition) {
+            if setting.is_part_of_item(child) {
                 sentences.extend(self.gather(child, &setting, context));
             } else {
                 self.visit(child, &setting);
@@ -187,7 +212,7 @@ impl Finder<'_> {
                 Ok(forms) => forms,
                 Err(misfit) if is_formal || own.demands() || (setting.lead_in.demands && goes_on) => {
                     context.lose_track();
-                    vec![grammar::assumption(&text).map_or_else(|_| misfit.explain(&text), |_| unread(MISPLACED))]
+                    vec![no_rule(&text, &misfit)]
                 }
                 Err(_) => {
                     self.background(own, context);
@@ -218,19 +243,14 @@ impl Finder<'_> {
 
     /// An item with an ID is a requirement even if it has no *shall*, and may then be in the present tense.
     fn without_demand(&self, node: &Node, setting: &Setting) -> Vec<Sentence> {
-        let texts = match node.kind {
-            Kind::Row => main_cell(node).map(Passage::sentences).unwrap_or_default(),
-            _ => node.prose.iter().flat_map(Passage::sentences).collect(),
-        };
-        let mut context = self.context();
+        let (texts, mut context) = (setting.sentences(node), self.context());
         context.is_present = true;
-        let mut read = |own: &Passage| {
-            let text = setting.lead_in.complete(own);
-            let forms = grammar::rule(&text, self.glossary, &mut context).unwrap_or_else(|misfit| {
+        let mut read = |text: &Passage| {
+            let forms = grammar::rule(text, self.glossary, &mut context).unwrap_or_else(|misfit| {
                 context.lose_track();
-                vec![grammar::assumption(&text).map_or_else(|_| misfit.explain(&text), |_| unread(MISPLACED))]
+                vec![no_rule(text, &misfit)]
             });
-            forms.into_iter().map(|form| self.sentence(&text, form)).collect_vec()
+            forms.into_iter().map(|form| self.sentence(text, form)).collect_vec()
         };
         let nothing = Passage { line: node.line, ..Passage::default() };
         match texts.is_empty() {
@@ -338,6 +358,10 @@ impl Finder<'_> {
 
 fn checked(node: &Node) -> &[Passage] {
     if node.formal.is_empty() { &node.prose } else { &node.formal }
+}
+
+fn no_rule(text: &Passage, misfit: &Misfit) -> Form {
+    grammar::assumption(text).map_or_else(|_| misfit.explain(text), |_| unread(MISPLACED))
 }
 
 fn unread(reason: &str) -> Form {

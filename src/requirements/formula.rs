@@ -1,6 +1,10 @@
 //! What a sentence says of states and calls, before its names are looked up.
 
-use crate::spec::{BinaryOp, Happening, Source, Watch};
+use super::passage::tokens;
+use crate::spec::{
+    BinaryOp, Happening, Source, Watch,
+    text::{self, Form, Prefix},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Formula {
@@ -54,6 +58,22 @@ pub struct Term {
 impl Term {
     pub fn code(text: impl Into<String>, line: u32) -> Self {
         Self { text: text.into(), line, quoted: true, defined_at: None }
+    }
+
+    /// Whether its form alone shows that it is true or false.
+    pub(super) fn is_condition(&self) -> bool {
+        text::parse(&self.text).is_ok_and(|syntax| match *syntax.form {
+            Form::Binary(op, ..) => op.is_comparison() || op.is_logical(),
+            ref other => matches!(other, Form::Prefix(Prefix::Not, _)),
+        })
+    }
+
+    pub(super) fn is_literal(&self) -> bool {
+        self.text == "NULL" || self.text.parse::<i128>().is_ok()
+    }
+
+    pub(super) fn names_result(&self) -> bool {
+        tokens(&self.text).any(|it| it.text == "result")
     }
 
     /// Where it is written, if it is part of a sentence at `sentence`.
@@ -115,15 +135,31 @@ impl Formula {
         }
     }
 
+    /// Of a list of responses, whether the last is about what is returned.
+    pub(super) fn ends_with_result(&self) -> bool {
+        match self {
+            Self::Binary(BinaryOp::And, _, last) => last.ends_with_result(),
+            _ => {
+                self.parts().contains(&&Self::Result)
+                    || self.terms().any(Term::names_result)
+                    || self.events().any(|it| it.happening == Happening::ReturnsNew)
+            }
+        }
+    }
+
     /// As one C expression, if it is only terms and operators.
     pub(super) fn in_c(&self) -> Option<String> {
         let operand = |it: &Self| {
             let text = it.in_c()?;
-            let is_tight = matches!(it, Self::Binary(op, ..) if op.is_comparison()) || !text.contains(' ');
+            let is_tight = match *text::parse(&text).ok()?.form {
+                Form::Binary(op, ..) => op.is_comparison() && matches!(self, Self::Binary(op, ..) if op.is_logical()),
+                ref other => !matches!(other, Form::Select(..) | Form::Quantified(..)),
+            };
             Some(if is_tight { text } else { format!("({text})") })
         };
         match self {
-            Self::Term(term) | Self::Joined { term, .. } => Some(term.text.clone()),
+            Self::Term(term) => Some(term.text.clone()),
+            Self::Joined { term, .. } if term.is_condition() => Some(term.text.clone()),
             Self::Result => Some("result".into()),
             Self::Before(inner) => inner.in_c(),
             Self::Not(inner) => Some(format!("!({})", inner.in_c()?)),

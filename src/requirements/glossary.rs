@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{
-    Event, Term, language,
+    Event, Term, grammar, language,
     language::LANGUAGES,
     passage::{Passage, Token, tokens},
 };
@@ -128,9 +128,11 @@ impl Glossary {
 
     /// That a call of this outside function fails.
     pub(super) fn failure_of(&self, callee: Term) -> Event {
-        let condition = self.outcome(&callee.text, true, true).and_then(|it| {
-            let text = if it.is_negated { it.code()?.into() } else { format!("!({})", it.code()?) };
-            Some(Term { defined_at: Some(it.source.clone()), ..Term::code(text, 0) })
+        let condition = self.outcome(&callee.text, true, true).map(|it| {
+            // Words that are no condition stay, so that the rules which need them are unread.
+            let code = grammar::in_c(&it.meaning).unwrap_or_else(|| it.meaning.text.clone());
+            let text = if it.is_negated { code } else { format!("!({code})") };
+            Term { defined_at: Some(it.source.clone()), ..Term::code(text, 0) }
         });
         Event::new(Happening::Fails, [callee].into_iter().chain(condition))
     }
@@ -138,8 +140,7 @@ impl Glossary {
     /// That any outside call fails.
     pub fn any_error(&self) -> Event {
         let listed = self.outcomes.iter().flat_map(|it| &it.functions).unique();
-        let pairs = listed.map(|name| self.failure_of(Term::code(name, 0)).operands).filter(|it| it.len() == 2);
-        Event::new(Happening::Error, pairs.flatten())
+        Event::new(Happening::Error, listed.flat_map(|name| self.failure_of(Term::code(name, 0)).operands))
     }
 }
 

@@ -55,6 +55,7 @@ pub struct Layout {
     pub to_column: Pattern,
     pub any_state: Pattern,
     pub any_of_these: Pattern,
+    pub exclusion: Pattern,
     pub these_things: Pattern,
 }
 
@@ -97,6 +98,7 @@ pub struct Conditions {
     pub does_not: Pattern,
     pub holds: Pattern,
     pub does_not_hold: Pattern,
+    pub not: Pattern,
     pub returns: Pattern,
     pub does_not_return: Pattern,
     pub is_called: Pattern,
@@ -186,7 +188,6 @@ pub struct Rules {
 
 #[derive(Debug, Deserialize)]
 pub struct Responses {
-    pub then: Pattern,
     pub and: Pattern,
     pub not: Pattern,
     pub returns: Pattern,

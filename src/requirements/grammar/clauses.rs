@@ -10,6 +10,7 @@ use crate::{
 
 pub const MIXED: &str = "it mixes \"and\" with \"or\"";
 const AFTER_NOT: &str = "the \"not\" could cover what follows it, or not; repeat the subject";
+const BEFORE_NOT: &str = "the denial could cover what comes before it, or not; write the condition as one C expression";
 
 pub enum Clause {
     Alone(Term),
@@ -20,6 +21,7 @@ pub enum Clause {
         has_verb: bool,
     },
     Holds(Formula),
+    DoesNotHold(Term),
     Call(Option<Term>, Formula),
 }
 
@@ -69,21 +71,27 @@ pub fn join(
 }
 
 fn formula(clauses: &[Clause], at: usize, joiner: Option<Joiner>) -> Formula {
-    let is_partial = |it: &&Clause| matches!(it, Clause::Alone(_) | Clause::Continued { .. });
-    let before = clauses[..at].iter().rev().find(|it| !is_partial(it)).and_then(comparison);
+    let before = last_comparison(&clauses[..at]);
     match &clauses[at] {
         Clause::Compared(subject, test) => test.clone().of(&Formula::Term(subject.clone())),
         Clause::Holds(formula) | Clause::Call(_, formula) => formula.clone(),
+        Clause::DoesNotHold(term) => Formula::Term(term.clone()).negated(),
         Clause::Continued { test, has_verb } => match before {
             Some((_, earlier)) if earlier.is_negated() && !has_verb => Formula::Unclear(AFTER_NOT.into()),
             Some((subject, _)) => test.clone().of(&Formula::Term(subject.clone())),
             None => Formula::Unclear("one of its comparisons has no subject; name it".into()),
         },
         Clause::Alone(term) => {
-            let after = clauses[at..].iter().find(|it| !matches!(it, Clause::Alone(_))).and_then(comparison);
+            let next = clauses[at..].iter().find(|it| !matches!(it, Clause::Alone(_)));
+            let after = next.and_then(comparison);
+            // As in "`a > 0` or `b > 0` is false".
+            let is_denied = after.is_some_and(|(subject, test)| subject.is_condition() && !test.is_truth());
+            if is_denied || matches!(next, Some(Clause::DoesNotHold(_))) {
+                return Formula::Unclear(BEFORE_NOT.into());
+            }
             let joins_subjects = |(_, test): &(_, &Test)| joiner != Some(Joiner::And) || test.is_plural();
             let (after, is_or) = (after.filter(joins_subjects), joiner == Some(Joiner::Or));
-            let is_worded = |it: &Clause| !matches!(it, Clause::Alone(_) | Clause::Holds(_));
+            let is_worded = |it: &Clause| !matches!(it, Clause::Alone(_) | Clause::Holds(_) | Clause::DoesNotHold(_));
             let is_doubtful = match is_or {
                 true => clauses.iter().any(is_worded),
                 false => after.is_some() || before.is_some_and(|(_, test)| !test.is_equality()),
@@ -100,6 +108,15 @@ fn formula(clauses: &[Clause], at: usize, joiner: Option<Joiner>) -> Formula {
             if is_doubtful { joined } else { Formula::Term(term.clone()) }
         }
     }
+}
+
+/// The subject that the clauses end on, with the last thing that they say of it.
+fn last_comparison(clauses: &[Clause]) -> Option<(&Term, &Test)> {
+    clauses.iter().fold(None, |last, clause| match clause {
+        Clause::Alone(_) => last,
+        Clause::Continued { test, .. } => last.map(|(subject, _)| (subject, test)),
+        whole => comparison(whole),
+    })
 }
 
 fn comparison(clause: &Clause) -> Option<(&Term, &Test)> {

@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
         let stated = alt((
             self.phrase(&words.is_held, Self::subject).map(held),
             unheld,
-            self.phrase(&words.does_not_hold, Self::subject).map(|term| Formula::Term(term).negated()),
+            self.phrase(&words.not, Self::subject).map(|term| Formula::Term(term).negated()),
             self.phrase(&words.holds, Self::subject).map(Formula::Term),
         ));
         alt((
@@ -126,6 +126,7 @@ impl<'a> Reader<'a> {
             self.part(Self::mishap).map(|formula| Clause::Call(None, formula)),
             self.part(Self::about_a_call),
             stated.map(Clause::Holds),
+            self.phrase(&words.does_not_hold, Self::subject).map(Clause::DoesNotHold),
             (self.part(Self::subject), opt(self.part(Self::predicate))).map(compared),
         ))
         .parse(text)

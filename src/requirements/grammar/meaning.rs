@@ -61,7 +61,7 @@ pub struct Context {
     pub moves: Option<Result<Vec<Move>, String>>,
     /// The last sentence, if it was a rule about a call.
     last_call: Option<(Term, Vec<Branch>)>,
-    /// How many sentences have opened a condition.
+    /// How many conditions the sentences have opened.
     conditions: usize,
     has_rule: bool,
     /// The first of them went on from the items before.
@@ -102,7 +102,7 @@ impl Context {
 
     fn forms(&mut self, statement: Statement, earlier: Option<(Term, Vec<Branch>)>) -> Reading<Vec<Form>> {
         let Statement { is_otherwise, limits, claim } = statement;
-        self.conditions += usize::from(!is_otherwise && !limits.is_empty());
+        self.conditions += if is_otherwise { 0 } else { limits.len() };
         let (when, once): (Vec<_>, Vec<_>) = limits.into_iter().partition_map(|limit| match limit {
             Limit::When(condition) => Either::Left(condition),
             Limit::Once(condition) => Either::Right(condition),

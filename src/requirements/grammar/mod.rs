@@ -102,6 +102,15 @@ pub fn values(cell: &Passage, glossary: &Glossary) -> Result<Option<Vec<Term>>, 
     }
 }
 
+/// A condition in words as one C expression, if it can be one.
+pub fn in_c(condition: &Passage) -> Option<String> {
+    let (glossary, progress) = (Glossary::default(), Progress::of(condition));
+    Reader::new(condition, &glossary, &progress).in_any_language(|it| {
+        let (rest, found) = it.condition(&condition.text).ok()?;
+        it.end(rest).ok().and(found.formula.in_c())
+    })
+}
+
 /// How far the attempts to read a sentence have got. nom forgets that of an abandoned branch.
 struct Progress {
     unread: Cell<usize>,

@@ -17,23 +17,26 @@ use crate::{
     },
 };
 
+const OPEN_COMPARISON: &str =
+    "the value after \"or\" could be part of the comparison before it, or not; write \"ensure `…`\" with `result`";
+
 struct Response {
-    ensures: Formula,
+    /// `None` is a bare *return*.
+    ensures: Option<Formula>,
     /// It has an *or* in words.
     is_choice: bool,
 }
 
 impl From<Formula> for Response {
     fn from(ensures: Formula) -> Self {
-        Self { ensures, is_choice: false }
+        Self { ensures: Some(ensures), is_choice: false }
     }
 }
 
 impl<'a> Reader<'a> {
     /// *shall RESPONSE, RESPONSE and RESPONSE*
     pub(super) fn responses(&self, text: &'a str) -> Parsed<'a, Formula> {
-        let words = &self.words.responses;
-        let joiner = alt((self.words(&words.and), self.words(&words.then)));
+        let joiner = self.words(&self.words.responses.and);
         let needs_modal = !self.is_present && self.defined_at.is_none();
         let further = || alt((self.part(Self::demanded), self.part(Self::without_modal)));
         // In "`f` clears `x` and shall return 0", the last response has it.
@@ -42,7 +45,8 @@ impl<'a> Reader<'a> {
             if !rest.is_empty() && (first.is_choice || rest.iter().any(|response| response.is_choice)) {
                 return Formula::Unclear(format!("{MIXED}; write a sentence for each response"));
             }
-            Formula::chain(And, first.ensures, rest.into_iter().map(|response| response.ensures))
+            let ensured = [first].into_iter().chain(rest).filter_map(|response| response.ensures);
+            ensured.reduce(Formula::and).unwrap_or_else(changes_nothing)
         };
         let mut responses = consumed((further(), many_m_n(0, MAX_LIST, preceded(joiner, further()))));
         let (rest, (written, responses)) = responses.parse(text)?;
@@ -121,7 +125,7 @@ impl<'a> Reader<'a> {
             self.phrase(&words.leave_unchanged, Self::each_unchanged),
         ));
         let ensure = (self.phrase(&words.ensure, Self::plain_condition))
-            .map(|condition| Response { ensures: condition.formula, is_choice: condition.joiner == Some(Or) });
+            .map(|condition| Response { is_choice: condition.joiner == Some(Or), ..condition.formula.into() });
         let ending = alt((self.words(&words.succeed), self.words(&words.fail)));
         alt((
             self.part(Self::defined_response).map(Response::from),
@@ -130,7 +134,7 @@ impl<'a> Reader<'a> {
             self.phrase(&words.returns, Self::any_returned),
             update.map(Response::from),
             ensure,
-            value(changes_nothing(), self.words(&words.only_return)).map(Response::from),
+            self.words(&words.only_return).map(|()| Response { ensures: None, is_choice: false }),
         ))
         .parse(text)
     }
@@ -145,7 +149,7 @@ impl<'a> Reader<'a> {
         alt((
             self.part(Self::defined_response).map(Formula::negated),
             self.part(Self::ending).map(Formula::negated),
-            self.phrase(&words.returns, Self::any_returned).map(|response| response.ensures.negated()),
+            self.phrase(&words.returns, Self::any_returned).map_opt(|response| response.ensures.map(Formula::negated)),
             self.phrase(&words.call, Self::any_of).map(|callees| each(Or, Happening::Calls, callees).negated()),
             self.phrase(&words.change, Self::none_changed),
             self.words(&words.block).map(|()| Formula::NeverBlocks),
@@ -157,9 +161,11 @@ impl<'a> Reader<'a> {
     }
 
     fn any_returned(&self, text: &'a str) -> Parsed<'a, Response> {
-        let choice = |(first, rest): (_, Vec<_>)| Response {
-            is_choice: !rest.is_empty(),
-            ensures: Formula::chain(Or, first, rest),
+        let choice = |(first, rest): (_, Vec<_>)| {
+            if [&first].into_iter().chain(&rest).zip(&rest).any(|(before, next)| may_go_on(before, next)) {
+                return Formula::Unclear(OPEN_COMPARISON.into()).into();
+            }
+            Response { is_choice: !rest.is_empty(), ..Formula::chain(Or, first, rest).into() }
         };
         self.list(Self::returned, &self.words.values.or).map(choice).parse(text)
     }
@@ -177,6 +183,16 @@ impl<'a> Reader<'a> {
         let others = opt(preceded(self.words(&self.words.values.or), self.part(Self::each_unchanged)));
         let all = |(first, others): (_, Option<_>)| Formula::chain(And, first, others);
         (self.part(Self::each_unchanged), others).map(all).parse(text)
+    }
+}
+
+/// Whether the second returned value could be one more operand of the first: "other than 0 or 1", "above `a` or `b`".
+fn may_go_on(first: &Formula, second: &Formula) -> bool {
+    let is_literal = |operand: &Formula| operand.terms().all(Term::is_literal);
+    match (first, second) {
+        (Formula::Binary(Ne, ..), Formula::Binary(Eq, ..)) => true,
+        (Formula::Binary(Lt | Le | Gt | Ge, _, a), Formula::Binary(Eq, _, b)) => !is_literal(a) && !is_literal(b),
+        _ => false,
     }
 }
 

@@ -3,7 +3,7 @@
 use nom::{
     Parser,
     branch::alt,
-    combinator::{opt, peek, value},
+    combinator::{cond, opt, peek, value},
     multi::many_m_n,
     sequence::{preceded, terminated},
 };
@@ -31,14 +31,18 @@ const NEVER_BOTH: &str =
 impl<'a> Reader<'a> {
     /// The whole sentence: a statement, and any that are joined to it by *otherwise*.
     pub(super) fn statements(&self) -> Result<Vec<Statement>, nom::Err<()>> {
-        let statements = many_m_n(1, MAX_LIST, alt((self.part(Self::statement), self.part(Self::topic_first))));
+        let mut statements = many_m_n(1, MAX_LIST, alt((self.part(Self::statement), self.part(Self::topic_first))));
         let or_else = self.phrase(&self.words.rules.or_else, Self::returned);
         let last = or_else.map(|result| Statement {
             is_otherwise: true,
             limits: Vec::new(),
             claim: Claim::Call(None, result),
         });
-        let (_, (statements, last, ())) = (statements, opt(last), self.part(Self::end)).parse(&self.sentence.text)?;
+        let (rest, statements) = statements.parse(&self.sentence.text)?;
+        // In "set `x` to 1 if `P`, and 0 otherwise", the 0 is no result.
+        let returns =
+            matches!(statements.last(), Some(Statement { claim: Claim::Call(_, it), .. }) if it.ends_with_result());
+        let (_, last) = terminated(cond(returns, opt(last)).map(Option::flatten), self.part(Self::end)).parse(rest)?;
         Ok(statements.into_iter().chain(last).collect())
     }
 

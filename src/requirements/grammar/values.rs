@@ -6,7 +6,7 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::{tag, take_until1, take_while1},
-    character::complete::{char, multispace0, satisfy},
+    character::complete::{char, digit1, multispace0, satisfy},
     combinator::{not, opt, recognize, verify},
     multi::{many_m_n, many0_count, separated_list1},
     sequence::{delimited, preceded, terminated},
@@ -16,7 +16,7 @@ use super::{MAX_LIST, NO_MATCH, Parsed, Part, Reader};
 use crate::{
     requirements::{
         Formula, Term,
-        passage::{fold, is_word_char, tokens},
+        passage::{fold, is_word_char},
         pattern::Pattern,
     },
     spec::{
@@ -63,7 +63,12 @@ impl Test {
     }
 
     pub fn has_only_literals(&self) -> bool {
-        self.comparisons.iter().all(|(_, it)| it.text == "NULL" || it.text.parse::<i128>().is_ok())
+        self.comparisons.iter().all(|(_, it)| it.is_literal())
+    }
+
+    /// It says only that the value is not zero, as *true* does.
+    pub fn is_truth(&self) -> bool {
+        !self.is_negated && matches!(&self.comparisons[..], [(Ne, it)] if it.text == "0")
     }
 
     pub fn is_equality(&self) -> bool {
@@ -167,7 +172,9 @@ impl<'a> Reader<'a> {
         };
         let digits = verify(take_while1(is_word_char), is_number);
         let number = recognize((opt(satisfy(|c| matches!(fold(c), '-' | '+'))), digits));
-        let (rest, number) = preceded(multispace0, number).parse(text)?;
+        // In a list, "1,500" would be two numbers.
+        let thousands = (char(','), verify(digit1, |digits: &str| digits.len() == 3));
+        let (rest, number) = delimited(multispace0, number, not(thousands)).parse(text)?;
         self.reached(rest);
         Ok((rest, self.bare(number, text)))
     }
@@ -263,8 +270,7 @@ impl<'a> Reader<'a> {
         ));
         let such_that = self.phrase(&words.value_such_that, Self::named).map(Formula::Term);
         // A term may stand for what is returned, or for what is true of that.
-        let is_about_result =
-            |term: &Term| self.defined_at.is_some() && tokens(&term.text).any(|it| it.text == "result");
+        let is_about_result = |term: &Term| self.defined_at.is_some() && term.names_result();
         let value = alt((
             |text| self.defined(text, Self::returned),
             verify(self.part(Self::named), is_about_result).map(Formula::Term),

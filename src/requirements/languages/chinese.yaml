@@ -47,6 +47,7 @@ layout:
   to_column: "到|至|(下一|目标|新) 状态|次态"
   any_state: "(任意|任何) [状态]|*"
   any_of_these: "[满足] (以下|下列) (任一|任意一个|任何一个) (条件|情况) [成立]"
+  exclusion: "仅|只有|才|除非|否则"
   these_things: "(完成|执行) (以下|下列) (操作|动作)"
 
 values:
@@ -84,6 +85,7 @@ conditions:
   does_not: "不|未|没有"
   holds: "{1} 成立"
   does_not_hold: "{1} 不成立"
+  not: "并非 {1}"
   returns: "{1} 返回 [了] {2}"
   does_not_return: "{1} (不|未|没有) 返回 {2}"
   is_called: "{1} 被调用|调用 {1}"
@@ -158,8 +160,7 @@ locks:
   never_called: "<holding> <shall_not> 调用 {1}|<shall_not> <holding> 调用 {1}|{1} <shall_not> <holding> <called>"
 
 responses:
-  and: "[,] (并且|并|且|同时)"
-  then: ",|、"
+  and: "[,] (并且|并|且|同时)|,|、"
   not: "不"
   future: "会"
   returns: "返回 {1}"
@@ -174,7 +175,7 @@ responses:
   fail: "[返回] 失败"
   and_return: "[,] (并且|并|且) 返回 {1}"
   change_nothing: "不 (做|作|进行|执行|产生) 任何 (改变|修改|更改|改动|操作|事情|事|效果)|不 (改变|修改) 任何 (状态|东西|内容)|什么 (也|都) 不 (做|改变)"
-  only_return: "[直接|立即] 返回"
+  only_return: "[直接] 返回"
   call: "调用 {1}"
   call_with: "调用 {1} [,] (参数为|传入) {2}|(以|使用|用) {2} [为参数|作为参数] 调用 {1}"
   free: "释放 {1}"

@@ -71,6 +71,8 @@ layout:
   any_state: "any [state]|*"
   # In a lead-in, what stands for each item under it: a condition, and a response.
   any_of_these: "(any|either) [one] of (the following|these) [conditions|cases] [holds|hold|applies|apply|occurs|(is|are) (true|met)]"
+  # With one of these, a sentence about any of several conditions is not one about each.
+  exclusion: "only|unless|except|otherwise|else"
   these_things: "do [all [of]|each of] the following"
 
 values:
@@ -112,7 +114,8 @@ conditions:
   is_not: "(is|are) not|isn't|aren't"
   does_not: "does not|doesn't"
   holds: "{1} holds"
-  does_not_hold: "{1} (does not|doesn't) hold|not {1}"
+  does_not_hold: "{1} (does not|doesn't) hold"
+  not: "not {1}"
   # Function {1}, and value {2}.
   returns: "{1} returns {2}"
   does_not_return: "{1} (does not|doesn't) return {2}"
@@ -124,7 +127,7 @@ conditions:
   comma: ","
   opener: "either|both"
   # A verb that shows that the subjects before it share it.
-  plural: "are|aren't"
+  plural: "are|aren't|exceed|equal|differ"
   is_held: "{1} is held"
   is_not_held: "{1} is not held"
   any_argument_is: "any [of (the|its)] [supplied|given|input|pointer] (parameters|parameter|arguments|argument) (is|are)"
@@ -207,12 +210,11 @@ locks:
 
 # An item with an ID may leave out "shall", so each verb is here in the present tense too.
 responses:
-  # Before the last response, and before any other.
-  and: "[,] and [also|then]"
-  then: ","
+  # Between responses. They are in no order, so only a return may follow "then".
+  and: "[,] and [also]|,"
   not: "(does|will) not|doesn't|won't|not|never"
   future: "will"
-  returns: "<returns> {1}"
+  returns: "[then] <returns> {1}"
   # Target {1}, and value {2}.
   increase_by: "(increases|increase|increments|increment) {1} by {2}|(adds|add) {2} to {1}"
   decrease_by: "(decreases|decrease|decrements|decrement|reduces|reduce) {1} by {2}|(subtracts|subtract) {2} from {1}"
@@ -228,7 +230,7 @@ responses:
   and_return: "[,] (and [shall] <returns>|[by] returning) {1}"
   change_nothing: "[<returns> (and|without)] ((changes|change|does|do) nothing|(changing|doing) anything|(takes|take) no action
     |(has|have) no effect|(makes|make) no (changes|change))"
-  only_return: "[simply|just] <returns> [immediately|at once]"
+  only_return: "[then] [simply|just] <returns>"
   # Functions {1}, and arguments {2}.
   call: "(calls|call|invokes|invoke) {1}"
   call_with: "(calls|call|invokes|invoke) {1} [,] (with|passing [it]) {2} [as [the|its|an|a] <role>]"
