@@ -215,6 +215,32 @@ fn what_c_reads_otherwise_than_people_do_is_unread() {
 }
 
 #[test]
+fn each_item_under_a_lead_in_is_read_as_all_of_them_mean_it() {
+    let code = Code::of_page(MANUAL);
+    let kinds = |text| code.bind(text).readings.iter().map(|it| it.formal.split(' ').next().unwrap()).join(" ");
+    let cases = "any of the following holds:\n- `amount` is 1, or\n- `amount` is 2";
+    let text = format!(
+        "R1: `card_pay` shall return 0 if {cases}\n\nR2: `card_pay` shall return 0 unless {cases}\n\n\
+         R3: `card_pay` shall:\n- return 0, or\n- return -1\n\nR4: When `amount` is 1:\n- `card_pay` returns 0.\n\n\
+         # Assumptions\n`card_pay` must be called only when {cases}"
+    );
+    assert_eq!(kinds(&text), "when when unread: unread: card_pay when unread: unread: unread:");
+}
+
+#[test]
+fn pointers_that_the_code_compares_bound_verdicts() {
+    let code = Code::new(
+        "static int *kept; static void (*hook)(void);
+         void keep(int *p, void (*cb)(void)) { kept = p; hook = cb; }
+         int has(int *p, void (*cb)(void)) { return p == kept && cb == hook; }",
+    );
+    assert_eq!(
+        code.bind("").limits,
+        ["In `has`, `p` points to 1 element.", "In `has`, `cb` is always the same function."]
+    );
+}
+
+#[test]
 fn an_unknown_field_is_bad_input() {
     let error = Code::of_page(SENTENCES).try_bind("`pair.frist` shall never change.").unwrap_err().to_string();
     assert!(error.contains("req.md:1") && error.contains("`frist`") && error.contains("`first`"), "{error}");

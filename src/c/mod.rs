@@ -210,6 +210,13 @@ impl Program {
         self.routine(name).is_some()
     }
 
+    /// Whether the reader keeps what this outside function gives within a range, by masking the bits that it chooses.
+    pub fn limits_result(&self, name: &str) -> bool {
+        let meaning = self.routine(name).and_then(|id| self.tree.routines[id].meaning());
+        use Meaning::*;
+        matches!(meaning, Some(AnyUpTo | ReadClock | Format | Send | Receive))
+    }
+
     /// The functions that this one calls in the C, directly or not.
     pub fn callees(&self, function: &str) -> BTreeSet<Name> {
         let reached = self.routine(function).into_iter().flat_map(|routine| self.facts.reached_from(routine));

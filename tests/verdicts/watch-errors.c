@@ -1,5 +1,5 @@
 // assume: Calls are never concurrent.
-// define: fails | `result < 0` | `send`
+// define: fails | `result` is negative | `send`
 // define: succeeds | `result == 0`
 // proved: If `send` fails, `post` shall fail and change nothing.
 // proved: If allocation fails, `post` shall return -2.
@@ -14,6 +14,7 @@
 // violated: If `send` fails, `post_blindly` shall fail.
 // violated: If `send` fails, `post_blindly` shall change nothing.
 // vacuous: If any error occurs, `peek` shall return 0.
+// unknown: `stop` shall not call `abort`.
 // violated: determinism
 #include <stdlib.h>
 
@@ -38,3 +39,7 @@ int post_blindly(int value) {
 }
 
 int peek(void) { return last; }
+
+void stop(int now) {
+    if (now) abort();
+}

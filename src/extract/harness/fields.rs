@@ -56,6 +56,11 @@ impl Interface<'_> {
         (fields.len() <= MAX_FIELDS).then_some(fields)
     }
 
+    pub fn pointers_and_fields(&self, function: FunctionId) -> impl Iterator<Item = Pointer> {
+        let parameters = self.pointers(function).iter();
+        parameters.clone().cloned().chain(parameters.filter_map(move |whole| self.fields(function, whole)).flatten())
+    }
+
     /// Fails with why there is no safe guess.
     pub(super) fn guess_field(&self, pointer: &Pointer, place: &Place) -> Result<Guess, Unmodelled> {
         let (Pointer { name, usage, .. }, layout) = (pointer, &self.program.spec.layout);

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     c,
     spec::{
-        BinaryOp, EffectKind, Expr, ExprKind, FunctionId, Lifetime, LocalId, Name, Operation, Place, Role, Spec, Step,
-        Type, Unmodelled, c_name,
+        BinaryOp, EffectKind, Expr, ExprKind, Function, FunctionId, Lifetime, LocalId, Name, Operation, Place, Role,
+        Spec, Step, Type, Unmodelled, c_name,
     },
 };
 
@@ -86,6 +86,10 @@ impl Pointer {
 
     pub fn is_field(&self) -> bool {
         self.field.is_some()
+    }
+
+    pub fn place(&self, function: &Function) -> Place {
+        self.field.clone().unwrap_or_else(|| function.local_place(self.local))
     }
 
     pub(super) fn points_to(&self, ty: &Type) -> bool {

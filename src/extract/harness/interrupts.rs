@@ -12,13 +12,12 @@ use crate::{
     analysis::{
         flow::Flow,
         points_to::{Object, PointsTo},
-        region::may_alias,
         sharing::Sharing,
         waits,
     },
     c,
     spec::{
-        BinaryOp, Case, Choice, Exit, Expr, Function, FunctionId, LocalKind, Name, Operation, Ordering, Place,
+        BinaryOp, Case, Choice, Exit, Expr, Function, FunctionId, Layout, LocalKind, Name, Operation, Ordering, Place,
         Projection, Role, Spec, Step, StepId, Type, Unmodelled, Update, fold,
     },
 };
@@ -188,18 +187,20 @@ pub fn can_be_atomic(place: &Place) -> bool {
     place.global().is_some() || (place.is_shared() && last_field(place).is_some())
 }
 
-/// Makes atomic each step that can access nothing but the place. Through a pointer, that is any such field.
+/// Makes atomic each step that can access nothing but the place. Through a pointer, that is this part of any such struct.
 pub fn make_atomic(spec: &mut Spec, named: &Place) {
     let points_to = PointsTo::new(spec);
-    let has_index = matches!(named.path.last(), Some((Projection::Index(_), _)));
+    // A pointer to an inner struct shows the way only if there is no other of its type.
+    let is_sole = |ty: &Type| count_of(&spec.layout, ty, &named.root_ty) == 1;
+    let inner = (0..named.path.len()).filter(|&at| is_sole(&named.path[at].1));
+    let inner =
+        inner.map(|at| (&named.path[at].1, &named.path[at + 1..])).filter(|(ty, _)| matches!(ty, Type::Struct(_)));
+    let ways = [(&named.root_ty, &named.path[..])].into_iter().chain(inner).collect_vec();
     for (id, function) in &mut spec.functions {
         let is_named = |place: &Place| {
             let is_in_global = |global| points_to.objects(id, place).into_iter().eq([Object::Global(global)]);
             named.global().is_none_or(is_in_global)
-                && last_field(named).is_none_or(|(whole, name)| {
-                    place.projections().any(|it| it == (whole, &Projection::Field(name.clone())))
-                })
-                && (!has_index || (place.is_fixed() && place.path.len() >= named.path.len() && may_alias(place, named)))
+                && (named.path.is_empty() || ways.iter().any(|(whole, way)| is_within(place, whole, way)))
         };
         for step in function.steps.values_mut().filter(|step| step.operation.is_none() && step.atomic.is_none()) {
             let stored = step.cases.iter().flat_map(|case| &case.updates).map(|update| &update.place);
@@ -209,6 +210,26 @@ pub fn make_atomic(spec: &mut Spec, named: &Place) {
                 step.atomic = Some(Ordering::SeqCst);
             }
         }
+    }
+}
+
+/// Whether the place lies in the part that the way leads to, from something of that type.
+fn is_within(place: &Place, whole: &Type, way: &[(Projection, Type)]) -> bool {
+    let is_same = |((a, _), (b, _)): (&(Projection, Type), &(Projection, Type))| match (a, b) {
+        (Projection::Index(a), Projection::Index(b)) => a.as_const().is_some() && a.as_const() == b.as_const(),
+        _ => a == b,
+    };
+    let types = [&place.root_ty].into_iter().chain(place.path.iter().map(|(_, ty)| ty));
+    let mut rests = types.positions(|ty| ty == whole).map(|at| &place.path[at..]);
+    rests.any(|rest| rest.len() >= way.len() && rest.iter().zip(way).all(is_same))
+}
+
+/// How many parts of that type the whole has.
+fn count_of(layout: &Layout, part: &Type, whole: &Type) -> u64 {
+    match whole {
+        _ if whole == part => 1,
+        Type::Array(element, length) => count_of(layout, part, element).saturating_mul(*length),
+        _ => layout.fields(whole).iter().map(|field| count_of(layout, part, &field.ty)).fold(0, u64::saturating_add),
     }
 }
 

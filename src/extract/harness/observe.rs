@@ -4,7 +4,9 @@ use super::{
     Argument, Client, Harness, Making, Memory, Object,
     edit::{Places, non_null, pointer_of, same_part, uncast},
 };
-use crate::spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalKind, Place, Quantified, Rewriter, Spec, Type, fold};
+use crate::spec::{
+    BinaryOp, Expr, ExprKind, FunctionId, Lifetime, LocalKind, Place, Quantified, Rewriter, Spec, Type, fold,
+};
 
 /// Where in a rule an expression stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,6 +15,8 @@ pub enum Moment {
     /// Inside `old`.
     Before,
     After,
+    /// After, even of memory that the function never writes.
+    Return,
 }
 
 impl Harness {
@@ -105,6 +109,13 @@ fn copied(client: &Client, expr: &Expr, moment: Moment, ranges: &[&Quantified]) 
             Quantified { from, to, body: copied(client, &it.body, moment, &inner.collect::<Vec<_>>()), ..it.clone() }
                 .expr()
         }
+        // That the memory is unchanged would otherwise be true of any code.
+        ExprKind::Binary(BinaryOp::Eq, a, b) if moment == Moment::After && a != b => {
+            let [left, right] = [a, b].map(|it| copied(client, it, moment, ranges));
+            let [left, right] =
+                if left == right { [a, b].map(|it| copied(client, it, Moment::Return, ranges)) } else { [left, right] };
+            Expr::binary(BinaryOp::Eq, left, right)
+        }
         other => Expr::new(other.map(&mut |operand| copied(client, operand, moment, ranges)), expr.ty().clone()),
     }
 }
@@ -112,7 +123,12 @@ fn copied(client: &Client, expr: &Expr, moment: Moment, ranges: &[&Quantified]) 
 impl Memory {
     /// A condition reads what the function is given, or else what it gives back.
     fn copy(&self, moment: Moment, offset: Option<&Expr>, ranges: &[&Quantified]) -> Option<Place> {
-        let is_before = !self.is_written || moment == Moment::Before || moment == Moment::Condition && self.is_read;
+        let is_before = match moment {
+            Moment::Before => true,
+            Moment::Condition => self.is_read || !self.is_written,
+            Moment::After => !self.is_written,
+            Moment::Return => self.lifetime == Lifetime::Heap,
+        };
         if *self.before.ty() != self.element && self.before.ty().is_scalar() {
             return None;
         }

@@ -16,11 +16,11 @@ pub struct Call {
     pub result: Expr,
 }
 
-/// `is_declared` says that the user's files declare it, so that it may return any number of its type.
-pub fn calls(spec: &Spec, name: &str, is_declared: bool) -> Vec<Call> {
+/// `is_limited` says that the reader masks its result. Any other mask is the C's own.
+pub fn calls(spec: &Spec, name: &str, is_limited: bool) -> Vec<Call> {
     let call = |id, function: &Function, step, code: &Step| match &code.operation {
         Some(Operation::Choose { into, choice: Choice::Outside(outside) }) if **outside == *name => {
-            let result = value_from(function, into, is_declared).filter(|_| is_last_of_call(function, into))?;
+            let result = value_from(function, into, is_limited).filter(|_| is_last_of_call(function, into))?;
             Some(Call { function: id, step, result })
         }
         _ => None,
@@ -36,13 +36,13 @@ pub(super) fn is_last_of_call(function: &Function, into: &Place) -> bool {
 }
 
 /// What the C gets, if it uses that. A pointer, a time or a random number is made by masking the chosen bits.
-fn value_from(function: &Function, chosen: &Place, is_declared: bool) -> Option<Expr> {
+fn value_from(function: &Function, chosen: &Place, is_limited: bool) -> Option<Expr> {
     let is_masked = |it: &Expr| matches!(it.kind(), ExprKind::Binary(BinaryOp::BitAnd, a, b) if a.as_read() == Some(chosen) && b.as_const().is_some());
     let mut values = Vec::new();
     for expr in function.steps.values().flat_map(Step::expressions) {
         expr.walk(&mut |part| match part.kind() {
             ExprKind::Cast(bits) if part.ty().is_pointer() && is_masked(bits) => values.push(part),
-            _ if part.as_read() == Some(chosen) || !is_declared && is_masked(part) => values.push(part),
+            _ if part.as_read() == Some(chosen) || is_limited && is_masked(part) => values.push(part),
             _ => {}
         });
     }
@@ -86,7 +86,7 @@ pub fn failure(function: &Function, step: &Step) -> Option<Expr> {
     match step.operation.as_ref()? {
         Operation::Choose { into, choice: Choice::Failure(_) } => Some(into.read()),
         Operation::Choose { into, choice: Choice::Outside(_) } => {
-            value_from(function, into, true).filter(|it| it.ty().is_pointer()).map(|it| fold::not(non_null(it)))
+            value_from(function, into, false).filter(|it| it.ty().is_pointer()).map(|it| fold::not(non_null(it)))
         }
         _ => None,
     }

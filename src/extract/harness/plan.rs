@@ -74,7 +74,7 @@ impl Planner<'_> {
     fn argument(&mut self, pointer: &Pointer) -> Result<Argument, Unmodelled> {
         Ok(Argument {
             name: identifier(&pointer.name),
-            place: pointer.field.clone().unwrap_or_else(|| self.function.local_place(pointer.local)),
+            place: pointer.place(self.function),
             may_be_null: self.habits.may_be_null.contains(&(self.id, pointer.name.clone())),
             passed: self.passed(pointer)?,
         })
@@ -209,13 +209,23 @@ impl Planner<'_> {
             longest: None,
             lifetime: if usage.is_freed { Lifetime::Heap } else { Lifetime::Caller },
             holds_object: false,
-            is_read: usage.is_read || usage.escapes,
+            is_read: usage.is_read || usage.escapes || self.is_read_by_assumption(pointer),
             is_written: (usage.is_written || usage.escapes) && !usage.is_freed,
             escapes: usage.escapes,
             makes_locks: has_locks && !usage.initialises_lock,
             before,
             after,
         }
+    }
+
+    /// By a condition on the call, or by the size of another argument.
+    fn is_read_by_assumption(&self, pointer: &Pointer) -> bool {
+        let sizes = self.habits.targets.iter().filter_map(|((id, _), target)| match target {
+            Target::Elements(size) | Target::Bytes(size) if *id == self.id => Some(size),
+            _ => None,
+        });
+        let (own, reads) = (pointer.place(self.function), sizes.chain(&self.function.requires).flat_map(Expr::reads));
+        reads.filter_map(pointer_of).any(|through| through.reads().contains(&&own))
     }
 
     /// Engines judge `requires` before the client has worked out its arguments, so the client judges those parts.

@@ -12,12 +12,14 @@ use crate::spec::{
 pub struct Usage {
     /// It is compared with NULL, other than in an assertion.
     pub is_tested: bool,
+    /// It is compared with a pointer that is no copy of it, and no constant.
+    pub is_compared: bool,
     pub is_read: bool,
     pub is_written: bool,
     pub is_freed: bool,
     pub initialises_lock: bool,
     pub destroys_lock: bool,
-    /// It is stored where it may outlive the call.
+    /// It is stored where it may outlive the call, or is lost sight of.
     pub escapes: bool,
     /// It goes to a function that is not inlined.
     pub is_passed_on: bool,
@@ -105,6 +107,22 @@ impl Copies {
         function.steps.values().flat_map(Step::expressions).any(|it| it.any(&is_distance))
     }
 
+    fn are_compared_by(&self, step: &Step) -> bool {
+        // Pointers are put in order as numbers.
+        let pointer = |it: &Expr| match it.kind() {
+            ExprKind::Cast(inner) if !it.ty().is_pointer() => inner.clone(),
+            _ => it.clone(),
+        };
+        let is_other = |it: &Expr| it.ty().is_pointer() && self.kinship(it).is_none() && !it.reads().is_empty();
+        let compares = |part: &Expr| match part.kind() {
+            ExprKind::Binary(op, a, b) if op.is_comparison() => {
+                [(a, b), (b, a)].iter().any(|(own, other)| self.include(&pointer(own)) && is_other(&pointer(other)))
+            }
+            _ => false,
+        };
+        written_expressions(step).any(|it| it.any(&compares))
+    }
+
     pub fn are_freed_by(&self, case: &Case) -> bool {
         case.effects.iter().any(|it| matches!(&it.kind, EffectKind::Free(block, Lifetime::Heap) if self.include(block)))
     }
@@ -114,16 +132,20 @@ fn variable(place: &Place) -> Option<LocalId> {
     place.local().filter(|_| place.path.is_empty())
 }
 
+/// Those of the C, without the reader's checks.
+fn written_expressions(step: &Step) -> impl Iterator<Item = &Expr> {
+    let cases = step.cases.iter().filter(|case| !matches!(case.exit, Exit::Fail(..) | Exit::Unsupported(_)));
+    step.operation.iter().flat_map(Operation::expressions).chain(cases.flat_map(Case::expressions))
+}
+
 /// The pointers that the step compares with NULL, other than to assert or to check something.
 fn tested<'a>(function: &Function, step: &'a Step) -> Vec<&'a Expr> {
     let asserts = step.successors().any(|next| {
         let first = function.steps[next].cases.first();
         first.is_some_and(|case| case.guard.is_true() && matches!(case.exit, Exit::Fail(BuiltIn::Assertion, _)))
     });
-    let cases =
-        step.cases.iter().filter(|case| !asserts && !matches!(case.exit, Exit::Fail(..) | Exit::Unsupported(_)));
     let mut pointers = Vec::new();
-    for expr in step.operation.iter().flat_map(Operation::expressions).chain(cases.flat_map(Case::expressions)) {
+    for expr in written_expressions(step).filter(|_| !asserts) {
         expr.walk(&mut |part| match part.kind() {
             ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, pointer, other) if other.is_false() => pointers.push(pointer),
             _ => {}
@@ -174,8 +196,12 @@ impl Usage {
         let mut usage = Self { copies, is_tested: is_tested(spec, function, parameter), ..Self::default() };
         let (mut pending, mut seen) = (vec![(function, usage.copies.clone())], HashSet::new());
         while let Some((id, copies)) = pending.pop() {
+            // What becomes of a callee's result is not followed.
+            let result = spec.functions[id].result().filter(|_| !seen.is_empty());
+            usage.escapes |= result.is_some_and(|it| copies.0.contains_key(&Holder::Local(it)));
             for step in spec.functions[id].steps.values() {
                 usage.note(step, &copies);
+                usage.is_compared |= copies.are_compared_by(step);
                 let Some(Operation::Call { function, arguments, .. } | Operation::Spawn { function, arguments, .. }) =
                     &step.operation
                 else {

@@ -109,6 +109,11 @@ impl<'a> Assumptions<'a> {
         readings
     }
 
+    /// Has clients pass NULL wherever these rules, or earlier guesses, allow for it.
+    pub fn expect_nulls<'f>(&mut self, forms: impl IntoIterator<Item = &'f Form>) {
+        self.clients.nulls = forms.into_iter().flat_map(|form| self.clients.expected_nulls(form)).collect();
+    }
+
     pub fn finish(mut self) -> Settled {
         let open =
             self.spec.with_role(Role::Initialiser).filter(|id| !self.conditions.contains_key(&(*id, Moment::Return)));
@@ -246,7 +251,16 @@ impl<'a> Assumptions<'a> {
                 self.require(conditions, Moment::Return).join(", and ")
             }
             Assumed::Requires(condition) => {
-                let conditions = self.preconditions(names, condition, source)?;
+                let conditions = match condition {
+                    Formula::Not(excluded) => {
+                        let excluded = self.preconditions(names, excluded, source)?.into_iter();
+                        excluded.map(|(id, it)| (id, formula::unless(it))).collect()
+                    }
+                    _ => self.preconditions(names, condition, source)?,
+                };
+                if conditions.iter().any(|(_, it)| self.clients.needs_own_lock(it)) {
+                    return unread("clients lock only through the API, which never leaves that mutex held".into());
+                }
                 self.require(conditions, Moment::Call).join(", and ")
             }
             Assumed::ReturnsAnything => {
@@ -364,10 +378,9 @@ impl<'a> Assumptions<'a> {
 
     /// Takes on a condition on the results of outside functions, and prints it.
     fn limit(&mut self, names: &[Term], result: &Formula, source: &Source) -> Binding<String> {
-        let declared = self.symbols.program.function_names();
         let mut limited = Vec::new();
         for name in names {
-            let calls = outside::calls(&self.spec, &name.text, declared.iter().any(|it| **it == *name.text));
+            let calls = outside::calls(&self.spec, &name.text, self.symbols.program.limits_result(&name.text));
             if calls.is_empty() {
                 return no_outside_function(name);
             }

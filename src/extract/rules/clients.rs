@@ -1,12 +1,15 @@
 //! The assumptions, stated or guessed, about what clients pass and how many call at once.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::{Binding, assumptions::unread, formula::Lowering, names::Symbols, reading};
 use crate::{
+    analysis::region::may_alias,
     extract::harness::{Guess, Habits, Interface, Pointer, Provenance, Target},
     requirements::{Formula, Passed, Term},
-    spec::{Expr, FunctionId, Role, Source, Spec, Type, c_name, fold},
+    spec::{Expr, ExprKind, FunctionId, Name, Place, Role, Source, Spec, Type, c_name, fold},
 };
 
 /// Enough for a list to have a middle.
@@ -21,11 +24,14 @@ pub struct Clients<'a> {
     pub habits: Habits,
     is_sharing_stated: bool,
     pub is_call_back_limited: bool,
+    /// The pointers that are guessed to be NULL at times, whether or not the function tests for that.
+    pub nulls: HashSet<(FunctionId, Name)>,
 }
 
 impl<'a> Clients<'a> {
     pub fn new(symbols: &'a Symbols, interface: Interface<'a>) -> Self {
-        Self { symbols, interface, habits: Habits::default(), is_sharing_stated: false, is_call_back_limited: false }
+        let (habits, nulls) = Default::default();
+        Self { symbols, interface, habits, is_sharing_stated: false, is_call_back_limited: false, nulls }
     }
 
     pub fn share(&mut self, spec: &Spec, name: &Term) -> Binding<String> {
@@ -46,6 +52,20 @@ impl<'a> Clients<'a> {
         };
         self.habits.crowds.push((functions, limit));
         Ok(limit)
+    }
+
+    /// Whether the condition needs a mutex to be held that no function only takes, or only gives back.
+    pub fn needs_own_lock(&self, condition: &Expr) -> bool {
+        let spans_calls = |mutex: &Place| {
+            called(self.symbols.spec).any(|id| {
+                let steps = self.interface.reached_steps(id);
+                let takes = steps.iter().filter_map(|it| it.operation.as_ref()?.mutex()).any(|it| may_alias(it, mutex));
+                takes != self.interface.has_effect(id, |kind| kind.released().is_some_and(|it| may_alias(it, mutex)))
+            })
+        };
+        let is_never_held = |part: &Expr| matches!(part.kind(), ExprKind::Held(mutex) if !spans_calls(mutex));
+        condition.any(&is_never_held)
+            && fold::rewrite(condition, &mut |part| is_never_held(part).then(|| Expr::bool(false))).is_false()
     }
 
     fn constant(&self, number: &Formula, source: &Source) -> Binding<Option<i128>> {
@@ -221,10 +241,17 @@ impl<'a> Clients<'a> {
                 let Ok(guess) = self.interface.guess(id, &pointer, object.as_ref()) else { continue };
                 let sentence = format!("{subject} {}.", predicate(&guess, spec));
                 is_null = matches!(guess, Guess::Null);
-                limits.extend(matches!(guess, Guess::Null | Guess::Itself).then(|| sentence.clone()));
+                // Such memory is new in each call, so no other pointer is ever equal to it.
+                let is_apart =
+                    pointer.usage.is_compared && matches!(guess, Guess::Elements(_) | Guess::Bytes(_) | Guess::Text);
+                limits.extend((is_apart || matches!(guess, Guess::Null | Guess::Itself)).then(|| sentence.clone()));
                 guesses.push(sentence);
             }
-            if pointer.usage.is_tested && !is_null && !self.habits.may_be_null.contains(&key) {
+            if pointer.is_callback() && pointer.usage.is_compared && !is_null {
+                limits.push(format!("{subject} is always the same function."));
+            }
+            let has_case = pointer.usage.is_tested || self.nulls.contains(&key);
+            if has_case && !is_null && !self.habits.may_be_null.contains(&key) {
                 guesses.push(format!("{subject} may be NULL."));
             }
         }

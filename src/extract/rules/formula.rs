@@ -3,6 +3,7 @@
 use super::{
     Binding, Refusal,
     names::{InScope, Symbols},
+    pitfalls,
 };
 use crate::{
     error::Diagnostic,
@@ -78,10 +79,6 @@ impl<'a> Lowering<'a> {
         let condition = self.truth(formula)?;
         if condition.any(&|part| *part.kind() == ExprKind::HoldsAnyLock) {
             return Err(Refusal::Unread("a rule cannot use `holds_any_lock()`; write `held(m)`".into()));
-        }
-        if condition.any(&is_misleading) {
-            let help = "write `a <= x && x <= b` for `a <= x <= b`, and `(x & m) == 0` for `x & m == 0`";
-            return Err(Refusal::Unread(format!("C would take a comparison here as the number 0 or 1; {help}")));
         }
         Ok(condition)
     }
@@ -164,7 +161,10 @@ impl<'a> Lowering<'a> {
             Formula::Unchanged(term) => self.unchanged(term),
             Formula::Result => self.typed(operand(0), vec![self.names.result()?]),
             Formula::Before(inner) => Ok(before(&self.value(inner)?)),
-            Formula::Not(inner) => Ok(not(self.truth(inner)?)),
+            Formula::Not(inner) => match inner.events().find_map(|it| self.names.noted(it).ok()?.unseen) {
+                Some(why) => Err(Refusal::Unsupported(why)),
+                None => Ok(not(self.truth(inner)?)),
+            },
             Formula::Binary(op, a, b) if op.is_logical() => Ok(Expr::binary(*op, self.truth(a)?, self.truth(b)?)),
             Formula::Binary(op, a, b) => self.operated(*op, self.value(a)?, self.value(b)?),
             Formula::Unclear(reason) => Err(Refusal::Unread(reason.clone())),
@@ -223,7 +223,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn parse(&self, term: &Term) -> Binding<Syntax> {
-        text::parse(&term.text).map_err(|error| self.refusal(term, error))
+        let syntax = text::parse(&term.text).map_err(|error| self.refusal(term, error))?;
+        let pitfall = pitfalls::find(&syntax, &term.text);
+        pitfall.map_or(Ok(syntax), |why| Err(Refusal::Unread(format!("in `{}`: {why}", term.text))))
     }
 
     fn refusal(&self, term: &Term, error: TextError) -> Refusal {
@@ -269,13 +271,24 @@ pub fn first_that_applies(branches: Vec<(Option<Expr>, Expr)>) -> Expr {
     let joined = branches.into_iter().rev().fold(None, |otherwise, (when, ensures)| {
         let Some(when) = when else { return Some(ensures) };
         // A condition that is not defined is false, where a response would be broken.
-        let defined = model::Formula::new(&when).defined;
-        let when = before(&if defined.is_true() { when } else { Expr::binary(BinaryOp::And, defined, when) });
+        let when = before(&guarded(model::Formula::new(&when).defined, when));
         let then = Expr::binary(BinaryOp::Implies, when.clone(), ensures);
         let otherwise = otherwise.map(|otherwise| Expr::binary(BinaryOp::Implies, not(when), otherwise));
         Some(otherwise.into_iter().fold(then, |then, otherwise| Expr::binary(BinaryOp::And, then, otherwise)))
     });
     joined.unwrap_or_else(|| Expr::bool(true))
+}
+
+/// The opposite of a condition on a call, which also holds where an index is out of range or a divisor is zero.
+pub fn unless(condition: Expr) -> Expr {
+    // The clients see to their own pointers.
+    let mut is_valid =
+        |part: &Expr| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsCell, _)).then(|| Expr::bool(true));
+    not(guarded(fold::rewrite(&model::Formula::new(&condition).defined, &mut is_valid), condition))
+}
+
+fn guarded(guard: Expr, condition: Expr) -> Expr {
+    if guard.is_true() { condition } else { Expr::binary(BinaryOp::And, guard, condition) }
 }
 
 pub fn is_as_before(cell: &Place) -> Expr {
@@ -301,22 +314,6 @@ pub fn before(expr: &Expr) -> Expr {
         ExprKind::Cast(inner) if is_state(inner) && promote(inner.clone()) == *expr => without_old(expr).old(),
         _ if is_state(expr) => without_old(expr).old(),
         _ => map(expr, before),
-    }
-}
-
-/// Whether C reads it otherwise than people mean it: a chain of comparisons, or a mask with no brackets.
-fn is_misleading(expr: &Expr) -> bool {
-    use BinaryOp::*;
-    let comparison = |operand: &Expr| match fold::unwidened(operand).kind() {
-        ExprKind::Binary(op, ..) if op.is_comparison() => Some(*op),
-        _ => None,
-    };
-    match expr.kind() {
-        ExprKind::Binary(Lt | Le | Gt | Ge, left, _) => matches!(comparison(left), Some(Lt | Le | Gt | Ge)),
-        ExprKind::Binary(BitAnd | BitOr | BitXor, left, right) => {
-            comparison(left).is_none() && comparison(right).is_some()
-        }
-        _ => false,
     }
 }
 

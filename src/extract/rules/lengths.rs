@@ -73,9 +73,8 @@ impl Clients<'_> {
     }
 
     fn pointee(&self, function: FunctionId, name: &str) -> Option<Type> {
-        let parameters = self.interface.pointers(function);
-        let fields = parameters.iter().flat_map(|whole| self.interface.fields(function, whole)).flatten();
-        parameters.iter().cloned().chain(fields).find(|it| *it.name == *name).map(|it| it.pointee.unwrap_or(Type::Void))
+        let pointer = self.interface.pointers_and_fields(function).find(|it| *it.name == *name)?;
+        Some(pointer.pointee.unwrap_or(Type::Void))
     }
 
     /// Whether it is a number that the client passes, by itself or in its own memory.

@@ -8,6 +8,8 @@ mod guess;
 mod interrupts;
 mod lengths;
 mod names;
+mod nulls;
+mod pitfalls;
 mod precedence;
 mod reading;
 mod rule;
@@ -35,7 +37,7 @@ pub struct Bound {
     pub warnings: Vec<Diagnostic>,
     /// In the documents' order.
     pub readings: Vec<Reading>,
-    /// The guesses that bound a length.
+    /// The guesses that leave out runs which real clients might make.
     pub limits: Vec<String>,
     pub search_bounds: Vec<String>,
 }
@@ -83,6 +85,7 @@ pub fn bind(origin: &Origin, documents: &Documents) -> Result<Bound> {
     let symbols = symbols_of(&unbound);
     let mut assumptions = Assumptions::new(&symbols);
     let mut assumed = assumptions.state(&sentences);
+    assumptions.expect_nulls(sentences.iter().map(|it| &it.form));
     let Settled { spec: declared, harness, guesses, limits, search_bounds, warnings: doubts } = assumptions.finish();
     let (watched, notes) = watches::install(&symbols_of(&declared).with(&harness), &harness, &watches);
     let (mut symbols, mut spec) = (symbols_of(&watched).with(&harness), watched.clone());
@@ -146,6 +149,9 @@ pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
     let mut assumptions = Assumptions::new(&symbols);
     assumptions.take_roles(reviewed);
     assumptions.state(&sentences);
+    // Its rules are already bound, so only its guesses say which of them are about NULL.
+    let guesses = reviewed.assumptions.iter().filter(|it| it.source.is_none());
+    assumptions.expect_nulls(&guesses.map(|it| requirements::assumption(&it.text)).collect_vec());
     let settled = assumptions.finish();
     let symbols = Symbols::new(program, &settled.spec, constants, &[]).with(&settled.harness);
     let (spec, _) = watches::install(&symbols, &settled.harness, &watches);

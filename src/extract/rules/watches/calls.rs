@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Noted, Watcher, identifier};
 use crate::{
-    analysis::flow::Flow,
+    analysis::{flow::Flow, waits},
     c::marks,
     extract::{
         harness::{non_null, outside},
@@ -15,7 +15,10 @@ use crate::{
     },
     model,
     requirements::{Formula, Term},
-    spec::{BinaryOp, CaseId, Choice, Expr, ExprKind, FunctionId, NOTED, Operation, Place, Source, Step, c_name, fold},
+    spec::{
+        BinaryOp, Case, CaseId, Choice, Exit, Expr, ExprKind, Function, FunctionId, NOTED, Operation, Place, Source,
+        Step, c_name, fold,
+    },
 };
 
 type Sites<T> = Vec<(CaseId, T)>;
@@ -108,10 +111,19 @@ impl<'a> Watcher<'a> {
         self.symbols.require_function(callee)?;
         let name = &callee.text;
         let calls = self.own(function, &format!("calls `{name}`"), |code, _, case| marks::call(code, case, name))?;
+        let last =
+            calls.iter().map(|(case, _)| self.symbols.spec.case(*case)).find(|it| !may_return(self.code(function), it));
+        let unseen = last.map(|case| {
+            format!(
+                "{}: the call never returns from calling `{name}` here, and only calls that return are judged",
+                case.source
+            )
+        });
         let calls =
             calls.into_iter().map(|(case, arguments)| (case, arguments.into_iter().cloned().collect())).collect();
         let wanted: Vec<_> = wanted.iter().map(|it| lowering.operand(it)).try_collect()?;
-        self.passes(function, &format!("called_{}", identifier(callee)), calls, &wanted, lowering)
+        let noted = self.passes(function, &format!("called_{}", identifier(callee)), calls, &wanted, lowering)?;
+        Ok(Noted { unseen: unseen.or(noted.unseen), ..noted })
     }
 
     /// That one of these cases was taken with the wanted values among its own, in their order. The wanted ones read
@@ -162,8 +174,16 @@ impl<'a> Watcher<'a> {
             ways.push(Expr::binary(BinaryOp::And, taken, among(&kept)?));
         }
         let expr = ways.into_iter().tree_reduce(|a, b| Expr::binary(BinaryOp::Or, a, b));
-        Ok(Noted { expr: expr.unwrap_or_else(|| self.flag(function, name, Vec::new())), doubt })
+        Ok(Noted { expr: expr.unwrap_or_else(|| self.flag(function, name, Vec::new())), unseen: doubt.clone(), doubt })
     }
+}
+
+fn may_return(function: &Function, case: &Case) -> bool {
+    let later = case.next().into_iter().flat_map(|next| {
+        waits::behind(next, |step| function.steps[step].successors().collect()).into_iter().chain([next])
+    });
+    let mut cases = later.flat_map(|step| &function.steps[step].cases).chain([case]);
+    cases.any(|it| it.exit == Exit::Return)
 }
 
 /// The function whose result, or whose failure, the step chooses.

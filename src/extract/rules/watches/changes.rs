@@ -43,7 +43,7 @@ impl Watcher<'_> {
         if kept.is_empty() || !raisers.is_empty() {
             kept.push(Expr::unary(UnaryOp::Not, self.flag(function, "changed_other_memory", raisers)));
         }
-        Ok(Noted { expr: formula::conjunction(&kept), doubt })
+        Ok(Noted { doubt, ..formula::conjunction(&kept).into() })
     }
 
     pub(super) fn changes(&self, function: FunctionId) -> Binding<Vec<Change>> {

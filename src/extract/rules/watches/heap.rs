@@ -106,7 +106,7 @@ impl Watcher<'_> {
         let doubt =
             sharers.first().map(|&id| format!("the blocks that `{}` hands out are counted too", self.code(id).name));
         let expr = is_given.into_iter().fold(none_left, |then, given| Expr::binary(BinaryOp::Implies, given, then));
-        Ok(Noted { expr, doubt })
+        Ok(Noted { doubt, ..expr.into() })
     }
 }
 

@@ -32,13 +32,15 @@ pub struct Noted {
     pub expr: Expr,
     /// Why a run that breaks such a rule may be no fault.
     pub doubt: Option<String>,
+    /// Why it may happen and not be seen, so that no rule can forbid it.
+    pub unseen: Option<String>,
 }
 
 pub type Notes = HashMap<Watch, Binding<Noted>>;
 
 impl From<Expr> for Noted {
     fn from(expr: Expr) -> Self {
-        Self { expr, doubt: None }
+        Self { expr, doubt: None, unseen: None }
     }
 }
 
