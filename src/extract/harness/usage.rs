@@ -12,7 +12,7 @@ use crate::spec::{
 pub struct Usage {
     /// It is compared with NULL, other than in an assertion.
     pub is_tested: bool,
-    /// It is compared with a pointer that is no copy of it, and no constant.
+    /// It is tested for being equal to a pointer that is no copy of it, and no constant.
     pub is_compared: bool,
     pub is_read: bool,
     pub is_written: bool,
@@ -107,16 +107,12 @@ impl Copies {
         function.steps.values().flat_map(Step::expressions).any(|it| it.any(&is_distance))
     }
 
+    /// Order does not count, since the reader's `memmove` asks for that.
     fn are_compared_by(&self, step: &Step) -> bool {
-        // Pointers are put in order as numbers.
-        let pointer = |it: &Expr| match it.kind() {
-            ExprKind::Cast(inner) if !it.ty().is_pointer() => inner.clone(),
-            _ => it.clone(),
-        };
-        let is_other = |it: &Expr| it.ty().is_pointer() && self.kinship(it).is_none() && !it.reads().is_empty();
+        let is_other = |it: &Expr| self.kinship(it).is_none() && !it.reads().is_empty();
         let compares = |part: &Expr| match part.kind() {
-            ExprKind::Binary(op, a, b) if op.is_comparison() => {
-                [(a, b), (b, a)].iter().any(|(own, other)| self.include(&pointer(own)) && is_other(&pointer(other)))
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, a, b) => {
+                [(a, b), (b, a)].iter().any(|(own, other)| self.include(own) && is_other(other))
             }
             _ => false,
         };
