@@ -8,7 +8,7 @@
 // proved: `peek` shall leave `*p` unchanged.
 // violated: `reset` shall return 0.
 // violated: `parity` shall return 1.
-// violated: If `p` is NULL or `n` is 0, `note` shall return -1.
+// violated: If `p` is NULL or `key` is 0, `note` shall return -1.
 // violated: `load` shall return 0.
 // violated: determinism
 #include <unistd.h>
@@ -19,7 +19,7 @@ int pick(int i) { return i < 0 || i > 3 ? -1 : table[i]; }
 int peek(const int *p) { return p ? *p : -1; }
 int reset(int *p) { return *p = 1; }
 int parity(void) { return getpid() & 1; }
-int note(int *p, int n) { return n == 0 ? -1 : 0; }
+int note(int *p, int key) { return key == 0 ? -1 : 0; }
 
 static int *same(int *p, int depth) { return depth > 0 ? same(p, depth - 1) : p; }
 int load(int *p) { return *same(p, 1); }
