@@ -15,8 +15,8 @@ use crate::{
         region::may_alias,
     },
     spec::{
-        BinaryOp, Case, Exit, Expr, ExprKind, Function, Ordering, Place, Spec, Step, StepId, Type, UnaryOp, Update,
-        fold,
+        BinaryOp, Case, Exit, Expr, ExprKind, Function, LocalKind, Ordering, Place, Spec, Step, StepId, Type, UnaryOp,
+        Update, fold,
     },
 };
 
@@ -42,8 +42,11 @@ fn merge_function(spec: &Spec, function: &Function, has_heap: bool) -> Function 
             continue;
         }
         let can_fold = step.inner && step.operation.is_none() && id != StepId::ENTRY && !flow.loop_heads.contains(id);
-        let folded = (can_fold && paths.len() <= MAX_PATHS)
-            .then(|| paths.iter().map(|path| path.through(step, function.steps[path.start].atomic)).collect());
+        let fold_into = |path: &Path| {
+            let longer = path.through(step, function.steps[path.start].atomic)?;
+            longer.iter().all(|it| it.keeps_arguments_of(path, function)).then_some(longer)
+        };
+        let folded = (can_fold && paths.len() <= MAX_PATHS).then(|| paths.iter().map(fold_into).collect());
         let leaving: Vec<Vec<Path>> = folded.flatten().unwrap_or_else(|| {
             paths.into_iter().for_each(|path| finished[path.start].push(path));
             vec![Path::starts(id, step)]
@@ -147,6 +150,15 @@ impl Path {
             case.source = next.source;
         }
         Self { start: self.start, conditions, case: Case { exit: next.exit, ..case } }
+    }
+
+    /// The code side learns what a client has put in its memory from those stores, so none may be overwritten.
+    fn keeps_arguments_of(&self, earlier: &Self, function: &Function) -> bool {
+        let is_argument = |it: &Update| {
+            it.place.local().is_some_and(|local| matches!(function.locals[local].kind, LocalKind::Argument(_)))
+        };
+        let mut stores = earlier.case.updates.iter().filter(|it| it.place.is_shared());
+        !earlier.case.updates.iter().any(is_argument) || stores.all(|it| self.case.updates.contains(it))
     }
 
     fn is_small(&self) -> bool {

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::{
     analysis::{
         flow::Truth,
-        named::named_state,
+        named::{are_alarms, named_state},
         region::Region,
         sharing::{Access, Kind, Sharing, Site},
     },
@@ -32,6 +32,11 @@ impl<'a> Movers<'a> {
         let mut watched: HashMap<Vec<Region>, (bool, BTreeSet<Option<FunctionId>>)> = HashMap::new();
         for (_, rule) in spec.rules() {
             let (named, function) = (named_state(spec, rule), rule.function());
+            if are_alarms(spec, &named) {
+                // They are judged even under a lock.
+                let writes = movers.accesses(&movers.regions(None, &named)).into_iter();
+                movers.pinned.extend(writes.filter(|(it, _)| it.kind == Kind::Write).flat_map(|(_, sites)| sites));
+            }
             let is_one_cell = matches!(named.as_slice(), [place] if place.ty().is_scalar() && function.is_some());
             let entry = watched.entry(movers.regions(function, &named)).or_default();
             entry.0 |= !is_one_cell;
