@@ -211,6 +211,19 @@ fn drift_is_told_by_function_and_case() {
 }
 
 #[test]
+fn drift_into_a_fault_or_into_what_is_not_modelled_shows_in_conformance_alone() {
+    let code = "static int cells[4];\nint get(unsigned at) { return at < 4 ? cells[at] : 0; }\n";
+    let project = Project::new(&[("api.c", code)]);
+    project.run("extract api.c --out reviewed");
+    for (test, expected) in [("at < 4 || at == 77777", "violated"), ("at < 4 && (at * 0.1 < 1)", "unknown")] {
+        project.write("api.c", &code.replace("at < 4", test));
+        let report = project.report("reviewed/spec.yaml --engines prove,explore --only conformance");
+        assert_eq!(verdict(&report, "conformance"), expected, "{report}");
+        assert!(report.to_string().contains("api.c:2") || expected == "violated");
+    }
+}
+
+#[test]
 fn a_module_that_cannot_be_read_leaves_the_others_their_verdicts() {
     let modules = "\u{feff}format = 1\r\n[defaults]\r\nengines = [\"prove\"]\r\n[modules.good]\r\nsources = [\"src/g*.c\"]\r\n[modules.bad]\r\nsources = [\"src/bad.c\"]\r\n";
     let project = Project::new(&[

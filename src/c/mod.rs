@@ -58,6 +58,8 @@ pub enum Oddity {
     Bytes,
     /// It has the `cleanup` attribute.
     Cleanup,
+    /// It orders addresses as integers, and the spec gives objects just one order.
+    AddressOrder,
 }
 
 impl Oddity {
@@ -66,6 +68,7 @@ impl Oddity {
         match self {
             Self::Bytes => "__bimap_bytes",
             Self::Cleanup => "__bimap_cleanup",
+            Self::AddressOrder => "__bimap_address_order",
         }
     }
 

@@ -7,11 +7,13 @@ use crate::{
     engine::{Answer, Finding, Lessons, Limits, Task, explore, prove},
     extract::Drift,
     model::Model,
-    spec::{Run, Spec},
+    spec::{Question, Run, Spec},
 };
 
-/// Gives the violations of `conformance` that need no run of the C, and runs that would show others.
-pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Vec<Finding>, Vec<Run>) {
+pub const NAME: &str = "extract";
+
+/// Gives what is wrong with `conformance` with no run of the C, and runs that would show more.
+pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Option<Answer>, Vec<Run>) {
     let fresh = match drift {
         Drift::Steps(fresh) => fresh,
         Drift::Declarations(differences) => {
@@ -19,7 +21,7 @@ pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Vec<Fi
                 let (message, source, function) = (it.message.clone(), it.source.clone(), it.name.clone());
                 Finding { message, source, function, object: String::new(), trace: Vec::new(), run: None }
             });
-            return (findings.collect(), Vec::new());
+            return (Some(Answer::Violated(findings.collect())), Vec::new());
         }
     };
     let (model, limits, nothing) =
@@ -30,6 +32,15 @@ pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Vec<Fi
     let is_excluded = |question| {
         testimonies.iter().any(|(_, it)| it.question == question && it.scope.is_none() && it.answer == Answer::Proved)
     };
+    let doubt = evidence.iter().find_map(|evidence| match &evidence.answer {
+        Answer::Unknown(why)
+            if is_excluded(evidence.question)
+                && matches!(evidence.question, Question::BuiltIn(it) if it.stops_run()) =>
+        {
+            Some(Answer::Unknown(format!("the C has changed, and now: {why}")))
+        }
+        _ => None,
+    });
     let findings = evidence.into_iter().filter_map(|evidence| match evidence.answer {
         Answer::Violated(findings) if is_excluded(evidence.question) => {
             let id = fresh.id_of(evidence.question);
@@ -44,7 +55,8 @@ pub fn examine(task: &Task, drift: &Drift, testimonies: &[Testimony]) -> (Vec<Fi
         _ => None,
     });
     let runs = lessons.runs.into_iter().chain(explore::differing_runs(task, &model));
-    (findings.collect(), runs.filter_map(|run| translate(run, fresh, task.spec)).collect_vec())
+    let violation = Some(findings.collect_vec()).filter(|it| !it.is_empty()).map(Answer::Violated);
+    (violation.or(doubt), runs.filter_map(|run| translate(run, fresh, task.spec)).collect_vec())
 }
 
 fn translate(mut run: Run, from: &Spec, to: &Spec) -> Option<Run> {

@@ -63,10 +63,9 @@ impl Inquiry {
 
         let mut runs = inquiry.lessons.runs.clone();
         if let Some(drift) = &extraction.drift {
-            let (findings, more) = drift::examine(&task, drift, &inquiry.testimonies);
+            let (answer, more) = drift::examine(&task, drift, &inquiry.testimonies);
             runs.extend(more);
-            let violation = (!findings.is_empty()).then(|| conformance(Answer::Violated(findings)));
-            inquiry.testimonies.extend(violation.map(|evidence| ("extract", evidence)));
+            inquiry.testimonies.extend(answer.map(|answer| (drift::NAME, conformance(answer))));
         }
         if let Some((name, native, time)) = native {
             let test = |compiled: &Compiled| vec![conformance(compiled.conformance(&runs, extraction.drift.is_some()))];

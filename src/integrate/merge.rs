@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 
+use super::drift;
 use crate::{
     engine::{self, Answer, Evidence, Finding, explore},
     report::{self, Verdict},
@@ -60,7 +61,9 @@ impl Merged {
             |verdict| said(verdict).find(|(.., scope)| scope.is_none()).map(|(_, (_, reason), _)| (verdict, reason));
         let settled = settles(Verdict::Vacuous).or_else(|| settles(Verdict::Proved));
         // What the explorer cannot vouch for, such as a rule whose condition it never met, no weaker search can.
-        let doubt = said(Verdict::Unknown).find(|(engine, ..)| **engine == explore::NAME).map(|(_, it, _)| it);
+        let doubt = said(Verdict::Unknown)
+            .find(|(engine, ..)| [explore::NAME, drift::NAME].contains(engine))
+            .map(|(_, it, _)| it);
         let bounds = said(Verdict::Bounded)
             .chain(said(Verdict::Proved))
             .map(|(_, (_, bounds), scope)| (Verdict::Bounded, Some(scope.iter().cloned().chain(bounds).join("; "))));

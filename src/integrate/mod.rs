@@ -62,19 +62,21 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let spec = &extraction.spec;
     check_ids(spec, &options.only)?;
     let is_wanted = |id: &str| options.only.is_empty() || options.only.iter().any(|it| it == id);
+    // Drift shows where the C violates what the spec does not, whichever property that is.
+    let is_asked = |id: &str| is_wanted(id) || extraction.drift.is_some();
     let rules = spec
         .rules()
-        .filter(|(id, _)| is_wanted(&spec.requirements[id.requirement].id))
+        .filter(|(id, _)| is_asked(&spec.requirements[id.requirement].id))
         .filter_map(|(id, rule)| rule.question(id));
     // Every other verdict rests on conformance, so it is checked even when it is not reported.
-    let built_in = BuiltIn::ALL.into_iter().filter(|it| is_wanted(it.id())).map(Question::BuiltIn).chain([CONFORMANCE]);
+    let built_in = BuiltIn::ALL.into_iter().filter(|it| is_asked(it.id())).map(Question::BuiltIn).chain([CONFORMANCE]);
     let questions = rules.chain(built_in).sorted().dedup().collect_vec();
 
     let (inquiry, (states, locks)) = rayon::join(
         || Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options),
         || (overview::states(spec), overview::lock_order(spec)),
     );
-    let mut answers = answers(&inquiry, &questions);
+    let mut answers = answers(&inquiry, &questions, extraction.drift.is_some());
     if !extraction.limits.is_empty() {
         let limits = format!("within what bimap guessed: {}", extraction.limits.join(" "));
         answers.iter_mut().for_each(|(&question, answer)| answer.hold_within(&limits, spec.asks_for_a_run(question)));
@@ -158,7 +160,7 @@ fn check_ids(spec: &Spec, only: &[String]) -> Result<()> {
     Error::unless_empty(problems.collect())
 }
 
-fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merged> {
+fn answers(inquiry: &Inquiry, questions: &[Question], has_drifted: bool) -> BTreeMap<Question, Merged> {
     let mut by_question = inquiry.testimonies.iter().into_group_map_by(|(_, evidence)| evidence.question);
     let mut answers: BTreeMap<_, _> =
         questions.iter().map(|&it| (it, Merged::of(&by_question.get(&it).cloned().unwrap_or_default()))).collect();
@@ -188,11 +190,23 @@ fn answers(inquiry: &Inquiry, questions: &[Question]) -> BTreeMap<Question, Merg
         let all = by_question.remove(&CONFORMANCE).unwrap_or_default().into_iter().chain([&evidence]).collect_vec();
         answers.insert(CONFORMANCE, Merged::of(&all));
     }
-    if answers[&CONFORMANCE].verdict == Verdict::Violated {
+    if let Some(conformance) = answers.get_mut(&CONFORMANCE).filter(|it| it.verdict == Verdict::Violated) {
+        // The spec is clang's reading of this very C, so the fault is either bimap's or the outside tool's.
+        let has_run_amiss =
+            conformance.evidence.iter().any(|it| it.engine == "native" && it.verdict == Verdict::Violated);
+        let how = if has_drifted || has_run_amiss {
+            "does"
+        } else {
+            conformance
+                .doubt("no run of the compiled C showed that, and outside tools read some C in another way than clang");
+            "may"
+        };
         let of_the_spec = answers.values_mut().filter(|answer| answer.verdict != Verdict::Unknown && !answer.replayed);
         of_the_spec.filter(|answer| answer.evidence.iter().any(|it| it.side == report::Side::Model)).for_each(
             |answer| {
-                answer.withdraw("it was decided for the spec, but the C does not conform to that; see conformance");
+                answer.withdraw(&format!(
+                    "it was decided for the spec, but the C {how} not conform to that; see conformance"
+                ));
             },
         );
     }

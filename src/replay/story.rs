@@ -87,6 +87,10 @@ impl<'a> Story<'a> {
             {
                 return None;
             }
+            // The step has itself allocated the block.
+            Event::Read { location: Location::Shared { object, .. }, .. } if object >= before.objects.len() => {
+                return None;
+            }
             Event::Read { location, .. } => {
                 let name = names.shared(before, location);
                 let value = names.content(before, location, before.view_in(&[], &[]).load(location));

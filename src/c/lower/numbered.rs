@@ -5,6 +5,7 @@
 use super::{Lowered, Lowering, arithmetic::compare, bytes, pointer};
 use crate::{
     c::{
+        Oddity,
         ctype::{CType, Kind},
         tree::{Term, TermKind},
     },
@@ -90,6 +91,11 @@ impl Lowering<'_, '_> {
             ]),
         };
         self.graph.unsupported_if(is_unclear, || AS_INTEGER.into());
+        let is_in_one_array = pointer::indexes(pointer::uncast(&pointers[0]), pointer::uncast(&pointers[1])).is_some();
+        let is_number = a.as_const().or(b.as_const()).is_some();
+        if !matches!(op, BinaryOp::Sub | BinaryOp::Eq | BinaryOp::Ne) && !is_in_one_array && !is_number {
+            self.module.types.note(Oddity::AddressOrder);
+        }
         let value = self.binary(op, (a, ty), (b, ty), whole)?;
         Ok(fold::cast(value, &self.module.types.scalar(&whole.ty)?))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::edit::{last_field, pointer_of, uncast};
 use crate::spec::{
     BinaryOp, BuiltIn, Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Lifetime, LocalId, Name,
-    Operation, Place, Spec, Step, StepId, Type,
+    Operation, Place, Spec, Step, StepId, Type, UnaryOp, fold,
 };
 
 #[derive(Clone, Default)]
@@ -272,6 +272,12 @@ impl Usage {
     }
 
     fn note_expression(&mut self, expr: &Expr, copies: &Copies) {
+        // The check for a dangling pointer looks one byte back. A real access there shows elsewhere too.
+        let looks_back = |part: &Expr| {
+            matches!(part.kind(), ExprKind::Unary(UnaryOp::IsValid, it)
+                if matches!(it.kind(), ExprKind::Binary(BinaryOp::Add, _, by) if by.as_const() == Some(-1)))
+        };
+        let expr = fold::rewrite(expr, &mut |part| looks_back(part).then(|| Expr::bool(false)));
         expr.walk(&mut |part| match part.kind() {
             ExprKind::Read(place) => self.is_read |= copies.reach(place),
             ExprKind::Binary(BinaryOp::Add, base, offset) if copies.include(base) => {

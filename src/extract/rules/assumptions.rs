@@ -15,6 +15,7 @@ use super::{
     reading,
 };
 use crate::{
+    c::Oddity,
     error::Diagnostic,
     extract::harness::{Harness, Interface, Making, Target, USUAL_CHARACTERS, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
@@ -128,6 +129,11 @@ impl<'a> Assumptions<'a> {
         let habits = self.clients.guess_habits();
         limits.extend(more_limits.into_iter().chain(habits.clone()));
         self.guess(habits);
+        let order = Oddity::AddressOrder
+            .is_in(&self.spec)
+            .then(|| "Objects lie in the order in which they are made.".to_string());
+        limits.extend(order.clone());
+        self.guess(Vec::from_iter(order));
         let stated = |id| self.conditions.get(&(id, Moment::Call)).map_or(&[][..], Vec::as_slice);
         let lengths = self.clients.guess_lengths(&stated);
         limits.extend(lengths.limits);
