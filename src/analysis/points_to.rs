@@ -229,6 +229,20 @@ impl PointsTo {
         self.value(function, pointer).targets.into_iter().all(|target| fits(target).is_some())
     }
 
+    /// Whether it may lay a struct of numbers over other memory, such as a buffer, at some offset. Two such structs
+    /// can overlap in part.
+    pub fn is_overlay(&self, function: FunctionId, pointer: &Expr) -> bool {
+        let Some(target @ Type::Struct(_)) = pointer.ty().element() else { return false };
+        let is_adrift = |(object, offsets): (Object, Offsets)| {
+            self.elements.get(&object).is_some_and(|element| {
+                let is_at_start = matches!(element, Type::Struct(_)) && offsets == Offsets::start(self.size(object));
+                !is_at_start && !offsets.are_all_of(&self.layout, element, target)
+            })
+        };
+        self.value(function, pointer).targets.into_iter().any(is_adrift)
+            && self.layout.cells(target).iter().all(|cell| matches!(cell.ty, Type::Int(_) | Type::Bool))
+    }
+
     /// Whether a thread other than the one that made it may reach it.
     pub fn is_shared(&self, object: Object) -> bool {
         self.escaped.contains(&object)

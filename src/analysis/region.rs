@@ -61,8 +61,8 @@ impl Shape {
             })
     }
 
-    /// Whether the two, where they share a cell, have the same root and the same indexes. C lets no two
-    /// structs of one type overlap in part.
+    /// Whether the two, where they share a cell, have the same root and the same indexes. No two structs of
+    /// one type overlap in part, since extraction spells the fields of an [overlay](PointsTo::is_overlay) as scalars.
     pub fn is_aligned_with(&self, other: &Self) -> bool {
         self.through == other.through && matches!(self.through, None | Some(Type::Struct(_)))
     }

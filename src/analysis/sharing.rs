@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     threads::{Runner, Threads},
 };
 use crate::spec::{
-    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Priority, Role, Root, Spec, Step,
+    Case, CaseId, EffectKind, Expr, ExprKind, FunctionId, GlobalId, Operation, Place, Priority, Root, Spec, Step,
     StepId, Type, UnaryOp, may_race,
 };
 
@@ -25,11 +25,11 @@ pub struct Sharing {
     habits: Habits,
     /// The objects that there is only one of, with their types.
     singletons: BTreeMap<Object, Type>,
-    /// Whether the step that is being added is atomic.
-    is_atomic: bool,
     held: PrimaryMap<FunctionId, SecondaryMap<StepId, Option<Held>>>,
     /// Accesses that are alike are kept once, so that the pairs to compare stay few.
     accesses: BTreeMap<Object, IndexMap<Access, Vec<Site>>>,
+    /// Where a read may give an unset cell its value, which no access counts as a write.
+    settled: IndexSet<Region>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,15 @@ struct OwnLock {
 }
 
 pub type Site = (FunctionId, StepId);
+
+/// Where some accesses are made, by whom and how.
+#[derive(Clone, Copy)]
+struct Occasion<'h> {
+    site: Site,
+    runner: Runner,
+    is_atomic: bool,
+    held: &'h Held,
+}
 
 impl Access {
     pub fn shares_fixed_lock(&self, other: &Self) -> bool {
@@ -118,59 +127,54 @@ impl Sharing {
         let singletons = singletons(spec, &flows, &threads);
         let mut sharing = Self {
             singletons,
-            is_atomic: false,
             flows,
             points_to: PointsTo::new(spec),
             threads,
             habits,
             held,
             accesses: BTreeMap::new(),
+            settled: IndexSet::new(),
         };
         for (function, code) in &spec.functions {
             // A function that is called runs at its caller's priority, where being atomic may be no help.
             let may_preempt = spec.interrupt_depth() > 1 && sharing.threads.called.contains(&function);
             for id in sharing.flows[function].order.clone() {
-                sharing.is_atomic = code.steps[id].atomic.is_some() && !may_preempt;
-                sharing.add_step((function, id), &code.steps[id]);
+                sharing.add_step((function, id), &code.steps[id], code.steps[id].atomic.is_some() && !may_preempt);
             }
         }
         sharing
     }
 
-    fn add_step(&mut self, site: Site, step: &Step) {
+    fn add_step(&mut self, site: Site, step: &Step, is_atomic: bool) {
+        let unlocked = Occasion { site, runner: self.runner(site), is_atomic, held: &Held::default() };
         if let Some(operation) = &step.operation {
-            let held = self.held_at(site);
-            let runner = self.runner(site).before(step);
-            operation.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
-            operation.target().into_iter().for_each(|target| self.add(site, runner, target, Kind::Write, &held));
+            let before = Occasion { runner: unlocked.runner.before(step), held: &self.held_at(site), ..unlocked };
+            operation.expressions().for_each(|expr| self.add_reads(before, expr));
+            operation.target().into_iter().for_each(|target| self.add(before, target, Kind::Write));
             if let Operation::TryAcquire { mutex, .. } = operation {
-                self.add(site, runner, mutex, Kind::TryLock, &Held::default());
+                self.add(unlocked, mutex, Kind::TryLock);
             }
         }
-        let runner = self.runner(site);
         for case in &step.cases {
-            let held = self.held_during(site, step, case);
-            case.expressions().for_each(|expr| self.add_reads(site, runner, expr, &held));
-            case.reads.iter().for_each(|read| self.add(site, runner, &read.place, Kind::Read, &held));
-            for update in case.updates.iter().filter(|update| !update.only_settles()) {
-                self.add(site, runner, &update.place, Kind::Write, &held);
+            let during = Occasion { held: &self.held_during(site, step, case), ..unlocked };
+            case.expressions().for_each(|expr| self.add_reads(during, expr));
+            case.reads.iter().for_each(|read| self.add(during, &read.place, Kind::Read));
+            for update in &case.updates {
+                match update.only_settles() {
+                    true => self.settled.extend(Region::all_of(&self.points_to, site.0, &update.place)),
+                    false => self.add(during, &update.place, Kind::Write),
+                }
             }
             for effect in &case.effects {
                 match &effect.kind {
                     EffectKind::Release(_) => {}
-                    EffectKind::Initialise(it) | EffectKind::Destroy(it) => {
-                        self.add(site, runner, it, Kind::Manage, &Held::default())
-                    }
+                    EffectKind::Initialise(it) | EffectKind::Destroy(it) => self.add(unlocked, it, Kind::Manage),
                     EffectKind::Sleep { cond, .. } | EffectKind::Signal(cond) | EffectKind::Broadcast(cond) => {
-                        self.add(site, runner, cond, Kind::Signal, &held);
+                        self.add(during, cond, Kind::Signal);
                     }
                     EffectKind::Free(pointer, _) => {
-                        for region in self.points_to.targets(site.0, pointer).into_iter().map(Region::whole) {
-                            self.insert(
-                                site,
-                                region.object,
-                                self.access(site, runner, region.shape, Kind::Free, &held),
-                            );
+                        for object in self.points_to.targets(site.0, pointer) {
+                            self.insert(during, Region::whole(object), Kind::Free, Vec::new());
                         }
                     }
                 }
@@ -178,29 +182,33 @@ impl Sharing {
         }
     }
 
-    fn add_reads(&mut self, site: Site, runner: Runner, expr: &Expr, held: &Held) {
+    fn add_reads(&mut self, occasion: Occasion, expr: &Expr) {
         expr.walk(&mut |part| match part.kind() {
-            ExprKind::Read(place) => self.add(site, runner, place, Kind::Read, held),
+            ExprKind::Read(place) => self.add(occasion, place, Kind::Read),
             ExprKind::Unary(UnaryOp::IsValid | UnaryOp::IsCell, pointer) => {
-                self.add(site, runner, &Place::deref(pointer.clone()), Kind::Probe, held);
+                self.add(occasion, &Place::deref(pointer.clone()), Kind::Probe);
             }
             _ => {}
         });
     }
 
-    fn add(&mut self, site: Site, runner: Runner, place: &Place, kind: Kind, held: &Held) {
-        for Region { object, shape } in Region::all_of(&self.points_to, site.0, place) {
-            let own_locks =
-                held.surely.iter().filter(|lock| !lock.is_fixed()).filter_map(|lock| OwnLock::new(lock, place));
-            let access = Access { own_locks: own_locks.collect(), ..self.access(site, runner, shape, kind, held) };
-            self.insert(site, object, access);
+    fn add(&mut self, occasion: Occasion, place: &Place, kind: Kind) {
+        for region in Region::all_of(&self.points_to, occasion.site.0, place) {
+            let varying = occasion.held.surely.iter().filter(|lock| !lock.is_fixed());
+            self.insert(occasion, region, kind, varying.filter_map(|lock| OwnLock::new(lock, place)).collect());
         }
     }
 
-    fn access(&self, site: Site, runner: Runner, shape: Shape, kind: Kind, held: &Held) -> Access {
+    fn insert(&mut self, occasion: Occasion, Region { object, shape }: Region, kind: Kind, own_locks: Vec<OwnLock>) {
+        let Occasion { site, runner, is_atomic, held } = occasion;
         let [locks, read_locks] =
             [&held.surely, &held.shared].map(|locks| locks.iter().filter_map(|it| self.identify(site.0, it)).collect());
-        Access { shape, kind, runner, locks, read_locks, is_atomic: self.is_atomic, own_locks: Vec::new() }
+        let runner = if self.points_to.is_shared(object) { runner } else { Runner::Alone };
+        let access = Access { shape, kind, runner, locks, read_locks, is_atomic, own_locks };
+        let sites = self.accesses.entry(object).or_default().entry(access).or_default();
+        if sites.last() != Some(&site) {
+            sites.push(site);
+        }
     }
 
     /// One name for the mutex, if it is the same for every thread. A pointer to the only object of its kind
@@ -218,16 +226,6 @@ impl Sharing {
         let is_whole = self.singletons.get(&object) == Some(&mutex.root_ty);
         (is_whole && mutex.operands().skip(1).all(|index| index.as_const().is_some()))
             .then(|| Place { root, ..mutex.clone() })
-    }
-
-    fn insert(&mut self, site: Site, object: Object, mut access: Access) {
-        if !self.points_to.is_shared(object) {
-            access.runner = Runner::Alone;
-        }
-        let sites = self.accesses.entry(object).or_default().entry(access).or_default();
-        if sites.last() != Some(&site) {
-            sites.push(site);
-        }
     }
 
     pub fn runner(&self, (function, step): Site) -> Runner {
@@ -273,6 +271,11 @@ impl Sharing {
             .into_iter()
             .flatten()
             .filter(|(access, _)| access.shape.overlaps(&region.shape))
+    }
+
+    /// Whether an unset cell of the region may take a value with no write.
+    pub fn may_settle(&self, region: &Region) -> bool {
+        self.settled.iter().any(|it| it.overlaps(region))
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object> {
@@ -339,12 +342,8 @@ impl Sharing {
 fn singletons(spec: &Spec, flows: &PrimaryMap<FunctionId, Flow>, threads: &Threads) -> BTreeMap<Object, Type> {
     let mut singletons: BTreeMap<_, _> =
         spec.globals.iter().map(|(id, it)| (Object::Global(id), it.ty.clone())).collect();
-    for (id, function) in spec
-        .functions
-        .iter()
-        .filter(|(id, it)| matches!(it.role, Role::Main | Role::Initialiser) && !threads.called.contains(id))
-    {
-        for (step, code) in function.steps.iter().filter(|(step, _)| !flows[id].in_cycle.contains(*step)) {
+    for &id in &threads.run_once {
+        for (step, code) in spec.functions[id].steps.iter().filter(|(step, _)| !flows[id].in_cycle.contains(*step)) {
             if let Some(Operation::Allocate { element, count, .. }) = &code.operation {
                 singletons
                     .extend((count.as_const() == Some(1)).then(|| (Object::Allocated(id, step), element.clone())));

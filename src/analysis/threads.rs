@@ -69,6 +69,10 @@ pub struct Threads {
     pub recursive: BTreeSet<FunctionId>,
     /// The functions that start as threads, each with the steps that start it.
     pub started: BTreeMap<FunctionId, Vec<(FunctionId, StepId)>>,
+    /// `main` or the initialisers, unless the C itself calls or starts them too.
+    pub run_once: BTreeSet<FunctionId>,
+    /// Two threads or clients may be in progress at once. Handlers do not count.
+    pub are_several: bool,
 }
 
 impl Threads {
@@ -82,18 +86,20 @@ impl Threads {
             }
         }
         let called: BTreeSet<_> = spec.steps().filter_map(Step::callee).collect();
-        let runs_once = |id| matches!(spec.functions[id].role, Role::Main | Role::Initialiser) && !called.contains(&id);
+        let openers = spec.with_role(Role::Initialiser).chain(spec.main());
+        let run_once: BTreeSet<_> = openers.filter(|id| !called.contains(id) && !started.contains_key(id)).collect();
+        let runs_once = |id| run_once.contains(&id);
         let only_first_starts = started.values().flatten().all(|&(starter, _)| runs_once(starter));
         let one_client = spec.serial || spec.main().is_some();
-        let has_handlers = spec.has_handlers();
+        let (are_several, has_handlers) = (!one_client || !started.is_empty(), spec.has_handlers());
 
         let runners = spec.functions.iter().map(|(id, function)| {
             let everywhere = SecondaryMap::with_default;
             match (function.role, started.get(&id).map(Vec::as_slice)) {
                 _ if let Some(priority) = function.priority => everywhere(Runner::Handler(priority)),
-                (Role::Main, None) if has_handlers && runs_once(id) => everywhere(Runner::Client),
-                (_, None) if runs_once(id) => first_thread(function, &flows[id], only_first_starts),
-                _ if started.is_empty() && one_client && !has_handlers => everywhere(Runner::Alone),
+                (Role::Main, _) if has_handlers && runs_once(id) => everywhere(Runner::Client),
+                _ if runs_once(id) => first_thread(function, &flows[id], only_first_starts),
+                _ if !are_several && !has_handlers => everywhere(Runner::Alone),
                 _ if called.contains(&id) => everywhere(Runner::Many),
                 (Role::Destructor, None) => everywhere(if started.is_empty() { Runner::Alone } else { Runner::Client }),
                 (Role::Api, None) => everywhere(if one_client { Runner::Client } else { Runner::Clients }),
@@ -107,7 +113,13 @@ impl Threads {
         });
         let callees = |id: FunctionId| spec.functions[id].steps.values().filter_map(Step::callee).collect();
         let recursive = called.iter().copied().filter(|&id| behind(id, callees).contains(&id)).collect();
-        Self { runners: runners.collect(), recursive, private: private(spec, called.clone()), called, started }
+        let (runners, private) = (runners.collect(), private(spec, called.clone()));
+        Self { runners, recursive, private, called, started, run_once, are_several }
+    }
+
+    /// Whether the C itself calls it or starts it.
+    pub fn is_invoked(&self, function: FunctionId) -> bool {
+        self.called.contains(&function) || self.started.contains_key(&function)
     }
 }
 

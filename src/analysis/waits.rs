@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::spec::{Case, CaseId, EffectKind, Function, Operation, Source, Spec, StepId};
+use crate::spec::{Case, CaseId, EffectKind, Function, Operation, Source, Spec, Step, StepId};
 
 /// Every thread that this one waits for, directly or through others.
 pub fn behind<T: Copy + Ord>(thread: T, blockers: impl Fn(T) -> Vec<T>) -> BTreeSet<T> {
@@ -17,6 +17,11 @@ pub fn behind<T: Copy + Ord>(thread: T, blockers: impl Fn(T) -> Vec<T>) -> BTree
 
 pub fn sleeps(case: &Case) -> bool {
     case.effects.iter().any(|effect| matches!(effect.kind, EffectKind::Sleep { .. }))
+}
+
+/// Whether the step may hold a thread up even with no other thread there.
+pub fn waits(step: &Step) -> bool {
+    matches!(step.operation, Some(Operation::Await(_))) || step.cases.iter().any(sleeps)
 }
 
 /// Whether this step ends a wait that is in a loop, so that a thread can come back to the same wait without

@@ -3,7 +3,7 @@
 //! A cell is a local, a global, or a field of either. For guesses it may also be in a short array, or in the only
 //! object of its kind.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use foldhash::fast::FixedState;
@@ -74,7 +74,8 @@ impl std::ops::Index<Var> for Cells {
 impl Cells {
     pub fn new(spec: &Spec, sharing: &Sharing, mode: Mode) -> Self {
         let mut cells = Self { all: Vec::new(), spellings: SecondaryMap::new(), by_holder: BTreeMap::new() };
-        let (mut known, settled) = (IndexMap::new(), settled(spec, sharing));
+        let mut known = IndexMap::new();
+        let may_settle = |holder| matches!(holder, Holder::Object(it) if sharing.may_settle(&Region::whole(it)));
         for (id, function) in &spec.functions {
             let steps = || function.steps.values();
             let expressions = steps().flat_map(|step| step.expressions()).chain(&function.requires);
@@ -89,7 +90,7 @@ impl Cells {
                 }
                 let place = canonical(sharing, id, spelling);
                 if let Ok(holder) = Holder::all_of(&sharing.points_to, id, spelling).into_iter().exactly_one()
-                    && let Some(place) = place.filter(|_| !settled.contains(&holder))
+                    && let Some(place) = place.filter(|_| !may_settle(holder))
                 {
                     let add = || cells.add(sharing, holder, (id, spelling), &place);
                     let var = *known.entry((holder, place.clone())).or_insert_with(add);
@@ -162,13 +163,4 @@ fn is_number(ty: &Type) -> bool {
 fn canonical(sharing: &Sharing, function: FunctionId, place: &Place) -> Option<Place> {
     let root = sharing.identify(function, &Place::new(place.root.clone(), place.root_ty.clone()))?;
     Some(Place { path: place.path.clone(), ..root })
-}
-
-/// The objects in which an unset cell may take a value with no write that [`Sharing`] knows of.
-fn settled(spec: &Spec, sharing: &Sharing) -> BTreeSet<Holder> {
-    let updates = spec.functions.keys().flat_map(|id| spec.cases_of(id)).flat_map(|(id, case)| {
-        let settling = case.updates.iter().filter(|update| update.place.is_shared() && update.only_settles());
-        settling.flat_map(move |update| Holder::all_of(&sharing.points_to, id.function, &update.place))
-    });
-    updates.collect()
 }

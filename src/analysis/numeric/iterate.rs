@@ -88,10 +88,8 @@ impl Walk<'_> {
         State::top(&self.subject.packing)
     }
 
-    /// Whether the C itself calls it or starts it.
     fn is_invoked(&self) -> bool {
-        let (threads, id) = (&self.program.sharing.threads, self.subject.plan.function);
-        threads.called.contains(&id) || threads.started.contains_key(&id)
+        self.program.sharing.threads.is_invoked(self.subject.plan.function)
     }
 
     fn entry(&mut self) -> Feasible<State> {
@@ -206,12 +204,9 @@ impl Walk<'_> {
         edges.iter().filter_map(|edge| self.cross(edge, state.clone()).ok().flatten()).collect()
     }
 
-    /// Who rests before the step. A thread that it joins runs until then.
+    /// Who rests before the step.
     fn runner(&self, id: StepId) -> Runner {
-        match (self.program.sharing.runner((self.subject.plan.function, id)), &self.function.steps[id].operation) {
-            (Runner::Alone, Some(Operation::Join { .. })) => Runner::Client,
-            (runner, _) => runner,
-        }
+        self.program.sharing.runner_before(self.program.spec, (self.subject.plan.function, id))
     }
 
     /// Lets other threads run before the step, if they may.

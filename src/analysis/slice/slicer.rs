@@ -76,8 +76,7 @@ impl<'s> Slicer<'s> {
         for (id, function) in &spec.functions {
             let operands = function.steps.values().flat_map(|step| &step.operation).flat_map(|it| it.expressions());
             operands.chain(&function.requires).chain(&function.succeeds).for_each(|it| self.need(id, it));
-            let is_invoked = threads.called.contains(&id) || threads.started.contains_key(&id);
-            if let Some(result) = function.result().filter(|_| is_invoked) {
+            if let Some(result) = function.result().filter(|_| threads.is_invoked(id)) {
                 self.slice.needs.add(&self.sharing.points_to, id, &function.local_place(result), Need::Value);
             }
         }

@@ -79,7 +79,11 @@ impl Prover<'_> {
     ) {
         let peers = self.strategy.peers.clone();
         let shares = peers.as_ref().filter(|_| rest.is_some()).map(|it| it.own_shares(self, frame, path));
-        for key in self.strategy.interference.changed(&self.strategy.objects, viewer) {
+        let changed = self.strategy.interference.changed(&self.strategy.objects, viewer);
+        for key in self.strategy.interference.settled(&self.strategy.objects).filter(|it| !changed.contains(it)) {
+            self.memory.forget_unset(&mut path.state, key);
+        }
+        for key in changed {
             if self.strategy.interference.stays_set(&self.memory, &path.state, key) {
                 continue;
             }
@@ -121,12 +125,19 @@ impl Prover<'_> {
         }
     }
 
-    /// The mutexes that this thread holds stay locked.
+    /// The mutexes that this thread holds stay held, each in the way that it was.
     fn forget_locks(&self, frame: Frame, key: Key, path: &mut Path) {
         let mine = self.memory.column(&path.state, key.with(Aspect::HeldBy(frame.thread)));
+        let (before, (leaves, int)) = (self.memory.column(&path.state, key), self.memory.describe(key));
         self.memory.forget(&mut path.state, key);
-        for (offset, is_mine) in mine.listed(BIT, &self.memory.leaves(key.owner)[key.leaf]).unwrap_or_default() {
-            self.memory.write(&mut path.state, key, &is_mine, &Term::Const(offset.into()), &Term::Const(sync::LOCKED));
+        for (offset, is_mine) in mine.listed(BIT, &leaves[key.leaf]).unwrap_or_default() {
+            let (offset, mut state) = (Term::Const(offset.into()), Term::Const(sync::LOCKED));
+            if self.has_read_locks {
+                let any = self.memory.read(&path.state, key, &offset);
+                let readers = any.is_below(int, sync::SHARED as u64).select(int, &Term::Const(sync::SHARED), &any);
+                state = before.read(int, &offset).equals(int, sync::LOCKED).select(int, &state, &readers);
+            }
+            self.memory.write(&mut path.state, key, &is_mine, &offset, &state);
         }
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::induction::Induction;
 use crate::{
-    analysis::{flow::Truth, points_to::Object, sharing::Sharing, threads::Runner, waits::sleeps},
+    analysis::{flow::Truth, liveness::has_heap, points_to::Object, sharing::Sharing, threads::Runner, waits::waits},
     engine::{
         Target,
         symbolic::{
@@ -174,7 +174,7 @@ pub fn may_leak_unseen(
     possible: &BTreeSet<Concern>,
     excluded: &BTreeSet<Target>,
 ) -> bool {
-    if spec.allows_leaks || !spec.steps().any(allocates) {
+    if spec.allows_leaks || !has_heap(spec) {
         return false;
     }
     let is_ruled_out = |property| excluded.contains(&Target::BuiltIn(property));
@@ -221,9 +221,4 @@ fn owns_residents(function: &Function) -> bool {
 
 pub fn allocates(step: &Step) -> bool {
     matches!(step.operation, Some(Operation::Allocate { lifetime: Lifetime::Heap, .. }))
-}
-
-/// Even with no other thread there.
-fn waits(step: &Step) -> bool {
-    matches!(step.operation, Some(Operation::Await(_))) || step.cases.iter().any(sleeps)
 }

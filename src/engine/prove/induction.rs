@@ -335,6 +335,7 @@ impl Prover<'_> {
 
     /// Runs each thread that has been started, from any state that it could first see.
     fn run_threads(&mut self) {
+        let mut runs = BTreeMap::<_, usize>::new();
         while let Some((first, _)) = self.strategy.spawned.first() {
             let (function, layout) = (self.function_id(*first), &self.model.spec.layout);
             let (starts, others) = std::mem::take(&mut self.strategy.spawned)
@@ -356,6 +357,11 @@ impl Prover<'_> {
                 path
             });
             let Some(mut path) = self.merge(paths) else { continue };
+            // Threads that start their own kind would come round here for ever.
+            if *runs.entry(function).and_modify(|it| *it += 1).or_default() > self.sharing.threads.started.len() {
+                self.abandon(&self.function(frame).source, "this thread starts more of its own kind", &path);
+                continue;
+            }
             self.strategy.peers.iter().for_each(|it| it.keep_shares(self, frame, &[], &mut path));
             self.let_others_run(frame, Some(StepId::ENTRY), Viewer::Thread(Runner::Many, &[]), false, &mut path);
             self.note_waiting(frame, StepId::ENTRY, &path);

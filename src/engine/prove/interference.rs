@@ -18,6 +18,8 @@ use crate::{
 pub struct Interference {
     writers: BTreeMap<usize, Vec<(Key, Vec<Writer>)>>,
     unsettable: BTreeSet<Object>,
+    /// For each lasting object, the columns in which a read may give an unset cell its value.
+    settled: BTreeMap<usize, Vec<Key>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,10 +48,9 @@ pub enum Viewer<'l> {
 impl Interference {
     pub fn new(model: &Model, sharing: &Sharing, memory: &Memory) -> Self {
         let (spec, ghosts, unsettable) = (&model.spec, ghost_writers(model, sharing), unsettable(&model.spec, sharing));
-        let has_threads =
-            !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some()) || spec.has_handlers();
+        let has_threads = sharing.threads.are_several || spec.has_handlers();
         let is_last = |runner: Runner, function| runner.is_solo() && spec.functions[function].role == Role::Destructor;
-        let opens = |id| spec.functions[id].role == Role::Initialiser && !sharing.threads.called.contains(&id);
+        let opens = |id| spec.functions[id].role == Role::Initialiser && sharing.threads.run_once.contains(&id);
         let writers_of = |region: &Region, kind| {
             let accesses = sharing
                 .touching(region)
@@ -83,7 +84,15 @@ impl Interference {
             columns.retain(|(_, writers)| !writers.is_empty());
             (number, columns)
         };
-        Self { writers: memory.lasting().map(columns).collect(), unsettable }
+        let settled = |number: usize| {
+            let region = |key| Region { object: memory.object(number), shape: shape_of(memory, key) };
+            (number, memory.keys(Owner::Object(number)).filter(|&key| sharing.may_settle(&region(key))).collect())
+        };
+        Self {
+            writers: memory.lasting().map(columns).collect(),
+            unsettable,
+            settled: memory.lasting().map(settled).collect(),
+        }
     }
 
     /// The columns of these objects that may have changed.
@@ -98,8 +107,13 @@ impl Interference {
         columns.filter(|(_, writers)| writers.iter().any(may_have_run)).map(|(key, _)| *key).collect()
     }
 
+    /// The columns of these objects in which an unset cell may have taken a value.
+    pub fn settled(&self, objects: &BTreeSet<usize>) -> impl Iterator<Item = Key> {
+        objects.iter().flat_map(|object| &self.settled[object]).copied()
+    }
+
     pub fn is_mutable(&self, object: usize) -> bool {
-        !self.writers[&object].is_empty()
+        !self.writers[&object].is_empty() || !self.settled[&object].is_empty()
     }
 
     pub fn may_be_unset(&self, memory: &Memory, place: &Place) -> bool {
@@ -183,7 +197,10 @@ fn unsettable(spec: &Spec, sharing: &Sharing) -> BTreeSet<Object> {
         }
     }
     let is_test = |part: &Expr| matches!(part.kind(), ExprKind::Unary(UnaryOp::IsSet, _));
-    let mut found = BTreeSet::new();
+    let unset_at_first = spec.globals.iter().filter(|(_, global)| {
+        global.initial.iter().any(|(place, value)| !place.ty().is_sync() && *value.kind() == ExprKind::Unset)
+    });
+    let mut found: BTreeSet<_> = unset_at_first.map(|(id, _)| Object::Global(id)).collect();
     let mut grew = spec.steps().flat_map(|step| step.expressions()).any(|it| it.any(&is_test));
     while std::mem::take(&mut grew) {
         for (id, function) in &spec.functions {

@@ -67,9 +67,8 @@ pub fn joining(spec: &Spec) -> impl Iterator<Item = FunctionId> {
 
 /// Whether no other thread joins any.
 pub fn only_first_joins(spec: &Spec, sharing: &Sharing) -> bool {
-    joining(spec).all(|id| {
-        !matches!(spec.functions[id].role, Role::Api | Role::Internal) && !sharing.threads.called.contains(&id)
-    })
+    joining(spec)
+        .all(|id| !matches!(spec.functions[id].role, Role::Api | Role::Internal) && !sharing.threads.is_invoked(id))
 }
 
 fn is_joinable(thread: Frame) -> Key {

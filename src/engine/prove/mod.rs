@@ -177,12 +177,15 @@ fn prove(
     let alive = houdini(&obligations, solver, |it| obstacle(model, it));
     let too_hard = |solver: &Solver| solver.has_stopped().then(|| "induction takes too much effort here".to_string());
     let alive = alive.map_err(|reason| too_hard(solver).unwrap_or(reason))?;
+    // Of the cases, only those that go wrong are asked about.
+    let is_checked = |target: &Target| match target {
+        Target::Case(id) => matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)),
+        _ => true,
+    };
     let mut possible = BTreeSet::new();
     for unit in &obligations.units {
         let is_open = |concern: &Concern| match concern {
-            Concern::Reaches(Target::Case(id)) => {
-                matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_))
-            }
+            Concern::Reaches(case @ Target::Case(_)) => is_checked(case),
             _ => !matches!(concern, Concern::Breaks(_)) && !possible.contains(concern),
         };
         possible.extend(may_happen(unit, &obligations, &alive, solver, is_open));
@@ -190,7 +193,6 @@ fn prove(
     if let Some(reason) = possible.iter().find_map(|concern| obstacle(model, concern)) {
         return Err(too_hard(solver).unwrap_or(reason));
     }
-    let is_checked = |target: &Target| !matches!(target, Target::Case(id) if !matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)));
     let mut excluded: BTreeSet<_> =
         Target::all(model).filter(is_checked).filter(|&it| !possible.contains(&Concern::Reaches(it))).collect();
     let mut endless = obligations.measures.iter().filter(|measures| !alive[measures.flags.clone()].contains(&true));

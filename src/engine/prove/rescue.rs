@@ -13,12 +13,20 @@ use super::{
     sleepers::{Wait, is_zero},
 };
 use crate::{
-    analysis::{flow::Truth, points_to::Object, sharing::Sharing, threads::Runner, waits::sleeps},
+    analysis::{
+        flow::Truth,
+        points_to::Object,
+        sharing::Sharing,
+        threads::Runner,
+        waits::{self, sleeps},
+    },
     engine::{
         Target,
         symbolic::{Executor, Exits, Loop, Path, evaluate::Frame, term::Term},
     },
-    spec::{BinaryOp, BuiltIn, Expr, FunctionId, Operation, Role, Spec, StepId, arithmetic::pointer::OPAQUE_SAMPLES},
+    spec::{
+        BinaryOp, BuiltIn, Expr, FunctionId, Operation, Role, Spec, Step, StepId, arithmetic::pointer::OPAQUE_SAMPLES,
+    },
 };
 
 const MAX_FIRST_CALLS: usize = 12;
@@ -32,7 +40,16 @@ pub fn applies(spec: &Spec, sharing: &Sharing, waits: &[Wait]) -> bool {
 }
 
 fn has_only_clients(spec: &Spec, sharing: &Sharing) -> bool {
-    spec.main().is_none() && sharing.threads.started.is_empty() && !spec.has_handlers() && !spec.serial
+    let is_plain = spec.main().is_none() && sharing.threads.started.is_empty() && !spec.has_handlers() && !spec.serial;
+    is_plain && !calls_a_wait_alone(spec)
+}
+
+/// Whether an initialiser or a destructor calls a function that waits. No client can come then, though the callee's
+/// steps are among those that clients take.
+fn calls_a_wait_alone(spec: &Spec) -> bool {
+    let callees = |id: FunctionId| spec.functions[id].steps.values().filter_map(Step::callee).collect();
+    let alone = spec.with_role(Role::Initialiser).chain(spec.with_role(Role::Destructor));
+    alone.flat_map(|id| waits::behind(id, callees)).any(|id| spec.functions[id].steps.values().any(waits::waits))
 }
 
 /// Whether a thread that waits for a condition, as on a semaphore, has no mutex and no priority.

@@ -43,8 +43,7 @@ pub fn unproved(spec: &Spec, sharing: &Sharing, possible: &BTreeSet<Concern>, sh
     let nestings = possible
         .iter()
         .filter_map(|concern| if let Concern::Nests(outer, inner) = concern { Some((*outer, *inner)) } else { None });
-    let has_rivals = !sharing.threads.started.is_empty() || !(spec.serial || spec.main().is_some());
-    let has_lock_cycle = has_rivals && is_cyclic_directed(&DiGraphMap::<_, ()>::from_edges(nestings));
+    let has_lock_cycle = sharing.threads.are_several && is_cyclic_directed(&DiGraphMap::<_, ()>::from_edges(nestings));
     let may_wait_for_ever =
         (spec.has_waits() && !shown.rescues_were_tried) || (spec.has_awaits() && !shown.awaits_were_tried);
     let may_be_held_up =

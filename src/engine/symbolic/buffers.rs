@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::{
     Executor, Path, Strategy,
+    column::Column,
     evaluate::Frame,
-    memory::{Aspect, Column, Key, Owner},
+    memory::{Aspect, Key, Owner},
     term::{OFFSET, TRUE, Term, WIDE},
 };
 use crate::spec::{BinaryOp, Name, Place, arithmetic::pointer};

@@ -1,7 +1,8 @@
 //! The value of an expression in a symbolic state.
 
 use super::{
-    memory::{Aspect, Key, MAX_LISTED_CELLS, Memory, Owner, State},
+    column::MAX_LISTED_CELLS,
+    memory::{Aspect, Key, Memory, Owner, State},
     term::{BIT, FALSE, OFFSET, TRUE, Term, WIDE},
 };
 use crate::{

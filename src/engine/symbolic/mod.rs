@@ -4,6 +4,7 @@
 //! more than can happen there, and the search for values follows only some of it.
 
 mod buffers;
+pub mod column;
 pub mod cores;
 pub mod evaluate;
 mod integers;
@@ -27,7 +28,7 @@ use super::Target;
 use crate::{
     analysis::sharing::Sharing,
     model::{Action, Model},
-    spec::{Case, Function, FunctionId, IntType, Place, Source, StepId},
+    spec::{Case, Function, FunctionId, IntType, Operation, Place, Source, StepId},
 };
 
 /// The runs that have come this way, and their state.
@@ -93,6 +94,8 @@ pub struct Executor<'a, S> {
     pub fuel: usize,
     /// How many have been started.
     pub threads: usize,
+    /// Without any, no mutex's state counts readers, which keeps formulas small.
+    pub has_read_locks: bool,
     calls: Vec<FunctionId>,
 }
 
@@ -117,8 +120,10 @@ impl<'a, S: Strategy> Executor<'a, S> {
     }
 
     pub fn with_memory(model: &'a Model, sharing: &'a Sharing, memory: Memory<'a>, strategy: S) -> (Self, Path) {
+        let has_read_locks = model.spec.steps().flat_map(|step| &step.operation).any(Operation::is_shared);
+        let (concerns, calls) = (Vec::new(), Vec::new());
         let mut executor =
-            Self { model, sharing, memory, concerns: Vec::new(), strategy, fuel: 0, threads: 0, calls: Vec::new() };
+            Self { model, sharing, memory, concerns, strategy, fuel: 0, threads: 0, has_read_locks, calls };
         let (frame, mut path) = (executor.new_frame(FunctionId::NONE, 0), Path { guard: TRUE, state: State::new() });
         for (place, value) in model.spec.globals.values().flat_map(|global| &global.initial) {
             let scope = executor.scope(frame, &path);

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::{
     Concern, Executor, Exits, Loop, Path, Strategy,
+    column::Column,
     evaluate::{Frame, Hit},
-    memory::{Aspect, Block, Column, Key, Owner},
+    memory::{Aspect, Block, Key, Owner},
     term::{BIT, FALSE, OFFSET, POINTER, TRUE, Term, WIDE},
 };
 use crate::{
@@ -214,8 +215,12 @@ impl<S: Strategy> Executor<'_, S> {
         self.scope(frame, path).load(hits, aspect, &Type::Bool)
     }
 
+    fn state_of(&self, frame: Frame, mutex: &[Hit], path: &Path) -> Term {
+        self.scope(frame, path).load(mutex, Aspect::Value, &Type::Mutex)
+    }
+
     fn is_in_state(&self, frame: Frame, mutex: &[Hit], state: i128, path: &Path) -> Term {
-        self.scope(frame, path).load(mutex, Aspect::Value, &Type::Mutex).equals(Type::Mutex.representation(), state)
+        self.state_of(frame, mutex, path).equals(Type::Mutex.representation(), state)
     }
 
     fn set(&self, hits: &[Hit], aspect: Aspect, condition: &Term, value: Term, path: &mut Path) {
@@ -239,7 +244,7 @@ impl<S: Strategy> Executor<'_, S> {
         self.fail_if(BuiltIn::LockMisuse, &self.flag(frame, hits, Aspect::Set, path).not(), path);
     }
 
-    /// Gives whether it took the mutex. Read locks are not counted, so a thread's second one is not followed.
+    /// Gives whether it took the mutex. A thread's second read lock on it is not followed.
     fn acquire(&mut self, frame: Frame, mutex: &Place, operation: &Operation, path: &mut Path) -> Term {
         let (hits, mine) = (self.scope(frame, path).locate(mutex), Aspect::HeldBy(frame.thread));
         self.require_usable(frame, &hits, path);
@@ -257,7 +262,8 @@ impl<S: Strategy> Executor<'_, S> {
             self.note_nesting(frame, &hits, path);
             path.assume(&std::mem::replace(&mut is_free, TRUE));
         }
-        self.set(&hits, Aspect::Value, &is_free, Term::Const(if shared { sync::SHARED } else { sync::LOCKED }), path);
+        let state = if shared { with_reader(&self.state_of(frame, &hits, path)) } else { Term::Const(sync::LOCKED) };
+        self.set(&hits, Aspect::Value, &is_free, state, path);
         self.set(&hits, mine, &is_free, TRUE, path);
         is_free
     }
@@ -326,7 +332,8 @@ impl<S: Strategy> Executor<'_, S> {
         if let Some(mutex) = cells.last().filter(|_| effect.released().is_some()) {
             let mine = Aspect::HeldBy(frame.thread);
             self.fail_if(BuiltIn::LockMisuse, &self.flag(frame, mutex, mine, path).not(), path);
-            self.set(mutex, Aspect::Value, &TRUE, Term::Const(sync::READY), path);
+            let state = self.has_read_locks.then(|| released(&self.state_of(frame, mutex, path)));
+            self.set(mutex, Aspect::Value, &TRUE, state.unwrap_or(Term::Const(sync::READY)), path);
             self.set(mutex, mine, &TRUE, FALSE, path);
         }
     }
@@ -366,4 +373,18 @@ impl<S: Strategy> Executor<'_, S> {
         self.discard(frame, &mut path);
         (function.role != Role::Destructor).then_some(path)
     }
+}
+
+/// As [`sync::taken`] for a read lock, of a mutex that is not locked.
+fn with_reader(state: &Term) -> Term {
+    let int = Type::Mutex.representation();
+    let one_more = state.binary(BinaryOp::Add, int, &Term::Const(1));
+    state.is_below(int, sync::SHARED as u64).select(int, &Term::Const(sync::SHARED), &one_more)
+}
+
+/// As [`sync::released`].
+fn released(state: &Term) -> Term {
+    let int = Type::Mutex.representation();
+    let one_fewer = state.binary(BinaryOp::Sub, int, &Term::Const(1));
+    state.is_below(int, sync::SHARED as u64 + 1).select(int, &Term::Const(sync::READY), &one_fewer)
 }

@@ -7,13 +7,17 @@ mod propagate_values;
 mod settle_pointers;
 mod shape_entries;
 mod tidy;
+mod unpack_overlays;
 
-use crate::spec::Spec;
+use crate::{analysis::points_to::PointsTo, spec::Spec};
 
 /// Decides where threads may switch. Each statement is still a step of its own, so a trace can show it.
 pub fn reduce(spec: &mut Spec, by_lipton: bool) {
     // First, so that a check that cannot fail forces no cut, and `locks[i]` is spelt one way throughout.
-    settle_pointers::settle_pointers(spec);
+    let points_to = PointsTo::new(spec);
+    settle_pointers::settle_pointers(spec, &points_to);
+    // Before anything asks which places may be one.
+    unpack_overlays::unpack_overlays(spec, &points_to);
     propagate_values::propagate_values(spec);
     tidy::drop_unreachable_steps(spec);
     shape_entries::shape_entries(spec);

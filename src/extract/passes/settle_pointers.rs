@@ -5,8 +5,8 @@ use crate::{
     spec::{BinaryOp, Exit, Expr, ExprKind, FunctionId, Root, Spec, UnaryOp, arithmetic::pointer, fold},
 };
 
-pub fn settle_pointers(spec: &mut Spec) {
-    let (points_to, layout) = (PointsTo::new(spec), spec.layout.clone());
+pub fn settle_pointers(spec: &mut Spec, points_to: &PointsTo) {
+    let layout = spec.layout.clone();
     for (id, function) in &mut spec.functions {
         let is_check = |part: &Expr| {
             matches!(part.kind(), ExprKind::Unary(UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell, _))
@@ -24,7 +24,7 @@ pub fn settle_pointers(spec: &mut Spec) {
         };
         for step in function.steps.values_mut().filter(|step| step.expressions().any(|it| it.any(&is_check))) {
             step.cases.retain(|case| {
-                !(matches!(case.exit, Exit::Unsupported(_)) && asks_for_foreign_in_vain(&points_to, id, &case.guard))
+                !(matches!(case.exit, Exit::Unsupported(_)) && asks_for_foreign_in_vain(points_to, id, &case.guard))
             });
             *step = step.map(&mut |expr: &Expr| fold::rewrite(expr, &mut |part| settled(part)));
         }

@@ -29,8 +29,9 @@ use crate::{
     },
     engine::symbolic::{
         Path,
+        column::Column,
         evaluate::Frame,
-        memory::{Aspect, Column, Key, Owner},
+        memory::{Aspect, Key, Owner},
         term::{BIT, FALSE, Term},
     },
     model::{Action, Model},

@@ -18,10 +18,12 @@ use crate::{
 
 const MAX_PAIRS: usize = 400;
 
-/// Unless some access that may race does not follow a rest of its own function.
+/// Unless some access that may race does not follow a rest of its own function, or a mutex is tried. A try that fails
+/// can keep two accesses apart, and yet orders nothing.
 pub fn clash(peers: &Peers, namer: &Namer) -> Option<Expr> {
     let pairs = namer.sharing.racing_sites();
-    (pairs.len() <= MAX_PAIRS).then_some(())?;
+    let tries = namer.memory.spec.steps().any(|step| matches!(step.operation, Some(Operation::TryAcquire { .. })));
+    (pairs.is_empty() || (pairs.len() <= MAX_PAIRS && !tries)).then_some(())?;
     let ways = pairs.into_iter().map(|sites| {
         let rests = [rests_before(peers, namer, sites[0])?, rests_before(peers, namer, sites[1])?];
         let [ours, theirs] = [0, 1].map(|peer| peers.is_where(peer, |site, _| rests[peer].contains(&site)));
