@@ -82,12 +82,19 @@ pub fn conclude(task: &Task, question: Question, excluded: &BTreeSet<Target>) ->
         ) => can_fail(it),
         _ => true,
     };
-    match task.model.weak_atomic.as_ref().filter(|_| minds_order()) {
-        None => Some(answer),
-        Some(source) => (answer == Answer::Proved).then(|| {
-            Answer::Bounded(format!("every sequentially consistent run; the atomic at {source} allows others"))
-        }),
-    }
+    let is_race = question == Question::BuiltIn(BuiltIn::DataRace);
+    let bounds = match (&task.model.weak_atomic, &task.model.tried_lock) {
+        (Some(source), _) if minds_order() => {
+            format!("every sequentially consistent run; the atomic at {source} allows others")
+        }
+        (_, Some(source)) if is_race => {
+            format!(
+                "no two accesses are ever both next; but the lock that is tried at {source} orders nothing if that fails"
+            )
+        }
+        _ => return Some(answer),
+    };
+    (answer == Answer::Proved).then_some(Answer::Bounded(bounds))
 }
 
 fn under_sequential_consistency(task: &Task, question: Question, excluded: &BTreeSet<Target>) -> Option<Answer> {

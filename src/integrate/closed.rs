@@ -18,7 +18,7 @@ pub struct Settled(Vec<Evidence>, Lessons);
 
 /// Not where the annotated C wants the prover's invariants, nor where no search could end in a proof.
 pub fn is_worth_a_search(task: &Task) -> bool {
-    task.spec.main().is_some() && !down::takes_invariants(task.spec) && task.model.weak_atomic.is_none()
+    task.spec.main().is_some() && !down::takes_invariants(task.spec) && !task.model.hides_races()
 }
 
 /// Whether a glance that found this lacked only the budget.

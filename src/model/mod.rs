@@ -24,7 +24,7 @@ use crate::{
         points_to::Object,
         sharing::Sharing,
     },
-    spec::{CaseId, Expr, FunctionId, Place, Question, RuleId, Source, Spec, StepId},
+    spec::{CaseId, Expr, FunctionId, Operation, Place, Question, RuleId, Source, Spec, StepId},
 };
 
 #[derive(Clone, Debug)]
@@ -46,6 +46,8 @@ pub struct Model {
     pub hints: Vec<Expr>,
     /// An atomic access that allows more than the sequentially consistent runs, if threads can meet at all.
     pub weak_atomic: Option<Source>,
+    /// A `trylock`, if some accesses have no common lock. When it fails, it keeps them apart without ordering them.
+    pub tried_lock: Option<Source>,
     /// The rules that have no monitor, and why.
     pub declined: BTreeMap<RuleId, String>,
     /// The rules whose state a thread may be updating as it blocks. If it blocks for good, that state is
@@ -110,6 +112,7 @@ impl Model {
             monitors: BTreeMap::new(),
             hints: Vec::new(),
             weak_atomic: None,
+            tried_lock: None,
             declined: BTreeMap::new(),
             judged_in_deadlock: BTreeSet::new(),
             overcautious: BTreeSet::new(),
@@ -126,11 +129,18 @@ impl Model {
         let sharing = Sharing::new(&code);
         let is_concurrent = sharing.contested().next().is_some();
         model.weak_atomic = spec.weak_atomic().filter(|_| is_concurrent).map(|step| step.source.clone());
+        let tried = spec.steps().find(|step| matches!(step.operation, Some(Operation::TryAcquire { .. })));
+        model.tried_lock = tried.filter(|_| sharing.racy().next().is_some()).map(|step| step.source.clone());
         let mut builder = ghosts::Builder::new(&mut model, &code, &sharing);
         for (named, rules) in states::by_named_state(&code, asked) {
             states::lower(&mut builder, &named, &rules);
         }
         model
+    }
+
+    /// Whether two accesses may race though they are never both next, so that only vector clocks show it.
+    pub fn hides_races(&self) -> bool {
+        self.weak_atomic.is_some() || self.tried_lock.is_some()
     }
 
     pub fn goal(&self, rule: RuleId, kind: GoalKind) -> Option<GoalId> {

@@ -222,7 +222,7 @@ impl Explorer<'_, '_> {
             if reach.used_samples {
                 reach = self.search(functions, Breadth::Wide, &tips, |haul, _| budget(haul) / 3);
             }
-            if !reach.is_complete() || model.weak_atomic.is_some() || (reach.spare_clients == 0 && self.clients > 1) {
+            if !reach.is_complete() || model.hides_races() || (reach.spare_clients == 0 && self.clients > 1) {
                 let menus = [Breadth::Plain, Breadth::Wide].map(|breadth| Menu::new(model, functions, breadth, &tips));
                 walks += walk::walk(self.program, &menus, &mut self.haul, limits, |haul| budget(haul) / 4);
             }

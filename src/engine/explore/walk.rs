@@ -182,8 +182,7 @@ impl Walker<'_> {
                 haul.offer(Target::BuiltIn(BuiltIn::LostWakeup), Frame::NOWHERE, || run.clone());
             }
         }
-        // With weak atomics, two accesses may race though they are never both next.
-        let may_race = mover.program.model.weak_atomic.is_some() && !haul.is_excluded(RACE);
+        let may_race = mover.program.model.hides_races() && !haul.is_excluded(RACE);
         let known = haul.findings.get(&Question::BuiltIn(BuiltIn::DataRace)).map_or(0, Vec::len);
         if may_race && run.moves.len() <= MOST_MOVES_CLOCKED && known < MOST_RACES_CLOCKED {
             mover.work += 32 * run.moves.len() as u64;
