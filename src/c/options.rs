@@ -134,13 +134,16 @@ fn sort<'w>(words: &'w [String], directory: &Path) -> (Vec<String>, Vec<&'w str>
     (passed, refused)
 }
 
+const MAX_DATABASE_BYTES: u64 = 1 << 30;
+
 /// What a `compile_commands.json` says of the file.
 fn recorded(database: &str, file: &str) -> Result<Vec<String>> {
     let problem = |line: usize, cause: String| Diagnostic::at(&Source::new(database, line as u32), cause);
-    let text = regular_file(database).and_then(|_| fs::read_to_string(database)).map_err(|why| {
+    regular_file(database).map_err(|why| {
         problem(0, format!("cannot read this compilation database: {why}")).help("name a compile_commands.json")
     })?;
-    let commands: Vec<Command> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|why| {
+    let text = files::text(Path::new(database), "compilation database", MAX_DATABASE_BYTES)?;
+    let commands: Vec<Command> = serde_json::from_str(&text).map_err(|why| {
         problem(why.line(), format!("this is not a compilation database: {why}")).help("have the build write it again")
     })?;
     let (folder, wanted) = (Path::new(database).parent().unwrap_or(Path::new("")), fs::canonicalize(file).ok());

@@ -4,7 +4,7 @@ mod vocabulary;
 
 use std::{
     collections::HashMap,
-    fs,
+    path::Path,
     sync::{Arc, LazyLock},
 };
 
@@ -18,12 +18,14 @@ pub use self::vocabulary::{Convention, Entry, Manner, Meaning, MutexKind, Positi
 use super::tree::Routine;
 use crate::{
     error::{Diagnostic, Result, nearest},
+    files,
     spec::Source,
 };
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/specs/profiles");
 const DEFAULTS: [&str; 3] = ["libc", "c11", "posix"];
 const FORMAT: u32 = 1;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// The default profiles, and then those that were asked for. A later one overrides an earlier one.
 #[derive(Clone, Debug, Default)]
@@ -160,13 +162,13 @@ fn is_identifier(name: &str) -> bool {
 }
 
 fn read(path: &str) -> Result<String> {
-    super::clang::regular_file(path).and_then(|_| fs::read_to_string(path)).map_err(|why| {
+    super::clang::regular_file(path).map_err(|why| {
         let names = BUILT_IN.files().filter_map(|file| file.path().file_stem()?.to_str());
         let names = names.filter(|name| !DEFAULTS.contains(name)).sorted().join(", ");
         Diagnostic::at(&Source::new(path, 0), format!("cannot read this profile: {why}"))
-            .help(format!("name a YAML file in UTF-8, or one of {names}"))
-            .into()
-    })
+            .help(format!("name a YAML file, or one of {names}"))
+    })?;
+    Ok(files::text(Path::new(path), "profile", MAX_BYTES)?)
 }
 
 fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
