@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::spec::Source;
+use crate::source::Source;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{error::Diagnostic, spec::Source};
+use crate::{error::Diagnostic, source::Source};
 
 /// `kind` is what messages call it. It is UTF-8, unless a byte order mark says otherwise.
 pub fn text(path: &Path, kind: &str, most_bytes: u64) -> Result<String, Diagnostic> {

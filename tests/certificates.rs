@@ -4,10 +4,8 @@ use std::{collections::BTreeSet, fs, process::Command};
 
 use crate::common::{Project, Ran, property, verdict};
 use bimap::{
-    engine::{
-        Limits,
-        recheck::{self, Outcome},
-    },
+    engine::recheck::{self, Outcome},
+    limits::Limits,
     templates::Generated,
 };
 use serde_json::Value;

@@ -11,10 +11,14 @@ use std::{
 
 use bimap::{
     down::{self, Target},
-    engine::proof::{Invariant, Site},
-    engine::{Answer, Engine, Evidence, Finding, Lessons, Limits, Task, cbmc::Cbmc, frama_c::FramaC},
+    engine::{Engine, Task, cbmc::Cbmc, frama_c::FramaC},
+    evidence::{
+        Answer, Evidence, Finding, Lessons,
+        proof::{Invariant, Site},
+    },
     extract::extract,
     integrate::annotations,
+    limits::Limits,
     model::Model,
     spec::{BinaryOp, BuiltIn, Case, Expr, Operation, Origin, Question, Spec, StepId, fold},
     templates::{Generated, NotGenerated},

@@ -12,8 +12,10 @@ use std::{collections::HashSet, fs};
 
 use bimap::{
     c,
-    engine::{Answer, Evidence, Lessons, Limits, Target, Task, explore, prove},
+    engine::{Task, explore, prove},
+    evidence::{Answer, Evidence, Lessons, Target},
     extract::{Extraction, extract},
+    limits::Limits,
     model::Model,
     spec::{
         Actor, BuiltIn, Call, Move, Origin, Question, Role, Run, Spec,

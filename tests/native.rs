@@ -3,11 +3,10 @@
 use std::{fs, net::TcpListener, path::Path, process::Command};
 
 use bimap::{
-    engine::{
-        Answer, Finding, Limits,
-        native::{Native, Replay},
-    },
+    engine::native::{Native, Replay},
+    evidence::{Answer, Finding},
     extract::extract,
+    limits::Limits,
     spec::{
         Actor, BuiltIn, Call, Case, Exit, Move, Origin, Role, Run, Spec,
         interpret::{Halt, Machine},

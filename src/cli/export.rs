@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{Options, inputs::read_spec, out, signals};
 use crate::{
     down,
-    engine::{Lessons, proof},
     error::{Diagnostic, Result},
+    evidence::{Lessons, proof},
     integrate, model,
     spec::Spec,
     templates::{Generated, NotGenerated},

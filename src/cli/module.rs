@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use super::{Options, export::Exports, extract::spec_file, inputs::Inputs, out, progress, signals, stored, warn};
 use crate::{
     cancel,
-    engine::{Limits, proof},
     error::Result,
+    evidence::proof,
     integrate::{self, Verification, roster::Roster},
+    limits::Limits,
     report::Report,
 };
 

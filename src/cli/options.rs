@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::{check, export, progress};
 use crate::{
     config::{MAX_CALLS, MAX_CLIENTS},
-    engine::Limits,
     files,
     integrate::{self, roster::Roster},
+    limits::Limits,
     report::combine::MAX_SHARDS,
     spec::Origin,
 };

@@ -26,7 +26,7 @@ pub use order::Effort;
 pub use outline::Outline;
 
 use crate::{
-    engine::Lessons,
+    evidence::Lessons,
     spec::{Operation, Quantifier, Spec},
     templates::{Generated, NotGenerated},
 };

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::{
     c::loops::Written,
-    engine::{Lessons, proof::Invariant},
     error::Diagnostic,
+    evidence::{Lessons, proof::Invariant},
     spec::{
         Case, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, GlobalId, Lifetime, Operation, Place, Role, Root,
         Source, Spec, Step, UnaryOp, c_name, fold,

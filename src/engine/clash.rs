@@ -7,7 +7,6 @@
 use indexmap::IndexMap;
 
 use super::{
-    Limits,
     symbolic::{
         solver::Solver,
         term::{TRUE, Term},
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     analysis::flow::Truth,
+    limits::Limits,
     replay::{self, LoneCall, Patience},
     spec::{
         BinaryOp, Expr, ExprKind, IntType, Place, Rule, RuleId, Run, Scope, Spec, UnaryOp, fold, interpret::Location,

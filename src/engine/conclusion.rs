@@ -1,69 +1,13 @@
-//! The things that a run may reach, and what follows when none can.
+//! What follows when no run can reach some targets.
 
 use std::collections::BTreeSet;
 
-use super::{Answer, Finding, Task};
+use super::Task;
 use crate::{
-    model::{GoalId, GoalKind, Model},
-    spec::{BuiltIn, CaseId, Exit, Question, Rule, RuleId},
+    evidence::{Answer, Finding, Target},
+    model::GoalKind,
+    spec::{BuiltIn, Exit, Question, Rule, RuleId},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Target {
-    Goal(GoalId),
-    /// A violation of this property.
-    BuiltIn(BuiltIn),
-    /// A case of the model is taken.
-    Case(CaseId),
-    /// Some call is made.
-    Called,
-    /// Rules about states begin to be judged.
-    Started,
-    /// The spec does not say what happens next.
-    Unsupported,
-}
-
-impl Target {
-    pub fn all(model: &Model) -> impl Iterator<Item = Self> {
-        let cases = model.spec.functions.keys().flat_map(|id| model.spec.cases_of(id)).map(|(id, _)| Self::Case(id));
-        let general =
-            BuiltIn::ALL.map(Self::BuiltIn).into_iter().chain([Self::Called, Self::Started, Self::Unsupported]);
-        model.goals.keys().map(Self::Goal).chain(general).chain(cases)
-    }
-
-    /// The property that reaching it violates.
-    pub fn question(self, model: &Model) -> Option<Question> {
-        match self {
-            Self::Goal(goal) => {
-                (model.goals[goal].kind == GoalKind::Violation).then(|| Question::Rule(model.goals[goal].rule))
-            }
-            Self::BuiltIn(property) => Some(Question::BuiltIn(property)),
-            Self::Case(id) => match model.spec.case(id).exit {
-                Exit::Fail(property, _) => Some(Question::BuiltIn(property)),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
-    pub fn of_rule(model: &Model, rule: RuleId, kind: GoalKind) -> Option<Self> {
-        model.goal(rule, kind).map(Self::Goal)
-    }
-
-    /// What must be reachable for the rule to check anything, each with what to say if it is not.
-    pub fn needed_by(task: &Task, rule: RuleId) -> Vec<(Self, &'static str)> {
-        let start = match task.spec.main() {
-            Some(_) => "the program starts no thread, so no state is judged",
-            None => "the assumptions allow no run",
-        };
-        let arises = match task.spec.rule(rule) {
-            Rule::Call { when: None, .. } => "no call of the function returns",
-            _ => "its condition never arises",
-        };
-        let started = task.spec.rule(rule).function().is_none().then_some((Self::Started, start));
-        started.into_iter().chain(Self::of_rule(task.model, rule, GoalKind::Trigger).map(|it| (it, arises))).collect()
-    }
-}
 
 /// The answer that follows from no run reaching any of `excluded`, if one does.
 pub fn conclude(task: &Task, question: Question, excluded: &BTreeSet<Target>) -> Option<Answer> {
@@ -113,7 +57,7 @@ fn under_sequential_consistency(task: &Task, question: Question, excluded: &BTre
     {
         return None;
     }
-    if let Some((_, reason)) = Target::needed_by(task, id).into_iter().find(|(target, _)| is_excluded(*target)) {
+    if let Some((_, reason)) = needed_by(task, id).into_iter().find(|(target, _)| is_excluded(*target)) {
         return Some(Answer::Vacuous(reason.into()));
     }
     match task.spec.rule(id) {
@@ -131,4 +75,18 @@ fn under_sequential_consistency(task: &Task, question: Question, excluded: &BTre
         }),
         _ => never(GoalKind::Violation).then_some(Answer::Proved),
     }
+}
+
+/// What must be reachable for the rule to check anything, each with what to say if it is not.
+pub fn needed_by(task: &Task, rule: RuleId) -> Vec<(Target, &'static str)> {
+    let start = match task.spec.main() {
+        Some(_) => "the program starts no thread, so no state is judged",
+        None => "the assumptions allow no run",
+    };
+    let arises = match task.spec.rule(rule) {
+        Rule::Call { when: None, .. } => "no call of the function returns",
+        _ => "its condition never arises",
+    };
+    let started = task.spec.rule(rule).function().is_none().then_some((Target::Started, start));
+    started.into_iter().chain(Target::of_rule(task.model, rule, GoalKind::Trigger).map(|it| (it, arises))).collect()
 }

@@ -8,18 +8,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    Target,
-    lift::lift,
-    system::{Assertion, Check, Subject, System},
-};
+use super::Task;
 use crate::{
     analysis::waits,
-    engine::{Answer, Evidence, Side, Task},
     error::Diagnostic,
+    evidence::{Answer, Evidence, Side},
     replay,
     spec::{BuiltIn, Question, Rule},
     templates::{Generated, NotGenerated},
+    up::{
+        self, Target,
+        lift::lift,
+        system::{Assertion, Check, Subject, System},
+    },
 };
 
 /// How long a tool may take over all its assertions, unless the budgets are lifted.
@@ -64,7 +65,7 @@ pub enum Outcome {
 
 impl<'a> Export<'a> {
     pub fn new(target: Target, task: &'a Task) -> Result<Self, String> {
-        match super::export(target, task.model, task.limits, task.templates) {
+        match up::export(target, task.model, task.limits, task.templates) {
             Ok((system, file)) => Ok(Self { file, system, task, target }),
             Err(NotGenerated::BadInput(problem)) => Err(problem.to_string()),
             Err(NotGenerated::Refused(reason)) => {

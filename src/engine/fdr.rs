@@ -8,13 +8,12 @@ use std::{collections::BTreeMap, fs, io, path::PathBuf, time::Instant};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Engine, Evidence, Task};
+use super::{Engine, Task};
 use crate::{
+    engine::export::{Export, Kind, Outcome, mentions, ran_out_of},
+    evidence::Evidence,
     process,
-    up::{
-        Target,
-        evidence::{Export, Kind, Outcome, mentions, ran_out_of},
-    },
+    up::Target,
 };
 
 pub struct Fdr {

@@ -14,7 +14,7 @@ use std::{
 use itertools::Itertools;
 
 use super::{
-    Answer, Engine, Evidence, Task,
+    Engine, Task,
     dialect::Text,
     one_call::{self, Round, Workshop, not_generated},
 };
@@ -25,6 +25,7 @@ use crate::{
         acsl::{self, Contracts},
         claims::Claim,
     },
+    evidence::{Answer, Evidence},
     process::{self, Finished},
     spec::{BuiltIn, FunctionId, Question, Spec},
 };

@@ -13,13 +13,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Answer, Evidence, Limits, Side, Task};
+use super::Task;
 use crate::{
     cancel,
     down::{
         Outline, Target,
         claims::{Claim, Kind},
     },
+    evidence::{Answer, Evidence, Side},
+    limits::Limits,
     process::{self, Finished},
     spec::Question,
     templates::{Generated, NotGenerated},

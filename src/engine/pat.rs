@@ -18,13 +18,13 @@ use std::{
 
 use itertools::Itertools;
 
-use super::{Engine, Evidence, Task};
+use super::{Engine, Task};
 use crate::{
-    cancel, process,
-    up::{
-        Target,
-        evidence::{Export, Kind, Outcome, mentions, ran_out_of},
-    },
+    cancel,
+    engine::export::{Export, Kind, Outcome, mentions, ran_out_of},
+    evidence::Evidence,
+    process,
+    up::Target,
 };
 
 /// How the console's messages about a model or a command that it cannot use begin, in lower case.

@@ -4,8 +4,10 @@
 
 use itertools::Itertools;
 
-use super::{Answer, Evidence, Lessons, Limits, Target, Task, explore, target::conclude};
+use super::{Task, conclusion::conclude, explore};
 use crate::{
+    evidence::{Answer, Evidence, Lessons, Target},
+    limits::Limits,
     model::Model,
     spec::{BuiltIn, Question},
 };

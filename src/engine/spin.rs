@@ -20,13 +20,13 @@ use std::{
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use super::{Engine, Evidence, Limits, Task};
+use super::{Engine, Task};
 use crate::{
+    engine::export::{Export, Kind, Outcome, Query, ran_out_of},
+    evidence::Evidence,
+    limits::Limits,
     process,
-    up::{
-        Target,
-        evidence::{Export, Kind, Outcome, Query, ran_out_of},
-    },
+    up::Target,
 };
 
 const DEFAULT_MEMORY: u64 = 2 << 30;

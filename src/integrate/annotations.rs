@@ -3,8 +3,10 @@
 use super::{Options, inquiry::Inquiry, lengths::Widened, roster::Roster};
 use crate::{
     down,
-    engine::{Lessons, Limits, Task, prove},
+    engine::{Task, prove},
     error::Result,
+    evidence::Lessons,
+    limits::Limits,
     model::Model,
     spec::{Question, Spec},
 };

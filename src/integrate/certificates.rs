@@ -9,11 +9,10 @@ use super::{
     merge::{Merged, Testimony},
 };
 use crate::{
-    engine::{
-        Answer, Lessons, explore,
+    engine::{explore, prove, recheck::Outcome},
+    evidence::{
+        Answer, Lessons,
         proof::{Census, Certificate, Dossier, FOLDER, Hindrance, Method},
-        prove,
-        recheck::Outcome,
     },
     model::Model,
     replay,
@@ -146,7 +145,9 @@ fn obstacle(hindrance: &Hindrance) -> report::Obstacle {
 mod tests {
     use super::*;
     use crate::{
-        engine::{Evidence, Limits, Side, Target, recheck},
+        engine::recheck,
+        evidence::{Evidence, Side, Target},
+        limits::Limits,
         spec::BuiltIn::{Assertion, Overflow},
     };
 

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::{
     down,
-    engine::{Answer, Evidence, Lessons, Limits, Target, Task, explore, sliced},
+    engine::{Task, explore, sliced},
+    evidence::{Answer, Evidence, Lessons, Target},
+    limits::Limits,
     spec::{BuiltIn, Question},
 };
 

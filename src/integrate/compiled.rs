@@ -5,9 +5,10 @@
 
 use crate::{
     engine::{
-        Answer, Task,
+        Task,
         native::{Native, Replay},
     },
+    evidence::Answer,
     extract::Extraction,
     replay,
     spec::{Question, Run, Spec},

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use super::merge::Testimony;
 use crate::{
-    engine::{Answer, Finding, Side, explore, prove},
+    engine::{explore, prove},
+    evidence::{Answer, Finding, Side},
     replay::{self, Patience},
     spec::Spec,
 };
@@ -44,7 +45,7 @@ pub fn confirm((spec, detailed): (&Spec, Option<&Spec>), testimonies: &mut [Test
 mod tests {
     use super::*;
     use crate::{
-        engine::Evidence,
+        evidence::Evidence,
         spec::{BuiltIn, Question, Run, Source},
     };
 

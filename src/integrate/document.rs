@@ -7,7 +7,8 @@ use itertools::Itertools;
 use super::merge::Merged;
 use crate::{
     analysis::named::named_state,
-    engine::{Limits, clash},
+    engine::clash,
+    limits::Limits,
     replay::{self, LoneCall, Patience},
     report::{Contradiction, Unconstrained, Verdict},
     spec::{Expr, FunctionId, Happening, Question, Role, Rule, Run, Source, Spec, c_name},

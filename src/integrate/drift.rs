@@ -4,8 +4,10 @@ use itertools::Itertools;
 
 use super::merge::Testimony;
 use crate::{
-    engine::{Answer, Finding, Lessons, Limits, Task, explore, prove},
+    engine::{Task, explore, prove},
+    evidence::{Answer, Finding, Lessons},
     extract::Drift,
+    limits::Limits,
     model::Model,
     spec::{Question, Run, Spec},
 };

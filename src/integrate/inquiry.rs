@@ -14,8 +14,10 @@ use super::{
     merge::Testimony,
 };
 use crate::{
-    engine::{Answer, Engine, Evidence, Lessons, Limits, Side, Task, explore, prove, recheck, sliced},
+    engine::{Engine, Task, explore, prove, recheck, sliced},
+    evidence::{Answer, Evidence, Lessons, Side},
     extract::{Drift, Extraction},
+    limits::Limits,
     model::Model,
     report::EngineRun,
     spec::{BuiltIn, Question},

@@ -2,7 +2,8 @@
 
 use super::merge::Testimony;
 use crate::{
-    engine::{Answer, Lessons, Target, Task, frama_c, prove},
+    engine::{Task, frama_c, prove},
+    evidence::{Answer, Lessons, Target},
     extract::Extraction,
     model::Model,
     spec::{Exit, Question, Spec},

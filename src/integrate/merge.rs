@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::drift;
 use crate::{
-    engine::{self, Answer, Evidence, Finding, explore},
+    engine::explore,
+    evidence::{Answer, Evidence, Finding, Side},
     report::{self, Verdict},
     spec::{Actor, BuiltIn, Question, Spec, interpret::message},
 };
@@ -181,7 +182,7 @@ fn describe(answer: &Answer) -> (Verdict, Option<String>) {
 
 fn shown((engine, evidence): &Testimony) -> report::Evidence {
     let (verdict, reason) = describe(&evidence.answer);
-    let side = if evidence.side == engine::Side::Model { report::Side::Model } else { report::Side::Code };
+    let side = if evidence.side == Side::Model { report::Side::Model } else { report::Side::Code };
     report::Evidence { side, engine: (*engine).into(), verdict, scope: evidence.scope.clone(), reason }
 }
 

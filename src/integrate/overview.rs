@@ -12,7 +12,7 @@ use crate::{
         flow::Flow,
         locks::{Habits, Held},
     },
-    engine::Limits,
+    limits::Limits,
     replay::{self, Patience},
     report::{self, Coverage, Edge, Node, Picture},
     spec::{Exit, Function, Operation, Place, Projection, Root, Run, Spec, Step, Type, c_name, text::Printer},

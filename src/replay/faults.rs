@@ -8,7 +8,7 @@ use super::{
     slice::Focus,
 };
 use crate::{
-    engine::TraceLine,
+    evidence::TraceLine,
     spec::{
         Actor, BuiltIn, Call, CaseId, ExprKind, FunctionId, Source, UnaryOp,
         arithmetic::pointer,

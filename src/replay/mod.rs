@@ -35,7 +35,7 @@ use self::{
 use crate::{
     analysis::flow::Flow,
     cancel,
-    engine::{Finding, TraceLine},
+    evidence::{Finding, TraceLine},
     spec::{
         Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
         interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, Value},

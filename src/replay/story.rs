@@ -5,7 +5,7 @@ use super::{
     plot::{Part, Plot},
 };
 use crate::{
-    engine::{Scene, TraceLine},
+    evidence::{Scene, TraceLine},
     spec::{
         Actor, Call, Choice, Lifetime, LocalKind, Operation, Source, Spec, Type, c_name,
         interpret::{Event, Leap, Location, Machine, Observer, Record},

@@ -17,7 +17,7 @@ use crate::{
         sharing::{Kind, Sharing, Site},
         waits,
     },
-    engine::TraceLine,
+    evidence::TraceLine,
     spec::{
         Actor, BuiltIn, Expr, Function, LocalKind, Move, Operation, Spec, Type, c_name,
         interpret::{Event, Halt, Location, Machine, Observer, Phase, Record},

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     analysis::waits::{has_left, retests},
-    engine::TraceLine,
+    evidence::TraceLine,
     spec::{
         Actor, CaseId, Move, c_name,
         interpret::{Event, Halt, Location, Machine, Observer, Record},

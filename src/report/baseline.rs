@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{Finding, Module, Outcome, Property, Report, Verdict, text::shortened};
-use crate::{engine::proof::Method, error::Result, files, spec::BuiltIn};
+use crate::{error::Result, evidence::proof::Method, files, spec::BuiltIn};
 
 pub const FORMAT: u32 = 1;
 const UNREVIEWED: &str = "Known when the baseline was made; not yet reviewed.";

@@ -9,7 +9,7 @@ use super::{
     Certificate, Excerpts, Obstacle, Property, Side, Source, TraceLine, Verdict,
     text::{plain, story},
 };
-use crate::engine::proof::{Lemma, Method};
+use crate::evidence::proof::{Lemma, Method};
 
 /// Unless all is asked for, a longer slice is given by its line numbers alone.
 const MAX_SLICE_LINES: usize = 40;

@@ -36,7 +36,7 @@ pub use self::{
     read::RUN_AGAIN,
 };
 use crate::{
-    engine::{
+    evidence::{
         Scene,
         proof::{self, Binding, Lemma},
     },

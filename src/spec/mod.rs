@@ -19,7 +19,7 @@ pub mod validate;
 mod watch;
 pub mod yaml;
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
@@ -34,6 +34,8 @@ pub use step::{
 };
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
 pub use watch::{Happening, Watch};
+
+pub use crate::source::Source;
 
 pub type Name = Arc<str>;
 
@@ -104,13 +106,6 @@ pub struct Origin {
     pub api: Vec<String>,
     /// The names and paths of the profiles that are added to the default ones.
     pub profiles: Vec<String>,
-}
-
-/// A line of C or of a document. Line 0 stands for the whole file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Source {
-    pub file: Name,
-    pub line: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -411,17 +406,5 @@ impl Function {
 
     pub fn result(&self) -> Option<LocalId> {
         self.locals.iter().find(|(_, local)| local.kind == LocalKind::Result).map(|(id, _)| id)
-    }
-}
-
-impl Source {
-    pub fn new(file: &str, line: u32) -> Self {
-        Self { file: file.into(), line }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.line == 0 { write!(f, "{}", self.file) } else { write!(f, "{}:{}", self.file, self.line) }
     }
 }

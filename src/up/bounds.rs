@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::term::Range;
 use crate::{
     analysis::{flow::Flow, liveness::Locals, waits::behind},
-    engine::Limits,
+    limits::Limits,
     spec::{
         Actor, BinaryOp, Expr, ExprKind, Function, LocalId, Operation, Place, Role, Rule, Spec, Type, fold::unwidened,
     },

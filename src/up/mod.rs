@@ -9,11 +9,10 @@ mod block;
 mod bounds;
 mod control;
 pub mod diagram;
-pub mod evidence;
-mod lift;
+pub mod lift;
 mod lower;
 mod names;
-mod system;
+pub mod system;
 mod term;
 mod view;
 
@@ -23,7 +22,7 @@ use rayon::prelude::*;
 
 use self::{system::System, view::View};
 use crate::{
-    engine::Limits,
+    limits::Limits,
     model::Model,
     templates::{self, Generated, NotGenerated},
 };
@@ -71,7 +70,7 @@ pub fn render(
     targets.par_iter().map(file).collect()
 }
 
-fn export(
+pub fn export(
     target: Target,
     model: &Model,
     limits: &Limits,

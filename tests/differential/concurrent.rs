@@ -4,8 +4,8 @@
 //! interpreter, and the compiled C must follow its random schedules.
 
 use bimap::{
-    engine::Limits,
     extract::Extraction,
+    limits::Limits,
     replay,
     spec::{BuiltIn, Question},
 };

@@ -11,9 +11,9 @@ use std::{collections::BTreeMap, env, ops::Range, panic, sync::Mutex, thread};
 
 use bimap::{
     cli::STACK_BYTES,
-    engine::Limits,
     extract::{Extraction, extract},
     integrate::{self, Options, roster::Roster},
+    limits::Limits,
     spec::Origin,
 };
 use itertools::Itertools;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, process::Command};
 
 use bimap::{
-    engine::Limits,
+    limits::Limits,
     spec::{
         Actor, BuiltIn, Call, Move, Spec,
         interpret::{Halt, Machine},

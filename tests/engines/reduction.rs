@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use bimap::{
-    engine::{Answer, Lessons, Limits, Task, explore},
+    engine::{Task, explore},
+    evidence::{Answer, Lessons},
+    limits::Limits,
     model::Model,
     replay,
     spec::{BuiltIn, Question, Spec, interpret::Machine},

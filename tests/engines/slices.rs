@@ -4,7 +4,9 @@ use std::{collections::HashSet, mem::discriminant};
 
 use bimap::{
     analysis::slice::Slice,
-    engine::{Answer, Evidence, Lessons, Limits, Task, prove, sliced},
+    engine::{Task, prove, sliced},
+    evidence::{Answer, Evidence, Lessons},
+    limits::Limits,
     model::Model,
     spec::{BuiltIn, Exit, Question, Spec},
 };

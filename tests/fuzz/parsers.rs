@@ -9,7 +9,7 @@ use std::{
 
 use bimap::{
     c, config, csp,
-    engine::{cbmc, fdr, frama_c, native, pat, spin},
+    engine::{cbmc, export::Kind, fdr, frama_c, native, pat, spin},
     extract,
     process::Finished,
     report::{
@@ -26,7 +26,6 @@ use bimap::{
         text::{self, Elaborator, Mode, Printer, SpecNames},
         yaml,
     },
-    up::evidence::Kind,
 };
 use tempfile::TempDir;
 

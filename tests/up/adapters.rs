@@ -9,7 +9,9 @@ use std::{
 };
 
 use bimap::{
-    engine::{Answer, Engine, Evidence, Limits, Task, explore, fdr::Fdr, pat::Pat},
+    engine::{Engine, Task, explore, fdr::Fdr, pat::Pat},
+    evidence::{Answer, Evidence},
+    limits::Limits,
     spec::{Actor, BuiltIn, Question, RuleId, interpret::Machine},
     up::Target,
 };

@@ -11,7 +11,7 @@ use std::{
 };
 
 use bimap::{
-    engine::Answer,
+    evidence::Answer,
     spec::{BuiltIn, Question, Rule, yaml},
     up::Target,
 };

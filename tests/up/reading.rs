@@ -8,14 +8,13 @@ use std::{
 use bimap::{
     csp::{self, Verdict},
     engine::{
-        Answer, Evidence, Limits,
+        export::{Export, Outcome},
         spin::{Extent, Findings, Search, Spin},
     },
+    evidence::{Answer, Evidence},
+    limits::Limits,
     spec::{BuiltIn, Question},
-    up::{
-        Target,
-        evidence::{Export, Outcome},
-    },
+    up::Target,
 };
 use itertools::Itertools;
 

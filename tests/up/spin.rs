@@ -4,9 +4,10 @@ use std::{process::Command, time::Instant};
 
 use bimap::{
     engine::{
-        Answer, Engine,
+        Engine,
         spin::{Extent, Search, Spin},
     },
+    evidence::Answer,
     spec::{BuiltIn, Question},
     up::Target,
 };

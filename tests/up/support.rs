@@ -7,8 +7,10 @@ use std::{
 };
 
 use bimap::{
-    engine::{Lessons, Limits, Task},
+    engine::Task,
+    evidence::Lessons,
     extract::extract,
+    limits::Limits,
     model::Model,
     spec::{
         BuiltIn, Choice, Origin, Question, Spec, Type,

@@ -20,7 +20,7 @@ use super::{Effort, order, sources::Sources};
 use crate::{
     analysis::{flow::Flow, liveness::Liveness},
     c::{self, loops::Written},
-    engine::{Lessons, proof::Site},
+    evidence::{Lessons, proof::Site},
     spec::{BinaryOp, Expr, ExprKind, Function, FunctionId, Place, Source, Spec, Step, StepId, UnaryOp, c_name, fold},
 };
 

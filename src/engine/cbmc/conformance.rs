@@ -12,7 +12,7 @@ use crate::{
         Effort, Target,
         cbmc::{Bounds, Earlier, Harness},
     },
-    engine::{Answer, Evidence, Finding, Side},
+    evidence::{Answer, Evidence, Finding, Side},
     spec::{BuiltIn, FunctionId, Question, Role},
 };
 

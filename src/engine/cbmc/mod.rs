@@ -13,7 +13,7 @@ use std::{path::PathBuf, time::Duration};
 
 use self::{output::Property, survey::Survey};
 use super::{
-    Engine, Evidence, Task,
+    Engine, Task,
     one_call::{self, Workshop, not_generated},
 };
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
         claims::Claim,
     },
     error::Diagnostic,
+    evidence::Evidence,
     process,
     spec::{BinaryOp, BuiltIn, Expr, ExprKind, FunctionId, Operation, Question, Role, Spec, Step},
     templates::Generated,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     down::cbmc::{FILE, Harness, Site},
-    engine::{Finding, TraceLine},
+    evidence::{Finding, TraceLine},
     process::Finished,
     spec::{Actor, Expr, FunctionId, Source, Type},
 };

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use super::{determinism::Verdict, haul::Haul, search::Reach};
 use crate::{
     analysis::waits,
-    engine::{Answer, Evidence, Side, Target, Task, target::conclude},
+    engine::{
+        Task,
+        conclusion::{conclude, needed_by},
+    },
+    evidence::{Answer, Evidence, Side, Target},
     model::GoalKind,
-    spec::text::MAX_NODES,
-    spec::{BuiltIn, Question, Rule, RuleId, Unmodelled},
+    spec::{BuiltIn, Question, Rule, RuleId, Unmodelled, text::MAX_NODES},
 };
 
 /// What all the searches covered between them.
@@ -155,7 +158,7 @@ fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<St
             "no such state was found in {tried}, and none was ruled out; try a higher --clients, or --timeout"
         ));
     }
-    let (_, reason) = Target::needed_by(task, id).into_iter().find(|(target, _)| !is_reached(*target))?;
+    let (_, reason) = needed_by(task, id).into_iter().find(|(target, _)| !is_reached(*target))?;
     Some(format!("it may check nothing: {reason} in {tried}; try a higher --clients, or --timeout"))
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{mover::Mover, program::Program, search::Reach, world::UNSET};
 use crate::{
-    engine::proof::Census,
+    evidence::proof::Census,
     spec::{GlobalId, MADE_UP, Type},
 };
 

@@ -12,7 +12,8 @@ use super::{
     world::Block,
 };
 use crate::{
-    engine::{Finding, Limits, TraceLine},
+    evidence::{Finding, TraceLine},
+    limits::Limits,
     replay,
     spec::{Call, Lifetime, Move, Run, Spec, c_name},
 };

@@ -7,7 +7,7 @@ use super::{
     world::{ANONYMOUS, End, Frame, Rest, Slot, Thread, UNSET, World},
 };
 use crate::{
-    engine::Target,
+    evidence::Target,
     spec::{BuiltIn, Exit, FunctionId, IntType, Role, StepId, arithmetic::sync, interpret::Phase},
 };
 

@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 
 use super::{mover::RACE, world::Frame};
 use crate::{
-    engine::{Finding, Target, Task},
+    engine::Task,
+    evidence::{Finding, Target},
     model::GoalKind,
     replay::{self, Patience},
     spec::{BuiltIn, Question, Run, Source, Unmodelled},

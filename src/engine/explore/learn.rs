@@ -11,7 +11,7 @@ use super::{
     table::{Key, Miss, Moves, View, packed},
     world::Frame,
 };
-use crate::{engine::Target, search::StateId};
+use crate::{evidence::Target, search::StateId};
 
 /// A target that a move reaches, with the component of the thread that makes it.
 type Sighting = (Target, Frame, (u32, Script, Outcome));

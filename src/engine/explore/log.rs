@@ -1,7 +1,7 @@
 //! What a move did besides change the state.
 
 use super::world::{Frame, Slot, Thread};
-use crate::{engine::Target, spec::FunctionId};
+use crate::{evidence::Target, spec::FunctionId};
 
 #[derive(Default)]
 pub struct Log {

@@ -58,9 +58,10 @@ use self::{
     search::Reach,
     values::Seeker,
 };
-use super::{Evidence, Finding, Lessons, Target, Task, symbolic::solver::Solver, with_own_context};
+use super::{Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
+    evidence::{Evidence, Finding, Lessons, Target},
     model::{Action, Model},
     spec::{BuiltIn, FunctionId, Question, Role, Run, Spec},
 };

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     analysis::sharing::Sharing,
-    engine::Target,
+    evidence::Target,
     spec::{Actor, BuiltIn, Call, GlobalId, Move, Priority, Role, interpret::Phase},
 };
 

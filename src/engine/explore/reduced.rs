@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     analysis::{region::Region, sharing::Sharing},
-    engine::{Limits, Target},
+    evidence::Target,
+    limits::Limits,
     spec::{BuiltIn, Operation},
 };
 

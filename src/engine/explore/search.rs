@@ -18,7 +18,8 @@ use super::{
     world::Frame,
 };
 use crate::{
-    engine::{Limits, Target},
+    evidence::Target,
+    limits::Limits,
     search::{self, Keep, StateId},
     spec::{BuiltIn, Run},
 };

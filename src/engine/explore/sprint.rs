@@ -15,7 +15,7 @@ use super::{
     world::Frame,
 };
 use crate::{
-    engine::Limits,
+    limits::Limits,
     spec::{
         Call,
         interpret::{Pacer, Phase},

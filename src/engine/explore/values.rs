@@ -10,15 +10,14 @@ use itertools::Itertools;
 use super::{clashes::Clashes, haul::Haul, menu::Tips, mover::RACE, world::Frame as Site};
 use crate::{
     analysis::sharing::Sharing,
-    engine::{
-        Limits, Target,
-        symbolic::{
-            Concern, Executor, Exits, Loop, Path, Strategy,
-            evaluate::Frame,
-            solver::{Solution, Solver},
-            term::{FALSE, OFFSET, Term},
-        },
+    engine::symbolic::{
+        Concern, Executor, Exits, Loop, Path, Strategy,
+        evaluate::Frame,
+        solver::{Solution, Solver},
+        term::{FALSE, OFFSET, Term},
     },
+    evidence::Target,
+    limits::Limits,
     model::Model,
     spec::{
         Actor, Call, Case, FunctionId, IntType, Move, Role, Run, Spec, StepId,

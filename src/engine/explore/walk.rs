@@ -10,7 +10,8 @@ use super::{
     world::Frame,
 };
 use crate::{
-    engine::{Limits, Target},
+    evidence::Target,
+    limits::Limits,
     spec::{BuiltIn, Question, Run},
 };
 

@@ -13,7 +13,7 @@ use super::{
     image::{Code, Declared, Image, Local},
 };
 use crate::{
-    engine::Finding,
+    evidence::Finding,
     spec::{
         ExprKind, Function, FunctionId, Global, GlobalId, Layout, Name, Operation, Role, Source, Spec, Type, c_name,
     },

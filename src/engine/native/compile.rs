@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     c,
-    engine::Limits,
+    limits::Limits,
     process,
     spec::{Origin, Spec},
     templates,

@@ -9,7 +9,7 @@ use super::{
     transcript::{Act, CellId, Deed, Entry, Part, Transcript},
 };
 use crate::{
-    engine::{Finding, TraceLine},
+    evidence::{Finding, TraceLine},
     replay,
     spec::{FunctionId, IntType, Lifetime, Run, Source, Spec, Type, c_name, interpret::Object, text::Printer},
 };

@@ -41,10 +41,13 @@ use self::{
     script::{Passage, Script},
     transcript::{Ending, Transcript},
 };
-use super::{Answer, Finding, Limits, dialect::Text};
+use super::dialect::Text;
 use crate::{
     c::Oddity,
-    cancel, process,
+    cancel,
+    evidence::{Answer, Finding},
+    limits::Limits,
+    process,
     replay::Patience,
     spec::{CaseId, FunctionId, Role, Run, Spec, interpret::Machine},
 };

@@ -6,13 +6,11 @@ use indexmap::IndexMap;
 
 use crate::{
     analysis::{flow::Truth, liveness::has_heap, sharing::Sharing},
-    engine::{
-        Target,
-        symbolic::{
-            solver::Solver,
-            term::{BIT, Term},
-        },
+    engine::symbolic::{
+        solver::Solver,
+        term::{BIT, Term},
     },
+    evidence::Target,
     spec::{BinaryOp, BuiltIn, Choice, EffectKind, Exit, Expr, ExprKind, Function, Operation, Place, Spec, Step, fold},
 };
 

@@ -12,10 +12,8 @@ use crate::{
         region::{Region, Shape},
         sharing::Sharing,
     },
-    engine::{
-        proof::{Invariant, Site},
-        symbolic::memory::Memory,
-    },
+    engine::symbolic::memory::Memory,
+    evidence::proof::{Invariant, Site},
     model::Action,
     spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Step, Type, UnaryOp, arithmetic::sync, fold},
 };

@@ -5,16 +5,13 @@ use itertools::Itertools;
 
 use super::{induction::Prover, interference::Viewer};
 use crate::{
-    engine::{
-        Target,
-        proof::Site,
-        symbolic::{
-            Concern, Path,
-            evaluate::Frame,
-            memory::{Aspect, Key},
-            term::{BIT, TRUE, Term},
-        },
+    engine::symbolic::{
+        Concern, Path,
+        evaluate::Frame,
+        memory::{Aspect, Key},
+        term::{BIT, TRUE, Term},
     },
+    evidence::{Target, proof::Site},
     spec::{BuiltIn, Expr, ExprKind, Operation, StepId, Type, arithmetic::sync},
 };
 

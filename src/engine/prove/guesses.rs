@@ -6,15 +6,13 @@ use itertools::Itertools;
 
 use super::induction::{Flag, Prover};
 use crate::{
-    engine::{
-        proof::{Invariant, Site},
-        symbolic::{
-            Concern, Exits, Path,
-            evaluate::{Frame, Scope},
-            memory::{Key, Owner},
-            term::{BIT, TRUE, Term},
-        },
+    engine::symbolic::{
+        Concern, Exits, Path,
+        evaluate::{Frame, Scope},
+        memory::{Key, Owner},
+        term::{BIT, TRUE, Term},
     },
+    evidence::proof::{Invariant, Site},
     spec::{BinaryOp, Expr, Place, Root},
 };
 

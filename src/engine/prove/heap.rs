@@ -9,16 +9,14 @@ use itertools::Itertools;
 use super::induction::Induction;
 use crate::{
     analysis::{flow::Truth, liveness::has_heap, points_to::Object, sharing::Sharing, threads::Runner, waits::waits},
-    engine::{
-        Target,
-        symbolic::{
-            Concern, Executor, Path,
-            evaluate::Frame,
-            memory::{Block, Key, Memory, Owner},
-            solver::Solver,
-            term::{FALSE, OFFSET, POINTER, TRUE, Term},
-        },
+    engine::symbolic::{
+        Concern, Executor, Path,
+        evaluate::Frame,
+        memory::{Block, Key, Memory, Owner},
+        solver::Solver,
+        term::{FALSE, OFFSET, POINTER, TRUE, Term},
     },
+    evidence::Target,
     spec::{
         BuiltIn, EffectKind, Exit, Expr, Function, FunctionId, Lifetime, Operation, Place, Role, Root, Spec, Step,
         Type, arithmetic::pointer, fold,

@@ -7,10 +7,8 @@ use itertools::Itertools;
 use super::induction::{Obligations, Unit};
 use crate::{
     analysis::flow::Truth,
-    engine::{
-        Target,
-        symbolic::{Concern, solver::Solver, term::Term},
-    },
+    engine::symbolic::{Concern, solver::Solver, term::Term},
+    evidence::Target,
 };
 
 /// For each flag, whether what it stands for is an invariant. It gives up as soon as the candidates that are left

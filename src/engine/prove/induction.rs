@@ -31,17 +31,15 @@ use super::{
 };
 use crate::{
     analysis::{numeric, sharing::Sharing, threads::Runner},
-    engine::{
-        proof::Invariant,
-        symbolic::{
-            Concern, Executor, Exits, Loop, Path, Strategy,
-            evaluate::Frame,
-            legend::Legend,
-            memory::{Aspect, Owner},
-            solver::Solver,
-            term::{BIT, OFFSET, POINTER, TRUE, Term},
-        },
+    engine::symbolic::{
+        Concern, Executor, Exits, Loop, Path, Strategy,
+        evaluate::Frame,
+        legend::Legend,
+        memory::{Aspect, Owner},
+        solver::Solver,
+        term::{BIT, OFFSET, POINTER, TRUE, Term},
     },
+    evidence::proof::Invariant,
     spec::{Exit, FunctionId, IntType, Role, Spec, StepId},
 };
 
@@ -72,7 +70,7 @@ pub struct Obligations {
     pub units: Vec<Unit>,
     /// For each loop and recursion that was not unrolled.
     pub measures: Vec<Measures>,
-    /// See [`crate::engine::Lessons::unrolled`].
+    /// See [`crate::evidence::Lessons::unrolled`].
     pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
     pub sites: Sites,
     pub legend: Legend,

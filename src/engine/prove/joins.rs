@@ -7,15 +7,13 @@ use std::collections::BTreeMap;
 use super::{induction::Prover, setting::ghost};
 use crate::{
     analysis::sharing::Sharing,
-    engine::{
-        Target,
-        symbolic::{
-            Path,
-            evaluate::Frame,
-            memory::{Aspect, Key, Owner},
-            term::{FALSE, OFFSET, POINTER, TRUE, Term},
-        },
+    engine::symbolic::{
+        Path,
+        evaluate::Frame,
+        memory::{Aspect, Key, Owner},
+        term::{FALSE, OFFSET, POINTER, TRUE, Term},
     },
+    evidence::Target,
     model::{Action, Model},
     spec::{BinaryOp, BuiltIn, Exit, Expr, FunctionId, Operation, Place, Role, Spec, Type, c_name},
 };

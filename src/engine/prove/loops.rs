@@ -11,15 +11,13 @@ use super::{
 };
 use crate::{
     analysis::{flow::Truth, waits},
-    engine::{
-        proof::Site,
-        symbolic::{
-            Concern, Exits, Loop, Path,
-            evaluate::Frame,
-            memory::{Key, Owner},
-            term::{FALSE, TRUE, Term},
-        },
+    engine::symbolic::{
+        Concern, Exits, Loop, Path,
+        evaluate::Frame,
+        memory::{Key, Owner},
+        term::{FALSE, TRUE, Term},
     },
+    evidence::proof::Site,
     spec::{BinaryOp, Case, EffectKind, ExprKind, LocalKind, MADE_UP, Operation, Role, Root, StepId, Update},
 };
 

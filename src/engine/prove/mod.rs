@@ -36,13 +36,15 @@ use self::{
     whole::Shown,
 };
 use super::{
-    Answer, Evidence, Lessons, Limits, Side, Target, Task,
+    Task,
+    conclusion::conclude,
     symbolic::{Concern, session::Budget, solver::Solver},
-    target::conclude,
     with_own_context,
 };
 use crate::{
     analysis::sharing::Sharing,
+    evidence::{Answer, Evidence, Lessons, Side, Target},
+    limits::Limits,
     model::Model,
     spec::{BuiltIn, Case, Exit, Question},
 };

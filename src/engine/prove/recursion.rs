@@ -11,14 +11,12 @@ use super::{
     induction::{Measures, Prover},
 };
 use crate::{
-    engine::{
-        proof::Site,
-        symbolic::{
-            Concern, Exits, Path,
-            evaluate::Frame,
-            memory::{Aspect, Key, Owner},
-        },
+    engine::symbolic::{
+        Concern, Exits, Path,
+        evaluate::Frame,
+        memory::{Aspect, Key, Owner},
     },
+    evidence::proof::Site,
     spec::{BinaryOp, Expr, Function, FunctionId, Operation, Place, Spec, Step, StepId, Type, UnaryOp, fold},
 };
 

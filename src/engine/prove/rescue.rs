@@ -20,10 +20,8 @@ use crate::{
         threads::Runner,
         waits::{self, sleeps},
     },
-    engine::{
-        Target,
-        symbolic::{Executor, Exits, Loop, Path, evaluate::Frame, term::Term},
-    },
+    engine::symbolic::{Executor, Exits, Loop, Path, evaluate::Frame, term::Term},
+    evidence::Target,
     spec::{
         BinaryOp, BuiltIn, Expr, FunctionId, Operation, Role, Spec, Step, StepId, arithmetic::pointer::OPAQUE_SAMPLES,
     },

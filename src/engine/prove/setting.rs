@@ -42,7 +42,7 @@ pub struct Setting<'t> {
     pub minds_awaits: bool,
     pub endings: Endings,
     pub peers: Option<Rc<Peers>>,
-    /// See [`crate::engine::Lessons::summarised`].
+    /// See [`crate::evidence::Lessons::summarised`].
     pub summarised: &'t BTreeSet<Site>,
     survey: &'t Survey,
 }

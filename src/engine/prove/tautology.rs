@@ -4,7 +4,7 @@ use super::certificate::Notary;
 use crate::{
     analysis::{flow::Truth, sharing::Sharing},
     engine::{
-        Answer, Task,
+        Task,
         symbolic::{
             evaluate::{Frame, Scope},
             memory::{Memory, Owner, State},
@@ -12,6 +12,7 @@ use crate::{
             term::Term,
         },
     },
+    evidence::Answer,
     model::Formula,
     spec::{BinaryOp, Expr, ExprKind, FunctionId, Question, Root, Rule, Spec},
 };

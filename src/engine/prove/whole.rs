@@ -7,7 +7,8 @@ use petgraph::{algo::is_cyclic_directed, graphmap::DiGraphMap};
 use super::{absence, heap, joins, rescue, sleepers};
 use crate::{
     analysis::sharing::Sharing,
-    engine::{Target, Task, symbolic::Concern},
+    engine::{Task, symbolic::Concern},
+    evidence::Target,
     spec::{BuiltIn, Spec},
 };
 

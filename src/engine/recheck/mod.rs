@@ -12,8 +12,8 @@ use z3::{
     ast::{Ast, Bool},
 };
 
-use super::{Limits, with_own_context};
-use crate::templates::Generated;
+use super::with_own_context;
+use crate::{limits::Limits, templates::Generated};
 
 pub const NAME: &str = "recheck";
 

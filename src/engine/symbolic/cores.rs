@@ -9,7 +9,7 @@ use super::{
     integers::Integers,
     solver::{MAX_GATES, parameters, solver},
 };
-use crate::engine::Limits;
+use crate::limits::Limits;
 
 /// In Z3's resource units, to try fewer assumptions and to try them all.
 const QUICK_EFFORT: u32 = 60_000;

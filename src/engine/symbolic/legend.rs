@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     analysis::points_to::PointsTo,
-    engine::Target,
+    evidence::Target,
     spec::{
         BinaryOp, Expr, FunctionId, GlobalId, Layout, Place, Projection, Root, Source, StepId, Type,
         arithmetic::pointer, fold,

@@ -24,9 +24,9 @@ use self::{
     memory::{Aspect, Key, Memory, Owner, State},
     term::{FALSE, TRUE, Term},
 };
-use super::Target;
 use crate::{
     analysis::sharing::Sharing,
+    evidence::Target,
     model::{Action, Model},
     spec::{Case, Function, FunctionId, IntType, Operation, Place, Source, StepId},
 };

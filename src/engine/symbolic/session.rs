@@ -11,7 +11,7 @@ use super::{
     solver::{Solution, ask_within, solver},
     term::Term,
 };
-use crate::{analysis::flow::Truth, engine::Limits};
+use crate::{analysis::flow::Truth, limits::Limits};
 
 /// In Z3's resource units, for one question on integers or on bits.
 const INTEGER_EFFORT: u32 = 600_000;

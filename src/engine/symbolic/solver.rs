@@ -7,7 +7,7 @@ use std::{cell::RefCell, time::Instant};
 use z3::{Params, SatResult, ast::Bool};
 
 use super::{integers::Integers, quantifiers::ground, session::Budget, term::Term};
-use crate::{analysis::flow::Truth, engine::Limits, spec::IntType};
+use crate::{analysis::flow::Truth, limits::Limits, spec::IntType};
 
 /// In Z3's resource units, of which it gets through a few million a second on bits, and fewer on integers.
 const INTEGER_EFFORT: u32 = 40_000;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     analysis::points_to::Object,
-    engine::Target,
+    evidence::Target,
     spec::{
         BinaryOp, BuiltIn, Case, CaseId, EffectKind, Exit, Expr, ExprKind, FunctionId, Layout, Lifetime, Operation,
         Place, Role, StepId, Type,

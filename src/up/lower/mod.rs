@@ -42,8 +42,8 @@ use super::{
 };
 use crate::{
     analysis::{flow::Flow, liveness::Liveness, points_to::Object, sharing::Sharing},
-    engine::Limits,
     error::Diagnostic,
+    limits::Limits,
     model::Model,
     spec::{Exit, Function, FunctionId, GlobalId, Name, Operation, Place, Role, Source, Spec, StepId},
 };

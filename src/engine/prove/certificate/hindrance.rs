@@ -19,8 +19,7 @@ use super::{
 use crate::{
     analysis::{flow::Truth, named::named_state, region::Region, sharing::Sharing},
     engine::{
-        Target, Task,
-        proof::{Binding, Hindrance},
+        Task,
         symbolic::{
             Concern,
             legend::Unknown,
@@ -28,6 +27,10 @@ use crate::{
             solver::{Solution, Solver},
             term::{BIT, TRUE, Term},
         },
+    },
+    evidence::{
+        Target,
+        proof::{Binding, Hindrance},
     },
     model::{Action, GoalKind},
     spec::{

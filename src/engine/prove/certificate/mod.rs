@@ -25,10 +25,13 @@ use super::{absence, heap, induction::Obligations, sleepers::Wait};
 use crate::{
     analysis::sharing::Sharing,
     engine::{
-        Answer, Target, Task,
-        proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Method, Site},
+        Task,
+        conclusion::conclude,
         symbolic::{Concern, legend::Legend, term::Term},
-        target::conclude,
+    },
+    evidence::{
+        Answer, Target,
+        proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Method, Site},
     },
     model::{GoalKind, Model},
     spec::{BuiltIn, Expr, Place, Question, Root, Source, arithmetic::pointer, c_name},

@@ -6,10 +6,9 @@ use itertools::Itertools;
 
 use super::{super::heap, Attempt};
 use crate::{
-    engine::{
-        Limits, Target,
-        symbolic::{Concern, cores::Cores, quantifiers::without_markers, term::Term},
-    },
+    engine::symbolic::{Concern, cores::Cores, quantifiers::without_markers, term::Term},
+    evidence::Target,
+    limits::Limits,
     spec::{BuiltIn, Exit, FunctionId},
 };
 

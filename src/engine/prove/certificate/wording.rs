@@ -5,18 +5,17 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use crate::{
-    engine::{
-        proof::{Invariant, Lemma, Site},
-        symbolic::{
-            legend::{Legend, Unknown},
-            memory::Aspect,
-        },
+    engine::symbolic::{
+        legend::{Legend, Unknown},
+        memory::Aspect,
     },
+    evidence::proof::{Invariant, Lemma, Site},
     model::{Action, Model},
-    spec::text::{exact, exact_place},
     spec::{
         Choice, Expr, ExprKind, FunctionId, Global, GlobalId, Lifetime, Operation, Place, Spec, StepId, Type,
-        arithmetic::pointer, c_name, fold, text::Printer,
+        arithmetic::pointer,
+        c_name, fold,
+        text::{Printer, exact, exact_place},
     },
 };
 

@@ -15,7 +15,8 @@ use super::{
     wording::Wording,
 };
 use crate::{
-    engine::{Target, proof::Lemma, symbolic::term::Term},
+    engine::symbolic::term::Term,
+    evidence::{Target, proof::Lemma},
     model::GoalKind,
     spec::Question,
 };

@@ -30,9 +30,12 @@ use crate::{
         sharing::{Kind, Sharing},
     },
     engine::{
-        Target, Task,
-        proof::{Invariant, Site},
+        Task,
         symbolic::{Concern, session::Budget, solver::Solver},
+    },
+    evidence::{
+        Target,
+        proof::{Invariant, Site},
     },
     model::GoalKind,
     spec::{BuiltIn, Question},

@@ -10,10 +10,8 @@ use super::{
 };
 use crate::{
     analysis::liveness::Liveness,
-    engine::{
-        proof::Site,
-        prove::{candidates::is_locked, induction::Prover, peers::Peers, recursion},
-    },
+    engine::prove::{candidates::is_locked, induction::Prover, peers::Peers, recursion},
+    evidence::proof::Site,
     model::Action,
     spec::{BinaryOp, Expr, ExprKind, FunctionId, LocalId, Place, StepId, fold},
 };

@@ -5,14 +5,16 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::predicates::{self, Predicates};
-use crate::engine::{
-    proof::Site,
-    prove::induction::Prover,
-    symbolic::{
-        Path,
-        evaluate::{Frame, Scope},
-        term::{BIT, FALSE, Term},
+use crate::{
+    engine::{
+        prove::induction::Prover,
+        symbolic::{
+            Path,
+            evaluate::{Frame, Scope},
+            term::{BIT, FALSE, Term},
+        },
     },
+    evidence::proof::Site,
 };
 
 pub struct Probe {

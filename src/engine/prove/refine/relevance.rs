@@ -7,7 +7,8 @@ use itertools::Itertools;
 use petgraph::{algo::dijkstra, graphmap::DiGraphMap};
 
 use crate::{
-    engine::{Target, Task},
+    engine::Task,
+    evidence::Target,
     model::Action,
     spec::{
         Case, CaseId, Exit, Expr, FunctionId, GlobalId, LocalId, Name, Operation, Place, Projection, Question, Root,
