@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct node { int value; struct node *next; } *head;
+static struct node { int value; long weight; } *head;
 void show(const struct node *node);
 
 void make(void) {

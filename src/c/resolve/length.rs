@@ -21,6 +21,12 @@ const OPERATORS: [&[BinaryOp]; 2] = [&[BinaryOp::Add, BinaryOp::Sub], &[BinaryOp
 /// Longer text is not read, which bounds the nesting.
 const LONGEST: usize = 200;
 
+/// Whether a length in this type may store or call.
+pub(super) fn may_act(ty: &str) -> bool {
+    let mut lengths = ty.split('[').skip(1).filter_map(|rest| rest.split(']').next());
+    lengths.any(|length| ["++", "--", "=", "("].iter().any(|sign| length.contains(sign)))
+}
+
 impl<'a> Resolver<'a> {
     pub(super) fn has_variable_length(&mut self, node: &Node) -> bool {
         let ty = self.ctype(&node.ty);
@@ -33,7 +39,8 @@ impl<'a> Resolver<'a> {
         let mut values = Vec::new();
         let element = loop {
             let mut text = spelling::bracketed(&mut after, '[', ']').filter(|text| text.len() <= LONGEST)?;
-            values.push(self.length(&mut text, 0).filter(|_| text.trim().is_empty())?);
+            let length = self.length(&mut text, 0).filter(|_| text.trim().is_empty())?;
+            values.push(Term::new(TermKind::Cast(length.into()), self.wide()));
             let element = self.parse(&format!("{before}{after}"), None)?;
             if self.tree.records.extent(&element).is_some() {
                 break element;
@@ -152,9 +159,19 @@ impl<'a> Resolver<'a> {
         {
             *text = rest;
             let right = self.length(text, level + 1)?;
-            left = self.wide_term(op, left, right);
+            let ty = self.common_type([&left.ty, &right.ty])?;
+            let [a, b] = [left, right].map(|it| Term::new(TermKind::Cast(it.into()), ty.clone()).into());
+            left = Term::new(TermKind::Binary(op, a, b), ty);
         }
         Some(left)
+    }
+
+    /// By the usual arithmetic conversions: the widest, and of those an unsigned one.
+    fn common_type(&self, operands: [&CType; 2]) -> Option<CType> {
+        let int = self.types.integer("int", true);
+        let rank = |ty: &CType| if let Kind::Int(it) = ty.kind { Some((it.bits, !it.signed)) } else { None };
+        let widest = operands.into_iter().chain([&int]).max_by_key(|ty| rank(ty))?;
+        Some(CType::new(widest.kind.clone(), widest.extent))
     }
 
     fn factor(&mut self, text: &mut &str) -> Option<Term> {
@@ -162,18 +179,20 @@ impl<'a> Resolver<'a> {
             return self.length(&mut inside, 0).filter(|_| inside.is_empty());
         }
         let word = spelling::word(text)?;
-        let kind = match word.trim_end_matches(['U', 'L']).parse() {
-            Ok(number) => TermKind::Integer(number, Written::Plainly),
-            Err(_) => match self.types.scopes.iter().rev().find_map(|scope| scope.values.get(word))?.clone() {
-                Declared::Enumerator(number) => TermKind::Integer(number, Written::Plainly),
-                Declared::Variable(variable, ty) if ty.is_integer() => {
-                    self.flow.note_use(variable);
-                    TermKind::Cast(load(Term::new(TermKind::Variable(variable), ty)).into())
-                }
-                _ => return None,
-            },
-        };
-        Some(Term::new(kind, self.wide()))
+        let number = |number, ty| Some(Term::new(TermKind::Integer(number, Written::Plainly), ty));
+        // Clang prints the suffix of each literal's type.
+        if let Ok(value) = word.trim_end_matches(['U', 'L']).parse() {
+            let name = ["int", "long", "long_long"].get(word.matches('L').count())?;
+            return number(value, self.types.integer(name, !word.contains('U')));
+        }
+        match self.types.scopes.iter().rev().find_map(|scope| scope.values.get(word))?.clone() {
+            Declared::Enumerator(value) => number(value, self.types.integer("int", true)),
+            Declared::Variable(variable, ty) if ty.is_integer() => {
+                self.flow.note_use(variable);
+                Some(load(Term::new(TermKind::Variable(variable), ty)))
+            }
+            _ => None,
+        }
     }
 
     /// The `sizeof` of such an array.

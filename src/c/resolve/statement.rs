@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Declared, Resolver, spelling::VARIABLE_LENGTH, types::Scope};
+use super::{Declared, Resolver, length, spelling::VARIABLE_LENGTH, types::Scope};
 use crate::c::{
     ctype::{CType, Kind},
     json::Node,
@@ -290,6 +290,7 @@ impl<'a> Resolver<'a> {
                     return kinds.map(|kind| Statement { kind, source: source.clone() }).into();
                 }
                 _ if node.has("CleanupAttr") => StatementKind::Unsupported(not_modelled("the `cleanup` attribute")),
+                _ if length::may_act(&node.ty.qual_type) => StatementKind::Unsupported(not_modelled(VARIABLE_LENGTH)),
                 CType { kind: Kind::Unmodelled(what), extent: None, .. } => {
                     StatementKind::Unsupported(not_modelled(what))
                 }
