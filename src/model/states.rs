@@ -69,7 +69,7 @@ pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
         };
         if let Err(reason) = lowered {
             builder.model.declined.insert(id, reason);
-        } else if writers.iter().any(|(&id, writer)| writer.is_updating_at(builder, id, Step::may_block)) {
+        } else if writers.iter().any(|(&id, writer)| writer.may_block_in_update(builder, id)) {
             builder.model.judged_in_deadlock.insert(id);
         }
     }
@@ -145,6 +145,15 @@ impl Writer {
     fn is_updating_at(&self, builder: &Builder, function: FunctionId, test: impl Fn(&Step) -> bool) -> bool {
         let mut steps = builder.spec.functions[function].steps.iter();
         steps.any(|(id, step)| self.updating[id].is_some_and(|it| it != Truth::No) && test(step))
+    }
+
+    /// A loop that polls what others store counts as blocked too.
+    fn may_block_in_update(&self, builder: &Builder, function: FunctionId) -> bool {
+        let (steps, looped) = (&builder.spec.functions[function].steps, &builder.sharing.flows[function].in_cycle);
+        let polls = |step: &Step| step.atomic.is_some() || step.cases.iter().any(|case| !case.reads.is_empty());
+        let is_updating = |id| self.updating[id].is_some_and(|it| it != Truth::No);
+        self.is_updating_at(builder, function, Step::may_block)
+            || looped.iter().any(|id| is_updating(id) && !steps[id].inner && polls(&steps[id]))
     }
 }
 

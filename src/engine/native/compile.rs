@@ -50,7 +50,8 @@ const INSTRUMENTED: &[&str] = &[
 
 /// The C by which a program can tell that it has these options, or can shed its hooks.
 pub const REVEALING: &str = "thread_sanitizer, undefined_behavior_sanitizer, no_sanitize…, __no_sanitize…, \
-    disable_sanitizer_instrumentation, __PIC__, __pic__, __PIE__, __pie__, __GNUC_STDC_INLINE__, __GNUC_GNU_INLINE__";
+    disable_sanitizer_instrumentation, __PIC__, __pic__, __PIE__, __pie__, __GNUC_STDC_INLINE__, __GNUC_GNU_INLINE__, \
+    nodebug, __nodebug__, ms_abi, __ms_abi__";
 
 /// For the linker.
 pub const LINKED: &[&str] = &["--entry=bimap_start", "--build-id=none", "-z", "muldefs"];
