@@ -74,7 +74,7 @@ def build(copy: Path) -> str:
     command = ["cargo", "test", "--locked", "--test", "suite", "--no-run", "--message-format=json"]
     printed = subprocess.run(command, cwd=copy, stdout=subprocess.PIPE, text=True, check=True).stdout
     messages = map(json.loads, printed.splitlines())
-    return next(it["executable"] for it in messages if it.get("executable") and it["target"]["name"] == "suite")
+    return next(str(it["executable"]) for it in messages if it.get("executable") and it["target"]["name"] == "suite")
 
 
 def first_disagreement(tests: str, copy: Path, number: int, seeds: range) -> str | None:
