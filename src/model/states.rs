@@ -19,10 +19,11 @@ use crate::{
         flow::{Fact, Truth},
         named::{self, is_whole_block, named_state, watches_locks},
         threads::Runner,
+        waits,
     },
     spec::{
-        BinaryOp, CaseId, Exit, Expr, ExprKind, FunctionId, Place, Role, Rule, RuleId, Scope, Spec, Step, StepId, Type,
-        arithmetic::sync, fold,
+        BinaryOp, Case, CaseId, Exit, Expr, ExprKind, FunctionId, LocalKind, Place, Role, Rule, RuleId, Scope, Spec,
+        Step, StepId, Type, arithmetic::sync, fold,
     },
 };
 
@@ -147,13 +148,22 @@ impl Writer {
         steps.any(|(id, step)| self.updating[id].is_some_and(|it| it != Truth::No) && test(step))
     }
 
-    /// A loop that polls what others store counts as blocked too.
+    /// A loop that polls what others store, or that may change nothing, counts as blocked too.
     fn may_block_in_update(&self, builder: &Builder, function: FunctionId) -> bool {
-        let (steps, looped) = (&builder.spec.functions[function].steps, &builder.sharing.flows[function].in_cycle);
+        let (code, looped) = (&builder.spec.functions[function], &builder.sharing.flows[function].in_cycle);
         let polls = |step: &Step| step.atomic.is_some() || step.cases.iter().any(|case| !case.reads.is_empty());
+        let is_idle = |case: &&Case| {
+            case.updates
+                .iter()
+                .all(|it| it.place.local().is_some_and(|it| code.locals[it].kind == LocalKind::Temporary))
+        };
+        let idly = |id: StepId| code.steps[id].cases.iter().filter(is_idle).filter_map(Case::next).collect();
+        let may_spin = |id| {
+            polls(&code.steps[id]) || (code.steps[id].operation.is_none() && waits::behind(id, idly).contains(&id))
+        };
         let is_updating = |id| self.updating[id].is_some_and(|it| it != Truth::No);
         self.is_updating_at(builder, function, Step::may_block)
-            || looped.iter().any(|id| is_updating(id) && !steps[id].inner && polls(&steps[id]))
+            || looped.iter().any(|id| is_updating(id) && may_spin(id))
     }
 }
 
