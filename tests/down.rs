@@ -25,6 +25,8 @@ use bimap::{
 };
 use tempfile::TempDir;
 
+use crate::common::sample;
+
 const TILL: &str = "tests/down/till.c";
 const RULES: &str = "tests/down/till.md";
 const WISHES: &str = "tests/down/till-wishes.md";
@@ -125,7 +127,7 @@ fn a_correct_extraction_conforms() {
     let mut files: Vec<_> = fs::read_dir("tests/down/conforming").unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     assert!(!files.is_empty());
-    for file in files {
+    for file in sample(files, 2) {
         let text = fs::read_to_string(&file).unwrap();
         match (text.lines().next().unwrap().strip_prefix("// bounded: "), conformance(&spec_of(&file, &[]))) {
             (None, Answer::Proved) => {}

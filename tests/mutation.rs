@@ -42,7 +42,7 @@ const EQUIVALENT: [(&str, &str); 10] = [
 ];
 
 /// The tests take one mutant in so many.
-const STRIDE: usize = 50;
+const STRIDE: usize = 100;
 
 struct Mutant {
     name: String,

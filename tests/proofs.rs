@@ -120,7 +120,7 @@ fn twin_faults(code: &str) -> Vec<String> {
     };
     let found = verdicts(body, "prove", &ids);
     let mut faults = Vec::from_iter(found.iter().any(|it| it != "proved").then(|| format!("{heading}{found:?}")));
-    for (right, wrong) in sample(said("// fault: ").map(|it| it.split_once(" => ").unwrap()), 3) {
+    for (right, wrong) in sample(said("// fault: ").map(|it| it.split_once(" => ").unwrap()), 6) {
         assert_eq!(body.matches(right).count(), 1, "{right}");
         let found =
             ["prove", "explore"].map(|engine| verdicts(&body.replace(right, wrong), engine, &ids[..1]).remove(0));

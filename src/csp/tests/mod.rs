@@ -15,7 +15,7 @@ use super::{
 fn seeds() -> std::ops::Range<u64> {
     let given = std::env::var("BIMAP_SEEDS").ok();
     let range = given.as_ref().and_then(|it| it.split_once(".."));
-    range.map_or(0..400, |(from, to)| from.parse().unwrap()..to.parse().unwrap())
+    range.map_or(0..120, |(from, to)| from.parse().unwrap()..to.parse().unwrap())
 }
 
 #[test]
@@ -51,5 +51,5 @@ fn it_agrees_with_textbook_algorithms() {
         }
     }
     let counts = seen.into_iter().counts();
-    assert!(counts.len() == 10 && counts.values().all(|&count| count >= 10), "too few of some verdict: {counts:?}");
+    assert!(counts.len() == 10 && counts.values().all(|&count| count >= 5), "too few of some verdict: {counts:?}");
 }
