@@ -58,8 +58,7 @@ functions:
   putc fputc: {does: quiet, stream: 2}
   fflush: {does: quiet, stream: 1, allows_null: true}
   srand srandom srand48 sleep usleep: {does: quiet}
-  nanosleep: {does: quiet, item: 1}
-  clock_nanosleep: {does: quiet, item: 3}
+  nanosleep clock_nanosleep: {does: outside}
   # It returns 0 the first time, and only a jump makes a second.
   setjmp _setjmp sigsetjmp __sigsetjmp: {does: nothing}
   longjmp siglongjmp signal fork atexit qsort: {does: unmodelled}

@@ -15,6 +15,7 @@ pub struct Liveness {
     /// As each step starts.
     pub at: SecondaryMap<StepId, Locals>,
     at_return: Locals,
+    at_failure: Locals,
 }
 
 impl Liveness {
@@ -38,7 +39,7 @@ impl Liveness {
         };
         let pinned = those(&|local| holds_pointer(&local.ty));
         let at_return = &pinned | &those(&|local| local.kind.is_visible() && local.kind != LocalKind::Parameter);
-        let mut liveness = Self { at: SecondaryMap::new(), at_return };
+        let mut liveness = Self { at: SecondaryMap::new(), at_return, at_failure: pinned.clone() };
         let mut pending: BTreeSet<_> = (0..flow.order.len()).collect();
         while let Some(id) = pending.pop_last().map(|position| flow.order[position]) {
             let (step, mut live) = (&function.steps[id], Locals::new());
@@ -68,6 +69,7 @@ impl Liveness {
         match case.exit {
             Exit::Goto(next) => &self.at[next],
             Exit::Return | Exit::EndThread | Exit::EndProcess => &self.at_return,
+            Exit::Fail(..) => &self.at_failure,
             _ => &NONE,
         }
     }

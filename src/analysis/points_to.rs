@@ -229,18 +229,25 @@ impl PointsTo {
         self.value(function, pointer).targets.into_iter().all(|target| fits(target).is_some())
     }
 
-    /// Whether it may lay a struct of numbers over other memory, such as a buffer, at some offset. Two such structs
-    /// can overlap in part.
+    /// Whether it may lay a struct over other memory, such as a buffer, at some offset. Two such structs can overlap
+    /// in part. One with pointers, in an object that has its type, has been found from a field, as by `container_of`.
     pub fn is_overlay(&self, function: FunctionId, pointer: &Expr) -> bool {
         let Some(target @ Type::Struct(_)) = pointer.ty().element() else { return false };
+        let is_numbers = || self.layout.cells(target).iter().all(|cell| matches!(cell.ty, Type::Int(_) | Type::Bool));
         let is_adrift = |(object, offsets): (Object, Offsets)| {
             self.elements.get(&object).is_some_and(|element| {
                 let is_at_start = matches!(element, Type::Struct(_)) && offsets == Offsets::start(self.size(object));
-                !is_at_start && !offsets.are_all_of(&self.layout, element, target)
+                !is_at_start
+                    && !offsets.are_all_of(&self.layout, element, target)
+                    && (!self.has_part(element, target) || is_numbers())
             })
         };
         self.value(function, pointer).targets.into_iter().any(is_adrift)
-            && self.layout.cells(target).iter().all(|cell| matches!(cell.ty, Type::Int(_) | Type::Bool))
+    }
+
+    fn has_part(&self, whole: &Type, part: &Type) -> bool {
+        let whole = innermost(whole);
+        whole == part || self.layout.fields(whole).iter().any(|field| self.has_part(&field.ty, part))
     }
 
     /// Whether a thread other than the one that made it may reach it.

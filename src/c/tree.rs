@@ -109,6 +109,8 @@ pub struct Routine {
     pub is_static: bool,
     pub is_weak: bool,
     pub never_returns: bool,
+    /// The compiler may leave out a call whose result is not used.
+    pub is_pure: bool,
     pub is_constructor: bool,
     pub is_destructor: bool,
     /// It is an interrupt handler, or looks like one.
@@ -318,6 +320,7 @@ impl Routine {
             is_static: false,
             is_weak: false,
             never_returns: false,
+            is_pure: false,
             is_constructor: false,
             is_destructor: false,
             is_handler: false,

@@ -87,7 +87,9 @@ impl Faults {
                     focus,
                 })
             }
-            None | Some(Halt::Ended) if property == BuiltIn::Memory && !self.origins.is_empty() => {
+            // That call has let go of its result, which its client never got.
+            Some(Halt::Fault(_, text, _)) if text == message::LEFT_HELD => None,
+            None | Some(Halt::Ended | Halt::Fault(..)) if property == BuiltIn::Memory && !self.origins.is_empty() => {
                 let leaked = *machine.leaked(&self.kept).first()?;
                 let (_, function, source) = self.origins.iter().find(|(object, ..)| *object == leaked)?;
                 let message = message::LEAK.to_string();

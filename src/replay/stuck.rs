@@ -76,6 +76,9 @@ fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     if is_program && prospects.is_none() && machine.busy().any(|it| matches!(it, Actor::Thread(_))) {
         return Vec::new();
     }
+    if machine.busy().any(|actor| is_doomed(machine, actor)) {
+        return Vec::new();
+    }
     let is_left_alone = |lap: &Lap| lap.sites.iter().all(|&site| is_undisturbed(machine.spec, &sharing, site, lap));
     let is_sealed = |lap: &Lap| {
         let never_changes = prospects.as_ref().is_some_and(|it| lap.read.iter().all(|&cell| !it.may_change(cell)));
@@ -97,6 +100,18 @@ fn whatever_others_do(player: &Player) -> Vec<(Actor, Fate)> {
     let is_awaited = |actor| machine.busy().any(|it| !may_idle(it) && machine.waits_for(it) == Some(actor));
     let spinning = looping.iter().filter(|(actor, lap)| !may_idle(*actor) || is_awaited(*actor) || is_left_alone(lap));
     spinning.map(|(actor, lap)| (*actor, lap.fate())).chain(blocked.map(|actor| (actor, Fate::Blocked))).collect()
+}
+
+/// Whether the thread, left to itself, meets a run-time error. That ends the run, so nobody waits for it for ever.
+fn is_doomed(machine: &Machine, actor: Actor) -> bool {
+    const MAX_MOVES: usize = 100;
+    let (mut machine, mut lap) = (machine.clone(), Lap::default());
+    for _ in 0..MAX_MOVES {
+        if machine.threads[&actor].sleeps_for_good() || machine.play(&Move::onward(actor), &mut lap).is_err() {
+            break;
+        }
+    }
+    matches!(machine.halt, Some(Halt::Fault(..)))
 }
 
 /// What the thread does on each round, if it loops for ever by itself and no other could change that.

@@ -129,13 +129,17 @@ impl Writer {
     fn statement(&mut self, depth: usize, held: &[&'static str]) {
         let [x, y] = [(); 2].map(|()| self.pick(&["x", "y", "x", "y", "cell[flag]", "seen", "*at"]));
         let number = self.random.u8(..3);
+        // Otherwise a value could grow between a test and its use, by one for each client.
+        let is_guarded = self.care == 3 && self.main_lock != "locks[flag]";
         let text = match self.random.u8(..if depth < 3 { 20 } else { 15 }) {
             0 | 1 => format!("{x} = {y};"),
             2 => format!("{x} = ({y} + 1) % 3;"),
             3 => format!("{x} = {number};"),
             4 | 5 => format!("seen = {x};"),
-            6 => format!("if ({x} < 2) {x} += 1;"),
-            7 => "if (x < 2 && y > 0) { x++; y--; } else if (x > 0 && y < 2) { x--; y++; }".into(),
+            6 if is_guarded => format!("if ({x} < 2) {x} += 1;"),
+            6 => format!("{{ int old = {x}; if (old < 2) {x} = old + 1; }}"),
+            7 if is_guarded => "if (x < 2 && y > 0) { x++; y--; } else if (x > 0 && y < 2) { x--; y++; }".into(),
+            7 => "{ int p = x, q = y, by = p < 2 && q > 0 ? 1 : -(p > 0 && q < 2); x = p + by; y = q - by; }".into(),
             8 => self
                 .pick(&[
                     "assert(x + y != 4);",

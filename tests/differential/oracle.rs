@@ -19,7 +19,8 @@ use crate::{
 };
 
 const SANITIZERS: &str = "signed-integer-overflow,shift,integer-divide-by-zero,array-bounds,null";
-/// It prints the outcome of each call that its input asks for. A failed check is an illegal instruction.
+/// It prints the outcome of each call that its input asks for. A failed check is an illegal instruction, but
+/// clang has none for `++` of a `_Bool` through NULL.
 const DRIVER: &str = r#"
 int printf(const char *, ...), scanf(const char *, ...), __sigsetjmp(void *, int);
 void siglongjmp(void *, int) __attribute__((noreturn)), *signal(int, void (*)(int));
@@ -28,7 +29,7 @@ static void fail(int how) { siglongjmp(place, how); }
 void __assert_fail(const char *text, const char *file, unsigned line, const char *function) { fail(1); }
 int main(void) {
     static long small, wide;
-    signal(4, fail);
+    signal(4, fail), signal(11, fail);
     while (scanf("%ld %ld", &small, &wide) == 2)
         if (__sigsetjmp(place, 1)) printf("fault\n"); else printf("%ld\n", run(small, wide));
 }

@@ -1,6 +1,7 @@
 //! Each parser that bimap has of its own, as a function of any bytes that must not panic, hang or run out of memory.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -86,20 +87,28 @@ fn document(bytes: &[u8]) {
 
 /// As a rule and as an assumption, of the C in the manual.
 fn sentence(bytes: &[u8]) {
+    const MANUAL: &str = include_str!("../../docs/requirements.md");
     static ORIGIN: LazyLock<Origin> = LazyLock::new(|| {
-        let blocks = include_str!("../../docs/requirements.md").split("```c\n").skip(1);
-        let code: String = blocks.filter_map(|block| block.split("```").next()).collect();
+        let code: String = MANUAL.split("```c\n").skip(1).filter_map(|block| block.split("```").next()).collect();
         Origin { files: vec![shown(&file("manual.c", code))], ..Origin::default() }
     });
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| words(MANUAL).collect());
+    let text = String::from_utf8_lossy(bytes);
+    // Clang is asked about each new name, which would take nearly all the time.
+    let is_worth_binding = words(&text).all(|word| WORDS.contains(word)) || text.len().is_multiple_of(32);
     for start in ["- R1: ", "# Assumptions\n\n- "] {
-        let documents = requirements::parse(&[("req.md", &format!("{start}{}", String::from_utf8_lossy(bytes)))]);
-        let Ok(documents) = documents else { continue };
-        if documents.sentences().any(|it| !matches!(it.form, requirements::Form::Unread(_)))
+        let Ok(documents) = requirements::parse(&[("req.md", &format!("{start}{text}"))]) else { continue };
+        if is_worth_binding
+            && documents.sentences().any(|it| !matches!(it.form, requirements::Form::Unread(_)))
             && let Ok(bound) = extract::rules::bind(&ORIGIN, &documents)
         {
             assert_eq!(written_and_read(&bound.spec).requirements, bound.spec.requirements);
         }
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.starts_with(char::is_numeric))
 }
 
 fn written_and_read(spec: &Spec) -> Spec {

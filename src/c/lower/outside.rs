@@ -284,9 +284,10 @@ impl Lowering<'_, '_> {
                 continue;
             }
             let length = arguments.get(position + 1).filter(|(_, next)| next.ty.is_integer());
-            written.extend(self.written_by(name, value, term, length.is_some())?.map(|place| (place, term)));
+            let place = self.written_by(name, value, term, length.is_some())?;
+            let length = length.and_then(|(it, _)| Some(fold::cast(it.clone().scalar().ok()?, &Type::U64)));
+            written.extend(place.map(|place| (self.with_later_rows(place, term, length.as_ref()), term)));
             if term.ty.element().is_some_and(|it| it.is_const) {
-                let length = length.and_then(|(it, _)| Some(fold::cast(it.clone().scalar().ok()?, &Type::U64)));
                 self.show_to_outside(arguments[position], length);
             }
         }
@@ -297,7 +298,9 @@ impl Lowering<'_, '_> {
             self.check_access(&place, &|| tree.quote(term));
             self.choose_into(place, name)?;
         }
-        if !site.is_used {
+        if !site.is_used && routine.is_pure {
+            self.part_from_compiled_c();
+        } else if !site.is_used {
             // The call is a step even so, for the trace.
             self.choose(Type::Bool, Choice::Outside(name.clone()));
         }
@@ -306,6 +309,18 @@ impl Lowering<'_, '_> {
             self.graph.leave(Exit::EndProcess);
         }
         self.any_result(name, site)
+    }
+
+    /// The matrix of which this is a row, if the length goes past the row, or is open and comes with `&matrix[0][0]`.
+    fn with_later_rows(&self, row: Place, argument: &Term, length: Option<&Expr>) -> Place {
+        let matrix = pointer::element(&row.clone().address()).filter(|_| matches!(row.ty(), Type::Array(..)));
+        let Some((matrix, index)) = matrix else { return row };
+        let unit = argument.ty.element().and_then(|it| self.module.types.size(it).ok()).unwrap_or(1).max(1);
+        let goes_on = match length.and_then(Expr::as_const) {
+            Some(length) => length > (self.module.types.layout.size_of(row.ty()) / unit).into(),
+            None => index.is_false() && matches!(argument.uncast().kind, TermKind::AddressOf(_)),
+        };
+        if goes_on { self.with_later_rows(matrix, argument, length) } else { row }
     }
 
     /// Whether it points to a struct that any other content would wreck, as the library's own object is. A blank

@@ -107,7 +107,7 @@ impl Lowering<'_, '_> {
             self.only_if(self.truth(attributes.0.clone().scalar()?), |this| {
                 let object = this.primitive(request, attributes, "kind", None)?;
                 let kind = this.peek(&this.part(&object, "kind"))?;
-                this.only_if(compare(BinaryOp::Ne, &kind, 0), |this| this.claim(request, into.read(), true));
+                this.only_if(compare(BinaryOp::Ne, &kind, 0), |this| this.claim(request, into.read()));
                 Ok(())
             });
         }
@@ -147,8 +147,8 @@ impl Lowering<'_, '_> {
         self.facts.used.contains(&Meaning::JoinThread) && self.facts.detaches
     }
 
-    /// Fails if the thread is detached, and may then detach it.
-    fn claim(&mut self, request: &Request, thread: Expr, detaches: bool) -> Lowered<()> {
+    /// A thread may be detached or joined just once.
+    fn claim(&mut self, request: &Request, thread: Expr) -> Lowered<()> {
         let (detached, thread) = (self.own_state("detached", Type::U64), fold::cast(thread, &Type::U64));
         let is_main = compare(BinaryOp::Eq, &thread, MAIN_THREAD);
         self.graph.unsupported_if(fold::and(outside(&thread, 64), fold::not(is_main)), || {
@@ -159,18 +159,15 @@ impl Lowering<'_, '_> {
         self.graph.make_atomic(Ordering::Relaxed);
         let is_detached = compare(BinaryOp::Ne, &fold::binary(BinaryOp::BitAnd, detached.read(), bit.clone()), 0);
         self.graph.fail_if(is_detached, BuiltIn::LockMisuse, || {
-            format!("gives `{}` a thread that is detached", request.name)
+            format!("gives `{}` a thread that has been detached or joined", request.name)
         });
-        match detaches {
-            true => self.graph.store([(detached.clone(), fold::binary(BinaryOp::BitOr, detached.read(), bit))]),
-            false => self.graph.close(),
-        }
+        self.graph.store([(detached.clone(), fold::binary(BinaryOp::BitOr, detached.read(), bit))]);
         Ok(())
     }
 
     pub(super) fn detach(&mut self, request: &Request) -> Lowered<Expr> {
         if self.minds_detaching() {
-            self.claim(request, request.object()?.0.clone().scalar()?, true)?;
+            self.claim(request, request.object()?.0.clone().scalar()?)?;
         }
         Ok(request.success())
     }
@@ -198,7 +195,7 @@ impl Lowering<'_, '_> {
             self.graph.unsupported_if(compare(BinaryOp::Eq, &thread, MAIN_THREAD), || "joining the main thread".into());
         }
         if self.minds_detaching() {
-            self.claim(request, thread.clone(), false)?;
+            self.claim(request, thread.clone())?;
         }
         if request.entry.result.is_some() && !self.truth(request.scalar(request.entry.result)?).is_false() {
             let result = request.at(request.entry.result)?;

@@ -3,6 +3,8 @@
 //! Such an array becomes two variables: its length, and a pointer to its elements. One of several dimensions
 //! also has a variable for the length of each.
 
+use itertools::Itertools;
+
 use super::{
     Declared, Resolver, spelling,
     term::{load, unsupported},
@@ -28,6 +30,20 @@ pub(super) fn may_act(ty: &str) -> bool {
 }
 
 impl<'a> Resolver<'a> {
+    /// Whether the parameter is an array whose length stores, or calls a function. Only its text still has that length.
+    pub(super) fn has_acting_length(&mut self, parameter: &Node) -> bool {
+        let (start, end) = (parameter.range.begin.site(), parameter.range.end.site());
+        let size = end.offset.saturating_sub(start.offset) as usize;
+        let text = self.text_from(start).and_then(|it| it.get(..size)).filter(|_| start.file == end.file);
+        let text = String::from_utf8_lossy(text.unwrap_or_default()).into_owned();
+        let Some((_, length)) = text.split_once('[') else { return false };
+        let is_gap = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let mut called = length.split('(').dropping_back(1).filter_map(|it| it.trim_end().rsplit(is_gap).next());
+        let stores = ["==", "!=", " <=", " >="].iter().fold(length.to_string(), |text, test| text.replace(test, ""));
+        ["++", "--", "="].iter().any(|sign| stores.contains(sign))
+            || called.any(|name| self.tree.routines.values().any(|it| *it.name == *name))
+    }
+
     pub(super) fn has_variable_length(&mut self, node: &Node) -> bool {
         let ty = self.ctype(&node.ty);
         let innermost = std::iter::successors(Some(&ty), |ty| ty.element().filter(|_| ty.is_array())).last();

@@ -197,6 +197,7 @@ impl<'a> Resolver<'a> {
         routine.is_system |= node.has("BuiltinAttr") || !(in_user_file || node.is_implicit);
         routine.is_system |= is_renamed || node.has("AliasAttr") || node.has("IFuncAttr");
         routine.is_weak |= node.has("WeakAttr");
+        routine.is_pure |= node.has("PureAttr") || node.has("ConstAttr");
         routine.never_returns |= node.has("C11NoReturnAttr") || node.ty.qual_type.ends_with("((noreturn))");
         routine.is_constructor |= node.has("ConstructorAttr");
         routine.is_handler |=

@@ -70,9 +70,15 @@ impl<'a> Resolver<'a> {
         self.flow = Flow { routine: Some(routine), ..Flow::default() };
         let (block, (parameters, statements)) = self.in_block(|this| {
             let declared = function.parts().filter(|part| part.kind == "ParmVarDecl");
-            let parameters: Vec<_> = declared.map(|parameter| this.automatic(parameter)).collect();
+            let declared = declared.collect_vec();
+            let parameters: Vec<_> = declared.iter().map(|parameter| this.automatic(parameter)).collect();
             parameters.iter().for_each(|&parameter| this.tree.variables[parameter].is_initialised = true);
-            (parameters, this.sequence(&code.inner))
+            let acting = declared.into_iter().find(|parameter| this.has_acting_length(parameter));
+            let obstacle = acting.map(|parameter| Statement {
+                kind: StatementKind::Unsupported(not_modelled("a parameter whose length has a side effect")),
+                source: this.user_source(&parameter.loc),
+            });
+            (parameters, obstacle.into_iter().chain(this.sequence(&code.inner)).collect())
         });
         let flow = std::mem::take(&mut self.flow);
         let jumps_back = flow.jumps.iter().any(|(origin, label)| flow.placed.get(label) < Some(&origin.time));

@@ -1,0 +1,3 @@
+// unknown: `count_of` shall return `count`.
+// All else is unknown.
+unsigned count_of(unsigned count, int items[count++]) { return count; }
