@@ -1,5 +1,6 @@
 //! A CSP# model, with its names resolved and its macros expanded.
 
+pub use crate::search::automaton::Formula;
 use std::{
     cmp::Ordering,
     hash::{Hash, Hasher},
@@ -284,19 +285,6 @@ pub struct Temporal {
     pub formula: Formula,
     pub conditions: Vec<Condition>,
     pub events: Vec<Label>,
-}
-
-pub enum Formula {
-    Constant(bool),
-    Condition(usize),
-    Event(usize),
-    Not(Box<Formula>),
-    Next(Box<Formula>),
-    And(Box<[Formula; 2]>),
-    Or(Box<[Formula; 2]>),
-    Same(Box<[Formula; 2]>),
-    Until(Box<[Formula; 2]>),
-    Release(Box<[Formula; 2]>),
 }
 
 impl Model {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Task;
 use crate::{
+    analysis::named::{are_alarms, named_state},
     evidence::{Answer, Finding, Target},
     model::GoalKind,
     spec::{BuiltIn, Exit, Question, Rule, RuleId},
@@ -87,6 +88,7 @@ pub fn needed_by(task: &Task, rule: RuleId) -> Vec<(Target, &'static str)> {
         Rule::Call { when: None, .. } => "no call of the function returns",
         _ => "its condition never arises",
     };
-    let started = task.spec.rule(rule).function().is_none().then_some((Target::Started, start));
+    let is_alarm = are_alarms(task.spec, &named_state(task.spec, task.spec.rule(rule)));
+    let started = (task.spec.rule(rule).function().is_none() && !is_alarm).then_some((Target::Started, start));
     started.into_iter().chain(Target::of_rule(task.model, rule, GoalKind::Trigger).map(|it| (it, arises))).collect()
 }

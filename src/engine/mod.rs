@@ -6,6 +6,7 @@
 pub mod cbmc;
 pub mod clash;
 mod conclusion;
+mod ctl;
 mod dialect;
 pub mod explore;
 pub mod export;

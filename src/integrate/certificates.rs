@@ -104,6 +104,11 @@ pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, M
                 let fact = "It made each call, in every way, from each state that calls made one at a time reach.";
                 Some(in_words(Method::Search, vec![fact.into()]))
             }
+            _ if spec.is_over_time(question) => {
+                let fact =
+                    "It made every state and move that can affect the property, and judged every fair run of those.";
+                Some(in_words(Method::Search, vec![fact.into()]))
+            }
             _ if engine == explore::NAME => Some(in_words(Method::Search, census.clone())),
             _ => Some(in_words(Method::Tool, vec![format!("{engine} proved it, of {}.", input_of(engine))])),
         };

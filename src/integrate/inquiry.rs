@@ -20,7 +20,7 @@ use crate::{
     limits::Limits,
     model::Model,
     report::EngineRun,
-    spec::{BuiltIn, Question},
+    spec::{BuiltIn, Question, Spec},
 };
 
 #[derive(Default)]
@@ -44,7 +44,10 @@ fn timed<T>(name: &'static str, work: impl FnOnce() -> Result<T, String>) -> Tur
 }
 
 impl Inquiry {
-    pub fn hold(extraction: &Extraction, model: &Model, questions: &[Question], options: &Options) -> Self {
+    pub fn hold(extraction: &Extraction, questions: &[Question], options: &Options) -> Self {
+        let (over_time, questions): (Vec<_>, Vec<_>) =
+            questions.iter().partition(|&&it| extraction.spec.is_over_time(it));
+        let (model, questions) = (&Model::new(&extraction.spec, &questions), &questions[..]);
         let (spec, roster, nothing) = (&extraction.spec, &options.roster, Lessons::default());
         let task = Task {
             spec,
@@ -80,8 +83,24 @@ impl Inquiry {
         }
         let specs = (&extraction.spec, extraction.detailed.as_ref());
         confirmation::confirm(specs, &mut inquiry.testimonies, options.limits.deadline);
+        inquiry.follow_over_time(&Task { questions: &over_time, ..task }, extraction.detailed.as_ref(), options);
         lengths::bound_searches(extraction, &mut inquiry.testimonies);
         inquiry
+    }
+
+    fn follow_over_time(&mut self, task: &Task, detailed: Option<&Spec>, options: &Options) {
+        if task.questions.is_empty() || !options.roster.has(explore::NAME) {
+            return;
+        }
+        let (start, task) = (Instant::now(), Task { lessons: &self.lessons, ..*task });
+        let answer = |&question: &Question| {
+            let Question::Rule(id) = question else { return None };
+            let answer = explore::check_over_time(&task, detailed.unwrap_or(task.spec), id);
+            Some((explore::NAME, Evidence { question, side: Side::Model, scope: None, answer }))
+        };
+        let answers: Vec<_> = task.questions.par_iter().filter_map(answer).collect();
+        self.testimonies.extend(answers);
+        self.timings.push(("over time", start.elapsed()));
     }
 
     /// The prover goes first, and leaves the search half of the time.

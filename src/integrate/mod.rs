@@ -31,7 +31,6 @@ use crate::{
     evidence::{Answer, Evidence, Lessons, Side},
     extract::{Difference, Extraction},
     limits::Limits,
-    model::Model,
     report::{self, Report, Verdict},
     spec::{Assumption, BuiltIn, Exit, Question, Role, Rule, Spec},
     templates::Generated,
@@ -75,7 +74,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let questions = rules.chain(built_in).sorted().dedup().collect_vec();
 
     let (inquiry, (states, locks)) = rayon::join(
-        || Inquiry::hold(extraction, &Model::new(spec, &questions), &questions, options),
+        || Inquiry::hold(extraction, &questions, options),
         || (overview::states(spec), overview::lock_order(spec)),
     );
     let mut answers = answers(&inquiry, &questions, extraction.drift.is_some());

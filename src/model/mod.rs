@@ -10,6 +10,7 @@ mod ghosts;
 mod slice;
 mod snapshot;
 mod states;
+mod told;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +25,7 @@ use crate::{
         points_to::Object,
         sharing::Sharing,
     },
-    spec::{CaseId, Expr, FunctionId, Operation, Place, Question, RuleId, Source, Spec, StepId},
+    spec::{CaseId, Expr, FunctionId, Operation, Place, Question, Rule, RuleId, Source, Spec, StepId},
 };
 
 #[derive(Clone, Debug)]
@@ -73,6 +74,20 @@ pub enum Action {
     /// The goal is reached if the condition holds. The run goes on either way.
     Reach(GoalId, Expr),
     If(Expr, Vec<Action>),
+    /// Gives a value to whoever follows the run for a rule over time.
+    Tell(Told, Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    /// Whether the formula's atom at this position holds. Each judged state tells of all, in order.
+    Atom(RuleId, usize),
+    /// No state is judged until the atoms are told again.
+    Updating,
+    Accepted,
+    Delivered,
+    /// Whether a weak compare-and-swap fails for no reason.
+    WeakFailure,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -132,7 +147,12 @@ impl Model {
         let tried = spec.steps().find(|step| matches!(step.operation, Some(Operation::TryAcquire { .. })));
         model.tried_lock = tried.filter(|_| sharing.racy().next().is_some()).map(|step| step.source.clone());
         let mut builder = ghosts::Builder::new(&mut model, &code, &sharing);
-        for (named, rules) in states::by_named_state(&code, asked) {
+        let (of_runs, of_states): (Vec<_>, Vec<_>) =
+            asked.partition(|(_, rule)| rule.is_over_time() && !matches!(rule, Rule::Temporal(_)));
+        if questions.iter().any(|&it| spec.is_over_time(it)) {
+            told::lower(&mut builder, of_runs.into_iter().map(|(_, rule)| rule));
+        }
+        for (named, rules) in states::by_named_state(&code, of_states.into_iter()) {
             states::lower(&mut builder, &named, &rules);
         }
         model
@@ -195,7 +215,7 @@ impl Action {
     /// The value that it stores, or the condition that it tests.
     pub fn expr(&self) -> &Expr {
         match self {
-            Self::Assign(_, expr) | Self::Reach(_, expr) | Self::If(expr, _) => expr,
+            Self::Assign(_, expr) | Self::Reach(_, expr) | Self::If(expr, _) | Self::Tell(_, expr) => expr,
         }
     }
 

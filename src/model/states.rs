@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{
-    Action, Formula, GoalKind, calls,
+    Action, Formula, GoalKind, Told, calls,
     ghosts::{Builder, Flag, Named, raised, when},
     snapshot::{Moment, Snapshots, now},
 };
@@ -47,7 +47,8 @@ pub fn lower(builder: &mut Builder, named: &[Named], rules: &Rules) {
     let watches_locks = rules.iter().any(|(_, rule)| watches_locks(rule));
     let mut writers = builder.writers(named);
     writers.extend(builder.spec.functions.keys().filter(|&id| watches_locks || frees_any(builder, id, named)));
-    writers.retain(|&id| !matches!(builder.spec.functions[id].role, Role::Initialiser | Role::Destructor));
+    let is_alone = |id: FunctionId| matches!(builder.spec.functions[id].role, Role::Initialiser | Role::Destructor);
+    writers.retain(|&id| !is_alone(id) || are_alarms(builder, named));
     let writers: BTreeMap<_, _> = writers.into_iter().map(|id| (id, Writer::new(builder, id, named))).collect();
     if let Some(reason) = obstacle(builder, named, &writers) {
         return builder.model.declined.extend(rules.iter().map(|(id, _)| (*id, reason.clone())));
@@ -278,6 +279,10 @@ impl Judgement {
         let (scope, claim) = match rule {
             Rule::State { scope, holds } | Rule::Change { scope, holds } => (scope, holds),
             Rule::Possible(condition) => (&Scope::default(), condition),
+            Rule::Temporal(formula) => {
+                self.add_atoms(builder, id, formula.atoms());
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         let formula = |expr: &Expr| Formula::new(&held_by_anyone(expr));
@@ -324,6 +329,16 @@ impl Judgement {
         self.at_start.extend(on_state.clone());
         self.at_end.extend(on_state);
         Ok(())
+    }
+
+    fn add_atoms(&mut self, builder: &mut Builder, id: RuleId, atoms: Vec<&Expr>) {
+        let atoms = atoms.into_iter().map(|it| Formula::new(&held_by_anyone(it))).collect_vec();
+        let too_large = builder.reach(id, GoalKind::TooLarge, fold::any(atoms.iter().map(|it| it.too_large.clone())));
+        let told = atoms.iter().enumerate().map(|(at, it)| Action::Tell(Told::Atom(id, at), it.holds()));
+        let on_state = too_large.into_iter().chain(told).collect_vec();
+        self.at_begin.push(Action::Tell(Told::Updating, Expr::bool(true)));
+        self.at_start.extend(on_state.clone());
+        self.at_end.extend(on_state);
     }
 
     /// That a function which the rule does not exempt took part in the change.

@@ -5,8 +5,10 @@
 
 mod calls;
 mod coverage;
+mod delivery;
 mod faults;
 mod instances;
+mod lasso;
 mod names;
 mod plot;
 mod prospects;
@@ -25,6 +27,8 @@ use std::{
 pub use self::{
     calls::{LoneCall, lone_calls},
     coverage::lines_taken,
+    delivery::misdelivery,
+    lasso::{Lasso, confirm_lasso, dead_end},
 };
 use self::{
     faults::Faults,

@@ -21,6 +21,8 @@ use crate::{
 pub struct Judge<'a> {
     pub wrong: Option<Wrong>,
     pub is_witnessed: bool,
+    /// Of a formula, which atoms held in each judged state in which that changed.
+    pub letters: Vec<Vec<bool>>,
     rule: &'a Rule,
     named: Vec<Place>,
     names: Names<'a>,
@@ -54,6 +56,7 @@ impl<'a> Judge<'a> {
         let mut judge = Self {
             wrong: None,
             is_witnessed: false,
+            letters: Vec::new(),
             rule,
             named,
             names,
@@ -74,6 +77,12 @@ impl<'a> Judge<'a> {
         if actors.iter().filter_map(|actor| self.updates.remove(actor)).count() > 0 {
             self.look(machine);
         }
+    }
+
+    /// The values that the rule reads in this state, and the last write of one.
+    pub fn latest(&self, machine: &Machine) -> (String, Option<(FunctionId, Source)>) {
+        let shown = Instances::of(&machine.view_in(&[], &[]), self.rule.expressions());
+        (self.bindings(&shown, machine, &[]), self.culprit.clone())
     }
 
     fn is_named(&self, machine: &Machine, locals: &[Arc<Object>], location: Location) -> bool {
@@ -131,6 +140,11 @@ impl<'a> Judge<'a> {
             }
             Rule::Possible(condition) => {
                 self.is_witnessed |= is_true(&now, condition) == Some(true);
+                None
+            }
+            Rule::Temporal(formula) => {
+                let letter = formula.atoms().into_iter().map(|it| is_true(&now, it) == Some(true)).collect_vec();
+                self.letters.extend(Some(letter).filter(|it| self.letters.last() != Some(it)));
                 None
             }
             _ => None,

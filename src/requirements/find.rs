@@ -10,7 +10,10 @@ use super::{
     outline::{Kind, Node},
     passage::{Passage, fold, is_word_char, one_line},
 };
-use crate::{error::Diagnostic, spec::Source};
+use crate::{
+    error::Diagnostic,
+    spec::{Source, plant::Plant},
+};
 
 const MISPLACED: &str = "this is worded as an assumption, and is not under a heading \"Assumptions\"";
 
@@ -67,7 +70,7 @@ impl Setting {
         node.id.is_none()
             && self.section == Section::Requirements
             && section(node).is_none()
-            && !matches!(node.kind, Kind::Plant | Kind::Verbatim | Kind::Transition | Kind::Definition)
+            && matches!(node.kind, Kind::Heading | Kind::Paragraph | Kind::Introduction | Kind::ListItem | Kind::Row)
     }
 
     /// The sentences of the node and of its parts, each with its lead-in.
@@ -106,6 +109,14 @@ fn section(node: &Node) -> Option<Section> {
         true => Some(Section::Assumptions),
         false => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
     })
+}
+
+/// Whether it names something that an item under it does not, as "For `f`:" above "Allocation never fails." does.
+fn narrows(lead_in: &Passage, items: &[Node]) -> bool {
+    let is_file = [".c`", ".h`"].iter().any(|ending| lead_in.text.contains(ending));
+    let names = if is_file { Vec::new() } else { lead_in.names() };
+    let repeats_one = |item: &Node| item.prose.iter().flat_map(Passage::names).any(|name| names.contains(&name));
+    !names.is_empty() && !items.iter().all(repeats_one)
 }
 
 fn words_of(title: &str) -> &str {
@@ -151,6 +162,7 @@ impl Finder<'_> {
     fn visit(&mut self, node: &Node, setting: &Setting) {
         match node.kind {
             Kind::Plant => return self.plant(node),
+            Kind::Protocol | Kind::Cost => return self.has_terms = true,
             Kind::Verbatim => return self.verbatim(node),
             Kind::Definition => return self.has_terms |= setting.section == Section::Glossary,
             Kind::Transition if setting.has_variable => return,
@@ -286,7 +298,9 @@ impl Finder<'_> {
         let only_introduces = match node.kind {
             Kind::Heading => true,
             _ if node.id.is_some() => false,
-            _ if node.is_open() && !node.children.is_empty() => true,
+            _ if node.is_open() && !node.children.is_empty() => {
+                setting.opened_by(node).is_some() || !texts.iter().any(|text| narrows(text, &node.children))
+            }
             kind => kind == Kind::Introduction && texts.iter().all(is_vague),
         };
         for own in &texts {
@@ -337,14 +351,13 @@ impl Finder<'_> {
 
     /// A plant limits who calls what, so it is an assumption.
     fn plant(&mut self, node: &Node) {
-        for line in node.prose.iter().flat_map(|code| code.text.lines()) {
-            let mut words = line.split(|c| !is_word_char(c)).filter(|word| !word.is_empty());
-            if matches!(words.next(), Some("analog" | "parameter")) {
-                self.document.names.extend(words.next().map(String::from));
-            }
-        }
-        let sentence = self.sentence(&Passage::joined(&node.prose), unread("plants are not supported yet"));
-        self.push(None, node.line, vec![sentence]);
+        let code = Passage::joined(&node.prose);
+        let text = String::from_iter(code.text.chars().map(fold)).replace('′', "'");
+        self.document.names.extend(Plant::declared(&text).map(String::from));
+        let sentence = self.sentence(&code, Form::of_plant(&text, node.line + 1));
+        let sentence =
+            Sentence { text: text.lines().map(str::trim).filter(|it| !it.is_empty()).join("; "), ..sentence };
+        self.push(None, node.line, vec![Sentence { is_assumed: true, ..sentence }]);
     }
 
     fn verbatim(&mut self, node: &Node) {

@@ -1,7 +1,11 @@
 //! What a sentence says, in any language, before its names are looked up.
 
 use super::{Event, Formula, Term};
-use crate::spec::{BuiltIn, Watch};
+use crate::spec::{
+    BuiltIn, Watch,
+    plant::{self, Plant},
+    temporal::Temporal,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
@@ -29,7 +33,23 @@ pub enum Form {
         event: Event,
     },
     Possible(Formula),
+    Temporal(Temporal<Formula>),
+    /// Each call of it eventually returns.
+    Returns(Term),
+    /// With no outlet, the items are callbacks, and are delivered by being called.
+    Delivery {
+        inlets: Vec<Delivered>,
+        outlets: Vec<Delivered>,
+        is_ordered: bool,
+    },
+    /// With no function, it is the API that does. Once all is read, this gives way to rules with the protocol in them.
+    Follows {
+        function: Option<Term>,
+        protocol: Term,
+    },
     BuiltIn(BuiltIn),
+    /// Its text, the function that it calls, and the names in its expressions.
+    Plant(String, Term, Vec<Term>),
     /// Something that is taken for granted about each of these functions.
     Assume(Vec<Term>, Assumed),
     /// Calls are never concurrent.
@@ -62,6 +82,15 @@ pub enum Form {
 pub struct Branch {
     pub when: Option<Formula>,
     pub ensures: Formula,
+}
+
+/// One end of a delivery.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Delivered {
+    pub function: Term,
+    /// As a glossary has it.
+    pub success: Option<Formula>,
+    pub item: Option<Term>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,11 +148,27 @@ pub enum Passed {
 }
 
 impl Form {
+    /// `line` is that of the text's start.
+    pub fn of_plant(text: &str, line: u32) -> Self {
+        match Plant::parse(text) {
+            Ok(plant) => {
+                let names = plant.expressions().flat_map(|it| it.names()).filter(|it| plant::decimal(it).is_none());
+                Self::Plant(
+                    text.into(),
+                    Term::code(&plant.function, line),
+                    names.map(|it| Term::code(it, line)).collect(),
+                )
+            }
+            Err((at, why)) => Self::Unread(format!("line {} of the plant cannot be read: {why}", at + 1)),
+        }
+    }
+
     pub fn is_assumption(&self) -> bool {
         matches!(
             self,
             Self::Assume(..)
                 | Self::Serial
+                | Self::Plant(..)
                 | Self::AllocationSucceeds
                 | Self::Shares(_)
                 | Self::Passes { .. }
@@ -138,7 +183,11 @@ impl Form {
     /// Its functions and its expressions, in order.
     pub fn terms(&self) -> Vec<&Term> {
         let names = match self {
-            Self::Call { function: name, .. } | Self::Shares(name) => vec![name],
+            Self::Call { function: name, .. } | Self::Shares(name) | Self::Returns(name) => vec![name],
+            Self::Plant(_, function, names) => [function].into_iter().chain(names).collect(),
+            Self::Delivery { inlets, outlets, .. } => {
+                inlets.iter().chain(outlets).flat_map(|it| [&it.function].into_iter().chain(&it.item)).collect()
+            }
             Self::Never { function, event } => function.iter().chain(event.terms()).collect(),
             Self::Assume(callbacks, Assumed::MayCall(functions)) => callbacks.iter().chain(functions).collect(),
             Self::Assume(names, _) | Self::Atomic(names) | Self::OnlyChanges { functions: names, .. } => {
@@ -163,6 +212,8 @@ impl Form {
 
     fn formulas(&self) -> Vec<&Formula> {
         match self {
+            Self::Temporal(formula) => formula.atoms(),
+            Self::Delivery { inlets, outlets, .. } => inlets.iter().chain(outlets).flat_map(|it| &it.success).collect(),
             Self::Always { once, during, holds } => once.iter().chain(during).chain([holds]).collect(),
             Self::Call { branches, .. } => branches.iter().flat_map(|it| it.when.iter().chain([&it.ensures])).collect(),
             Self::Assume(_, Assumed::Handles { priority, enabled }) => priority.iter().chain(enabled).collect(),

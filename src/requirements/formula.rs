@@ -123,6 +123,15 @@ impl Formula {
         self.parts().into_iter().filter_map(|part| if let Self::Happens(event) = part { Some(event) } else { None })
     }
 
+    pub(super) fn events_mut(&mut self) -> Vec<&mut Event> {
+        match self {
+            Self::Happens(event) => vec![event],
+            Self::Before(inner) | Self::Not(inner) => inner.events_mut(),
+            Self::Binary(_, left, right) => left.events_mut().into_iter().chain(right.events_mut()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// What is left of a list of responses without "never block", if anything, and whether that was in it.
     pub(super) fn without_blocking(self) -> (Option<Self>, bool) {
         match self {
@@ -164,6 +173,21 @@ impl Formula {
             Self::Before(inner) => inner.in_c(),
             Self::Not(inner) => Some(format!("!({})", inner.in_c()?)),
             Self::Binary(op, left, right) => Some(format!("{} {} {}", operand(left)?, op.symbol(), operand(right)?)),
+            _ => None,
+        }
+    }
+
+    /// The same, of one state, and in brackets wherever they could matter. Its terms need not be C.
+    pub fn bracketed(&self) -> Option<String> {
+        match self {
+            Self::Term(term) | Self::Joined { term, as_operand: None, as_subject: None } => Some(term.text.clone()),
+            Self::Not(inner) => Some(format!("!({})", inner.bracketed()?)),
+            Self::Binary(op, left, right) => {
+                let is_word = |it: &String| it.chars().all(|it| it.is_alphanumeric() || "_.".contains(it));
+                let [left, right] =
+                    [left, right].map(|it| it.bracketed().map(|it| if is_word(&it) { it } else { format!("({it})") }));
+                Some(format!("{} {} {}", left?, op.symbol(), right?))
+            }
             _ => None,
         }
     }

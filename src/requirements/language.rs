@@ -29,6 +29,8 @@ pub struct Language {
     pub rules: Rules,
     pub locks: Locks,
     pub responses: Responses,
+    pub resources: Resources,
+    pub over_time: OverTime,
     pub assumptions: Assumptions,
     pub advice: Advice,
     pub examples: Examples,
@@ -50,6 +52,7 @@ pub struct Layout {
     pub term_column: Pattern,
     pub meaning_column: Pattern,
     pub function_column: Pattern,
+    pub cost_column: Pattern,
     pub every_function: Pattern,
     pub from_column: Pattern,
     pub to_column: Pattern,
@@ -133,6 +136,41 @@ pub struct Locks {
     pub writes_guarded: Pattern,
     pub never_acquired: Pattern,
     pub never_called: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct OverTime {
+    pub returns: Pattern,
+    pub holds: Pattern,
+    pub becomes: Pattern,
+    pub stays_possible: Pattern,
+    pub may_yet_become: Pattern,
+    pub linear: Pattern,
+    pub branching: Pattern,
+    pub follows: Pattern,
+    pub api_follows: Pattern,
+    pub accepted: Pattern,
+    pub delivered: Pattern,
+    pub delivered_as: Pattern,
+    pub exactly_once: Pattern,
+    pub in_order: Pattern,
+    pub called: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Resources {
+    pub at_most: Counted,
+    pub more_than: Counted,
+    pub calls_exactly: Pattern,
+    pub once: Pattern,
+    pub twice: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Counted {
+    pub calls: Pattern,
+    pub bytes: Pattern,
+    pub cost: Pattern,
 }
 
 #[derive(Debug, Deserialize)]

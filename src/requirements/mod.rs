@@ -18,6 +18,7 @@ mod markdown;
 mod outline;
 mod passage;
 mod pattern;
+mod protocols;
 mod tables;
 
 use std::path::PathBuf;
@@ -26,7 +27,7 @@ use itertools::Itertools;
 
 pub use self::{
     advice::{Lexicon, advice},
-    form::{Assumed, Branch, Form, Masking, Passed},
+    form::{Assumed, Branch, Delivered, Form, Masking, Passed},
     formula::{Event, Formula, Term},
     glossary::Glossary,
 };
@@ -111,7 +112,10 @@ pub fn parse(texts: &[(&str, &str)]) -> Result<Documents> {
     Error::unless_empty(problems)?;
     let mut documents = Documents::default();
     outlines.iter().for_each(|(file, nodes)| find::items(file, nodes, &glossary, &mut documents));
-    Ok(Documents { glossary, ..documents })
+    let (mut protocols, mut problems) = (protocols::Protocols::default(), Vec::new());
+    outlines.iter().for_each(|(file, nodes)| protocols.add(file, nodes, &mut problems));
+    protocols.apply(&mut documents, &mut problems);
+    Error::unless_empty(problems).map(|()| Documents { glossary, ..documents })
 }
 
 /// Reads one sentence as an assumption.

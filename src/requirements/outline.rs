@@ -35,7 +35,10 @@ pub enum Kind {
     Transition,
     /// A row again, as the term, the meaning and the functions that it would be in a glossary.
     Definition,
+    /// A row again, as its cells *function* and *cost*.
+    Cost,
     Plant,
+    Protocol,
     Verbatim,
 }
 
@@ -56,6 +59,9 @@ pub fn nodes(blocks: &[Block]) -> Vec<Node> {
             Block::List(items) => attach(&mut nodes, items.iter().flat_map(|item| list_item(item)).collect()),
             Block::Table(rows) => attach(&mut nodes, tables::nodes(rows)),
             Block::Fenced(language, code) if language == "plant" => nodes.push(Node::new(Kind::Plant, None, code)),
+            Block::Fenced(language, code) if language == "protocol" => {
+                nodes.push(Node::new(Kind::Protocol, None, code))
+            }
             Block::Fenced(..) => {}
             Block::Verbatim(text) => nodes.push(Node::new(Kind::Verbatim, None, text)),
         }

@@ -1,4 +1,4 @@
-//! Tables: of requirements, of a glossary's terms, and of a variable's transitions.
+//! Tables: of requirements, of a glossary's terms, of costs, and of a variable's transitions.
 
 use super::{
     id::{self, Id},
@@ -24,6 +24,11 @@ pub fn nodes(rows: &[Vec<Passage>]) -> Vec<Node> {
     let mut nodes = requirements(rows, column(|it| &it.layout.id_column), column(|it| &it.layout.requirement_column));
     if let (from @ Some(_), to @ Some(_)) = (column(|it| &it.layout.from_column), column(|it| &it.layout.to_column)) {
         nodes.extend(picked(Kind::Transition, vec![from, to]));
+    }
+    if let (function @ Some(_), cost @ Some(_)) =
+        (column(|it| &it.layout.function_column), column(|it| &it.layout.cost_column))
+    {
+        nodes.extend(picked(Kind::Cost, vec![function, cost]));
     }
     let term = column(|it| &it.layout.term_column).unwrap_or(0);
     let meaning = column(|it| &it.layout.meaning_column).unwrap_or(usize::from(term == 0));

@@ -4,6 +4,7 @@
 //! space is read-only. It defers any state that needs a new code, learns between calls of [`Search::expand`], and gets
 //! those states again. So levels and rows never depend on the number of threads, although states' numbers do.
 
+pub mod automaton;
 mod components;
 mod crew;
 mod dive;

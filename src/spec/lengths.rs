@@ -76,14 +76,8 @@ impl Spec {
             }
             let mut retyping = Retyping(&function.clone());
             function.rewrite(&mut retyping);
-            for rule in self.requirements.iter_mut().flat_map(|it| &mut it.rules) {
-                match rule {
-                    Rule::Call { function, when, ensures } if *function == id => {
-                        when.iter_mut().chain([ensures]).for_each(|it| *it = retyping.expr(it))
-                    }
-                    _ => {}
-                }
-            }
+            let of_calls = self.requirements.iter_mut().flat_map(|it| &mut it.rules).flat_map(Rule::of_calls_mut);
+            of_calls.filter(|(function, _)| *function == id).for_each(|(_, it)| *it = retyping.expr(it));
         }
         self
     }

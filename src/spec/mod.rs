@@ -9,10 +9,13 @@ mod expr;
 pub mod fold;
 pub mod interpret;
 mod lengths;
+pub mod plant;
 mod property;
+pub mod protocol;
 mod quantified;
 mod run;
 mod step;
+pub mod temporal;
 pub mod text;
 mod types;
 pub mod validate;
@@ -26,14 +29,14 @@ use indexmap::IndexMap;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
 pub use lengths::Buffer;
-pub use property::{Assumption, BuiltIn, Question, Requirement, Rule, RuleId, Scope};
+pub use property::{Assumption, BuiltIn, Delivery, Handover, Question, Requirement, Rule, RuleId, Scope};
 pub use quantified::{Quantified, Quantifier};
 pub use run::{Actor, Call, Move, Repeat, Run};
 pub use step::{
     Access, Case, Choice, Effect, EffectKind, Exit, Lifetime, Operation, Ordering, Rewriter, Step, Unmodelled, Update,
 };
 pub use types::{Cell, Field, IntType, Layout, Struct, Type};
-pub use watch::{Happening, Watch};
+pub use watch::{Happening, Tally, Watch};
 
 pub use crate::source::Source;
 
@@ -87,6 +90,8 @@ pub struct Spec {
     /// For the reader and the report. What they mean is in the functions and in `serial`.
     pub assumptions: Vec<Assumption>,
     pub watches: Vec<Watch>,
+    /// It alone calls one function. The steps leave that call's arguments open, so they allow more runs than it does.
+    pub plant: Option<plant::Written>,
     pub requirements: Vec<Requirement>,
 }
 
@@ -327,7 +332,7 @@ impl Spec {
 
     /// Whether one run is enough to prove it, while none violates it.
     pub fn asks_for_a_run(&self, question: Question) -> bool {
-        matches!(question, Question::Rule(id) if matches!(self.rule(id), Rule::Possible(_)))
+        matches!(question, Question::Rule(id) if matches!(self.rule(id), Rule::Possible(_) | Rule::Analog { is_wish: true, .. }))
     }
 
     pub fn has_awaits(&self) -> bool {
@@ -349,9 +354,14 @@ impl Spec {
         })
     }
 
-    /// Every question that the report answers.
+    /// Whether it is about what happens over time, which no one state or call shows.
+    pub fn is_over_time(&self, question: Question) -> bool {
+        matches!(question, Question::Rule(id) if self.rule(id).is_over_time())
+    }
+
+    /// Every question that the report answers, but for those.
     pub fn questions(&self) -> Vec<Question> {
-        let asked = self.rules().filter_map(|(id, rule)| rule.question(id));
+        let asked = self.rules().filter(|(_, it)| !it.is_over_time()).filter_map(|(id, rule)| rule.question(id));
         asked.chain(BuiltIn::ALL.map(Question::BuiltIn)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 

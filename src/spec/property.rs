@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Expr, ExprKind, FunctionId, Source, Spec, UnaryOp};
+use super::{Expr, ExprKind, FunctionId, Name, Source, Spec, UnaryOp, temporal::Temporal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -38,12 +38,47 @@ pub enum Rule {
     },
     /// Some run reaches a judged state in which this holds.
     Possible(Expr),
+    /// Over the judged states, on fair runs.
+    Temporal(Temporal<Expr>),
+    /// On fair runs, each call of it returns.
+    Returns(FunctionId),
+    Delivery(Delivery),
+    /// A condition in the plant's terms, which holds at every moment or, if it is a wish, at some moment of some run.
+    Analog {
+        condition: String,
+        is_wish: bool,
+    },
     BuiltIn(BuiltIn),
     /// The sentence was not understood, and why.
     Unread(String),
     /// The sentence was understood, but speaks of something that is not modelled.
     Unsupported(String),
     Informal,
+}
+
+/// Each item that is accepted is delivered exactly once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Delivery {
+    pub inlets: Vec<Handover>,
+    pub outlets: Vec<Handover>,
+    /// If the items are callbacks, their name. To call one is to deliver it.
+    pub callback: Option<Name>,
+    /// An item that was accepted before another was offered is not delivered after that one.
+    pub is_ordered: bool,
+}
+
+/// Each call of the function that ends with `when` true hands over the `item`. Both read only the call's own locals.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Handover {
+    pub function: FunctionId,
+    pub when: Expr,
+    pub item: Expr,
+}
+
+impl Delivery {
+    pub fn handovers(&self) -> impl Iterator<Item = &Handover> {
+        self.inlets.iter().chain(&self.outlets)
+    }
 }
 
 /// The states that a rule speaks of.
@@ -172,8 +207,37 @@ impl Rule {
             }
             Self::Call { when, ensures, .. } => when.iter().chain([ensures]).collect(),
             Self::Possible(condition) => vec![condition],
+            Self::Temporal(formula) => formula.atoms(),
             _ => Vec::new(),
         }
+    }
+
+    /// The expressions that read a call's locals, each with its function.
+    pub fn of_calls(&self) -> Vec<(FunctionId, &Expr)> {
+        match self {
+            Self::Call { function, .. } => self.expressions().into_iter().map(|it| (*function, it)).collect(),
+            Self::Delivery(it) => {
+                it.handovers().flat_map(|it| [(it.function, &it.when), (it.function, &it.item)]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn of_calls_mut(&mut self) -> Vec<(FunctionId, &mut Expr)> {
+        match self {
+            Self::Call { function, when, ensures } => {
+                when.iter_mut().chain([ensures]).map(|it| (*function, it)).collect()
+            }
+            Self::Delivery(delivery) => {
+                let handovers = delivery.inlets.iter_mut().chain(&mut delivery.outlets);
+                handovers.flat_map(|it| [(it.function, &mut it.when), (it.function, &mut it.item)]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn is_over_time(&self) -> bool {
+        matches!(self, Self::Temporal(_) | Self::Returns(_) | Self::Delivery(_) | Self::Analog { .. })
     }
 
     /// Whether it follows a list, and so does not judge a long one.

@@ -2,6 +2,8 @@
 //!
 //! No engine reads these: their effect is in the steps. They are kept so that the C can be read the same way again.
 
+use super::{BinaryOp, Expr, ExprKind, LocalKind, Rule, Spec, fold, protocol::Protocol};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Watch {
     /// The function whose calls it is about. One about locks has none.
@@ -37,6 +39,45 @@ pub enum Happening {
     AcquiresUnder,
     /// A thread calls this function while it holds that mutex.
     CallsUnder,
+    /// A call is made that this protocol does not offer: during a call of the function or, with none, at any time.
+    Strays,
+    /// It returns where this protocol offers that.
+    Completes,
+    /// How often it calls this function.
+    CountsCalls,
+    /// How many bytes it allocates.
+    CountsBytes,
+    /// The most that its running cost comes to, by these protocols.
+    CountsCost,
+}
+
+/// What a call counts, in an output whose name says so.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tally {
+    Calls,
+    Bytes,
+    Cost,
+}
+
+impl Tally {
+    /// How the output's name starts.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Calls => "calls_of_",
+            Self::Bytes => "bytes_allocated",
+            Self::Cost => "highest_cost",
+        }
+    }
+
+    /// The count that the rule puts a limit on, if that is all that it does.
+    pub fn limited_by<'r>(spec: &Spec, rule: &'r Rule) -> Option<(Self, &'r Expr)> {
+        let Rule::Call { function, ensures, .. } = rule else { return None };
+        let ExprKind::Binary(BinaryOp::Le | BinaryOp::Lt, count, _) = ensures.kind() else { return None };
+        let read = if let ExprKind::Cast(read) = count.kind() { read } else { fold::unwidened(count) };
+        let local = &spec.functions[*function].locals[read.as_read()?.local()?];
+        let is_it = |it: &Self| local.kind == LocalKind::Output && local.name.starts_with(it.name());
+        Some(([Self::Calls, Self::Bytes, Self::Cost].into_iter().find(is_it)?, count))
+    }
 }
 
 impl Watch {
@@ -45,8 +86,15 @@ impl Watch {
         let names = self.operands.iter().map(String::as_str);
         match self.happening {
             Happening::Error | Happening::Fails => names.step_by(2).map(|name| (name, true)).collect(),
-            Happening::Calls | Happening::CallsUnder => names.take(1).map(|name| (name, false)).collect(),
-            _ => Vec::new(),
+            Happening::Calls | Happening::CallsUnder | Happening::CountsCalls => {
+                names.take(1).map(|name| (name, false)).collect()
+            }
+            _ => self.protocols().flat_map(|it| it.callees()).collect(),
         }
+    }
+
+    pub fn protocols(&self) -> impl Iterator<Item = Protocol<'_>> {
+        let has_some = matches!(self.happening, Happening::Strays | Happening::Completes | Happening::CountsCost);
+        self.operands.iter().filter(move |_| has_some).filter_map(|it| Protocol::parse(it).ok())
     }
 }

@@ -1,6 +1,5 @@
 //! Answers each kind of assertion.
 
-mod automaton;
 mod determinism;
 mod divergence;
 mod exploration;

@@ -8,7 +8,6 @@ use itertools::Itertools;
 
 use super::{
     Answer, Fairness, Verdict,
-    automaton::{Automaton, Debt},
     exploration::{Exploration, FOUND, Interruption, Job, Observer, PASSED_ON, Plan},
     lasso::{Lassos, Repetition},
 };
@@ -17,7 +16,11 @@ use crate::{
         machine::{CONDITION_FAULT, CONDITIONS, Codes, FAULT, IDLE, MOVES},
         syntax::{Cell, Process, Temporal},
     },
-    search::{Arrow, DEFERRED, Keep, Layout, PASSING, Search, Successors, known_length, with_known_length},
+    search::{
+        Arrow, DEFERRED, Keep, Layout, PASSING, Search, Successors,
+        automaton::{Automaton, Debt},
+        known_length, with_known_length,
+    },
 };
 
 struct Product<'t> {
@@ -51,7 +54,7 @@ pub fn check(job: &Job, process: Process, temporal: &Temporal, fairness: Fairnes
     let tells_labels = fairness != Fairness::None || !temporal.events.is_empty();
     let plan = Plan { process, conditions: temporal.conditions.clone(), tells_labels, keep: Keep::Some };
     let product = |codes: &Codes| {
-        let (automaton, first) = Automaton::against(temporal);
+        let (automaton, first) = Automaton::against(&temporal.formula, temporal.conditions.len());
         let (cells, debts, (transitions, choices, events)) =
             (codes.observers_cells(), [first].into(), Default::default());
         Ok(Product { temporal, automaton, cells, debts, transitions, choices, events })
@@ -148,7 +151,8 @@ impl Observer for Product<'_> {
         }
         for key @ (code, letter) in notes.into_iter().flat_map(|notes| notes.wanted.drain()).sorted_unstable().dedup() {
             let (start, debt) = (self.choices.len() as u32, &self.debts[code as usize]);
-            let (recurs, debts) = (self.automaton.can_recur(debt), self.automaton.after(debt, letter, search)?);
+            let (recurs, debts) =
+                (self.automaton.can_recur(debt), self.automaton.after(debt, letter, &|| search.check())?);
             if debts.iter().any(Debt::is_settled) {
                 self.transitions.insert(key, None);
                 continue;

@@ -11,7 +11,7 @@ use crate::{
     },
     evidence::{Answer, Evidence, Side, Target},
     model::GoalKind,
-    spec::{BuiltIn, Question, Rule, RuleId, Unmodelled, text::MAX_NODES},
+    spec::{BuiltIn, Question, Rule, RuleId, Source, Unmodelled, text::MAX_NODES},
 };
 
 /// What all the searches covered between them.
@@ -61,7 +61,7 @@ impl Coverage {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -133,12 +133,15 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
     }
 }
 
-const UNCONFIRMED: &str = "the search found a violation that could not be played again; its run may be too long";
+pub const UNCONFIRMED: &str = "the search found a violation that could not be played again; its run may be too long";
 
 fn obstacle(haul: &Haul) -> Option<String> {
+    haul.obstacle.as_ref().map(advice_on)
+}
+
+pub fn advice_on((Unmodelled { reason, advice }, source): &(Unmodelled, Source)) -> String {
     const USUAL_ADVICE: &str = "to check the rest, put that code in a function that is only declared here";
-    let (Unmodelled { reason, advice }, source) = haul.obstacle.as_ref()?;
-    Some(format!("{source}: {reason}; {}", advice.as_deref().unwrap_or(USUAL_ADVICE)))
+    format!("{source}: {reason}; {}", advice.as_deref().unwrap_or(USUAL_ADVICE))
 }
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {

@@ -178,7 +178,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             return;
         }
         let (thread, rest, reached) = (self.world.thread.clone(), self.world.rest.clone(), self.log.reached.len());
-        let (progressed, fuel) = (self.log.progressed, self.fuel);
+        let (progressed, told, fuel) = (self.log.progressed, self.log.told.len(), self.fuel);
         self.fuel = self.log.steps + HURRIED_STEPS;
         let is_done = self.program.functions[self.frame().function].role != Role::Initialiser
             && self.advance(&mut |_, _, _| {}).is_ok()
@@ -187,6 +187,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             self.log.choices.push(PAUSE);
         } else {
             self.take_back(reached);
+            self.log.told.truncate(told);
             (self.world.thread, self.world.rest, self.log.result, self.log.progressed) =
                 (thread, rest, None, progressed);
         }
@@ -415,6 +416,7 @@ impl<'e, 'm> Execution<'e, 'm> {
             match action {
                 Action::Assign(place, value) => self.put(place, [value.number(self.world)]),
                 Action::Reach(goal, condition) if condition.holds(self.world) => self.reach(Target::Goal(*goal)),
+                Action::Tell(told, value) => self.log.told.push((*told, value.number(self.world))),
                 Action::If(condition, body) if condition.holds(self.world) => self.haunt(body),
                 _ => {}
             }
@@ -435,6 +437,7 @@ impl<'e, 'm> Execution<'e, 'm> {
 
     pub(super) fn fault(&mut self, property: BuiltIn) -> Stop {
         self.reach(Target::BuiltIn(property));
+        self.end_process();
         Stop::Failed
     }
 

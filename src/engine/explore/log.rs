@@ -1,7 +1,7 @@
 //! What a move did besides change the state.
 
 use super::world::{Frame, Slot, Thread};
-use crate::{evidence::Target, spec::FunctionId};
+use crate::{evidence::Target, model::Told, spec::FunctionId};
 
 #[derive(Default)]
 pub struct Log {
@@ -10,6 +10,7 @@ pub struct Log {
     pub passed: Vec<i128>,
     /// Each with where it was reached.
     pub reached: Vec<(Target, Frame)>,
+    pub told: Vec<(Told, i128)>,
     pub spawned: Vec<Thread>,
     pub signals: Vec<Signal>,
     pub acquired: Vec<Acquired>,
@@ -57,6 +58,7 @@ impl Log {
         self.choices.clear();
         self.passed.clear();
         self.reached.clear();
+        self.told.clear();
         self.spawned.clear();
         self.signals.clear();
         self.atomic.clear();

@@ -11,8 +11,8 @@ use super::world::{Frame, UNSET, World};
 use crate::{
     model::Model,
     spec::{
-        Call, Choice, Expr, ExprKind, FunctionId, IntType, LocalId, Operation, Place, Role, Run, Type, UnaryOp,
-        arithmetic::pointer::OPAQUE_SAMPLES, fold,
+        Call, Choice, Expr, ExprKind, FunctionId, Handover, IntType, LocalId, Operation, Place, Role, Run, Type,
+        UnaryOp, arithmetic::pointer::OPAQUE_SAMPLES, fold,
     },
 };
 
@@ -136,6 +136,34 @@ impl Menu {
         menu.handlers = menu.offers.len();
         menu.offers.extend(destructors);
         menu
+    }
+
+    /// Has clients pass just these values as the item, whether in a parameter or in memory of their own.
+    pub fn offer_items(&mut self, model: &Model, inlet: &Handover, items: &[i128]) {
+        let (function, read) = (&model.spec.functions[inlet.function], inlet.item.reads());
+        let cells = function.parameter_cells(&model.spec.layout);
+        for offer in self.offers.iter_mut().filter(|it| it.function == inlet.function) {
+            for at in cells.iter().positions(|cell| read.contains(&cell)) {
+                offer.domains[at] = Domain::sampled(items.iter().map(|&it| offer.types[at].wrap(it)).collect());
+                offer.arguments = combinations(&offer.domains, 27).0;
+            }
+        }
+        let is_read =
+            |name: &str| read.iter().filter_map(|it| it.local()).any(|it| function.locals[it].name.contains(name));
+        for (step, code) in &function.steps {
+            if let Some(Operation::Choose { into, choice: Choice::Argument(name) }) = &code.operation
+                && *into.ty() != Type::Bool
+                && is_read(name)
+            {
+                self.choices.insert((inlet.function, step.as_u32()), Domain::sampled(items.to_vec()));
+            }
+        }
+    }
+
+    /// Leaves these as the only calls that a client may make, once the initialiser has returned.
+    pub fn only(&self, function: FunctionId, arguments: Vec<Vec<i128>>) -> Self {
+        let offers = vec![Offer { function, types: Vec::new(), domains: Vec::new(), arguments }];
+        Self { offers, api: 1, handlers: 1, choices: self.choices.clone(), ..Self::empty(self.is_serial) }
     }
 
     fn empty(is_serial: bool) -> Self {

@@ -25,6 +25,7 @@ mod marks;
 mod memo;
 mod menu;
 mod mover;
+mod over_time;
 mod program;
 mod races;
 mod ranges;
@@ -47,7 +48,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-pub use self::differ::differing_runs;
 use self::{
     answer::Coverage,
     haul::Haul,
@@ -58,6 +58,7 @@ use self::{
     search::Reach,
     values::Seeker,
 };
+pub use self::{differ::differing_runs, over_time::check as check_over_time};
 use super::{Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},

@@ -92,7 +92,7 @@ impl Outcome {
 
     /// Whether it leads to a state, if only to one in which leaks are looked for.
     pub fn has_state(&self) -> bool {
-        matches!(self.stop, None | Some(Stop::Ended))
+        matches!(self.stop, None | Some(Stop::Ended | Stop::Failed))
     }
 }
 

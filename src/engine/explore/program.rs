@@ -18,7 +18,7 @@ use crate::{
         waits,
     },
     cancel,
-    model::{self, GoalId, Model},
+    model::{self, GoalId, Model, Told},
     spec::{self, CaseId, EffectKind, Exit, FunctionId, GlobalId, IntType, Lifetime, LocalKind, Place, Role, StepId},
 };
 
@@ -144,6 +144,7 @@ pub enum Action {
     Assign(Cells, Code),
     Reach(GoalId, Code),
     If(Code, Vec<Action>),
+    Tell(Told, Code),
 }
 
 impl<'m> Program<'m> {
@@ -442,6 +443,7 @@ fn actions(compiler: Compiler, ghost_code: &[model::Action]) -> Vec<Action> {
     let compiled = ghost_code.iter().map(|action| match action {
         model::Action::Assign(place, value) => Action::Assign(compiler.place(place), compiler.expr(value)),
         model::Action::Reach(goal, condition) => Action::Reach(*goal, compiler.expr(condition)),
+        model::Action::Tell(told, value) => Action::Tell(*told, compiler.expr(value)),
         model::Action::If(condition, body) => Action::If(compiler.expr(condition), actions(compiler, body)),
     });
     compiled.collect()

@@ -1,6 +1,7 @@
 //! Whether a thread sleeps on although its condition has come true.
 
 use super::{
+    execute::Stop,
     menu::{Menu, Picker},
     mover::{Company, Mover},
 };
@@ -53,7 +54,7 @@ impl Mover<'_, '_> {
                 next.get_or_insert(outcome);
             });
             self.log.path = None;
-            let Some(outcome) = next.filter(|it| it.has_state()) else { break };
+            let Some(outcome) = next.filter(|it| it.has_state() && it.stop != Some(Stop::Failed)) else { break };
             let outline = self.roll().outline(outcome.thread);
             at = [outcome.shared, outcome.thread];
             if outline.asleep_on == cond {

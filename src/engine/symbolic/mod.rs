@@ -248,6 +248,7 @@ impl<'a, S: Strategy> Executor<'a, S> {
                 }
                 Action::Reach(goal, _) => self.reach(Target::Goal(*goal), path, &condition.and(&value)),
                 Action::If(_, body) => self.haunt(frame, body, path, &condition.and(&value)),
+                Action::Tell(..) => {}
             }
         }
     }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 pub use self::cases::changes;
 use crate::spec::{
-    Expr, Function, FunctionId, Local, Name, Role, Rule, Scope, Source, Spec,
+    Delivery, Expr, Function, FunctionId, Handover, Local, Name, Role, Rule, Scope, Source, Spec, Type,
     text::{Elaborator, Mode, Printer, SpecNames, parse},
 };
 
@@ -34,7 +34,8 @@ pub fn transplant(reviewed: &Spec, code: Spec) -> Result<Spec, Vec<Difference>> 
 
 /// The same, even if the two declare other types.
 pub fn carry_over(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Difference>> {
-    (code.serial, code.assumptions) = (reviewed.serial, reviewed.assumptions.clone());
+    (code.serial, code.assumptions, code.plant) =
+        (reviewed.serial, reviewed.assumptions.clone(), reviewed.plant.clone());
     let carrier =
         Carrier { reviewed, printer: Printer::new(reviewed, None).math(), code: &code, names: SpecNames::new(&code) };
     let mut functions = code.functions.clone();
@@ -72,7 +73,7 @@ type Carried<T> = Result<T, Vec<Difference>>;
 
 impl Carrier<'_> {
     fn rule(&self, rule: &Rule, source: &Source) -> Carried<Rule> {
-        let carry = |expr| self.condition(rule.function(), expr, source);
+        let carry = |expr| self.expr(rule.function(), expr, source);
         let scope = |scope: &Scope| -> Carried<_> {
             Ok(Scope {
                 once: self.optional(None, &scope.once, source)?,
@@ -92,8 +93,23 @@ impl Carrier<'_> {
                 },
                 None => Rule::Informal,
             },
+            Rule::Temporal(formula) => Rule::Temporal(formula.try_map(&mut |it| carry(it))?),
+            Rule::Returns(function) => self.twin(*function).map_or(Rule::Informal, Rule::Returns),
+            Rule::Delivery(delivery) if delivery.handovers().any(|it| self.twin(it.function).is_none()) => {
+                Rule::Informal
+            }
+            Rule::Delivery(delivery) => {
+                let [inlets, outlets] = [&delivery.inlets, &delivery.outlets]
+                    .map(|all| all.iter().map(|it| self.handover(it, source)).collect::<Carried<_>>());
+                Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, ..delivery.clone() })
+            }
             other => other.clone(),
         })
+    }
+
+    fn handover(&self, Handover { function, when, item }: &Handover, source: &Source) -> Carried<Handover> {
+        let [when, item] = [when, item].map(|it| self.expr(Some(*function), it, source));
+        Ok(Handover { function: self.twin(*function).unwrap_or(*function), when: when?, item: item? })
     }
 
     fn twin(&self, function: FunctionId) -> Option<FunctionId> {
@@ -101,10 +117,10 @@ impl Carrier<'_> {
     }
 
     fn optional(&self, function: Option<FunctionId>, expr: &Option<Expr>, source: &Source) -> Carried<Option<Expr>> {
-        expr.as_ref().map(|expr| self.condition(function, expr, source)).transpose()
+        expr.as_ref().map(|expr| self.expr(function, expr, source)).transpose()
     }
 
-    fn condition(&self, function: Option<FunctionId>, expr: &Expr, source: &Source) -> Carried<Expr> {
+    fn expr(&self, function: Option<FunctionId>, expr: &Expr, source: &Source) -> Carried<Expr> {
         let (text, within) = match function.zip(function.and_then(|it| self.twin(it))) {
             Some((function, twin)) => {
                 let twin = &self.code.functions[twin];
@@ -114,7 +130,8 @@ impl Carrier<'_> {
             None => (self.printer.expr(expr), None),
         };
         let elaborator = Elaborator::new(within.as_ref().unwrap_or(&self.names), Mode::Math);
-        parse(&text).and_then(|syntax| elaborator.condition(&syntax)).map_err(|_| {
+        let meaning = |it| if *expr.ty() == Type::Bool { elaborator.condition(&it) } else { elaborator.value(&it) };
+        parse(&text).and_then(meaning).map_err(|_| {
             vec![Difference {
                 name: text.as_str().into(),
                 source: source.clone(),

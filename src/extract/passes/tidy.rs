@@ -63,12 +63,8 @@ pub fn drop_unused_locals(spec: &mut Spec) {
         function.requires.iter_mut().chain(&mut function.succeeds).for_each(|expr| *expr = renumbering.expr(expr));
         renumberings.insert(id, renumbering);
     }
-    for rule in spec.requirements.iter_mut().flat_map(|requirement| &mut requirement.rules) {
-        if let Rule::Call { function, when, ensures } = rule
-            && let Some(renumbering) = renumberings.get_mut(function)
-        {
-            when.iter_mut().chain([ensures]).for_each(|expr| *expr = renumbering.expr(expr));
-        }
+    for (function, expr) in spec.requirements.iter_mut().flat_map(|it| &mut it.rules).flat_map(Rule::of_calls_mut) {
+        renumberings.get_mut(&function).into_iter().for_each(|renumbering| *expr = renumbering.expr(expr));
     }
 }
 

@@ -19,7 +19,10 @@ use crate::{
     error::Diagnostic,
     extract::harness::{Harness, Interface, Making, Target, USUAL_CHARACTERS, outside},
     requirements::{self, Assumed, Form, Formula, Sentence, Term},
-    spec::{Assumption, Expr, FunctionId, Name, Role, Source, Spec, UnaryOp},
+    spec::{
+        Assumption, Expr, FunctionId, Name, Role, Source, Spec, Type, UnaryOp,
+        plant::{self, Plant},
+    },
 };
 
 const WHOLE_PROGRAM: &str = "this is a whole program, with `main`, so its own code decides what is called when";
@@ -154,6 +157,8 @@ impl<'a> Assumptions<'a> {
                 Moment::Return => self.spec.functions[*id].succeeds = all,
             }
         }
+        // With nothing else to call, no two calls can meet.
+        self.spec.serial |= self.spec.plant.is_some() && self.spec.with_role(Role::Api).count() == 1;
         let Interrupts { masks, start_masked, warnings, .. } = self.interrupts;
         self.clients.habits.awaited_masks = (start_masked == Some(true)).then_some(masks);
         let harness = Harness::declare(&mut self.spec, &self.clients.interface, &self.clients.habits);
@@ -225,6 +230,7 @@ impl<'a> Assumptions<'a> {
                 let reading = self.clients.pass(&self.spec, function.as_ref(), parameter, passed, source)?;
                 return Ok(format!("assume: {reading}"));
             }
+            Form::Plant(text, function, _) if self.spec.main().is_none() => return self.attach(text, function, source),
             Form::Serial if self.spec.main().is_none() => {
                 self.spec.serial = true;
                 return Ok("assume: calls are made one at a time".into());
@@ -301,6 +307,27 @@ impl<'a> Assumptions<'a> {
             }
         };
         Ok(format!("assume: {reading}"))
+    }
+
+    /// The steps let one client at a time make the plant's call, with any arguments.
+    fn attach(&mut self, text: &str, function: &Term, source: &Source) -> Binding<String> {
+        if self.spec.plant.is_some() {
+            return unread("there is a plant already; put all the lines in one".into());
+        }
+        let names = std::slice::from_ref(function);
+        let code = &self.symbols.spec.functions[self.symbols.api_function(function)?];
+        let arguments = Plant::parse(text).map_or(0, |it| it.arguments.len());
+        let parameters = code.parameters().map(|it| &code.locals[it].ty).collect_vec();
+        if parameters.len() != arguments || !parameters.iter().all(|it| matches!(it, Type::Int(_) | Type::Bool)) {
+            return unread(format!(
+                "the plant must pass each parameter of `{}`, and each be an integer",
+                function.text
+            ));
+        }
+        self.place(names, Role::Api)?;
+        self.clients.crowd(names, &Formula::Term(Term::code("1", 0)), source)?;
+        self.spec.plant = Some(plant::Written { text: text.into(), source: source.clone() });
+        Ok(format!("assume: only the plant calls {}", function.text))
     }
 
     fn place(&mut self, names: &[Term], role: Role) -> Binding<()> {

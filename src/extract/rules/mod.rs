@@ -9,6 +9,7 @@ mod interrupts;
 mod lengths;
 mod names;
 mod nulls;
+mod over_time;
 mod pitfalls;
 mod precedence;
 mod reading;
@@ -25,7 +26,7 @@ use crate::{
     c,
     error::{Diagnostic, Error, Result},
     requirements::{self, Documents, Item, Sentence},
-    spec::{Assumption, BuiltIn, Origin, Requirement, Rule, Source, Spec, Watch},
+    spec::{Assumption, BuiltIn, Origin, Requirement, Rule, Source, Spec, Watch, plant::Plant},
 };
 
 /// Finding a sentence to paste takes many readings, so only this many unread ones get it.
@@ -139,13 +140,18 @@ pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
             is_assumed: true,
         })
     };
-    let sentences = reviewed.assumptions.iter().filter_map(sentence).collect_vec();
+    let mut sentences = reviewed.assumptions.iter().filter_map(sentence).collect_vec();
+    if let Some(plant) = &reviewed.plant {
+        let own = sentences.iter_mut().filter(|it| it.source == plant.source);
+        own.for_each(|it| it.form = requirements::Form::of_plant(&plant.text, plant.source.line));
+    }
     let sentences = sentences.iter().collect_vec();
     let watches = reviewed.watches.iter().map(|watch| (watch.clone(), Source::new("", 0))).collect_vec();
     let program = &read(&reviewed.origin, &sentences, &watches)?;
     let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches)?);
     unbound.constants.extend(constants.values().cloned().chain(reviewed.constants.clone()));
-    let symbols = Symbols::new(program, &unbound, constants.clone(), &[]);
+    let analog = reviewed.plant.iter().flat_map(|it| Plant::declared(&it.text)).map(String::from).collect_vec();
+    let symbols = Symbols::new(program, &unbound, constants.clone(), &analog);
     let mut assumptions = Assumptions::new(&symbols);
     assumptions.take_roles(reviewed);
     assumptions.state(&sentences);

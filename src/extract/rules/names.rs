@@ -18,6 +18,8 @@ use crate::{
     requirements::{Event, Lexicon, Sentence, Term},
     spec::{
         Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Place, Role, Source, Spec, Type, Watch, c_name,
+        plant,
+        protocol::Protocol,
         text::{self, Meaning, Names, Printer},
     },
 };
@@ -44,7 +46,7 @@ pub struct Symbols<'a> {
     constants: Constants,
     /// All that the C declares.
     declared: BTreeMap<String, Declared<'a>>,
-    /// What plants define, in lower case.
+    /// What plants define.
     defined: HashSet<String>,
     pub notes: Notes,
     /// The argument in which a function gets the shared object, if that may be NULL.
@@ -78,7 +80,7 @@ impl<'a> Symbols<'a> {
             globals,
             functions: callable.map(|(id, function)| (c_name(&function.name), id)).collect(),
             declared: declared(program),
-            defined: defined.iter().map(|name| name.to_lowercase()).collect(),
+            defined: defined.iter().cloned().collect(),
             constant_names: OnceCell::new(),
             suggestions: RefCell::default(),
             notes: Notes::new(),
@@ -111,7 +113,7 @@ impl<'a> Symbols<'a> {
     fn is_known(&self, name: &str) -> bool {
         BUILT_IN.contains(&name)
             || self.globals.contains_key(name)
-            || self.defined.contains(&name.to_lowercase())
+            || self.defined.contains(name)
             || self.is_in_c(name)
             || self.within(None).is_type(name)
             || self.program.has_function(name)
@@ -135,19 +137,18 @@ impl<'a> Symbols<'a> {
             .into_iter()
             .flat_map(|term| names_in(&term.text).into_iter().map(move |name| (term, name)))
             .collect_vec();
-        let is_defined = |name: &str| self.defined.contains(&name.to_lowercase());
         let unknown = names.iter().filter(|(_, name)| !self.is_known(name)).collect_vec();
         if let Some((_, word)) = unknown.iter().find(|(term, _)| !term.quoted) {
             return Err(Refusal::Unread(format!("reading stopped at \"{word}\", which is not a name in the C")));
         }
-        if !unknown.is_empty() {
-            let problem = |(term, name): &(&Term, String)| self.unknown(name, &term.source(source));
-            return Err(Refusal::BadInput(unknown.into_iter().map(problem).collect()));
-        }
-        match names.iter().find(|(_, name)| is_defined(name)) {
-            Some((_, name)) => Err(Refusal::Unread(format!("`{name}` comes from a plant, which is not read yet"))),
-            None => Ok(()),
-        }
+        let problem = |(term, name): &(&Term, String)| self.unknown(name, &term.source(source));
+        if unknown.is_empty() { Ok(()) } else { Err(Refusal::BadInput(unknown.into_iter().map(problem).collect())) }
+    }
+
+    /// The first name in them that a plant defines.
+    pub fn analog_name(&self, terms: Vec<&Term>) -> Option<String> {
+        let mut names = terms.into_iter().filter(|_| !self.defined.is_empty()).flat_map(|it| names_in(&it.text));
+        names.find(|name| self.defined.contains(name))
     }
 
     fn unknown(&self, name: &str, source: &Source) -> Diagnostic {
@@ -360,8 +361,14 @@ impl Names for InScope<'_> {
     }
 }
 
+/// Of an expression or a protocol.
 fn names_in(code: &str) -> Vec<String> {
-    text::parse(code).map(|syntax| syntax.names().into_iter().map(String::from).collect()).unwrap_or_default()
+    if let Ok(syntax) = plant::expression(code) {
+        return syntax.names().into_iter().filter(|it| plant::decimal(it).is_none()).map(String::from).collect();
+    }
+    let protocol = Protocol::parse(code).ok();
+    let callees = protocol.iter().flat_map(Protocol::callees).map(|(callee, _)| callee.to_string());
+    callees.chain(protocol.iter().flat_map(Protocol::conditions).flat_map(names_in)).collect()
 }
 
 /// The constants that the sentences and the watches name, each with a name that means nothing else in the spec.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Binding, Refusal};
 use crate::{
     requirements::{Branch, Documents, Event, Form, Formula, Sentence},
-    spec::Watch,
+    spec::{BinaryOp, Happening, Watch},
 };
 
 const LONE_OTHERWISE: &str = "\"otherwise\" must follow a When or If sentence about a call, in the same item; write its \
@@ -40,6 +40,11 @@ impl<'d> Precedence<'d> {
     /// The function, if the rule yields to others.
     fn yielder<'s>(&self, sentence: &'s Sentence) -> Option<&'s str> {
         let Form::Call { function, branches, is_otherwise } = &sentence.form else { return None };
+        // A protocol says for itself what follows an error, and a budget is for every call.
+        let counts = [Happening::Completes, Happening::CountsBytes, Happening::CountsCost, Happening::CountsCalls];
+        let is_limit = |it: &Formula| !matches!(it, Formula::Binary(BinaryOp::Eq | BinaryOp::And, ..));
+        let mut events = branches.iter().map(|it| &it.ensures).filter(|it| is_limit(it)).flat_map(Formula::events);
+        (*is_otherwise || !events.any(|it| counts.contains(&it.happening))).then_some(())?;
         (*is_otherwise || matches!(branches[..], [Branch { when: None, .. }])).then_some(&function.text)
     }
 

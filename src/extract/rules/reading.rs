@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::{formula, names::Symbols};
-use crate::spec::{Expr, Function, FunctionId, Happening, Local, LocalKind, Role, Rule, Scope, Source, c_name};
+use crate::spec::{
+    Expr, Function, FunctionId, Happening, Local, LocalKind, Role, Rule, Scope, Source, c_name, text::describe_rule,
+};
 
 /// In characters. The spec has the rest.
 const MAX_LENGTH: usize = 400;
@@ -27,6 +29,9 @@ pub fn rule(symbols: &Symbols, rule: &Rule) -> String {
             format!("{}{name} ensures {}", clause("when", function, when), expr(symbols, function, ensures))
         }
         Rule::Possible(condition) => format!("possibly {}", expr(symbols, None, condition)),
+        Rule::Temporal(_) | Rule::Returns(_) | Rule::Delivery(_) | Rule::Analog { .. } => {
+            describe_rule(symbols.spec, rule)
+        }
         Rule::BuiltIn(property) => format!("the built-in property {}", property.id()),
         Rule::Unread(reason) => format!("unread: {reason}"),
         Rule::Unsupported(reason) => format!("unsupported: {reason}"),
@@ -56,9 +61,11 @@ fn of_a_call(symbols: &Symbols, function: &Function, expr: &Expr) -> String {
             Happening::Frees => "frees",
             Happening::FreesAll => "frees_everything",
             Happening::ReturnsNew => "returns_new_object",
+            Happening::Completes => "completes",
             _ => return None,
         };
-        Some((&symbols.notes.get(watch)?.as_ref().ok()?.expr, format!("{verb}({})", watch.operands.join(", "))))
+        let operands = watch.protocols().next().map_or(watch.operands.join(", "), |it| it.name.into());
+        Some((&symbols.notes.get(watch)?.as_ref().ok()?.expr, format!("{verb}({operands})")))
     });
     let deeds = deeds.flat_map(|(noted, words)| {
         let written = printer.expr(noted);

@@ -6,6 +6,7 @@ use super::{
     Binding, Refusal,
     formula::{self, Lowering},
     names::Symbols,
+    over_time,
     precedence::Precedence,
 };
 use crate::{
@@ -22,6 +23,9 @@ pub fn bind(
     sentence: &Sentence,
 ) -> Binding<(Rule, Option<String>)> {
     symbols.check(sentence)?;
+    if let Some(name) = symbols.analog_name(sentence.form.terms()) {
+        return over_time::analog(symbols, &sentence.form, &name).map(|rule| (rule, None));
+    }
     let is_sound = |rival: &Sentence, condition: &Formula| {
         let Form::Call { function, .. } = &rival.form else { return false };
         let branch = Branch { when: Some(condition.clone()), ensures: Formula::Term(Term::code("true", 0)) };
@@ -58,6 +62,11 @@ fn rule(symbols: &Symbols, harness: &Harness, sentence: &Sentence) -> Binding<Ru
         Form::Possible(condition) => {
             let condition = observed(lowering.in_one_state(condition)?)?;
             Ok(Rule::Possible(harness.once_started(Some(condition.clone())).unwrap_or(condition)))
+        }
+        Form::Temporal(formula) => formula.try_map(&mut |it| observed(lowering.in_one_state(it)?)).map(Rule::Temporal),
+        Form::Returns(function) => called(symbols, function).map(Rule::Returns),
+        Form::Delivery { inlets, outlets, is_ordered } => {
+            over_time::delivery((symbols, harness), [inlets, outlets], *is_ordered, &sentence.source)
         }
         Form::BuiltIn(property) => Ok(Rule::BuiltIn(*property)),
         Form::Informal => Ok(Rule::Informal),

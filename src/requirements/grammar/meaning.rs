@@ -6,7 +6,10 @@ use itertools::{Either, Itertools};
 use super::{MAX_LIST, conditions::Condition};
 use crate::{
     requirements::{Branch, Event, Form, Formula, Term},
-    spec::{BinaryOp, BuiltIn, Happening},
+    spec::{
+        BinaryOp, BuiltIn, Happening,
+        temporal::{Connective, Paths, Temporal, Tense},
+    },
 };
 
 pub struct Statement {
@@ -34,7 +37,11 @@ pub enum Claim {
     Moves(Vec<Term>, Option<Vec<Move>>),
     Never(Vec<Event>),
     Possible(Formula),
+    Eventually(Formula),
+    StaysPossible(Formula),
     BuiltIn(Vec<BuiltIn>),
+    /// It takes no condition.
+    Whole(Form),
 }
 
 /// From any of these values to any of those. `None` is any value at all.
@@ -160,9 +167,18 @@ impl Context {
                 Some(Err(reason)) => vec![Form::Unread(reason)],
                 None => return Err("no table follows it that has the columns \"from\" and \"to\""),
             }),
+            Claim::Eventually(_) | Claim::StaysPossible(_) if once.is_some() => {
+                Err("\"once\" could mean the first time or every time; write \"whenever\"")
+            }
+            Claim::Eventually(goal) if when.is_none() => {
+                Ok(vec![Form::Temporal(Temporal::Atom(goal).prefixed(None, Tense::Finally))])
+            }
+            Claim::Eventually(goal) => Ok(vec![whenever(when, goal, [None, None])]),
+            Claim::StaysPossible(goal) => Ok(vec![whenever(when, goal, [Some(Paths::All), Some(Paths::Some)])]),
             _ if when.is_some() || once.is_some() => Err("this kind of rule takes no condition"),
             Claim::OnlyChanges(functions, unchanged) => Ok(vec![Form::OnlyChanges { functions, unchanged }]),
             Claim::Never(events) => Ok(events.into_iter().map(|event| Form::Never { function: None, event }).collect()),
+            Claim::Whole(form) => Ok(vec![form]),
             Claim::Possible(condition) => Ok(vec![Form::Possible(condition)]),
             Claim::BuiltIn(properties) => Ok(properties.into_iter().map(Form::BuiltIn).collect()),
         }
@@ -195,6 +211,13 @@ impl Context {
             (None, _) => Err("it is not clear which function, or which calls of it, this is about; name the function"),
         }
     }
+}
+
+/// `G (when -> F goal)`, on these paths.
+fn whenever(when: Option<Formula>, goal: Formula, [outer, inner]: [Option<Paths>; 2]) -> Form {
+    let later = Temporal::Atom(goal).prefixed(inner, Tense::Finally);
+    let now = when.into_iter().fold(later, |later, when| Temporal::Atom(when).joined(Connective::Implies, later));
+    Form::Temporal(now.prefixed(outer, Tense::Globally))
 }
 
 fn changes_only(x: Term, moves: &[Move]) -> Formula {

@@ -7,6 +7,7 @@ mod conditions;
 mod locks;
 mod meaning;
 mod nearest;
+mod over_time;
 mod responses;
 mod rules;
 mod terms;

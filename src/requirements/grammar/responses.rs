@@ -10,7 +10,7 @@ use nom::{
 
 use super::{MAX_LIST, NO_MATCH, Parsed, Part, Reader, clauses::MIXED};
 use crate::{
-    requirements::{Formula, Term, passage::Passage},
+    requirements::{Formula, Term, language::Counted, passage::Passage},
     spec::{
         BinaryOp::{self, *},
         Happening,
@@ -92,6 +92,8 @@ impl<'a> Reader<'a> {
         let everything = preceded(self.words(&words.free_everything), opt(self.phrase(&words.owned_by, owner)));
         alt((
             value(changes_nothing(), self.words(&words.change_nothing)),
+            self.counted(&self.words.resources.at_most, Le),
+            self.pair(&self.words.resources.calls_exactly, Self::function, Self::count).map(|it| calls(Eq, it)),
             call_with.map(|(callee, (first, rest))| {
                 Formula::happens(Happening::Calls, [callee, first].into_iter().chain(rest))
             }),
@@ -100,6 +102,22 @@ impl<'a> Reader<'a> {
             self.phrase(&words.free, Self::subjects).map(|pointers| each(And, Happening::Frees, pointers)),
         ))
         .parse(text)
+    }
+
+    /// A limit on calls, on bytes or on the cost.
+    fn counted(&self, words: &'a Counted, op: BinaryOp) -> impl Parser<&'a str, Output = Formula, Error = ()> {
+        let total = |words, happening| self.phrase(words, Self::term).map(move |it| compared(happening, None, op, it));
+        alt((
+            self.pair(&words.calls, Self::function, Self::count).map(move |it| calls(op, it)),
+            total(&words.bytes, Happening::CountsBytes),
+            total(&words.cost, Happening::CountsCost),
+        ))
+    }
+
+    fn count(&self, text: &'a str) -> Parsed<'a, Term> {
+        let word = |words, number| self.words(words).map(move |()| self.bare(number, text));
+        let words = &self.words.resources;
+        alt((word(&words.once, "1"), word(&words.twice, "2"), self.part(Self::term))).parse(text)
     }
 
     fn demanded(&self, text: &'a str) -> Parsed<'a, Response> {
@@ -150,6 +168,7 @@ impl<'a> Reader<'a> {
             self.part(Self::defined_response).map(Formula::negated),
             self.part(Self::ending).map(Formula::negated),
             self.phrase(&words.returns, Self::any_returned).map_opt(|response| response.ensures.map(Formula::negated)),
+            self.counted(&self.words.resources.more_than, Le),
             self.phrase(&words.call, Self::any_of).map(|callees| each(Or, Happening::Calls, callees).negated()),
             self.phrase(&words.change, Self::none_changed),
             self.words(&words.block).map(|()| Formula::NeverBlocks),
@@ -194,6 +213,14 @@ fn may_go_on(first: &Formula, second: &Formula) -> bool {
         (Formula::Binary(Lt | Le | Gt | Ge, _, a), Formula::Binary(Eq, _, b)) => !is_literal(a) && !is_literal(b),
         _ => false,
     }
+}
+
+fn calls(op: BinaryOp, (callee, count): (Term, Term)) -> Formula {
+    compared(Happening::CountsCalls, Some(callee), op, count)
+}
+
+fn compared(tally: Happening, operand: Option<Term>, op: BinaryOp, limit: Term) -> Formula {
+    Formula::binary(op, Formula::happens(tally, operand), Formula::Term(limit).before())
 }
 
 fn changes_nothing() -> Formula {

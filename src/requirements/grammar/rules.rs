@@ -53,7 +53,8 @@ impl<'a> Reader<'a> {
         if let Ok((rest, claim)) = terminated(self.part(Self::locking), peek(self.part(Self::end))).parse(text) {
             return Ok((rest, Statement { is_otherwise: otherwise.is_some(), limits: Vec::new(), claim }));
         }
-        let claims: [Part<Claim>; 8] = [
+        let claims: [Part<Claim>; 9] = [
+            Self::over_time,
             Self::freedom,
             Self::locking,
             Self::only_changes,

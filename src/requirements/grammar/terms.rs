@@ -54,18 +54,25 @@ impl<'a> Reader<'a> {
     pub(super) fn outcome(&self, is_failure: bool) -> Formula {
         self.progress.minds_function.set(true);
         let function = if let Subject::Known(Some(function)) = self.subject { function } else { "" };
-        let definition = self.glossary.outcome(function, false, is_failure).filter(|_| self.defined_at.is_none());
-        let Some(definition) = definition else {
+        self.outcome_of(function, is_failure).unwrap_or_else(|| {
             let [term, meaning] = &self.words.outcomes.example;
             let row = format!("| {term} | `{meaning}` | `{function}` |");
-            return Formula::Unclear(format!(
+            Formula::Unclear(format!(
                 "no glossary says when `{function}` succeeds or fails; add a row such as \"{row}\""
-            ));
-        };
-        match self.meaning_of(definition, Self::condition) {
+            ))
+        })
+    }
+
+    pub(super) fn success_of(&self, function: &str) -> Option<Formula> {
+        self.outcome_of(function, false)
+    }
+
+    fn outcome_of(&self, function: &str, is_failure: bool) -> Option<Formula> {
+        let definition = self.glossary.outcome(function, false, is_failure).filter(|_| self.defined_at.is_none())?;
+        Some(match self.meaning_of(definition, Self::condition) {
             Some(meaning) if definition.is_negated == is_failure => meaning.formula,
             Some(meaning) => meaning.formula.negated(),
             None => Formula::Unclear(format!("the meaning at {} is not a condition", definition.source)),
-        }
+        })
     }
 }

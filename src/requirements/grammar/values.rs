@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
             [] => false,
         };
         let digits = verify(take_while1(is_word_char), is_number);
-        let number = recognize((opt(satisfy(|c| matches!(fold(c), '-' | '+'))), digits));
+        let number = recognize((opt(satisfy(|c| matches!(fold(c), '-' | '+'))), digits, opt((char('.'), digit1))));
         // In a list, "1,500" would be two numbers.
         let thousands = (char(','), verify(digit1, |digits: &str| digits.len() == 3));
         let (rest, number) = delimited(multispace0, number, not(thousands)).parse(text)?;

@@ -19,6 +19,9 @@ shared:
   occurs: "occurs|occur|happens|(is|are) (encountered|detected)"
   allocation: "[any|an|a|the] [memory] (allocations|allocation)|allocating [the|any] memory"
   returns: "returns|return"
+  at_most: "at most|no more than|not more than|up to"
+  eventually: "(shall|must) [always] (eventually|sooner or later)"
+  stays_possible: "it (shall|must) (always (remain|be|stay)|(remain|stay) [always]) possible"
   holding: "(while|when|if|with) {2} [is] (held|locked)|(while|when) holding {2}|under {2}"
 
 # A sentence with one of these is a requirement, unless it is part of a lookalike.
@@ -64,6 +67,7 @@ layout:
   term_column: "terms|term|phrase"
   meaning_column: "meaning|means|definition|expression"
   function_column: "functions|function|applies to"
+  cost_column: "(costs|cost) [per call]"
   # What is no name in that column.
   every_function: "and|or|all|any"
   from_column: "from [state]|(current|old|source|previous) state|current|old|source"
@@ -244,6 +248,39 @@ responses:
   increase: "(increases|increase) {1}"
   decrease: "(decreases|decrease) {1}"
 
+# Responses too. Those under more_than come after "not". A function {1} is called {2} times.
+resources:
+  at_most:
+    calls: "(calls|call|invokes|invoke) {1} <at_most> {2} [times|time]"
+    bytes: "(allocates|allocate) <at_most> {1} (bytes|byte) [of memory]"
+    cost: "(costs|cost) <at_most> {1}"
+  more_than:
+    calls: "(calls|call|invokes|invoke) {1} more than {2} [times|time]"
+    bytes: "(allocates|allocate) more than {1} (bytes|byte) [of memory]"
+    cost: "(costs|cost) more than {1}"
+  calls_exactly: "(calls|call|invokes|invoke) {1} exactly {2} [times|time]"
+  once: "once"
+  twice: "twice"
+
+over_time:
+  returns: "{1} (<eventually> (return|terminate|finish|complete)|<shall> [always] (return eventually|terminate))"
+  # A condition {1}, or else a subject {1} and what it comes to be.
+  holds: "{1} (<eventually> (hold|(be|become) true)|<shall> hold eventually) [again]|eventually [,] {1} <shall> hold"
+  becomes: "{1} <eventually> (be|become|reach|return to) {2} [again]"
+  stays_possible: "<stays_possible> (that {1}|for {1} to hold|to reach a state (where|in which) {1}) [again]"
+  may_yet_become: "<stays_possible> for {1} to (be|become|reach|return to) {2} [again]"
+  linear: "ltl :"
+  branching: "ctl :"
+  follows: "{1} <shall> [always] (follow|obey|conform to) [the] (protocol {2}|{2} protocol)"
+  api_follows: "<system> <shall> [always] (follow|obey|conform to) [the] (protocol {1}|{1} protocol)"
+  # Item {1} and function {2}, and then the rest of the sentence in this order.
+  accepted: "(each|every) {1} [that is] (accepted|taken) by {2}"
+  delivered: "<shall> be (delivered|returned|received) by {1}"
+  delivered_as: "(as|in|through) {1}"
+  exactly_once: "exactly once|once and only once"
+  in_order: "[,] [and] in [the same|fifo] order"
+  called: "<shall> be (<called>|run) (exactly once|once and only once)"
+
 # Functions {1}, and a condition or value {2}.
 assumptions:
   first: "[exactly] [one of] {1} <is> <called> [exactly|only] once [,] [and] (before (any|all|every) other
@@ -342,6 +379,14 @@ examples:
     - "`a` shall never be acquired while `b` is held."
     - "`ext` shall never be called while `m` is held."
     - "It shall be possible that `P`."
+    - "`f` shall eventually return."
+    - "Whenever `P`, `Q` shall eventually hold."
+    - "It shall always remain possible that `P`."
+    - "Each `item` accepted by `put` shall be delivered by `get` as `*out` exactly once and in order."
+    - "`f` shall call `ext` at most N times."
+    - "`f` shall allocate at most N bytes."
+    - "`f` shall cost at most N."
+    - "`f` shall follow protocol `Name`."
     - "The API shall be free of deadlock."
     - "The API shall be free of data races."
     - "The API shall be deterministic."

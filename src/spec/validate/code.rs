@@ -2,7 +2,7 @@
 
 use super::{Checker, Site, expressions::Context};
 use crate::spec::{
-    BuiltIn, Case, CaseId, Choice, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, Global, GlobalId,
+    BuiltIn, Case, CaseId, Choice, EffectKind, Exit, Expr, ExprKind, Function, FunctionId, Global, GlobalId, Handover,
     LocalKind::{self, Parameter},
     Operation, Place, Role, Rule, StepId, Type, fold,
     text::typing::{is_data, is_integer},
@@ -202,8 +202,24 @@ impl<'a> Checker<'a> {
                 let Some(function) = self.callee(*function) else { return };
                 Context { has_old: true, ..Context::contract(function, LocalKind::is_visible) }
             }
+            Rule::Returns(function) => return self.callee(*function).map_or((), drop),
+            Rule::Delivery(delivery) => return delivery.handovers().for_each(|it| self.handover(it)),
+            Rule::Analog { .. } => {
+                self.require(self.spec.plant.is_some(), "this rule needs a `plant`");
+                return;
+            }
             _ => Context::STATE_RULE,
         };
         self.conditions(rule.expressions(), context);
+    }
+
+    fn handover(&mut self, Handover { function, when, item }: &Handover) {
+        let Some(function) = self.callee(*function) else { return };
+        let context = Context::contract(function, LocalKind::is_visible);
+        self.conditions([when], context);
+        if self.expr(item, context) {
+            let is_own = !when.reads().into_iter().chain(item.reads()).any(Place::is_shared);
+            self.require(is_own && item.ty().is_scalar(), "an item must be a number or a pointer of the call's own");
+        }
     }
 }

@@ -69,7 +69,12 @@ words!(Happening {
     AccessesWithout,
     WritesWithout,
     AcquiresUnder,
-    CallsUnder
+    CallsUnder,
+    Strays,
+    Completes,
+    CountsCalls,
+    CountsBytes,
+    CountsCost
 });
 words!(BuiltIn {
     Deadlock,
@@ -110,6 +115,8 @@ record! {
         assumptions: Vec<Assumption>,
         /// What the steps take note of for the rules, so that the C can be read the same way again.
         watches: Vec<Inline<Watch>>,
+        /// The world that calls one function, as the document has it.
+        plant: Maybe<Plant>,
         /// The requirements, by ID.
         properties: Table<Property>,
     }
@@ -127,6 +134,18 @@ record! {
         api: List,
         profiles: List,
     }
+}
+
+record! {
+    Plant {
+        lines: Vec<String>;
+        source: Maybe<Text>,
+    }
+}
+
+record! {
+    /// Each call that ends with `when` true hands over the `item`.
+    Handover { call: Text, when: Text, item: Text; }
 }
 
 record! {
@@ -351,7 +370,8 @@ record! {
 }
 
 record! {
-    /// One of `always`, `each_change`, `call`, `possible`, `built_in`, `unread`, `unsupported` and `informal`.
+    /// One of `always`, `each_change`, `call`, `possible`, `formula`, `returns`, `accepts`, `analog_always`,
+    /// `analog_possible`, `built_in`, `unread`, `unsupported` and `informal`.
     #[derive(Default)]
     Rule {;
         /// With `always` or `each_change`: from the first state in which this holds.
@@ -370,6 +390,19 @@ record! {
         ensures: Maybe<Text>,
         /// Some run reaches a state in which this holds.
         possible: Maybe<Text>,
+        /// Of LTL or of CTL.
+        formula: Maybe<Text>,
+        /// Each call of this function eventually returns.
+        returns: Maybe<Text>,
+        /// What is accepted so is delivered exactly once: by `delivers`, or by a call of the callback in `calls_back`.
+        accepts: Vec<Inline<Handover>>,
+        delivers: Vec<Inline<Handover>>,
+        calls_back: Maybe<Text>,
+        in_order: bool,
+        /// A condition that names the plant's variables, and holds at every moment.
+        analog_always: Maybe<String>,
+        /// One that holds at some moment of some run.
+        analog_possible: Maybe<String>,
         built_in: Maybe<BuiltIn>,
         /// Why the sentence was not understood.
         unread: Maybe<String>,

@@ -9,8 +9,8 @@ use super::{
     source,
 };
 use crate::spec::{
-    Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Local,
-    LocalKind, Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
+    Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Handover, Layout, Lifetime,
+    Local, LocalKind, Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
 };
 
 pub fn document(spec: &Spec) -> Document {
@@ -56,6 +56,10 @@ pub fn document(spec: &Spec) -> Document {
         allows_leaks: spec.allows_leaks,
         assumptions: assumptions.collect(),
         watches: watches.map(Inline).collect(),
+        plant: Maybe(spec.plant.as_ref().map(|it| doc::Plant {
+            lines: it.text.lines().map(String::from).collect(),
+            source: origin_of(&it.source),
+        })),
         properties: properties.collect(),
     }
 }
@@ -139,6 +143,20 @@ fn rule(spec: &Spec, printer: &Printer, rule: &Rule) -> doc::Rule {
             doc::Rule { call: Text::new(&function.name).into(), when, ensures, ..empty }
         }
         Rule::Possible(condition) => doc::Rule { possible: show(Some(condition)), ..empty },
+        Rule::Temporal(formula) => doc::Rule { formula: text(Some(formula.text(&|it| printer.expr(it)))), ..empty },
+        Rule::Returns(function) => doc::Rule { returns: text(Some(&spec.functions[*function].name)), ..empty },
+        Rule::Delivery(delivery) => {
+            let handover = |it: &Handover| {
+                let function = &spec.functions[it.function];
+                let [when, item] = [&it.when, &it.item].map(|it| Text::new(printer.within(function).expr(it)));
+                Inline(doc::Handover { call: Text::new(&function.name), when, item })
+            };
+            let [accepts, delivers] = [&delivery.inlets, &delivery.outlets].map(|it| it.iter().map(handover).collect());
+            let calls_back = text(delivery.callback.as_ref());
+            doc::Rule { accepts, delivers, calls_back, in_order: delivery.is_ordered, ..empty }
+        }
+        Rule::Analog { condition, is_wish: false } => doc::Rule { analog_always: condition.clone().into(), ..empty },
+        Rule::Analog { condition, is_wish: true } => doc::Rule { analog_possible: condition.clone().into(), ..empty },
         Rule::BuiltIn(property) => doc::Rule { built_in: Maybe(Some((*property).into())), ..empty },
         Rule::Unread(reason) => doc::Rule { unread: reason.clone().into(), ..empty },
         Rule::Unsupported(reason) => doc::Rule { unsupported: reason.clone().into(), ..empty },

@@ -250,6 +250,7 @@ impl Lowering<'_> {
                 let condition = self.condition(condition)?;
                 self.when(&condition, |this| this.monitor(actions))?;
             }
+            Action::Tell(..) => {}
         }
         Ok(())
     }

@@ -78,7 +78,7 @@ impl Relevance {
                         let is_asked = task.questions.contains(&Question::Rule(model.goals[*goal].rule));
                         need(None, condition, if is_asked { 0 } else { UNRELATED })
                     }
-                    Action::If(condition, _) => need(None, condition, BY_GUARD),
+                    Action::If(condition, _) | Action::Tell(_, condition) => need(None, condition, BY_GUARD),
                 }
             }
             for operation in function.steps.values().filter_map(|step| step.operation.as_ref()) {

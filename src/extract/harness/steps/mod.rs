@@ -28,9 +28,9 @@ impl Harness {
     /// The rules must be in the spec, since only the copies that they read are made.
     pub fn install(&self, spec: &mut Spec) {
         let namer = Namer::new(spec);
-        let rules = spec.rules().filter_map(|(_, rule)| Some((rule.function()?, rule))).into_group_map();
+        let rules = spec.rules().flat_map(|(_, rule)| rule.of_calls()).into_group_map();
         let read_by_rules = |function| -> BTreeSet<_> {
-            let exprs = rules.get(function).into_iter().flatten().flat_map(|rule| rule.expressions());
+            let exprs = rules.get(function).into_iter().flatten().copied();
             exprs.flat_map(Expr::reads).filter_map(Place::local).collect()
         };
         let observed = self.clients.keys().map(read_by_rules).collect_vec();

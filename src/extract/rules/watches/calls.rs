@@ -178,7 +178,7 @@ impl<'a> Watcher<'a> {
     }
 }
 
-fn may_return(function: &Function, case: &Case) -> bool {
+pub(super) fn may_return(function: &Function, case: &Case) -> bool {
     let later = case.next().into_iter().flat_map(|next| {
         waits::behind(next, |step| function.steps[step].successors().collect()).into_iter().chain([next])
     });

@@ -11,7 +11,8 @@ pub struct Detour {
     /// The case after which it is taken. With none, it is taken before the step.
     pub after: Option<usize>,
     pub condition: Expr,
-    pub store: (Place, Expr),
+    /// They are simultaneous.
+    pub stores: Vec<(Place, Expr)>,
 }
 
 impl Detour {
@@ -25,7 +26,8 @@ impl Detour {
         let inner = matches!(onward, Exit::Goto(next) if function.is_in_section(next));
         let plain = |atomic, cases| Step { inner, atomic, ..Step::new(step.name.clone(), source.clone(), None, cases) };
         let order = Some(if inner { Ordering::SeqCst } else { Ordering::Relaxed });
-        let updates = vec![Update { place: self.store.0, value: self.store.1, source: source.clone() }];
+        let updates =
+            self.stores.into_iter().map(|(place, value)| Update { place, value, source: source.clone() }).collect();
         let store =
             add_step(function, plain(order, vec![Case { updates, ..Case::new(source.clone(), onward.clone()) }]));
         let taken = Case { guard: self.condition.clone(), ..Case::new(source.clone(), Exit::Goto(store)) };

@@ -98,7 +98,7 @@ impl Watcher<'_> {
                 site: (id, case.step),
                 after: Some(case.case),
                 condition,
-                store: (count.clone(), Expr::binary(op, count.read(), Expr::constant(1, Type::int(32, false)))),
+                stores: vec![(count.clone(), Expr::binary(op, count.read(), Expr::constant(1, Type::int(32, false))))],
             }));
         }
         let none_left = Expr::binary(BinaryOp::Eq, count.read().cast(Type::Math), Expr::constant(0, Type::Math));
@@ -118,7 +118,7 @@ pub(super) fn freed(case: &Case) -> Option<&Expr> {
     pointers.at_most_one().ok()?
 }
 
-fn allocated(step: &Step) -> Option<&Place> {
+pub(super) fn allocated(step: &Step) -> Option<&Place> {
     match &step.operation {
         Some(Operation::Allocate { lifetime: Lifetime::Heap, into, .. }) => Some(into),
         _ => None,

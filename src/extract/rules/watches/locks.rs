@@ -75,8 +75,12 @@ impl<'a> Watcher<'a> {
         let source =
             self.symbols.spec.functions.values().next().map_or(lowering.source().clone(), |it| it.source.clone());
         let flag = self.global(&format!("{}_{verb}_{}", identifier(thing), identifier(mutex)), Type::Bool, &source);
-        let detour =
-            |(site, after, condition)| Detour { site, after, condition, store: (flag.clone(), Expr::bool(true)) };
+        let detour = |(site, after, condition)| Detour {
+            site,
+            after,
+            condition,
+            stores: vec![(flag.clone(), Expr::bool(true))],
+        };
         self.detours.extend(alarms.into_iter().unique().map(detour));
         Ok(flag.read().into())
     }

@@ -8,12 +8,14 @@ mod changes;
 mod detour;
 mod heap;
 mod locks;
+mod protocols;
+mod resources;
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{cell::OnceCell, collections::HashMap, rc::Rc};
 
 use itertools::Itertools;
 
-use self::detour::Detour;
+use self::{detour::Detour, protocols::Follower};
 use super::{Binding, Refusal, called, formula::Lowering, names::Symbols};
 use crate::{
     analysis::{sharing::Sharing, waits},
@@ -49,8 +51,8 @@ pub fn install(symbols: &Symbols, harness: &Harness, watches: &[(Watch, Source)]
     let mut spec = symbols.spec.clone();
     spec.watches = watches.iter().map(|(watch, _)| watch.clone()).collect();
     let (whole, namer) = (OnceCell::new(), Namer::new(&spec));
-    let mut watcher =
-        Watcher { symbols, harness, whole: &whole, namer, spec, detours: Vec::new(), waiters: Vec::new() };
+    let (detours, waiters, followers) = Default::default();
+    let mut watcher = Watcher { symbols, harness, whole: &whole, namer, spec, detours, waiters, followers };
     let notes = watches.iter().map(|(watch, source)| (watch.clone(), watcher.note(watch, source))).collect();
     let Watcher { mut spec, detours, waiters, .. } = watcher;
     if watches.iter().any(|(watch, _)| !watch.callees().is_empty()) {
@@ -72,6 +74,8 @@ struct Watcher<'a> {
     spec: Spec,
     detours: Vec<Detour>,
     waiters: Vec<(FunctionId, Place)>,
+    /// By the function, if any, and the protocol's text.
+    followers: HashMap<(Option<FunctionId>, String), Rc<Follower>>,
 }
 
 /// The spec with its clients' steps, without which no pointer argument points anywhere.
@@ -98,6 +102,11 @@ impl<'a> Watcher<'a> {
             (Happening::FreesAll, Some(function), owner) => self.frees_all(function, owner.first(), &lowering),
             (Happening::ReturnsNew, Some(function), []) => self.returns_new(function),
             (Happening::ChangesNothing, Some(function), []) => self.changes_nothing(function),
+            (Happening::Strays, _, [protocol]) => self.strays(function, &protocol.text, source),
+            (Happening::Completes, Some(function), [protocol]) => self.completes(function, &protocol.text, &lowering),
+            (Happening::CountsCalls, Some(function), [callee]) => self.counts_calls(function, callee),
+            (Happening::CountsBytes, Some(function), []) => self.counts_bytes(function),
+            (Happening::CountsCost, Some(function), protocols) => self.counts_cost(function, protocols, source),
             (happening, None, [thing, mutex]) => self.breaks_lock_rule(happening, thing, mutex, &lowering),
             _ => Err(Refusal::Unsupported("this cannot be watched".into())),
         }

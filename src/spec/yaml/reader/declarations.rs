@@ -2,7 +2,7 @@
 
 use super::Log;
 use crate::spec::{
-    Assumption, Buffer, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type,
+    Assumption, Buffer, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type, plant,
     text::SpecNames,
     validate::Site,
     yaml::{
@@ -32,6 +32,10 @@ pub fn read(document: &Document, log: &Log) -> Spec {
                 operands: it.0.of.clone(),
             })
             .collect(),
+        plant: document
+            .plant
+            .as_ref()
+            .map(|it| plant::Written { text: it.lines.join("\n"), source: super::line_within(&it.source, &log.whole) }),
         ..named.clone()
     };
     for (index, (name, written)) in document.structs.0.iter().enumerate() {

@@ -1,8 +1,10 @@
 //! The properties.
 
-use super::Reader;
+use super::{Reader, Written};
 use crate::spec::{
-    Requirement, Rule, Scope,
+    Delivery, Handover, Requirement, Rule, Scope,
+    temporal::Temporal,
+    text::{Elaborator, Mode},
     validate::Site,
     yaml::{
         document as doc,
@@ -50,13 +52,46 @@ impl Reader<'_> {
                 .map(|_| Some(Rule::Change { scope: scope(), holds: self.property(&written.each_change)? })),
             written.call.as_ref().map(|function| self.call_rule(function, written)),
             written.possible.as_ref().map(|_| self.property(&written.possible).map(Rule::Possible)),
+            written.formula.as_ref().map(|formula| self.formula(formula)),
+            written.returns.as_ref().map(|function| self.function_named(function).map(Rule::Returns)),
+            (!written.accepts.is_empty()).then(|| self.delivery(written)),
+            written.analog_always.clone().map(|condition| Some(Rule::Analog { condition, is_wish: false })),
+            written.analog_possible.clone().map(|condition| Some(Rule::Analog { condition, is_wish: true })),
             written.built_in.map(|property| Some(Rule::BuiltIn(property.into()))),
             written.unread.clone().map(|reason| Some(Rule::Unread(reason))),
             written.unsupported.clone().map(|reason| Some(Rule::Unsupported(reason))),
             written.informal.then_some(Some(Rule::Informal)),
         ];
-        let keys = "always, each_change, call, possible, built_in, unread, unsupported, informal";
+        let keys = "always, each_change, call, possible, formula, returns, accepts, analog_always, analog_possible, \
+                    built_in, unread, unsupported, informal";
         self.log.only_one(kinds, written.line, "a rule must be of exactly one kind", keys)
+    }
+
+    fn formula(&self, written: &Text) -> Option<Rule> {
+        let read = Temporal::parse(written).map_err(|why| self.log.refuse::<()>(written.line(), &why, "correct it"));
+        let mut condition = |atom: &String| {
+            self.elaborate(Written(atom, written.line()), |it| Elaborator::new(&self.names, Mode::Math).condition(it))
+                .ok_or(())
+        };
+        read.ok()?.try_map(&mut condition).ok().map(Rule::Temporal)
+    }
+
+    fn delivery(&self, written: &At<doc::Rule>) -> Option<Rule> {
+        if written.delivers.is_empty() == written.calls_back.is_none() {
+            return self.log.refuse(written.line, "`accepts` needs one way out", "give `delivers` or `calls_back`");
+        }
+        let [inlets, outlets] = [&written.accepts, &written.delivers]
+            .map(|all| all.iter().map(|it| self.handover(&it.0)).collect::<Option<_>>());
+        let callback = written.calls_back.as_ref().map(|name| (**name).into());
+        Some(Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, callback, is_ordered: written.in_order }))
+    }
+
+    fn handover(&self, written: &doc::Handover) -> Option<Handover> {
+        let function = self.function_named(&written.call)?;
+        let reader = self.within(function);
+        let elaborator = Elaborator::new(&reader.names, Mode::Math);
+        let when = reader.elaborate((&written.when).into(), |it| elaborator.condition(it))?;
+        Some(Handover { function, when, item: reader.elaborate((&written.item).into(), |it| elaborator.value(it))? })
     }
 
     fn call_rule(&self, function: &Text, written: &doc::Rule) -> Option<Rule> {

@@ -8,10 +8,24 @@ use hashbrown::HashMap;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use crate::{
-    csp::syntax::{Formula, Temporal},
-    search::{Search, Stop},
-};
+use super::Stop;
+
+/// Of LTL. A condition is a bit of a letter, and the events have the bits after those.
+pub enum Formula {
+    Constant(bool),
+    Condition(usize),
+    Event(usize),
+    Not(Box<Formula>),
+    Next(Box<Formula>),
+    And(Box<[Formula; 2]>),
+    Or(Box<[Formula; 2]>),
+    Same(Box<[Formula; 2]>),
+    Until(Box<[Formula; 2]>),
+    Release(Box<[Formula; 2]>),
+}
+
+/// Fails once the work should stop.
+pub type Check<'c> = &'c dyn Fn() -> Result<(), Stop>;
 
 /// A position in [`Automaton::parts`].
 type Id = usize;
@@ -56,10 +70,9 @@ impl Debt {
 
 impl Automaton {
     /// Also gives the first state.
-    pub fn against(temporal: &Temporal) -> (Self, Debt) {
-        let mut automaton =
-            Self { parts: IndexSet::new(), untils: IndexSet::new(), conditions: temporal.conditions.len() };
-        let [_, negation] = automaton.both_ways(&temporal.formula);
+    pub fn against(formula: &Formula, conditions: usize) -> (Self, Debt) {
+        let mut automaton = Self { parts: IndexSet::new(), untils: IndexSet::new(), conditions };
+        let [_, negation] = automaton.both_ways(formula);
         (automaton, Debt { obligations: [negation].into(), pending: 0 })
     }
 
@@ -100,8 +113,8 @@ impl Automaton {
     }
 
     /// What may be owed after a position where the atoms in `letter` hold. None owes all that another does.
-    pub fn after(&self, debt: &Debt, letter: u64, search: &Search) -> Result<Vec<Debt>, Stop> {
-        let mut reading = Reading { automaton: self, letter, search, known: HashMap::new() };
+    pub fn after(&self, debt: &Debt, letter: u64, check: Check) -> Result<Vec<Debt>, Stop> {
+        let mut reading = Reading { automaton: self, letter, check, known: HashMap::new() };
         let mut debts = vec![Debt::default()];
         for &obligation in &debt.obligations {
             let ways = reading.ways(obligation)?;
@@ -116,6 +129,21 @@ impl Automaton {
             debt.obligations = &debt.obligations - &implied.collect();
         }
         reading.least(debts)
+    }
+
+    /// Whether it is paid by this letter over and over.
+    pub fn is_paid_by(&self, debt: &Debt, letter: u64) -> bool {
+        let mut truths: Vec<bool> = Vec::new();
+        for part in &self.parts {
+            truths.push(match *part {
+                Part::Constant(truth) => truth,
+                Part::Atom(bit, is_set) => is_set == (letter >> bit & 1 == 1),
+                Part::Next(last) | Part::Until(_, last) | Part::Release(_, last) => truths[last],
+                Part::And(a, b) => truths[a] && truths[b],
+                Part::Or(a, b) => truths[a] || truths[b],
+            });
+        }
+        debt.obligations.iter().all(|&it| truths[it])
     }
 
     /// Whether an accepted run could come back to it. Only a `R` brings back what has been met.
@@ -138,7 +166,7 @@ impl Automaton {
 struct Reading<'r> {
     automaton: &'r Automaton,
     letter: u64,
-    search: &'r Search,
+    check: Check<'r>,
     known: HashMap<Id, Vec<Debt>>,
 }
 
@@ -171,7 +199,7 @@ impl Reading<'_> {
     fn both(&self, left: &[Debt], right: &[Debt]) -> Result<Vec<Debt>, Stop> {
         let mut joined = Vec::new();
         for a in left {
-            self.search.check()?;
+            (self.check)()?;
             joined.extend(
                 right
                     .iter()
@@ -185,7 +213,7 @@ impl Reading<'_> {
         debts.sort_by_key(|debt| debt.obligations.len() + debt.pending.count_ones() as usize);
         let mut least: Vec<Debt> = Vec::new();
         for debt in debts {
-            self.search.check()?;
+            (self.check)()?;
             least.extend((!least.iter().any(|it| it.is_within(&debt))).then_some(debt));
         }
         Ok(least)

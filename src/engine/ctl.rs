@@ -1,0 +1,85 @@
+//! What a formula of CTL means, for any engine that can work out where some path of each of three kinds starts.
+//!
+//! An engine may not know all the moves of some states, so each formula has two sets: where it surely holds, and where it may.
+
+use crate::spec::temporal::{Bond, Connective, Paths, Temporal, Tense};
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// Whatever is not known counts as true.
+    pub is_generous: bool,
+    /// As the operator is written. A spurious wake-up can break what `A` says, but `E` cannot count on one.
+    pub paths: Paths,
+}
+
+/// Sets of judged states. What they say of other states means nothing.
+pub trait Sets {
+    type Set: Clone;
+
+    fn atom(&self, position: usize) -> Self::Set;
+    fn all(&self) -> Self::Set;
+    fn not(&self, set: &Self::Set) -> Self::Set;
+    fn and(&self, a: &Self::Set, b: &Self::Set) -> Self::Set;
+    /// `E[a U b]`
+    fn until(&self, a: &Self::Set, b: &Self::Set, reading: Reading) -> Self::Set;
+    /// `EG a`, on a fair path.
+    fn globally(&self, a: &Self::Set, reading: Reading) -> Self::Set;
+    /// `EX a`, where the next state is the next in which some atom has changed.
+    fn next(&self, a: &Self::Set, reading: Reading) -> Self::Set;
+
+    fn or(&self, a: &Self::Set, b: &Self::Set) -> Self::Set {
+        self.not(&self.and(&self.not(a), &self.not(b)))
+    }
+
+    /// Where the formula may hold if `is_generous`, and else where it surely does.
+    fn truth(&self, formula: &Temporal<usize>, is_generous: bool) -> Self::Set {
+        let (truth, falsity) = (|it| self.truth(it, is_generous), |it| self.not(&self.truth(it, !is_generous)));
+        // `A` is the opposite of an `E` on the opposites of its operands.
+        let of_paths = |paths: &Option<Paths>| {
+            let paths = paths.unwrap_or(Paths::All);
+            (paths == Paths::Some, Reading { is_generous: is_generous == (paths == Paths::Some), paths })
+        };
+        let operand = |it, is_plain| if is_plain { truth(it) } else { self.not(&truth(it)) };
+        let (is_plain, found) = match formula {
+            Temporal::Atom(position) => return self.atom(*position),
+            Temporal::Not(inner) => return falsity(inner),
+            Temporal::Logic(connective, pair) => {
+                let implies = |a, b| self.or(&falsity(a), &truth(b));
+                return match (connective, &**pair) {
+                    (Connective::And, [a, b]) => self.and(&truth(a), &truth(b)),
+                    (Connective::Or, [a, b]) => self.or(&truth(a), &truth(b)),
+                    (Connective::Implies, [a, b]) => implies(a, b),
+                    (Connective::Same, [a, b]) => self.and(&implies(a, b), &implies(b, a)),
+                };
+            }
+            Temporal::Prefix(paths, tense, inner) => {
+                let (is_plain, reading) = of_paths(paths);
+                let inner = operand(inner, is_plain);
+                match (tense, is_plain) {
+                    (Tense::Next, _) => (is_plain, self.next(&inner, reading)),
+                    (Tense::Finally, true) | (Tense::Globally, false) => {
+                        (is_plain, self.until(&self.all(), &inner, reading))
+                    }
+                    _ => (is_plain, self.globally(&inner, reading)),
+                }
+            }
+            Temporal::Infix(paths, bond, pair) => {
+                let (is_plain, reading) = of_paths(paths);
+                let [a, b] = pair.each_ref().map(|it| operand(it, is_plain));
+                let (kept, goal) = match (bond, is_plain) {
+                    (Bond::Until | Bond::Unless, true) | (Bond::Release, false) => (a, b),
+                    _ => (b.clone(), self.and(&a, &b)),
+                };
+                let (until, must_end) = (self.until(&kept, &goal, reading), (*bond == Bond::Until) == is_plain);
+                (is_plain, if must_end { until } else { self.or(&until, &self.globally(&kept, reading)) })
+            }
+        };
+        if is_plain { found } else { self.not(&found) }
+    }
+}
+
+/// Of `AG (p -> q)`, the part that must hold in each state, and `q`. Of any other formula, there is none.
+pub fn invariant<A>(formula: &Temporal<A>) -> Option<[&Temporal<A>; 2]> {
+    let Temporal::Prefix(Some(Paths::All), Tense::Globally, inner) = formula else { return None };
+    Some([inner, if let Temporal::Logic(Connective::Implies, pair) = &**inner { &pair[1] } else { inner }])
+}

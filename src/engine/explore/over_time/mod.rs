@@ -1,0 +1,230 @@
+//! The rules about what happens over time: formulas, calls that must return, and delivery.
+//!
+//! Each gets a graph of its own slice, with one client, then two, and so on, until one is exact or shows a violation.
+
+mod branching;
+mod cycles;
+mod graph;
+mod ledger;
+mod letters;
+mod linear;
+
+use itertools::{Itertools, iproduct};
+
+use self::{
+    branching::Verdict,
+    graph::{Graph, Watcher},
+    ledger::Ledger,
+    letters::Letters,
+    linear::Callers,
+};
+use super::{
+    DEFAULT_CLIENTS,
+    answer::{UNCONFIRMED, advice_on, counted},
+    has_one_client,
+    menu::{Breadth, Menu, Tips},
+    mover::Mover,
+    program::Program,
+};
+use crate::{
+    analysis::sharing::Sharing,
+    engine::{Task, ctl},
+    evidence::{Answer, Finding, Target},
+    model::Model,
+    replay::{self, Lasso},
+    spec::{
+        BuiltIn, Delivery, Expr, FunctionId, Question, Rule, RuleId, Spec, arithmetic::pointer::OPAQUE_SAMPLES, fold,
+        temporal::Temporal, text::Printer,
+    },
+};
+
+/// In edges, for each graph: by default, and where budgets are lifted.
+const BUDGETS: [u64; 2] = [300_000, 6_000_000];
+/// Of the states from which an item is never delivered, so many are played to see whether it is gone.
+const MAX_PLAYED: usize = 400;
+
+/// The task's model is not used. `detailed` has the spec's runs, with each statement a step of its own.
+pub fn check(task: &Task, detailed: &Spec, id: RuleId) -> Answer {
+    let (questions, excluded) = ([Question::Rule(id)], &task.lessons.excluded);
+    let sliced = (!task.limits.is_unreduced)
+        .then(|| Model::sliced(task.spec, &questions, &|it| excluded.contains(&Target::Case(it))));
+    let model = &sliced.flatten().unwrap_or_else(|| Model::new(task.spec, &questions));
+    if let Some(reason) = model.declined.get(&id) {
+        return Answer::Unknown(reason.clone());
+    }
+    let program = &Program::new(model, &Sharing::new(&model.spec), task.limits.deadline);
+    let answer =
+        Inquirer { task, detailed, id, program, budget: BUDGETS[usize::from(task.limits.exhaustive)] }.answer();
+    let may_hide_state =
+        model.judged_in_deadlock.contains(&id) && !excluded.contains(&Target::BuiltIn(BuiltIn::Deadlock));
+    match (answer, &model.weak_atomic) {
+        (Answer::Proved, Some(source)) => {
+            Answer::Bounded(format!("every sequentially consistent run; the atomic at {source} allows others"))
+        }
+        (Answer::Proved, _) if may_hide_state => {
+            Answer::Bounded("every run in which no thread blocks for good part-way through an update".into())
+        }
+        (answer, _) => answer,
+    }
+}
+
+struct Inquirer<'i> {
+    task: &'i Task<'i>,
+    detailed: &'i Spec,
+    id: RuleId,
+    program: &'i Program<'i>,
+    budget: u64,
+}
+
+/// What one graph shows.
+struct Look {
+    answer: Answer,
+    used_samples: bool,
+    is_crowded: bool,
+}
+
+impl Inquirer<'_> {
+    fn answer(&self) -> Answer {
+        let (spec, mut tips, none) = (self.task.spec, Tips::default(), Tips::default());
+        self.task.lessons.runs.iter().for_each(|run| tips.learn(run));
+        let (all, most) = (spec.functions.keys().collect_vec(), self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS));
+        let (mut answer, mut used_samples, mut most) = (None, true, if has_one_client(spec) { 1 } else { most });
+        for (breadth, clients) in iproduct!([Breadth::Narrow, Breadth::Wide], 1..=most) {
+            if clients > most
+                || (breadth == Breadth::Wide && !used_samples)
+                || (answer.is_some() && self.task.limits.expired())
+            {
+                continue;
+            }
+            let menu =
+                Menu::new(self.program.model, &all, breadth, if breadth == Breadth::Wide { &tips } else { &none });
+            let look = match spec.rule(self.id) {
+                Rule::Temporal(formula) => self.of_formula(formula, &menu, clients),
+                Rule::Returns(function) => self.of_returns(*function, &menu, clients),
+                Rule::Delivery(delivery) => self.of_delivery(delivery, menu, breadth, clients),
+                _ => break,
+            };
+            (used_samples, most) = (look.used_samples, if look.is_crowded { most } else { clients });
+            match (look.answer, &answer) {
+                // More values leave a search less deep, so what it fails to find says less.
+                (Answer::Unknown(_), Some(Answer::Bounded(_))) if breadth == Breadth::Wide => {}
+                (open @ (Answer::Bounded(_) | Answer::Unknown(_)), _) => answer = Some(open),
+                (settled, _) => return settled,
+            }
+        }
+        answer.unwrap_or_else(|| Answer::Unknown("no search answers this".into()))
+    }
+
+    fn graph<'g, W: Watcher>(&self, watcher: &W, menu: &'g Menu, clients: usize) -> Graph<'g, '_, '_, W> {
+        let mover = Mover::new(self.program, clients, self.task.limits.calls.filter(|_| !self.program.is_whole));
+        Graph::new(mover, menu, watcher, self.budget, self.task.limits)
+    }
+
+    /// `found` is what was, unless no violation was. `idle` says what never happened, if the rule needs that.
+    fn look<W: Watcher>(&self, graph: &Graph<W>, clients: usize, found: Option<Answer>, idle: Option<&str>) -> Look {
+        let runs = graph.horizon.map_or("every run".into(), |it| format!("every run of up to {}", counted(it, "step")));
+        let crowd = (!has_one_client(self.task.spec)).then(|| format!("with {}", counted(clients, "client")));
+        let calls = self.task.limits.calls.map(|it| format!("of {} each", counted(it, "call")));
+        let sampled = graph.used_samples.then(|| "on sampled values".into());
+        let states = format!("({})", counted(graph.nodes.len(), "state"));
+        let tried = [Some(runs), crowd, calls, sampled, Some(states)].into_iter().flatten().join(" ");
+        let obstacle =
+            graph.obstacle.as_ref().and_then(|run| replay::obstacle(self.task.spec, run, Default::default()));
+        let advice = "try a higher --clients, or --timeout";
+        let answer = match (found, idle) {
+            (Some(violated @ Answer::Violated(_)), _) if !graph.met_large_number => violated,
+            _ if let Some(obstacle) = &obstacle => Answer::Unknown(advice_on(obstacle)),
+            _ if graph.met_large_number => Answer::Unknown(
+                "a number in this rule needs more than 128 bits, or a list is too long to follow".into(),
+            ),
+            (_, Some(idle)) if graph.is_exact() => Answer::Vacuous(idle.into()),
+            (_, Some(idle)) => Answer::Unknown(format!("it may check nothing: {idle} in {tried}; {advice}")),
+            (Some(Answer::Unknown(doubt)), _) => Answer::Unknown(format!("{doubt} in {tried}; {advice}")),
+            (Some(Answer::Proved), _) => Answer::Proved,
+            (None, _) if graph.is_exact() => Answer::Proved,
+            _ => Answer::Bounded(tried),
+        };
+        Look { answer, used_samples: graph.used_samples, is_crowded: graph.nodes.iter().any(|it| it.is_crowded) }
+    }
+
+    fn confirmed(&self, confirm: impl Fn(&Spec) -> Option<Finding>) -> Option<Answer> {
+        [self.detailed, self.task.spec].into_iter().find_map(confirm).map(|it| Answer::Violated(vec![it]))
+    }
+
+    fn of_lasso(&self, lasso: &Lasso) -> Answer {
+        self.confirmed(|spec| replay::confirm_lasso(spec, self.id, lasso))
+            .unwrap_or(Answer::Unknown(UNCONFIRMED.into()))
+    }
+
+    fn of_formula(&self, formula: &Temporal<Expr>, menu: &Menu, clients: usize) -> Look {
+        let (spec, numbered) = (self.task.spec, formula.numbered());
+        let mut graph = self.graph(&Letters { spec, atoms: formula.atoms().len() }, menu, clients);
+        let held = (0..graph.nodes.len()).filter_map(|node| graph.letter(node)).reduce(|all, it| all | it);
+        let idle = match (held, numbered.trigger()) {
+            (None, _) => Some("no state is judged"),
+            (Some(held), Some(atom)) if held >> atom & 1 == 0 => Some("its condition never arises"),
+            _ => None,
+        };
+        let found = if formula.branches() {
+            let false_part = ctl::invariant(formula).map_or(formula, |[_, part]| part);
+            let false_part = false_part.text(&|it| Printer::new(spec, None).math().expr(it));
+            Some(match branching::judge(&graph, &numbered) {
+                Verdict::Proved => Answer::Proved,
+                Verdict::Holds => Answer::Bounded(String::new()),
+                Verdict::Violated(node) => {
+                    let run = graph.run_to(node);
+                    let found = self.confirmed(|spec| replay::dead_end(spec, self.id, &run, &false_part));
+                    found.unwrap_or(Answer::Unknown(UNCONFIRMED.into()))
+                }
+                Verdict::Doubtful(node) => {
+                    let after = counted(graph.nodes[node].depth, "step");
+                    Answer::Unknown(format!("after {after}, `{false_part}` could be neither shown nor ruled out"))
+                }
+            })
+        } else {
+            match linear::breaking(&mut graph, &numbered, 8 * self.budget, self.task.limits) {
+                Ok(lasso) => lasso.map(|it| self.of_lasso(&it)),
+                Err(_) => Some(Answer::Unknown("the formula's automaton was too large to follow".into())),
+            }
+        };
+        self.look(&graph, clients, found, idle)
+    }
+
+    fn of_returns(&self, function: FunctionId, menu: &Menu, clients: usize) -> Look {
+        let mut graph = self.graph(&Callers(function), menu, clients);
+        let found = linear::never_returning(&mut graph).map(|it| self.of_lasso(&it));
+        self.look(&graph, clients, found, (!graph.has_called(function)).then_some("no call of the function is made"))
+    }
+
+    /// The narrow search has items that stand out, so that it shows when one is gone. The wide one has the usual values.
+    fn of_delivery(&self, delivery: &Delivery, mut menu: Menu, breadth: Breadth, clients: usize) -> Look {
+        let item = crate::model::Formula::new(&delivery.inlets[0].item).value;
+        let (ty, [first, second]) = (fold::unwidened(&item).ty(), OPAQUE_SAMPLES);
+        let items = match ty.is_pointer() {
+            true => [first + second, first, second],
+            false => [0x11, 0x55, 0x66].map(|byte| ty.representation().wrap(byte * 0x0101_0101_0101_0101)),
+        };
+        let stand_out = breadth == Breadth::Narrow && ty.representation().bits >= 8 && delivery.callback.is_none();
+        delivery.inlets.iter().filter(|_| stand_out).for_each(|it| menu.offer_items(self.program.model, it, &items));
+        let tags = if stand_out || ty.is_pointer() { [items[1], items[2]] } else { [1, 2] };
+        let mut graph = self.graph(&Ledger { spec: self.task.spec, delivery, tags }, &menu, clients);
+        let (wrong, hopeless) = ((0..graph.nodes.len()).find(|&it| graph.memory(it).is_wrong), graph.hopeless());
+        let spread = hopeless.iter().copied().step_by(hopeless.len() / MAX_PLAYED + 1);
+        let found = wrong.into_iter().chain(hopeless.iter().copied().take(MAX_PLAYED)).chain(spread).find_map(|node| {
+            let run = graph.run_to(node);
+            replay::misdelivery(self.task.spec, self.id, &run, Some(node) != wrong)?;
+            self.confirmed(|spec| replay::misdelivery(spec, self.id, &run, Some(node) != wrong))
+        });
+        let doubt = match (wrong, hopeless.first()) {
+            (Some(_), _) => Answer::Unknown(UNCONFIRMED.into()),
+            (_, Some(&node)) => Answer::Unknown(format!(
+                "after {}, an item is still in memory, but no way to get it out was found",
+                counted(graph.nodes[node].depth, "step")
+            )),
+            _ => Answer::Bounded(String::new()),
+        };
+        let has_come_out = (0..graph.nodes.len()).any(|it| graph.memory(it).has_come_out) || !hopeless.is_empty();
+        let look = self.look(&graph, clients, found.or(Some(doubt)), (!has_come_out).then_some("no item is accepted"));
+        Look { used_samples: look.used_samples || stand_out, ..look }
+    }
+}
