@@ -82,6 +82,15 @@ pub struct Scene {
     /// The mutexes that the thread holds after it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plant: Option<Gauges>,
+}
+
+/// A plant's analog variables at one time, rounded. They change at a steady rate until the next line that has them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gauges {
+    pub time: f64,
+    pub values: BTreeMap<String, f64>,
 }
 
 impl TraceLine {

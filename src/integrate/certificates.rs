@@ -94,6 +94,11 @@ pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, M
         let in_words = |method, facts| Certificate { method, invariants: Vec::new(), facts, scripts: Vec::new() };
         let grounds = match question {
             _ if engine == prove::NAME => audit.dossier.certificates.get(&question).cloned(),
+            _ if engine == explore::NAME && spec.plant.is_some() => {
+                let fact =
+                    "It followed the runs of the C and the plant that can affect the property, with no rounding.";
+                Some(in_words(Method::Search, vec![fact.into()]))
+            }
             Question::Rule(id) if answer.verdict == Verdict::Proved && matches!(spec.rule(id), Rule::Possible(_)) => {
                 let run = lessons.runs.iter().find(|run| replay::witnesses(spec, id, run, Default::default()));
                 let lines = run.into_iter().flat_map(|run| replay::tell(spec, run));

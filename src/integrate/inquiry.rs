@@ -12,6 +12,7 @@ use super::{
     confirmation, drift,
     lengths::{self, Widened},
     merge::Testimony,
+    plant,
 };
 use crate::{
     engine::{Engine, Task, explore, prove, recheck, sliced},
@@ -20,7 +21,7 @@ use crate::{
     limits::Limits,
     model::Model,
     report::EngineRun,
-    spec::{BuiltIn, Question, Spec},
+    spec::{BuiltIn, Question, Rule, Spec},
 };
 
 #[derive(Default)]
@@ -44,9 +45,8 @@ fn timed<T>(name: &'static str, work: impl FnOnce() -> Result<T, String>) -> Tur
 }
 
 impl Inquiry {
-    pub fn hold(extraction: &Extraction, questions: &[Question], options: &Options) -> Self {
-        let (over_time, questions): (Vec<_>, Vec<_>) =
-            questions.iter().partition(|&&it| extraction.spec.is_over_time(it));
+    pub fn hold(extraction: &Extraction, all: &[Question], options: &Options) -> Self {
+        let (over_time, questions): (Vec<_>, Vec<_>) = all.iter().partition(|&&it| extraction.spec.is_over_time(it));
         let (model, questions) = (&Model::new(&extraction.spec, &questions), &questions[..]);
         let (spec, roster, nothing) = (&extraction.spec, &options.roster, Lessons::default());
         let task = Task {
@@ -84,6 +84,11 @@ impl Inquiry {
         let specs = (&extraction.spec, extraction.detailed.as_ref());
         confirmation::confirm(specs, &mut inquiry.testimonies, options.limits.deadline);
         inquiry.follow_over_time(&Task { questions: &over_time, ..task }, extraction.detailed.as_ref(), options);
+        if let Some(written) = &spec.plant {
+            let (start, task) = (Instant::now(), Task { questions: all, lessons: &inquiry.lessons, ..task });
+            plant::close(&task, extraction.detailed.as_ref().unwrap_or(spec), written, &mut inquiry.testimonies);
+            inquiry.timings.push(("plant", start.elapsed()));
+        }
         lengths::bound_searches(extraction, &mut inquiry.testimonies);
         inquiry
     }
@@ -95,6 +100,7 @@ impl Inquiry {
         let (start, task) = (Instant::now(), Task { lessons: &self.lessons, ..*task });
         let answer = |&question: &Question| {
             let Question::Rule(id) = question else { return None };
+            (!matches!(task.spec.rule(id), Rule::Analog { .. })).then_some(())?;
             let answer = explore::check_over_time(&task, detailed.unwrap_or(task.spec), id);
             Some((explore::NAME, Evidence { question, side: Side::Model, scope: None, answer }))
         };

@@ -12,6 +12,7 @@ mod inquiry;
 mod lengths;
 mod merge;
 mod overview;
+mod plant;
 pub mod roster;
 mod test_files;
 

@@ -26,6 +26,7 @@ mod memo;
 mod menu;
 mod mover;
 mod over_time;
+mod plant;
 mod program;
 mod races;
 mod ranges;
@@ -58,7 +59,7 @@ use self::{
     search::Reach,
     values::Seeker,
 };
-pub use self::{differ::differing_runs, over_time::check as check_over_time};
+pub use self::{differ::differing_runs, over_time::check as check_over_time, plant::check as check_with_plant};
 use super::{Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
