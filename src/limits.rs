@@ -15,6 +15,8 @@ pub struct Limits {
     pub clients: Option<usize>,
     /// `--calls`, for each client.
     pub calls: Option<usize>,
+    /// How many threads an exported model lets the C start, if that is more than it would guess.
+    pub started: Option<usize>,
     /// `--timeout`
     pub deadline: Option<Instant>,
     /// `--memory`, in bytes.

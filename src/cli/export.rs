@@ -24,6 +24,8 @@ pub enum Model {
     Cspm,
     /// Promela, for SPIN
     Promela,
+    /// SMV, for NuSMV and nuXmv
+    Smv,
     /// The abstract state machine, for Graphviz
     Dot,
 }
@@ -36,13 +38,13 @@ pub enum Annotation {
     Acsl,
 }
 
-/// The Promela is written only when it is asked for.
+/// The Promela and the SMV are written only when they are asked for.
 const MODELS: [up::Target; 3] = [up::Target::Csp, up::Target::Cspm, up::Target::Dot];
 const ANNOTATIONS: [(down::Target, &str); 2] = [(down::Target::Cbmc, "cbmc.c"), (down::Target::Acsl, "acsl.c")];
 
 pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
     let spec = read(path, options)?.narrowed();
-    let (target, model) = (up::Target::ALL[to as usize], model::Model::new(&spec, &spec.questions()));
+    let (target, model) = (up::Target::ALL[to as usize], model::Model::new(&spec, &spec.exported_questions()));
     let files = up::render(&[target], &model, &options.limits(), options.templates.as_deref());
     files.into_iter().try_for_each(|file| write_one(file, path, &spec, options))
 }
@@ -99,7 +101,7 @@ impl Exports {
     pub fn of(written: &Spec, lessons: &Lessons, options: &Options) -> Result<Self> {
         let (mut exports, templates) = (Self::default(), options.templates.as_deref());
         let up = || {
-            let model = model::Model::new(&written.clone().narrowed(), &written.questions());
+            let model = model::Model::new(&written.clone().narrowed(), &written.exported_questions());
             up::render(&MODELS, &model, &options.limits(), templates)
         };
         let down = || down::render(ANNOTATIONS.map(|(target, _)| target), written, lessons, &options.out, templates);

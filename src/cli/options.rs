@@ -247,6 +247,7 @@ impl Options {
 
     pub fn limits(&self) -> Limits {
         Limits {
+            started: None,
             is_unreduced: self.no_reduce,
             clients: self.clients.map(usize::from),
             calls: self.calls.map(|calls| calls as usize),

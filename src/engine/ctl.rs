@@ -2,7 +2,14 @@
 //!
 //! An engine may not know all the moves of some states, so each formula has two sets: where it surely holds, and where it may.
 
-use crate::spec::temporal::{Bond, Connective, Paths, Temporal, Tense};
+use super::Task;
+use crate::{
+    evidence::{Answer, Target},
+    spec::{
+        BuiltIn, RuleId,
+        temporal::{Bond, Connective, Paths, Temporal, Tense},
+    },
+};
 
 #[derive(Clone, Copy)]
 pub struct Reading {
@@ -20,12 +27,35 @@ pub trait Sets {
     fn all(&self) -> Self::Set;
     fn not(&self, set: &Self::Set) -> Self::Set;
     fn and(&self, a: &Self::Set, b: &Self::Set) -> Self::Set;
+    /// The states that are judged, or with `paths`, those that such an operator may speak of.
+    fn judged(&self, paths: Option<Paths>) -> Self::Set;
+    /// The states, in sets that agree on every atom.
+    fn letters(&self) -> Vec<Self::Set>;
+    /// Where a path starts that keeps to `region` until it is in `goals`, or where more may happen than is known.
+    fn reaching(&self, region: &Self::Set, goals: Self::Set, reading: Reading) -> Self::Set;
+    /// Where a fair path starts that keeps to `region`.
+    fn staying(&self, region: &Self::Set, reading: Reading) -> Self::Set;
+
     /// `E[a U b]`
-    fn until(&self, a: &Self::Set, b: &Self::Set, reading: Reading) -> Self::Set;
-    /// `EG a`, on a fair path.
-    fn globally(&self, a: &Self::Set, reading: Reading) -> Self::Set;
+    fn until(&self, a: &Self::Set, b: &Self::Set, reading: Reading) -> Self::Set {
+        let region = self.or(a, &self.not(&self.judged(None)));
+        self.reaching(&region, self.and(b, &self.judged(Some(reading.paths))), reading)
+    }
+
+    /// `EG a`
+    fn globally(&self, a: &Self::Set, reading: Reading) -> Self::Set {
+        self.staying(&self.or(a, &self.not(&self.judged(None))), reading)
+    }
+
     /// `EX a`, where the next state is the next in which some atom has changed.
-    fn next(&self, a: &Self::Set, reading: Reading) -> Self::Set;
+    fn next(&self, a: &Self::Set, reading: Reading) -> Self::Set {
+        let goals = self.and(a, &self.judged(Some(reading.paths)));
+        self.letters().iter().fold(self.not(&self.all()), |found, same| {
+            let changes = self.reaching(same, self.and(&goals, &self.not(same)), reading);
+            let either = self.or(&changes, &self.and(&self.staying(same, reading), a));
+            self.or(&found, &self.and(same, &either))
+        })
+    }
 
     fn or(&self, a: &Self::Set, b: &Self::Set) -> Self::Set {
         self.not(&self.and(&self.not(a), &self.not(b)))
@@ -82,4 +112,18 @@ pub trait Sets {
 pub fn invariant<A>(formula: &Temporal<A>) -> Option<[&Temporal<A>; 2]> {
     let Temporal::Prefix(Some(Paths::All), Tense::Globally, inner) = formula else { return None };
     Some([inner, if let Temporal::Logic(Connective::Implies, pair) = &**inner { &pair[1] } else { inner }])
+}
+
+/// A proof about the runs of the task's model, with the bounds that it has as one about the C.
+pub fn qualified(task: &Task, id: RuleId, answer: Answer) -> Answer {
+    let may_deadlock = !task.lessons.excluded.contains(&Target::BuiltIn(BuiltIn::Deadlock));
+    match (answer, &task.model.weak_atomic) {
+        (Answer::Proved, Some(source)) => {
+            Answer::Bounded(format!("every sequentially consistent run; the atomic at {source} allows others"))
+        }
+        (Answer::Proved, _) if may_deadlock && task.model.judged_in_deadlock.contains(&id) => {
+            Answer::Bounded("every run in which no thread blocks for good part-way through an update".into())
+        }
+        (answer, _) => answer,
+    }
 }

@@ -30,9 +30,9 @@ const LIFTED_ALLOWANCE: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A model file, and what its assertions mean.
 pub struct Export<'a> {
     file: Generated,
-    system: System,
+    pub system: System,
     task: &'a Task<'a>,
-    target: Target,
+    can_ask: fn(&Assertion) -> bool,
 }
 
 /// One assertion, as an adapter needs to know it.
@@ -65,14 +65,25 @@ pub enum Outcome {
 
 impl<'a> Export<'a> {
     pub fn new(target: Target, task: &'a Task) -> Result<Self, String> {
+        let can_ask: fn(&Assertion) -> bool = match target {
+            Target::Promela => |it| kind(it) != Kind::Deterministic,
+            Target::Smv => |it| !matches!(kind(it), Kind::Deterministic | Kind::DivergenceFree),
+            _ => |_| true,
+        };
         match up::export(target, task.model, task.limits, task.templates) {
-            Ok((system, file)) => Ok(Self { file, system, task, target }),
+            Ok((system, file)) => Ok(Self { file, system, task, can_ask }),
             Err(NotGenerated::BadInput(problem)) => Err(problem.to_string()),
             Err(NotGenerated::Refused(reason)) => {
                 let cause = format!("{}, so this tool has not checked the model side", reason.cause);
                 Err(Diagnostic { cause, ..reason }.to_string())
             }
         }
+    }
+
+    /// For an engine that reads the system itself.
+    pub fn unwritten(task: &'a Task, can_ask: fn(&Assertion) -> bool) -> Result<Self, String> {
+        let system = up::system(task.model, task.limits).map_err(|it| it.to_string())?;
+        Ok(Self { file: Generated { name: String::new(), text: String::new() }, system, task, can_ask })
     }
 
     /// For a tool that starts now.
@@ -103,8 +114,7 @@ impl<'a> Export<'a> {
     /// The assertions that the task's questions need. Those that a pass rests on come first.
     pub fn queries(&self) -> Vec<Query<'_>> {
         let (asked, all) = (BTreeSet::from_iter(self.task.questions), self.system.assertions.iter().enumerate());
-        // Promela has no way to ask whether a process is deterministic.
-        let all = all.filter(|(_, it)| self.target != Target::Promela || kind(it) != Kind::Deterministic);
+        let all = all.filter(|(_, it)| (self.can_ask)(it));
         let answering = all.clone().filter(|(_, it)| question(it).is_some_and(|it| asked.contains(&it)));
         let needed: BTreeSet<_> = answering.clone().flat_map(|(_, it)| self.premises(it.subject)).collect();
         let premises = all.filter(|(_, it)| needed.contains(&it.subject));

@@ -3,6 +3,7 @@
 //!
 //! An engine says only what it has shown, and of which question. It never merges, prints or exits.
 
+pub mod bdd;
 pub mod cbmc;
 pub mod clash;
 mod conclusion;
@@ -14,6 +15,7 @@ pub mod fdr;
 pub mod frama_c;
 mod library;
 pub mod native;
+pub mod nusmv;
 mod one_call;
 pub mod pat;
 pub mod prove;

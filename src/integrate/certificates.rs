@@ -9,7 +9,7 @@ use super::{
     merge::{Merged, Testimony},
 };
 use crate::{
-    engine::{explore, prove, recheck::Outcome},
+    engine::{bdd, explore, prove, recheck::Outcome},
     evidence::{
         Answer, Lessons,
         proof::{Census, Certificate, Dossier, FOLDER, Hindrance, Method},
@@ -94,6 +94,10 @@ pub fn attach(spec: &Spec, inquiry: &Inquiry, answers: &mut BTreeMap<Question, M
         let in_words = |method, facts| Certificate { method, invariants: Vec::new(), facts, scripts: Vec::new() };
         let grounds = match question {
             _ if engine == prove::NAME => audit.dossier.certificates.get(&question).cloned(),
+            _ if engine == bdd::NAME => {
+                let fact = "It held every state that can affect the property in a binary decision diagram.";
+                Some(in_words(Method::Search, vec![fact.into()]))
+            }
             _ if engine == explore::NAME && spec.plant.is_some() => {
                 let fact =
                     "It followed the runs of the C and the plant that can affect the property, with no rounding.";
@@ -129,6 +133,7 @@ fn input_of(tool: &str) -> &'static str {
         "cbmc" => "the harness that cbmc.c shows",
         "frama-c" => "the contracts that acsl.c shows",
         "pat" => "the model that model.csp shows",
+        "nusmv" => "the model that `bimap up --to smv` writes",
         "spin" => "the model that `bimap up --to promela` writes",
         _ => "the model that model.cspm shows",
     }

@@ -15,7 +15,7 @@ use super::{
     plant,
 };
 use crate::{
-    engine::{Engine, Task, explore, prove, recheck, sliced},
+    engine::{Engine, Task, bdd, explore, prove, recheck, sliced},
     evidence::{Answer, Evidence, Lessons, Side},
     extract::{Drift, Extraction},
     limits::Limits,
@@ -84,6 +84,7 @@ impl Inquiry {
         let specs = (&extraction.spec, extraction.detailed.as_ref());
         confirmation::confirm(specs, &mut inquiry.testimonies, options.limits.deadline);
         inquiry.follow_over_time(&Task { questions: &over_time, ..task }, extraction.detailed.as_ref(), options);
+        inquiry.try_diagrams(&Task { questions: all, ..task }, extraction.detailed.as_ref(), options);
         if let Some(written) = &spec.plant {
             let (start, task) = (Instant::now(), Task { questions: all, lessons: &inquiry.lessons, ..task });
             plant::close(&task, extraction.detailed.as_ref().unwrap_or(spec), written, &mut inquiry.testimonies);
@@ -107,6 +108,29 @@ impl Inquiry {
         let answers: Vec<_> = task.questions.par_iter().filter_map(answer).collect();
         self.testimonies.extend(answers);
         self.timings.push(("over time", start.elapsed()));
+    }
+
+    /// They win on CTL, and on the rules of a program with many threads, once a search has been cut short.
+    fn try_diagrams(&mut self, task: &Task, detailed: Option<&Spec>, options: &Options) {
+        const MANY_THREADS: usize = 8;
+        let is_open = |question: &Question| {
+            let said = self.testimonies.iter().filter(|(_, it)| it.question == *question && it.scope.is_none());
+            said.into_iter().all(|(_, it)| matches!(it.answer, Answer::Bounded(_) | Answer::Unknown(_)))
+        };
+        let is_suited = |question: &Question| match question {
+            Question::Rule(id) if bdd::has_every_input(task.spec) => match task.spec.rule(*id) {
+                Rule::Temporal(formula) => formula.branches(),
+                rule => !rule.is_over_time() && bdd::threads_started(task.spec) >= MANY_THREADS,
+            },
+            _ => false,
+        };
+        let asked = task.questions.iter().filter(|it| options.roster.names_bdd || (is_open(it) && is_suited(it)));
+        let questions: Vec<_> = asked.copied().collect();
+        if options.roster.has(bdd::NAME) && !questions.is_empty() {
+            let task = Task { questions: &questions, lessons: &self.lessons, ..*task };
+            let turn = timed(bdd::NAME, || bdd::check(&task, detailed.unwrap_or(task.spec)));
+            self.record(turn);
+        }
     }
 
     /// The prover goes first, and leaves the search half of the time.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::drift;
 use crate::{
     engine::explore,
-    evidence::{Answer, Evidence, Finding, Side},
+    evidence::{Answer, Evidence, Finding, Side, TraceLine},
     report::{self, Verdict},
     spec::{Actor, BuiltIn, Question, Spec, interpret::message},
 };
@@ -25,6 +25,7 @@ pub struct Merged {
     pub test: Option<String>,
     pub certificate: Option<report::Certificate>,
     pub obstacle: Option<report::Obstacle>,
+    pub worst_cases: Vec<report::WorstCase>,
     pub findings: Vec<Finding>,
     /// The question that each of those answers.
     questions: Vec<Question>,
@@ -41,6 +42,7 @@ impl Merged {
             test: None,
             certificate: None,
             obstacle: None,
+            worst_cases: Vec::new(),
             findings: Vec::new(),
             questions: Vec::new(),
             evidence: Vec::new(),
@@ -104,6 +106,7 @@ impl Merged {
             {
                 ours.join(theirs);
             }
+            worst.worst_cases.extend(other.worst_cases);
             worst.findings.extend(other.findings);
             worst.questions.extend(other.questions);
             worst.evidence.extend(other.evidence);
@@ -148,7 +151,8 @@ impl Merged {
         let findings =
             self.findings.iter().zip(&self.questions).map(|(it, &question)| finding(spec, kind, question, it));
         let findings = findings.unique_by(|it| it.fingerprint.clone()).collect_vec();
-        let Self { verdict, reason, consistent, replayed, test, certificate, obstacle, evidence, .. } = self;
+        let Self { verdict, reason, consistent, replayed, test, certificate, obstacle, worst_cases, evidence, .. } =
+            self;
         let (trace, required) =
             (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
@@ -160,6 +164,7 @@ impl Merged {
             test,
             certificate,
             obstacle,
+            worst_cases,
             evidence,
             findings,
             trace,
@@ -186,15 +191,19 @@ fn shown((engine, evidence): &Testimony) -> report::Evidence {
     report::Evidence { side, engine: (*engine).into(), verdict, scope: evidence.scope.clone(), reason }
 }
 
-fn finding(spec: &Spec, kind: &str, question: Question, finding: &Finding) -> report::Finding {
+pub fn told(spec: &Spec, trace: &[TraceLine]) -> Vec<report::TraceLine> {
     let is_whole = spec.main().is_some();
-    let trace = finding.trace.iter().map(|line| report::TraceLine {
+    let lines = trace.iter().map(|line| report::TraceLine {
         thread: if is_whole && line.actor == Actor::Client(0) { "main".into() } else { line.actor.to_string() },
         source: (&line.source).into(),
         text: line.text.clone(),
         matters: line.matters,
         scene: line.scene.clone(),
     });
+    lines.collect()
+}
+
+fn finding(spec: &Spec, kind: &str, question: Question, finding: &Finding) -> report::Finding {
     let built_in = if let Question::BuiltIn(it) = question { Some(it) } else { None };
     report::Finding {
         fingerprint: report::fingerprint(&[kind, &finding.function, &finding.object]),
@@ -203,6 +212,6 @@ fn finding(spec: &Spec, kind: &str, question: Question, finding: &Finding) -> re
         cwe: report::weakness::of_finding(built_in, &finding.message),
         stops: built_in.is_some_and(BuiltIn::stops_run) && finding.message != message::LEAK,
         excused: None,
-        trace: trace.collect(),
+        trace: told(spec, &finding.trace),
     }
 }

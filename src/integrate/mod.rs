@@ -15,10 +15,12 @@ mod overview;
 mod plant;
 pub mod roster;
 mod test_files;
+mod worst;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 pub use self::test_files::TEST_PREFIX;
 use self::{inquiry::Inquiry, merge::Merged, roster::Roster};
@@ -87,6 +89,10 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         let answer = answers.get_mut(&Question::Rule(id)).filter(|it| it.verdict == Verdict::Violated);
         answer.into_iter().zip(requirement.doubts.get(&id.sentence)).for_each(|(answer, doubt)| answer.doubt(doubt));
     }
+    answers.par_iter_mut().for_each(|(question, answer)| {
+        let Question::Rule(id) = *question else { return };
+        answer.worst_cases = Vec::from_iter(worst::find(extraction, id, answer, options));
+    });
     let contradictions = document::contradictions(spec, &answers, &options.limits);
     let examples = options.only.is_empty().then_some(&inquiry.lessons.runs);
     let unconstrained = examples.map(|runs| document::unconstrained(spec, runs, &options.limits)).unwrap_or_default();

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use crate::{
-    engine::{Engine, cbmc::Cbmc, explore, fdr::Fdr, frama_c::FramaC, pat::Pat, prove, spin::Spin},
+    engine::{Engine, bdd, cbmc::Cbmc, explore, fdr::Fdr, frama_c::FramaC, nusmv::NuSmv, pat::Pat, prove, spin::Spin},
     error::{Diagnostic, Result, nearest},
     process,
 };
 
-pub const BUILT_IN: [&str; 3] = ["prove", "explore", "native"];
+pub const BUILT_IN: [&str; 4] = ["prove", "explore", "bdd", "native"];
 
 type Installed = (PathBuf, Box<dyn Engine>);
 
@@ -20,7 +20,7 @@ pub struct Tool {
     pub find: fn() -> Option<Installed>,
 }
 
-pub const TOOLS: [Tool; 5] = [
+pub const TOOLS: [Tool; 6] = [
     Tool {
         name: "cbmc",
         purpose: "proves that the C conforms to the spec, and checks rules one call at a time",
@@ -51,6 +51,12 @@ pub const TOOLS: [Tool; 5] = [
         how_to_get: "install the packages spin and gcc (`tools/setup test` does)",
         find: || Spin::find().map(|it| (it.path.clone(), Box::new(it) as _)),
     },
+    Tool {
+        name: "nusmv",
+        purpose: "checks the SMV model, when `--engines` names it",
+        how_to_get: "get NuSMV 2.5 or later, and put NuSMV on the PATH",
+        find: || NuSmv::find().map(|it| (it.path.clone(), Box::new(it) as _)),
+    },
 ];
 
 impl Tool {
@@ -62,6 +68,8 @@ impl Tool {
 pub struct Roster {
     built_in: Vec<&'static str>,
     pub outside: Vec<Box<dyn Engine>>,
+    /// It then gets every question, and not just those where it is likely to win.
+    pub names_bdd: bool,
 }
 
 impl Roster {
@@ -78,8 +86,8 @@ impl Roster {
         }
         let mut outside: Vec<Box<dyn Engine>> = Vec::new();
         for tool in &TOOLS {
-            let is_spare =
-                tool.name == "spin" || (tool.name == "frama-c" && outside.iter().any(|engine| engine.name() == "cbmc"));
+            let is_spare = ["spin", "nusmv"].contains(&tool.name)
+                || (tool.name == "frama-c" && outside.iter().any(|engine| engine.name() == "cbmc"));
             if has(tool.name) {
                 let missing =
                     || Diagnostic::new(format!("the engine `{}` is not installed", tool.name)).help(tool.advice());
@@ -91,12 +99,13 @@ impl Roster {
         Ok(Self {
             built_in: BUILT_IN.into_iter().filter(|name| has("auto") || has("builtin") || has(name)).collect(),
             outside,
+            names_bdd: has(bdd::NAME),
         })
     }
 
     /// The built-in engines that read only the spec.
     pub fn of_model() -> Self {
-        Self { built_in: vec![prove::NAME, explore::NAME], outside: Vec::new() }
+        Self { built_in: vec![prove::NAME, explore::NAME], outside: Vec::new(), names_bdd: false }
     }
 
     pub fn has(&self, built_in: &str) -> bool {

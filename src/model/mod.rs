@@ -30,6 +30,8 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub struct Model {
+    /// The formulas that it tells of.
+    pub formulas: Vec<RuleId>,
     /// The spec's own steps, with ghost globals and ghost locals after its own. Ghost globals start as
     /// 0, and a ghost local that is unset counts as 0. Every `Choose` goes into a local.
     pub spec: Spec,
@@ -83,7 +85,7 @@ pub enum Told {
     /// Whether the formula's atom at this position holds. Each judged state tells of all, in order.
     Atom(RuleId, usize),
     /// No state is judged until the atoms are told again.
-    Updating,
+    Updating(RuleId),
     Accepted,
     Delivered,
     /// Whether a weak compare-and-swap fails for no reason.
@@ -118,6 +120,7 @@ impl Model {
     /// Lowers the rules among `questions`.
     pub fn new(spec: &Spec, questions: &[Question]) -> Self {
         let mut model = Self {
+            formulas: Vec::new(),
             spec: spec.clone(),
             real_globals: spec.globals.len(),
             goals: PrimaryMap::new(),

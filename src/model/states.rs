@@ -336,7 +336,8 @@ impl Judgement {
         let too_large = builder.reach(id, GoalKind::TooLarge, fold::any(atoms.iter().map(|it| it.too_large.clone())));
         let told = atoms.iter().enumerate().map(|(at, it)| Action::Tell(Told::Atom(id, at), it.holds()));
         let on_state = too_large.into_iter().chain(told).collect_vec();
-        self.at_begin.push(Action::Tell(Told::Updating, Expr::bool(true)));
+        builder.model.formulas.push(id);
+        self.at_begin.push(Action::Tell(Told::Updating(id), Expr::bool(true)));
         self.at_start.extend(on_state.clone());
         self.at_end.extend(on_state);
     }

@@ -41,7 +41,7 @@ use crate::{
     cancel,
     evidence::{Finding, TraceLine},
     spec::{
-        Actor, BuiltIn, Call, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
+        Actor, BuiltIn, Call, Expr, FunctionId, Move, Question, RuleId, Run, Source, Spec, Unmodelled,
         interpret::{Event, Halt, Leap, Machine, Observer, Record, Shadow, Value},
     },
 };
@@ -132,6 +132,31 @@ pub fn end_differently(spec: &Spec, runs: [&Run; 2]) -> bool {
         Some((results.0, spec.main().is_none().then_some(player.machine.objects)))
     });
     first.zip(second).is_some_and(|(first, second)| first != second)
+}
+
+/// What an expression of a call's own variables is worth as the function last returns.
+pub fn last_output(spec: &Spec, run: &Run, function: FunctionId, output: &Expr) -> Value {
+    struct Last<'e>(FunctionId, &'e Expr, Value);
+    impl<'a> Observer<'a> for Last<'_> {
+        fn stepped(&mut self, _: &Machine<'a>, record: &Record, after: &Machine<'a>) {
+            for (event, _) in &record.events {
+                if let Event::Returned(frame) = event
+                    && frame.function == self.0
+                {
+                    self.2 = after.view_in(&frame.locals, &[]).value(self.1);
+                }
+            }
+        }
+
+        fn looks_back(&self) -> bool {
+            false
+        }
+
+        fn leaps(&mut self, _: &Leap) -> bool {
+            true
+        }
+    }
+    watched(spec, run, Patience::default(), Last(function, output, None)).2
 }
 
 /// Whether the run shows what the rule calls possible.

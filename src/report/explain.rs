@@ -63,6 +63,9 @@ impl Explanation {
         if self.lines_left_out > 0 {
             lines.push(format!("Lines that it does not depend on: {}. --full shows them too.", self.lines_left_out));
         }
+        for worst in &property.worst_cases {
+            lines.extend([String::new(), format!("{worst}:")].into_iter().chain(self.trace(&worst.trace)));
+        }
         lines.extend(property.certificate.iter().flat_map(proof));
         match &property.obstacle {
             Some(obstacle) => lines.extend(self.obstacle(obstacle)),

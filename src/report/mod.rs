@@ -157,10 +157,32 @@ pub struct Property {
     /// What stood in the way of a proof by induction, if it is bounded or unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
+    /// One for each of its sentences that limits what a call may use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worst_cases: Vec<WorstCase>,
     pub evidence: Vec<Evidence>,
     pub findings: Vec<Finding>,
     /// Of its first finding. From `bimap check`, also the run that reaches a goal or a run-time error.
     pub trace: Vec<TraceLine>,
+}
+
+/// The most that a call was found to use.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct WorstCase {
+    pub function: String,
+    pub value: u64,
+    pub unit: String,
+    /// No call uses more.
+    pub proved: bool,
+    /// A run in which one uses this much.
+    pub trace: Vec<TraceLine>,
+}
+
+impl std::fmt::Display for WorstCase {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let surely = if self.proved { "which is proved to be the most" } else { "which is the most that was found" };
+        write!(f, "`{}` can come to {} {}, {surely}", self.function, self.value, self.unit)
+    }
 }
 
 /// Two requirements that no code could meet together.
@@ -353,6 +375,11 @@ impl Report {
         self.modules.iter().any(|it| !it.name.is_empty())
     }
 
+    /// Each with its property's ID.
+    pub fn worst_cases(&self) -> impl Iterator<Item = (&str, &WorstCase)> {
+        self.properties.iter().flat_map(|it| it.worst_cases.iter().map(|case| (it.id.as_str(), case)))
+    }
+
     pub fn by_reason(&self, is_wanted: impl Fn(&Property) -> bool) -> IndexMap<&String, Vec<&Property>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for property in self.properties.iter().filter(|it| is_wanted(it)) {
@@ -390,6 +417,7 @@ impl Property {
             fallen: false,
             states: None,
             optimum: None,
+            worst_cases: Vec::new(),
             consistent: true,
             replayed: false,
             test: None,

@@ -359,7 +359,13 @@ impl Spec {
         matches!(question, Question::Rule(id) if self.rule(id).is_over_time())
     }
 
-    /// Every question that the report answers, but for those.
+    /// What the exported models are made for: [`Self::questions`], and the formulas.
+    pub fn exported_questions(&self) -> Vec<Question> {
+        let formulas = self.rules().filter(|(_, it)| matches!(it, Rule::Temporal(_))).map(|(id, _)| Question::Rule(id));
+        self.questions().into_iter().chain(formulas).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Every question that the report answers, but for those over time.
     pub fn questions(&self) -> Vec<Question> {
         let asked = self.rules().filter(|(_, it)| !it.is_over_time()).filter_map(|(id, rule)| rule.question(id));
         asked.chain(BuiltIn::ALL.map(Question::BuiltIn)).collect::<BTreeSet<_>>().into_iter().collect()

@@ -111,6 +111,17 @@ impl<A> Temporal<A> {
         self.parts().iter().any(|it| matches!(it, Self::Prefix(_, Tense::Next, _)))
     }
 
+    /// Whether it is of CTL, and has only `EF`, `AG` and `E[.. U ..]`, which fairness does not affect.
+    pub fn asks_only_what_is_reached(&self) -> bool {
+        self.parts().iter().all(|part| match part {
+            Self::Prefix(paths, tense, _) => {
+                matches!((paths, tense), (Some(Paths::Some), Tense::Finally) | (Some(Paths::All), Tense::Globally))
+            }
+            Self::Infix(paths, bond, _) => (*paths, *bond) == (Some(Paths::Some), Bond::Until),
+            _ => true,
+        })
+    }
+
     /// The `P` of "always, `P` implies ...". If that never holds, the formula checks nothing.
     pub fn trigger(&self) -> Option<&A> {
         let Self::Prefix(None | Some(Paths::All), Tense::Globally, inner) = self else { return None };

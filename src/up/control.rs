@@ -131,6 +131,14 @@ pub const STARTS_AFTER: Control = control("starts_after", "1 for each handler wh
 pub const ENDED_AFTER: Control = control("ended_after", "1 for each handler whose last end was ordered after it");
 pub const RACED: Control = control("raced", "1 once a conflicting access was not ordered after it");
 
+pub const JUDGED: Symbol = Symbol("STAGE_JUDGED", 1);
+pub const UPDATING: Symbol = Symbol("STAGE_UPDATING", 2);
+pub const FAIR: Control = control("fair", "1 if only fair runs are to go on for ever");
+pub const RETIRED: Control = control("retired", "1 for each thread that must never be able to move again");
+pub const AUDITED: Control = control("audited", "1 if no such thread can move in this state");
+pub const MOVED: Control = control("moved", "1 for each thread that has moved in this lap");
+pub const LAP: Control = control("lap", "it flips as each lap ends, so it keeps flipping in just the fair runs");
+
 pub fn going() -> Term {
     OUTCOME.read().equals(GOING)
 }

@@ -1,6 +1,6 @@
-//! The upward half: a model as CSP#, as CSPM, as Promela, and as a state diagram.
+//! The upward half: a model as CSP#, as CSPM, as Promela, as SMV, and as a state diagram.
 //!
-//! `lower` turns the model into a language-neutral `System`, and `view` shapes that for the three
+//! `lower` turns the model into a language-neutral `System`, and `view` shapes that for the
 //! templates. Every run of an exported model is a run of the spec: what it cannot follow within its
 //! bounds ends as out of range, and what it cannot say at all is refused by line.
 
@@ -12,7 +12,10 @@ pub mod diagram;
 pub mod lift;
 mod lower;
 mod names;
+pub mod play;
+mod smv;
 pub mod system;
+mod tense;
 mod term;
 mod view;
 
@@ -20,6 +23,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+pub use self::lower::lower as system;
 use self::{system::System, view::View};
 use crate::{
     limits::Limits,
@@ -35,12 +39,14 @@ pub enum Target {
     Cspm,
     /// For SPIN.
     Promela,
+    /// For NuSMV.
+    Smv,
     /// The abstract state machine, for Graphviz.
     Dot,
 }
 
 impl Target {
-    pub const ALL: [Self; 4] = [Self::Csp, Self::Cspm, Self::Promela, Self::Dot];
+    pub const ALL: [Self; 5] = [Self::Csp, Self::Cspm, Self::Promela, Self::Smv, Self::Dot];
 
     /// The name of the generated file. Its template has `.j2` after that.
     pub fn file_name(self) -> &'static str {
@@ -48,6 +54,7 @@ impl Target {
             Self::Csp => "model.csp",
             Self::Cspm => "model.cspm",
             Self::Promela => "model.pml",
+            Self::Smv => "model.smv",
             Self::Dot => "states.dot",
         }
     }
@@ -60,7 +67,8 @@ pub fn render(
     limits: &Limits,
     templates: Option<&Path>,
 ) -> Vec<Result<Generated, NotGenerated>> {
-    let lowered = || lower::lower(model, limits).map(|system| View::new(&model.spec, &system));
+    let view_of = |system: System| View::new(&model.spec, &system, targets.contains(&Target::Smv));
+    let lowered = || system(model, limits).map(view_of);
     let view = targets.iter().any(|it| *it != Target::Dot).then(lowered);
     let file = |&target: &Target| match view.as_ref().filter(|_| target != Target::Dot) {
         Some(Ok(view)) => fill(target, view, templates),
@@ -76,8 +84,8 @@ pub fn export(
     limits: &Limits,
     templates: Option<&Path>,
 ) -> Result<(System, Generated), NotGenerated> {
-    let system = lower::lower(model, limits).map_err(NotGenerated::Refused)?;
-    let file = fill(target, &View::new(&model.spec, &system), templates)?;
+    let system = system(model, limits).map_err(NotGenerated::Refused)?;
+    let file = fill(target, &View::new(&model.spec, &system, target == Target::Smv), templates)?;
     Ok((system, file))
 }
 

@@ -5,9 +5,10 @@
 
 use super::{
     bounds::Bounds,
+    control::{Control, JUDGED},
     term::{Range, Slot, Term},
 };
-use crate::spec::{BuiltIn, FunctionId, Name, RuleId};
+use crate::spec::{BuiltIn, FunctionId, Name, RuleId, temporal::Temporal};
 
 pub struct System {
     pub bounds: Bounds,
@@ -16,6 +17,7 @@ pub struct System {
     pub starts: Vec<(Variant, Transition)>,
     pub processes: Vec<Process>,
     pub assertions: Vec<Assertion>,
+    pub formulas: Vec<Formula>,
     /// The requirements that have a sentence with no assertion, each with the reason.
     pub unasked: Vec<String>,
 }
@@ -39,6 +41,8 @@ pub enum Variant {
     Alone,
     /// Spurious wake-ups may stop for good at any moment.
     Calming,
+    /// It counts laps, in each of which every thread moves that ever will.
+    Fair,
 }
 
 impl Variant {
@@ -49,6 +53,7 @@ impl Variant {
             Self::Races => "Races",
             Self::Alone => "Alone",
             Self::Calming => "Calming",
+            Self::Fair => "Fair",
         }
     }
 }
@@ -144,6 +149,35 @@ pub enum Check {
     Deterministic,
     /// Some state satisfies the condition of this name.
     Reaches(Name, Term),
+}
+
+/// A rule of LTL or CTL, with a variable for each atom.
+pub struct Formula {
+    pub rule: RuleId,
+    pub name: Name,
+    /// The variable that says whether this state is judged. It is 0 until the first that is.
+    pub stage: Name,
+    pub claim: Temporal<Name>,
+    pub note: String,
+}
+
+impl Formula {
+    /// A model has more steps than the C has states, so it cannot say which is the next.
+    pub fn is_linear(&self) -> bool {
+        !self.claim.branches() && !self.claim.has_next()
+    }
+
+    pub fn conditions(&self) -> Temporal<Term> {
+        self.claim.map(|it| Slot::scalar(it).read(Range::FLAG).equals(1))
+    }
+
+    pub fn has_started(&self) -> Term {
+        Slot::scalar(&self.stage).read(Control::RANGE).differs(0)
+    }
+
+    pub fn is_judged(&self) -> Term {
+        Slot::scalar(&self.stage).read(Control::RANGE).equals(JUDGED)
+    }
 }
 
 impl System {

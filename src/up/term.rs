@@ -148,6 +148,23 @@ impl Term {
             || self.node.operands().any(|it| it.mentions(bound))
     }
 
+    /// With numbers in place of the parameters and inputs that have one.
+    pub fn given(&self, value: &impl Fn(&Name) -> Option<i128>) -> Self {
+        let node = match self.node() {
+            Node::Bound(name) if let Some(value) = value(name) => return value.into(),
+            Node::Read(Slot { variable, index: Some(index) }) => Node::Read(Slot::cell(variable, &index.given(value))),
+            Node::PowerOfTwo(exponent) => Node::PowerOfTwo(exponent.given(value)),
+            Node::Not(condition) => return condition.given(value).not(),
+            Node::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) => {
+                return a.given(value).connect(*op, b.given(value));
+            }
+            Node::Binary(op, a, b) if op.is_comparison() => return a.given(value).compare(*op, b.given(value)),
+            Node::Binary(op, a, b) => Node::Binary(*op, a.given(value), b.given(value)),
+            _ => return self.clone(),
+        };
+        Self::new(node, self.range)
+    }
+
     pub fn plus(&self, other: impl Into<Term>) -> Self {
         let other = other.into();
         match (self.node(), other.node()) {

@@ -12,7 +12,9 @@ use super::{
     arithmetic::width,
     control::OUTCOME,
     names::comment,
+    smv::Relation,
     system::{self, Check, Meaning, Statement, Subject, System, Variant},
+    tense::Claim,
     term::{Node, Range, Slot, Term},
 };
 use crate::spec::{BinaryOp, Name, Spec};
@@ -38,6 +40,9 @@ pub struct View {
     loop_events: Vec<Name>,
     loop_labels: Vec<String>,
     assertions: Vec<Assertion>,
+    formulas: Vec<Claim>,
+    /// Only for the template that reads it.
+    relation: Option<Relation>,
 }
 
 #[derive(Serialize)]
@@ -140,7 +145,7 @@ struct Assertion {
 }
 
 impl View {
-    pub fn new(spec: &Spec, system: &System) -> Self {
+    pub fn new(spec: &Spec, system: &System, is_symbolic: bool) -> Self {
         let mut writer = Writer::default();
         let variables = system.variables.iter().map(|variable| writer.variable(variable)).collect();
         let start = |(variant, start): &(_, _)| Start {
@@ -178,6 +183,8 @@ impl View {
             loop_events: loops.clone().map(|(_, transition)| transition.event.clone()).collect(),
             loop_labels: loops.flat_map(|(process, transition)| labels(process, transition)).collect(),
             assertions,
+            formulas: system.formulas.iter().filter_map(Claim::new).collect(),
+            relation: is_symbolic.then(|| Relation::new(system)),
         }
     }
 }

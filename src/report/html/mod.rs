@@ -2,6 +2,7 @@
 
 mod drawing;
 mod listing;
+mod plot;
 mod timeline;
 
 use std::{collections::HashMap, path::Path};
@@ -61,6 +62,7 @@ pub fn render(
         "drift": report.drift,
         "listings": listings.files,
         "assumptions": report.assumptions,
+        "worst_cases": report.worst_cases().map(|(id, it)| json!({ "id": id, "text": it.to_string(), "trace": it.trace })).collect_vec(),
         "bounds": bounds.map(|(reason, same)| json!({ "ids": same.iter().map(|it| &it.id).collect_vec(), "reason": reason })).collect_vec(),
         "engines": report.engines,
         "warnings": report.warnings,
@@ -102,6 +104,7 @@ fn card(report: &Report, index: usize, problem: &Problem, listings: &Listings) -
         "changes": changes.collect_vec(),
         "obstacle": obstacle.map(|it| json!({ "cause": it.cause, "advice": it.advice })),
         "has_run": problem.steps().next().is_some(),
+        "charts": timeline.map(|it| plot::charts(&it.trace)).unwrap_or_default(),
         "timeline": timeline.map(|it| Timeline::new(it, listings)),
     })
 }

@@ -140,6 +140,7 @@ fn notes(page: &mut Page, report: &Report, problems: &[Problem]) {
     let is_enough =
         |it: &Property| it.verdict == Verdict::Bounded && it.outcome(report.requires_proof) == Outcome::Pass;
     list("bounded:", reasons(report, is_enough));
+    list("worst cases:", report.worst_cases().map(|(id, it)| format!("{id}: {it}")).collect());
     list("no requirement constrains:", report.unconstrained.iter().map(ToString::to_string).collect());
 }
 

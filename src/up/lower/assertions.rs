@@ -57,6 +57,15 @@ impl Lowering<'_> {
                 Rule::BuiltIn(property) if asked.contains(&Subject::BuiltIn(*property)) => return None,
                 Rule::BuiltIn(BuiltIn::LostWakeup) => "no wait is in a loop",
                 Rule::BuiltIn(_) => "it is about the C, not the model",
+                Rule::Temporal(_) if let Some(formula) = self.formulas.iter().find(|it| it.rule == id) => match formula
+                {
+                    _ if formula.is_linear() => return None,
+                    _ if formula.claim.asks_only_what_is_reached() => "it is of CTL, which only the SMV model asks",
+                    _ => "it needs `X`, or fairness in CTL, which only the built-in engines have",
+                },
+                Rule::Returns(_) | Rule::Delivery(_) | Rule::Analog { .. } => {
+                    "only the built-in engines check this kind"
+                }
                 Rule::Informal => "it is informal",
                 Rule::Unread(reason) | Rule::Unsupported(reason) => reason,
                 _ => self.model.declined.get(&id).map_or("the model has nothing that could break it", String::as_str),

@@ -17,17 +17,20 @@ impl Lowering<'_> {
             (Variant::Races, "races", "The same, with any one access watched for a data race."),
             (Variant::Alone, "alone", "One client, whose events show its calls and results but no outside value."),
             (Variant::Calming, "calming", "All that the bounds allow, until spurious wake-ups stop."),
+            (Variant::Fair, "fair", "All that the bounds allow, with the laps that tell which runs are fair."),
         ];
         let is_running = !self.spec.functions.values().any(|it| matches!(it.role, Role::Initialiser | Role::Main));
         self.me = 0.into();
         let (sleeps, races) = (self.waits.are_possible(), self.races.is_possible());
-        let is_needed = |it: Variant| (sleeps || it != Variant::Calming) && (races || it != Variant::Races);
+        let optional = [(Variant::Calming, sleeps), (Variant::Races, races), (Variant::Fair, self.needs_fairness())];
+        let is_needed = |it: Variant| !optional.contains(&(it, false));
         let start = |(variant, name, note): (Variant, &str, &str)| {
             self.block.set(SHOWN.slot(), i128::from(variant != Variant::Alone));
             if variant == Variant::Races {
                 self.block.set(WATCH.slot(), READY);
             }
             self.block.set_if(&Term::truth(variant == Variant::Calming), SPURIOUS.slot(), FOR_NOW);
+            self.block.set_if(&Term::truth(variant == Variant::Fair), FAIR.slot(), 1);
             if is_running {
                 self.monitor(&self.model.on_start)?;
             }

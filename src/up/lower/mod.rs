@@ -9,6 +9,7 @@ mod assignments;
 mod calls;
 mod contents;
 mod expressions;
+mod formulas;
 mod heap;
 mod interrupts;
 mod locks;
@@ -37,7 +38,7 @@ use super::{
     bounds::Bounds,
     control::{self, Control},
     names::Names,
-    system::{Input, Meaning, Process, System, Transition, Variable},
+    system::{Formula, Input, Meaning, Process, System, Transition, Variable},
     term::{Range, Term},
 };
 use crate::{
@@ -57,6 +58,7 @@ const MAX_ADDRESS: i128 = 1 << 29;
 
 pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     let mut lowering = Lowering::new(model, limits)?;
+    lowering.declare_formulas();
     let functions = lowering.threads.keys().copied().collect_vec();
     let mut processes = Vec::new();
     for &function in &functions {
@@ -75,11 +77,22 @@ pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     transitions.extend(lowering.sweep_transition());
     transitions.push(lowering.rest_transition());
     processes.push(Process { name: "Watch".into(), note: "What no thread does.".into(), threads: None, transitions });
+    if lowering.needs_fairness() {
+        lowering.add_fairness(&mut processes);
+    }
     let assertions = lowering.assertions();
     let unasked = lowering.unasked(&assertions);
     let mut variables = lowering.control_variables();
     variables.extend(lowering.variables.declared);
-    Ok(System { bounds: lowering.bounds, variables, starts, processes, assertions, unasked })
+    Ok(System {
+        bounds: lowering.bounds,
+        variables,
+        starts,
+        processes,
+        assertions,
+        formulas: lowering.formulas,
+        unasked,
+    })
 }
 
 /// Where a thread is in its function.
@@ -112,6 +125,7 @@ struct Lowering<'a> {
     positions: BTreeMap<(FunctionId, Position), Term>,
     constants: BTreeMap<(Name, i128), Term>,
     flags: assertions::Flags,
+    formulas: Vec<Formula>,
     races: races::Races,
 
     block: Block,
@@ -173,6 +187,7 @@ impl<'a> Lowering<'a> {
             positions: BTreeMap::new(),
             constants: BTreeMap::new(),
             flags: assertions::Flags::default(),
+            formulas: Vec::new(),
             block: Block::default(),
             function: FunctionId::from_u32(0),
             liveness: None,
@@ -332,6 +347,11 @@ impl<'a> Lowering<'a> {
             (races && handlers > 0, STARTS_AFTER, Some(handlers), 0.into()),
             (races && handlers > 0, ENDED_AFTER, Some(handlers), 0.into()),
             (true, RACED, None, 0.into()),
+            (self.needs_fairness(), FAIR, None, 0.into()),
+            (self.needs_fairness(), RETIRED, threads, 0.into()),
+            (self.needs_fairness(), AUDITED, None, 0.into()),
+            (self.needs_fairness(), MOVED, threads, 0.into()),
+            (self.needs_fairness(), LAP, None, 0.into()),
         ];
         let declare = |(_, control, length, initial): (bool, Control, Option<usize>, Term)| Variable {
             name: control.name.into(),

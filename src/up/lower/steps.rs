@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::flow::Flow,
-    model::{Action, GoalKind},
+    model::{Action, GoalKind, Told},
     spec::{
         CaseId, Choice, Effect, EffectKind, Exit, Expr, ExprKind, FunctionId, Name, Operation, Place, Role, Step,
         StepId, Type,
@@ -249,6 +249,10 @@ impl Lowering<'_> {
             Action::If(condition, actions) => {
                 let condition = self.condition(condition)?;
                 self.when(&condition, |this| this.monitor(actions))?;
+            }
+            Action::Tell(told @ (Told::Atom(..) | Told::Updating(_)), condition) => {
+                let condition = self.condition(condition)?;
+                self.tell(*told, &condition);
             }
             Action::Tell(..) => {}
         }

@@ -107,7 +107,7 @@ impl Lowering<'_> {
         self.sleeps_for_good(&self.me).not().or(SPURIOUS.read().differs(NO_MORE))
     }
 
-    fn sleeps_for_good(&self, thread: &Term) -> Term {
+    pub(super) fn sleeps_for_good(&self, thread: &Term) -> Term {
         let has_timer = Term::truth(self.waits.has_timers).and(TIMED.read_of(thread).equals(1));
         Term::truth(self.waits.are_possible()).and(ASLEEP.read_of(thread).differs(0)).and(has_timer.not())
     }

@@ -59,20 +59,6 @@ impl Nodes<'_, '_, '_, '_, '_> {
     fn counts(&self, node: NodeId, paths: Paths) -> bool {
         self.graph.is_judged(node) && (!self.is_lenient || paths == Paths::Some || self.graph.is_inner(node))
     }
-
-    /// Where a path starts that keeps to `region` until it is in `goals`, or where more may happen than is known.
-    fn reaching(&self, region: &[bool], goals: Vec<bool>, reading: Reading) -> Vec<bool> {
-        let is_unknown = |node: NodeId| reading.is_generous && !self.is_lenient && self.graph.nodes[node].is_open;
-        let goals = self.each(|node| goals[node] || (region[node] && is_unknown(node)));
-        self.graph.reaching(goals, |edge| region[edge.source] && may_take(edge, reading))
-    }
-
-    fn staying(&self, region: &[bool], reading: Reading) -> Vec<bool> {
-        let product = within(self.graph, |edge| region[edge.source] && region[edge.target] && may_take(edge, reading));
-        let mut goals = vec![false; region.len()];
-        Cycles::new(&product).nodes().for_each(|node| goals[node.index()] = true);
-        self.reaching(region, goals, reading)
-    }
 }
 
 fn may_take(edge: &Edge, reading: Reading) -> bool {
@@ -98,23 +84,25 @@ impl Sets for Nodes<'_, '_, '_, '_, '_> {
         self.each(|node| a[node] && b[node])
     }
 
-    fn until(&self, a: &Vec<bool>, b: &Vec<bool>, reading: Reading) -> Vec<bool> {
-        let region = self.each(|node| a[node] || !self.graph.is_judged(node));
-        self.reaching(&region, self.each(|node| b[node] && self.counts(node, reading.paths)), reading)
+    fn judged(&self, paths: Option<Paths>) -> Vec<bool> {
+        self.each(|node| self.counts(node, paths.unwrap_or(Paths::Some)))
     }
 
-    fn globally(&self, a: &Vec<bool>, reading: Reading) -> Vec<bool> {
-        self.staying(&self.each(|node| a[node] || !self.graph.is_judged(node)), reading)
+    fn letters(&self) -> Vec<Vec<bool>> {
+        let letters = (0..self.graph.nodes.len()).map(|node| self.graph.letter(node)).unique();
+        letters.map(|letter| self.each(|node| self.graph.letter(node) == letter)).collect()
     }
 
-    fn next(&self, a: &Vec<bool>, reading: Reading) -> Vec<bool> {
-        let mut found = self.each(|_| false);
-        for letter in (0..found.len()).map(|node| self.graph.letter(node)).unique().collect_vec() {
-            let same = self.each(|node| self.graph.letter(node) == letter);
-            let goals = self.each(|node| !same[node] && a[node] && self.counts(node, reading.paths));
-            let (changes, stays) = (self.reaching(&same, goals, reading), self.staying(&same, reading));
-            same.iter().positions(|it| *it).for_each(|node| found[node] = changes[node] || (stays[node] && a[node]));
-        }
-        found
+    fn reaching(&self, region: &Vec<bool>, goals: Vec<bool>, reading: Reading) -> Vec<bool> {
+        let is_unknown = |node: NodeId| reading.is_generous && !self.is_lenient && self.graph.nodes[node].is_open;
+        let goals = self.each(|node| goals[node] || (region[node] && is_unknown(node)));
+        self.graph.reaching(goals, |edge| region[edge.source] && may_take(edge, reading))
+    }
+
+    fn staying(&self, region: &Vec<bool>, reading: Reading) -> Vec<bool> {
+        let product = within(self.graph, |edge| region[edge.source] && region[edge.target] && may_take(edge, reading));
+        let mut goals = vec![false; region.len()];
+        Cycles::new(&product).nodes().for_each(|node| goals[node.index()] = true);
+        self.reaching(region, goals, reading)
     }
 }

@@ -31,7 +31,7 @@ impl Watcher for Letters<'_> {
         let (mut next, mut letter) = (memory.clone(), 0);
         for &(told, value) in deed.told {
             match told {
-                Told::Updating => next.is_updating = true,
+                Told::Updating(_) => next.is_updating = true,
                 Told::Atom(_, at) => letter |= u64::from(value != 0) << at,
                 _ => {}
             }

@@ -33,7 +33,7 @@ use crate::{
     model::Model,
     replay::{self, Lasso},
     spec::{
-        BuiltIn, Delivery, Expr, FunctionId, Question, Rule, RuleId, Spec, arithmetic::pointer::OPAQUE_SAMPLES, fold,
+        Delivery, Expr, FunctionId, Question, Rule, RuleId, Spec, arithmetic::pointer::OPAQUE_SAMPLES, fold,
         temporal::Temporal, text::Printer,
     },
 };
@@ -55,17 +55,7 @@ pub fn check(task: &Task, detailed: &Spec, id: RuleId) -> Answer {
     let program = &Program::new(model, &Sharing::new(&model.spec), task.limits.deadline);
     let answer =
         Inquirer { task, detailed, id, program, budget: BUDGETS[usize::from(task.limits.exhaustive)] }.answer();
-    let may_hide_state =
-        model.judged_in_deadlock.contains(&id) && !excluded.contains(&Target::BuiltIn(BuiltIn::Deadlock));
-    match (answer, &model.weak_atomic) {
-        (Answer::Proved, Some(source)) => {
-            Answer::Bounded(format!("every sequentially consistent run; the atomic at {source} allows others"))
-        }
-        (Answer::Proved, _) if may_hide_state => {
-            Answer::Bounded("every run in which no thread blocks for good part-way through an update".into())
-        }
-        (answer, _) => answer,
-    }
+    ctl::qualified(&Task { model, ..*task }, id, answer)
 }
 
 struct Inquirer<'i> {
