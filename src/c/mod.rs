@@ -21,6 +21,7 @@ pub mod marks;
 mod options;
 mod probe;
 mod profile;
+pub mod prototypes;
 mod resolve;
 mod roles;
 mod tree;

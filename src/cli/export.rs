@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::{Options, inputs::read_spec, out, signals};
+use super::{Options, inputs::read_spec, out, signals, warn};
 use crate::{
-    down,
+    c, down,
     error::{Diagnostic, Result},
     evidence::{Lessons, proof},
-    integrate, model,
+    extract,
+    integrate::{self, roster::Roster},
+    model,
+    report::Verdict,
     spec::Spec,
     templates::{Generated, NotGenerated},
     up,
@@ -36,6 +39,8 @@ pub enum Annotation {
     Cbmc,
     /// Contracts for Frama-C
     Acsl,
+    /// C that wraps the API and checks at run time what was not proved
+    Monitor,
 }
 
 /// The Promela and the SMV are written only when they are asked for.
@@ -51,10 +56,21 @@ pub fn up(path: &Path, to: Model, options: &Options) -> Result<()> {
 
 pub fn down(path: &Path, to: Annotation, options: &Options) -> Result<()> {
     let spec = read(path, options)?;
+    let Some(&(target, _)) = ANNOTATIONS.get(to as usize) else { return monitor(path, spec, options) };
     let lessons = annotations(&spec, options)?;
-    let [file] =
-        down::render([ANNOTATIONS[to as usize].0], &spec, &lessons, &options.out, options.templates.as_deref());
+    let [file] = down::render([target], &spec, &lessons, &options.out, options.templates.as_deref());
     write_one(file, path, &spec, options)
+}
+
+/// It verifies first, since what is proved of the C as it is now needs no check.
+fn monitor(path: &Path, spec: Spec, options: &Options) -> Result<()> {
+    let extraction = options.timed("extract", || extract::compare(spec, !options.no_reduce))?;
+    let plan = integrate::Options { only: Vec::new(), ..options.plan(Roster::new(&options.engines)?) };
+    let (report, spec) = (integrate::verify(&extraction, &plan)?.report, extraction.written());
+    let is_proved = |id: &str| report.properties.iter().any(|it| it.id == id && it.verdict == Verdict::Proved);
+    let prototypes = c::prototypes::prototypes(&spec.origin)?;
+    let file = down::monitor::render((spec, &prototypes), &is_proved, &options.out, options.templates.as_deref());
+    write_one(file.inspect(|it| warn(&it.1)).map(|it| it.0), path, spec, options)
 }
 
 pub fn annotations(spec: &Spec, options: &Options) -> Result<Lessons> {

@@ -121,7 +121,7 @@ pub fn total(condition: &Expr) -> Expr {
     fold::and(fold::unfold(&defined(condition)), fold::unfold(condition))
 }
 
-fn defined(expr: &Expr) -> Expr {
+pub fn defined(expr: &Expr) -> Expr {
     use BinaryOp::*;
     let compare = |op, value: &Expr, bound: i128| {
         fold::binary(op, fold::cast(value.clone(), &Type::Math), Expr::constant(bound, Type::Math))

@@ -1,4 +1,4 @@
-//! Down: from a spec to annotated C, for CBMC and for Frama-C.
+//! Down: from a spec to annotated C, for CBMC and for Frama-C, and to a run-time monitor.
 //!
 //! Each file includes the user's sources, or copies of them with their loops annotated. But for those loops, nothing
 //! is known of the C but what the spec says: the names of its types, for one, come from `__typeof__`.
@@ -10,6 +10,7 @@ pub(crate) mod client;
 mod copy;
 pub mod heap;
 pub mod loops;
+pub mod monitor;
 mod needs;
 mod obstacles;
 mod order;

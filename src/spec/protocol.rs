@@ -14,6 +14,9 @@ use nom::{
 
 /// A protocol's text starts with this if it runs on across all calls.
 pub const ACROSS_CALLS: &str = "across calls: ";
+/// How the names start of the flag that says that a protocol was broken, and of the variable that follows it.
+pub const ALARM: &str = "strayed_from_";
+pub const STATE: &str = "state_of_";
 const STOP: &str = "STOP";
 const MAX_NESTING: usize = 200;
 

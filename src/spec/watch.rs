@@ -60,6 +60,8 @@ pub enum Tally {
 }
 
 impl Tally {
+    pub const ALL: [Self; 3] = [Self::Calls, Self::Bytes, Self::Cost];
+
     /// How the output's name starts.
     pub fn name(self) -> &'static str {
         match self {
@@ -76,7 +78,7 @@ impl Tally {
         let read = if let ExprKind::Cast(read) = count.kind() { read } else { fold::unwidened(count) };
         let local = &spec.functions[*function].locals[read.as_read()?.local()?];
         let is_it = |it: &Self| local.kind == LocalKind::Output && local.name.starts_with(it.name());
-        Some(([Self::Calls, Self::Bytes, Self::Cost].into_iter().find(is_it)?, count))
+        Some((Self::ALL.into_iter().find(is_it)?, count))
     }
 }
 

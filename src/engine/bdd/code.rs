@@ -2,6 +2,8 @@
 //!
 //! Each bit is an even variable, and the odd one after it is the same bit in the next state.
 
+use std::collections::BTreeSet;
+
 use biodivine_lib_bdd::{Bdd, BddPartialValuation, BddValuation, BddVariable, BddVariableSet, op_function};
 use itertools::Itertools;
 
@@ -13,9 +15,25 @@ const MAX_BITS: usize = 8_000;
 
 pub struct Code {
     variables: BddVariableSet,
-    /// Each cell's first bit, and its values.
-    cells: Vec<(usize, Vec<i32>)>,
+    cells: Vec<Digits>,
     bits: usize,
+}
+
+/// Of one cell.
+struct Digits {
+    values: Vec<i32>,
+    /// The lowest first, unless there is one for each value.
+    bits: Vec<usize>,
+}
+
+impl Digits {
+    fn of(&self, position: usize) -> impl Iterator<Item = (usize, bool)> {
+        let is_unary = self.bits.len() == self.values.len();
+        self.bits
+            .iter()
+            .enumerate()
+            .map(move |(at, &bit)| (bit, if is_unary { at == position } else { position >> at & 1 == 1 }))
+    }
 }
 
 /// The moves of one actor.
@@ -26,20 +44,24 @@ pub struct Relation {
     present: Vec<BddVariable>,
 }
 
-fn width(values: &[i32]) -> usize {
-    values.len().next_power_of_two().ilog2() as usize
-}
-
 fn variable(bit: usize, is_next: bool) -> BddVariable {
     BddVariable::from_index(2 * bit + usize::from(is_next))
 }
 
 impl Code {
     pub fn new(lore: &Lore) -> Option<Self> {
-        let (mut cells, mut bits) =
-            (lore.values.iter().map(|it| (0, Vec::from_iter(it.iter().copied()))).collect_vec(), 0);
-        for cell in lore.order() {
-            (cells[cell].0, bits) = (bits, bits + width(&cells[cell].1));
+        let digits = |values: &BTreeSet<i32>| Digits { values: values.iter().copied().collect(), bits: Vec::new() };
+        let (mut cells, mut bits) = (lore.values.iter().map(digits).collect_vec(), 0);
+        for (cell, value) in lore.order() {
+            let Digits { values, bits: own } = &mut cells[cell];
+            match value {
+                Some(value) => {
+                    own.resize(values.len(), 0);
+                    own[values.binary_search(&value).ok()?] = bits;
+                }
+                None => own.extend((bits..bits + values.len().next_power_of_two().ilog2() as usize).rev()),
+            }
+            bits += if value.is_some() { 1 } else { own.len() };
         }
         (bits <= MAX_BITS).then(|| Self { variables: BddVariableSet::new_anonymous(2 * bits as u16), cells, bits })
     }
@@ -48,19 +70,16 @@ impl Code {
         self.variables.mk_false()
     }
 
-    fn bits_of(&self, cell: Cell) -> std::ops::Range<usize> {
-        self.cells[cell].0..self.cells[cell].0 + width(&self.cells[cell].1)
+    fn bits_of(&self, cell: Cell) -> impl Iterator<Item = usize> {
+        self.cells[cell].bits.iter().copied()
     }
 
     /// `None` if some value has no code.
     pub fn cube(&self, values: impl IntoIterator<Item = (Cell, i32)>, is_next: bool) -> Option<Bdd> {
         let mut clause = BddPartialValuation::empty();
         for (cell, value) in values {
-            let position = self.cells[cell].1.binary_search(&value).ok()?;
-            self.bits_of(cell)
-                .rev()
-                .enumerate()
-                .for_each(|(at, bit)| clause.set_value(variable(bit, is_next), position >> at & 1 == 1));
+            let digits = self.cells[cell].of(self.cells[cell].values.binary_search(&value).ok()?);
+            digits.for_each(|(bit, is_set)| clause.set_value(variable(bit, is_next), is_set));
         }
         Some(self.variables.mk_conjunctive_clause(&clause))
     }
@@ -72,13 +91,11 @@ impl Code {
     /// One of a set of states that can be reached.
     pub fn pick(&self, states: &Bdd) -> Option<Vec<i32>> {
         let bits: BddValuation = states.first_valuation()?;
-        let value = |cell: Cell| {
-            self.cells[cell]
-                .1
-                .get(self.bits_of(cell).fold(0, |sum, bit| 2 * sum + usize::from(bits.value(variable(bit, false)))))
-                .copied()
+        let value = |cell: &Digits| {
+            let fits = |&at: &usize| cell.of(at).all(|(bit, is_set)| bits.value(variable(bit, false)) == is_set);
+            Some(cell.values[(0..cell.values.len()).find(fits)?])
         };
-        (0..self.cells.len()).map(value).collect()
+        self.cells.iter().map(value).collect()
     }
 
     pub fn count(&self, states: &Bdd) -> String {
@@ -92,7 +109,7 @@ impl Code {
 
     /// `None` if the relation cannot say it.
     pub fn pair(&self, relation: &Relation, from: &Bdd, writes: &Values) -> Option<Bdd> {
-        let is_fixed = |cell: Cell| width(&self.cells[cell].1) == 0;
+        let is_fixed = |cell: Cell| self.cells[cell].bits.is_empty();
         writes.iter().all(|it| is_fixed(it.0) || relation.changed.contains(&it.0)).then_some(())?;
         let kept = relation
             .changed

@@ -1,6 +1,6 @@
 //! What has been learnt of a model's moves by playing them: the values of cells, and which go together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -48,14 +48,35 @@ impl Lore {
 
     /// The cells that can change. Those that many threads use come first, and each other with the first thread
     /// that uses it, but for the one that starts them.
-    pub fn order(&self) -> Vec<Cell> {
+    ///
+    /// A count of that one's own, as of the threads that it has started, would have to be remembered all the way down.
+    /// So each of its values has a place of its own, with the thread that the moves which read it are about.
+    pub fn order(&self) -> Vec<(Cell, Option<i32>)> {
+        const FEW_VALUES: usize = 8;
+        let cells_of =
+            |(reads, ways): (&Values, &Vec<Values>)| ways.iter().flatten().chain(reads).map(|it| it.0).collect_vec();
         let mut users = vec![BTreeSet::new(); self.values.len()];
         for (actor, moves) in self.moves.iter().enumerate() {
-            let cells = moves.iter().flat_map(|(reads, ways)| ways.iter().flatten().chain(reads));
-            cells.for_each(|(cell, _)| _ = users[*cell].insert(actor));
+            moves.iter().flat_map(cells_of).for_each(|cell| _ = users[cell].insert(actor));
         }
         let is_hub = |cell: Cell| users[cell].len() > 3.max(self.moves.len() / 2);
-        let place = |&cell: &Cell| (!is_hub(cell)).then(|| (users[cell].range(1..).next().copied(), users[cell].len()));
-        (0..self.values.len()).filter(|&it| self.values[it].len() > 1).sorted_by_key(place).collect()
+        let home = |cell: Cell| users[cell].range(1..).next().copied().filter(|_| !is_hub(cell));
+        let mut homes = BTreeMap::new();
+        for each @ (reads, _) in &self.moves[0] {
+            let about = cells_of(each).into_iter().filter_map(home).max();
+            homes.extend(about.into_iter().flat_map(|home| reads.iter().map(move |&read| (read, home))));
+        }
+        let parts = self.values.iter().enumerate().filter(|(_, it)| it.len() > 1).flat_map(|(cell, values)| {
+            let has_homes = values.iter().filter_map(|&it| homes.get(&(cell, it))).unique().count() > FEW_VALUES;
+            match has_homes && users[cell].iter().all(|&it| it == 0) {
+                true => values.iter().map(|&it| (cell, Some(it))).collect(),
+                false => vec![(cell, None)],
+            }
+        });
+        let place = |&(cell, value): &(Cell, Option<i32>)| {
+            let home = value.map_or(home(cell), |it| homes.get(&(cell, it)).copied());
+            (!is_hub(cell)).then_some((home, users[cell].len()))
+        };
+        parts.sorted_by_key(place).collect()
     }
 }

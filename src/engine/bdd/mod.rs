@@ -96,6 +96,9 @@ fn reachability(task: &Task) -> Result<Vec<Evidence>, String> {
     let export = Export::unwritten(task, |it| {
         it.variant == Variant::Plain && matches!(it.check, Check::Reaches(..) | Check::DeadlockFree)
     })?;
+    if export.queries().is_empty() {
+        return Ok(Vec::new());
+    }
     let (board, budget) = (Board::new(&export.system), budget(task.limits));
     let space = Space::new(&board, &budget).ok_or(TOO_LARGE)?;
     let outcome = |position: usize| {

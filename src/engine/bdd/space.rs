@@ -100,27 +100,20 @@ impl<'s> Space<'s> {
         self.budget.spend(&relation.pairs).map(|()| unsaid)
     }
 
-    /// Each actor in turn moves as far as it can alone, which takes few rounds where threads seldom meet.
     fn grow(&mut self, lore: &mut Lore) -> Option<()> {
-        let mut idle = 0;
-        for actor in (0..self.actors.len()).cycle() {
+        saturate(self.actors.len(), |actor| {
             let (mut fresh, layers) = (self.reached.clone(), self.layers.len());
             loop {
                 self.cover(lore, actor, &fresh)?;
                 fresh = self.code.after(&self.actors[actor].relation, &fresh).and_not(&self.reached);
                 self.budget.spend(&self.reached)?;
                 if fresh.is_false() {
-                    break;
+                    return Some(self.layers.len() > layers);
                 }
                 self.reached = self.reached.or(&fresh);
                 self.layers.push((actor, fresh.clone()));
             }
-            idle = if self.layers.len() > layers { 1 } else { idle + 1 };
-            if idle >= self.actors.len() {
-                break;
-            }
-        }
-        Some(())
+        })
     }
 
     fn cover(&mut self, lore: &mut Lore, actor: usize, states: &Bdd) -> Option<()> {
@@ -150,21 +143,17 @@ impl<'s> Space<'s> {
 
     /// Adds to `goals` each state from which moves lead to one, if each actor moves only from where it `may`.
     pub fn reaching(&self, mut goals: Bdd, may: impl Fn(usize) -> Bdd) -> Bdd {
-        let mut idle = 0;
-        for (index, actor) in self.actors.iter().enumerate().rev().cycle() {
-            let (mut fresh, sources) = (goals.clone(), may(index));
+        saturate(self.actors.len(), |actor| {
+            let (mut fresh, sources, mut has_grown) = (goals.clone(), may(actor), false);
             loop {
-                fresh = self.code.before(&actor.relation, &fresh).and(&sources).and_not(&goals);
-                if self.budget.spend(&goals).is_none() || fresh.is_false() {
-                    break;
+                fresh = self.code.before(&self.actors[actor].relation, &fresh).and(&sources).and_not(&goals);
+                self.budget.spend(&goals)?;
+                if fresh.is_false() {
+                    return Some(has_grown);
                 }
-                (goals, idle) = (goals.or(&fresh), 0);
+                (goals, has_grown) = (goals.or(&fresh), true);
             }
-            idle += 1;
-            if idle >= self.actors.len() || self.budget.lasts().is_none() {
-                break;
-            }
-        }
+        });
         goals
     }
 
@@ -184,6 +173,20 @@ impl<'s> Space<'s> {
         }
         (at == 0).then(|| moves.into_iter().rev().flatten().collect())
     }
+}
+
+/// Each actor in turn moves as far as it can alone, and says whether that gave news, until none does. The turns go to
+/// and fro, so that a chain of threads that wait for each other is followed in one round, whichever way it runs.
+fn saturate(actors: usize, mut work: impl FnMut(usize) -> Option<bool>) -> Option<()> {
+    let (mut is_done, mut turns) = (vec![false; actors], (0..actors).chain((0..actors).rev()).cycle());
+    while is_done.contains(&false) {
+        let actor = turns.find(|&it| !is_done[it])?;
+        if work(actor)? {
+            is_done.fill(false);
+        }
+        is_done[actor] = true;
+    }
+    Some(())
 }
 
 fn applied(state: &[i32], writes: &Values) -> Vec<i32> {

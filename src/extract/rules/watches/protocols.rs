@@ -13,7 +13,7 @@ use crate::{
     requirements::{Formula, Term},
     spec::{
         BinaryOp, CaseId, Expr, FunctionId, NOTED, Place, Source, Type, c_name, fold,
-        protocol::{Offers, Protocol},
+        protocol::{self, Offers, Protocol},
     },
 };
 
@@ -42,7 +42,7 @@ pub struct Taken {
 impl Watcher<'_> {
     pub(super) fn strays(&mut self, function: Option<FunctionId>, text: &str, source: &Source) -> Binding<Noted> {
         let follower = self.follow(function, text, source)?;
-        let alarm = self.global(&format!("strayed_from_{}", identifier(parse(text)?.name)), Type::Bool, source);
+        let alarm = self.global(&format!("{}{}", protocol::ALARM, identifier(parse(text)?.name)), Type::Bool, source);
         for Taken { case, strays, detour, .. } in follower.calls.iter().filter(|it| !it.strays.is_false()) {
             match detour {
                 Some(at) => self.detours[*at].stores.push((alarm.clone(), fold::or(alarm.read(), strays.clone()))),
@@ -98,7 +98,7 @@ impl Watcher<'_> {
             self.symbols.require_function(&Term::code(callee, 0))?;
             sites.extend(self.sites(function, callee, is_tested)?.into_iter().map(|(case, it)| (case, callee, it)));
         }
-        let name = format!("state_of_{}", identifier(protocol.name));
+        let name = format!("{}{}", protocol::STATE, identifier(protocol.name));
         let variable = (states.len() > 1).then(|| match function {
             Some(function) => self.local(function, &name, STATE),
             None => self.global(&name, STATE, source),
