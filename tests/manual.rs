@@ -53,6 +53,11 @@ fn the_readme_is_true() {
 }
 
 #[test]
+fn the_page_on_time_is_true() {
+    follow("docs/over-time.md", &checkout());
+}
+
+#[test]
 fn the_tutorial_leads_to_a_gate() {
     let project =
         Project::new(&[("third_party/bimap/examples/ci/github.yml", include_str!("../examples/ci/github.yml"))]);

@@ -19,6 +19,7 @@ mod interrupts;
 mod manual;
 mod mutation;
 mod native;
+mod over_time;
 mod project;
 mod proofs;
 mod reports;

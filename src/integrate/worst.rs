@@ -80,16 +80,14 @@ fn ask(spec: &Spec, id: RuleId, claim: Expr, limits: &Limits) -> Merged {
     let (model, limits) =
         (&Model::new(&spec, questions), &Limits { exhaustive: false, seeks_all: false, ..limits.clone() });
     let task = Task { spec: &spec, model, questions, limits, lessons: &Lessons::default(), templates: None };
-    let glanced = sliced::answer(&Task { limits: &Limits { is_glance: true, ..limits.clone() }, ..task });
+    let glance = || sliced::answer(&Task { limits: &Limits { is_glance: true, ..limits.clone() }, ..task });
     let merged = |evidence: Vec<Evidence>| {
         let own: Vec<_> = evidence.into_iter().filter(|it| it.question == questions[0]).map(|it| ("", it)).collect();
         Merged::of(&Vec::from_iter(&own))
     };
-    match merged(glanced) {
-        settled if matches!(settled.verdict, Verdict::Violated | Verdict::Proved) => settled,
-        _ => match merged(prove::check(&task).0) {
-            proved if proved.verdict == Verdict::Proved => proved,
-            _ => merged(sliced::answer(&task)),
-        },
-    }
+    let refined = || prove::refine(&Task { lessons: &prove::check(&task).1, ..task }).0;
+    let ways: [&dyn Fn() -> Vec<Evidence>; 3] = [&glance, &|| prove::check(&task).0, &refined];
+    let mut answers = ways.into_iter().map(|way| merged(way()));
+    let is_settled = |it: &Merged| it.verdict == Verdict::Proved || it.findings.iter().any(|it| it.run.is_some());
+    answers.find(is_settled).unwrap_or_else(|| merged(sliced::answer(&task)))
 }

@@ -66,7 +66,7 @@ impl Relation {
                 stored.reduce(Range::join).filter(|_| variable.range == Control::RANGE).unwrap_or(variable.range);
             cells.extend(variable.initial.iter().enumerate().map(|(at, initial)| Cell {
                 name: if variable.is_array { format!("{}#{at}", variable.name) } else { format!("{}#", variable.name) },
-                bits: (width(range) + 1).min(32),
+                bits: (width(range) + 1).clamp(2, 32),
                 initial: word(initial.range.low),
                 stores: Vec::new(),
             }));

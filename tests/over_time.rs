@@ -1,0 +1,76 @@
+//! Behaviour over time: formulas, delivery, protocols, resources, plants and monitors.
+
+mod formulas;
+mod monitor;
+mod plants;
+
+use serde_json::Value;
+
+use crate::common::{Project, property, verdict};
+
+const ON_THE_MODEL: &str = "src/api.c req.md --engines prove,explore";
+
+fn verdicts<'r>(report: &'r Value, ids: &str) -> Vec<&'r str> {
+    ids.split(' ').map(|id| verdict(report, id)).collect()
+}
+
+#[test]
+fn threads_that_take_turns_make_progress_until_one_keeps_the_turn() {
+    let project = Project::example("turns");
+    assert_eq!(verdicts(&project.report(ON_THE_MODEL), "R1 R2 R3 R4 R5"), ["proved"; 5]);
+
+    project.edit("src/api.c", "turn = 1 - me;", "turn = 1;");
+    let report = project.report(ON_THE_MODEL);
+    assert_eq!(verdicts(&report, "R1 R2 R3 R4"), ["proved", "violated", "proved", "violated"]);
+    assert!(property(&report, "R2")["trace"].to_string().contains("all this repeats for ever"));
+}
+
+#[test]
+fn the_bakery_is_proved_by_induction() {
+    let report = Project::example("bakery").report(&format!("{ON_THE_MODEL} --only R1"));
+    let rule = property(&report, "R1");
+    assert_eq!((&rule["verdict"], &rule["certificate"]["method"]), (&"proved".into(), &"induction".into()), "{rule}");
+}
+
+#[test]
+fn diagrams_take_over_where_a_search_is_cut_short() {
+    let report = Project::example("philosophers").report("src/api.c req.md -DSEATS=9 --only R1 --engines builtin");
+    let evidence = property(&report, "R1")["evidence"].as_array().unwrap().iter();
+    let said: Vec<_> = evidence.map(|it| format!("{} {}", it["engine"], it["verdict"]).replace('"', "")).collect();
+    assert_eq!(said, ["explore bounded", "bdd proved"]);
+}
+
+#[test]
+fn an_item_that_is_doubled_lost_or_overtaken_is_found() {
+    let faults = [
+        ("count--;", "count -= count > 1;"),
+        ("bool has_room = count < SLOTS;", "bool has_room = true; count -= count == SLOTS;"),
+        ("slots[first];\n        first = (first + 1) % SLOTS;", "slots[count - 1];"),
+    ];
+    let only = format!("{ON_THE_MODEL} --only R1");
+    assert_eq!(verdict(&Project::example("mailbox").report(&only), "R1"), "bounded");
+    for (right, wrong) in faults {
+        let project = Project::example("mailbox");
+        project.edit("src/api.c", right, wrong);
+        assert_eq!(verdict(&project.report(&only), "R1"), "violated", "{wrong}");
+    }
+}
+
+#[test]
+fn a_limit_comes_with_the_worst_case() {
+    let project = Project::example("modem");
+    let worst = |report: &Value, id| {
+        let case = &property(report, id)["worst_cases"][0];
+        (verdict(report, id).to_string(), case["value"].as_u64(), case["proved"] == true, case["trace"] != Value::Null)
+    };
+    let report = project.report(ON_THE_MODEL);
+    assert_eq!(verdict(&report, "R1"), "proved");
+    assert_eq!(worst(&report, "R2"), ("proved".into(), Some(3), true, true));
+    assert_eq!(worst(&report, "R3"), ("proved".into(), Some(45), true, true));
+
+    project.edit("src/api.c", "TRIES 3", "TRIES 5");
+    project.edit("src/api.c", "modem_off();\n    return", "if (status == 0)\n        modem_off();\n    return");
+    let report = project.report(ON_THE_MODEL);
+    assert_eq!(verdict(&report, "R1"), "violated");
+    assert_eq!(worst(&report, "R3"), ("violated".into(), Some(61), true, true));
+}
