@@ -166,3 +166,13 @@ fn c_is_read_in_any_encoding_and_under_any_name() {
         assert_eq!((verdict(&report, "R1"), &report["verdict"]), ("proved", &json!("pass")));
     }
 }
+
+#[test]
+fn a_lead_in_that_narrows_an_assumption_is_not_dropped() {
+    let code = "#include <stdlib.h>\nvoid f(void) { free(malloc(1)); }\nvoid g(void) { free(malloc(1)); }\n";
+    let document = "# Assumptions\n\nFor `f`:\n\n- Allocation never fails.\n";
+    let project = Project::new(&[("api.c", code), ("req.md", document)]);
+    let report = project.report("api.c req.md --engines explore");
+    let unread = report["properties"].as_array().unwrap().iter().filter(|it| it["verdict"] == "unread");
+    assert_eq!(Vec::from_iter(unread.map(|it| &it["text"])), ["For `f`:"]);
+}

@@ -74,3 +74,37 @@ fn a_limit_comes_with_the_worst_case() {
     assert_eq!(verdict(&report, "R1"), "violated");
     assert_eq!(worst(&report, "R3"), ("violated".into(), Some(61), true, true));
 }
+
+#[test]
+fn a_fault_that_needs_no_spurious_wake_up_comes_first() {
+    let code = r#"#include <pthread.h>
+#include <stdbool.h>
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t taken = PTHREAD_COND_INITIALIZER;
+static int slot;
+static bool is_full;
+bool give(int item) {
+    pthread_mutex_lock(&lock);
+    bool has_room = !is_full;
+    if (has_room) {
+        slot = item, is_full = true;
+        pthread_cond_wait(&taken, &lock);
+        is_full = false;
+    }
+    pthread_mutex_unlock(&lock);
+    return has_room;
+}
+bool give_seven(void) { return give(7); }
+bool take(int *item) {
+    pthread_mutex_lock(&lock);
+    bool has_any = is_full;
+    if (has_any) *item = slot, pthread_cond_signal(&taken);
+    pthread_mutex_unlock(&lock);
+    return has_any;
+}
+"#;
+    let rule = "- R1: Each `item` accepted by `give` shall be delivered by `take` exactly once.";
+    let report = Project::new(&[("src/api.c", code), ("req.md", rule)]).report(&format!("{ON_THE_MODEL} --only R1"));
+    let trace = property(&report, "R1")["trace"].to_string();
+    assert!(trace.contains("take()") && !trace.contains("spuriously") && !trace.contains("give_seven"), "{trace}");
+}

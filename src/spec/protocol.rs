@@ -40,6 +40,8 @@ enum Node<'t> {
 
 /// The calls and returns that are offered at some moment, by their positions.
 pub type Offers = BTreeSet<usize>;
+/// Says whether a condition on the last call's result holds.
+pub type Holds<'h> = &'h dyn Fn(&str) -> bool;
 
 impl<'t> Protocol<'t> {
     pub fn parse(text: &'t str) -> Result<Self, String> {
@@ -116,7 +118,7 @@ impl<'t> Protocol<'t> {
         self.tests_from(self.calls(offers, callee).into_iter().map(|(_, next)| next))
     }
 
-    pub fn after(&self, offers: &Offers, callee: &str, holds: &dyn Fn(&str) -> bool) -> Offers {
+    pub fn after(&self, offers: &Offers, callee: &str, holds: Holds) -> Offers {
         self.offers_from(self.calls(offers, callee).into_iter().map(|(_, next)| next), holds)
     }
 
@@ -130,12 +132,12 @@ impl<'t> Protocol<'t> {
         reached.filter_map(|at| if let Node::When(it, _) = self.nodes[at] { Some(it) } else { None }).unique().collect()
     }
 
-    fn offers_from(&self, starts: impl IntoIterator<Item = usize>, holds: &dyn Fn(&str) -> bool) -> Offers {
+    fn offers_from(&self, starts: impl IntoIterator<Item = usize>, holds: Holds) -> Offers {
         let reached = self.before_any_call(starts, holds).into_iter();
         reached.filter(|&at| matches!(self.nodes[at], Node::Call { .. } | Node::Return(_))).collect()
     }
 
-    fn before_any_call(&self, starts: impl IntoIterator<Item = usize>, holds: &dyn Fn(&str) -> bool) -> Offers {
+    fn before_any_call(&self, starts: impl IntoIterator<Item = usize>, holds: Holds) -> Offers {
         let (mut pending, mut reached) = (Vec::from_iter(starts), BTreeSet::new());
         while let Some(at) = pending.pop() {
             match &self.nodes[at] {

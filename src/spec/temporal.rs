@@ -49,6 +49,8 @@ pub enum Bond {
     Release,
 }
 
+type Operator = (Option<Paths>, Tense);
+
 /// The loosest first.
 const CONNECTIVES: [(&str, Connective); 5] = [
     ("<->", Connective::Same),
@@ -244,7 +246,7 @@ fn starts_operand(text: &str) -> bool {
 }
 
 /// The operators that the text's first word is made of, as `AG` and `GF` are, if an operand follows.
-fn prefixes(text: &str) -> Option<(Vec<(Option<Paths>, Tense)>, &str)> {
+fn prefixes(text: &str) -> Option<(Vec<Operator>, &str)> {
     let (mut rest, mut operators) = (text, Vec::new());
     loop {
         let paths = PATHS.iter().find(|(symbol, _)| rest.starts_with(symbol));

@@ -1,4 +1,4 @@
-//! The PAT and FDR adapters, on shell scripts that print what those tools would.
+//! The PAT, FDR and NuSMV adapters, on shell scripts that print what those tools would.
 
 use std::{
     fs,
@@ -9,7 +9,7 @@ use std::{
 };
 
 use bimap::{
-    engine::{Engine, Task, explore, fdr::Fdr, pat::Pat},
+    engine::{Engine, Task, explore, fdr::Fdr, nusmv::NuSmv, pat::Pat},
     evidence::{Answer, Evidence},
     limits::Limits,
     spec::{Actor, BuiltIn, Question, RuleId, interpret::Machine},
@@ -259,4 +259,22 @@ fn verify_finds_the_tools_through_the_environment() {
         let evidence = report["properties"][0]["evidence"].as_array().unwrap();
         assert!(evidence.iter().any(|it| it["engine"] == engine && it["verdict"] == "violated"), "{report}");
     }
+}
+
+#[test]
+fn a_trace_of_nusmv_lists_only_the_inputs_that_change() {
+    let code = "static int n;\nvoid up(_Bool is_big) { if (n < 3) n += 1 + is_big; }";
+    let subject = Subject::from_text(code, "- R1: `n` shall never exceed 3.\n- R2: `n` shall never exceed 4.");
+    let (system, file) = bimap::up::export(Target::Smv, &subject.model, &subject.limits, None).ok().unwrap();
+    assert!(file.text.contains("INVARSPEC !bad_R1\n"));
+    let call = system.processes[0].transitions.iter().map(|it| format!("-> Input: 1.3 <-\n  event = {}#0\n", it.event));
+    let call = call.map(|it| it + "-> State: 1.3 <-\n  variant = Plain\n").join("");
+    let start = "-> Input: 1.2 <-\n  event = start_plain\n  in_is_big = 1\n-> State: 1.2 <-\n";
+    let printed = format!("-- invariant !bad_R1  is false\n{start}{call}{call}-- invariant !bad_R2  is true\n");
+    let tool = Tool::new(r#"cat "$here/printed""#).with("printed", &printed);
+    let evidence = NuSmv { path: tool.path() }.check(&subject.task()).unwrap();
+    let rules =
+        evidence.iter().filter(|it| matches!(it.question, Question::Rule(_))).map(|it| &it.answer).collect_vec();
+    assert!(matches!(rules[..], [Answer::Violated(_), Answer::Bounded(_)]), "{rules:?}");
+    assert!(evidence.iter().any(|it| it.answer == Answer::Unknown("NuSMV did not answer this".into())));
 }

@@ -12,6 +12,7 @@ use crate::{
         execute::Stop,
         menu::{Menu, Picker},
         mover::{Company, Mover, Outcome, Script},
+        roll::Woken,
         table::Key,
     },
     evidence::Target,
@@ -26,6 +27,7 @@ const MAX_PLACES: usize = 32;
 const MAX_TOLD: usize = 1_024;
 
 pub type NodeId = usize;
+type State<W> = (Box<[u32]>, <W as Watcher>::Memory, Fate);
 
 pub trait Watcher {
     type Memory: Clone + Default + Eq + Hash;
@@ -45,6 +47,8 @@ pub struct Deed<'d> {
     pub called: Option<FunctionId>,
     pub told: &'d [(Told, i128)],
     pub has_returned: bool,
+    /// It wakes with no signal.
+    pub is_spurious: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -92,7 +96,7 @@ pub struct Graph<'g, 'p, 'm, W: Watcher> {
     menu: &'g Menu,
     /// How many clients there are, unless one is all that there can be.
     clients: Option<usize>,
-    states: IndexSet<(Box<[u32]>, W::Memory, Fate), foldhash::fast::FixedState>,
+    states: IndexSet<State<W>, foldhash::fast::FixedState>,
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
     steps: Vec<Step>,
@@ -110,7 +114,7 @@ impl<'g, 'p, 'm, W: Watcher> Graph<'g, 'p, 'm, W> {
     /// Breadth first, until the edges and the mover's work come to `budget`.
     pub fn new(mut mover: Mover<'p, 'm>, menu: &'g Menu, watcher: &W, budget: u64, limits: &Limits) -> Self {
         let (spec, first) = (&mover.program.model.spec, mover.start());
-        let start = Deed { place: 0, called: None, told: &mover.log.told, has_returned: false };
+        let start = Deed { place: 0, called: None, told: &mover.log.told, has_returned: false, is_spurious: false };
         let memory = watcher.after(&Default::default(), &start).unwrap_or_default();
         let mut graph = Self {
             clients: (!super::super::has_one_client(spec)).then(|| mover.clients - spec.interrupt_depth()),
@@ -215,7 +219,7 @@ impl<'g, 'p, 'm, W: Watcher> Graph<'g, 'p, 'm, W> {
                     continue;
                 }
             };
-            let deed = Deed { place, called: *called, told, has_returned: *has_returned };
+            let deed = Deed { place, called: *called, told, has_returned: *has_returned, is_spurious: is_asleep };
             let Some(memory) = watcher.after(&memory, &deed) else { continue };
             let weak = |fails| u64::from(told.contains(&(Told::WeakFailure, fails))) << (MAX_PLACES + place);
             let (demands, meets) = (weak(1), weak(0) | 1 << place);
@@ -228,7 +232,7 @@ impl<'g, 'p, 'm, W: Watcher> Graph<'g, 'p, 'm, W> {
     }
 
     /// One for each way in which the step's signals can pick their sleepers.
-    fn successors(&mut self, state: &[u32], place: usize, step: usize) -> Vec<(Vec<u32>, Vec<(usize, i128)>)> {
+    fn successors(&mut self, state: &[u32], place: usize, step: usize) -> Vec<(Vec<u32>, Woken)> {
         let (mut picker, mut found) = (Picker::in_turn(), Vec::new());
         while found.is_empty() || picker.advance() {
             let (mut next, mut woken) = (state.to_vec(), Vec::new());
@@ -267,7 +271,7 @@ impl<'g, 'p, 'm, W: Watcher> Graph<'g, 'p, 'm, W> {
         self.met_large_number |= has_large_number(&self.mover);
     }
 
-    fn link(&mut self, source: NodeId, to: (Box<[u32]>, W::Memory, Fate), mover: Option<(u8, u32)>) -> &mut Edge {
+    fn link(&mut self, source: NodeId, to: State<W>, mover: Option<(u8, u32)>) -> &mut Edge {
         let ((target, is_new), id) = (self.states.insert_full(to), self.edges.len());
         if is_new {
             self.nodes.push(Node { parent: Some(id), depth: self.nodes[source].depth + 1, ..Node::default() });

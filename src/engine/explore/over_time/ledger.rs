@@ -15,6 +15,8 @@ use crate::{
 const MAX_OWED: usize = 300;
 
 pub struct Ledger<'s> {
+    /// Runs with a spurious wake-up are left out.
+    pub is_calm: bool,
     pub spec: &'s Spec,
     pub delivery: &'s Delivery,
     pub tags: [i128; 2],
@@ -68,6 +70,7 @@ impl Watcher for Ledger<'_> {
     type Memory = Account;
 
     fn after(&self, account: &Account, deed: &Deed) -> Option<Account> {
+        (!self.is_calm || !deed.is_spurious).then_some(())?;
         let is_ending = deed.called.is_some_and(|it| self.spec.functions[it].role == Role::Destructor);
         (!is_ending && !account.is_wrong).then_some(())?;
         let (mut next, place, [first, second]) = (account.clone(), 1 << deed.place, self.tags);

@@ -33,8 +33,8 @@ use crate::{
     model::Model,
     replay::{self, Lasso},
     spec::{
-        Delivery, Expr, FunctionId, Question, Rule, RuleId, Spec, arithmetic::pointer::OPAQUE_SAMPLES, fold,
-        temporal::Temporal, text::Printer,
+        Delivery, Exit, Expr, FunctionId, Question, Role, Rule, RuleId, Source, Spec,
+        arithmetic::pointer::OPAQUE_SAMPLES, fold, temporal::Temporal, text::Printer,
     },
 };
 
@@ -53,8 +53,16 @@ pub fn check(task: &Task, detailed: &Spec, id: RuleId) -> Answer {
         return Answer::Unknown(reason.clone());
     }
     let program = &Program::new(model, &Sharing::new(&model.spec), task.limits.deadline);
-    let answer =
-        Inquirer { task, detailed, id, program, budget: BUDGETS[usize::from(task.limits.exhaustive)] }.answer();
+    let inquirer =
+        Inquirer { task, detailed, id, program, budget: BUDGETS[usize::from(task.limits.exhaustive)], is_calm: false };
+    let mut answer = inquirer.answer();
+    // The shortest way to lose an item is often a spurious wake-up, which would hide a fault that needs none.
+    if let (Answer::Violated(findings), Rule::Delivery(_)) = (&mut answer, task.spec.rule(id))
+        && task.spec.has_waits()
+        && let Answer::Violated(plainer) = (Inquirer { is_calm: true, ..inquirer }).answer()
+    {
+        findings.splice(..0, plainer);
+    }
     ctl::qualified(&Task { model, ..*task }, id, answer)
 }
 
@@ -64,6 +72,8 @@ struct Inquirer<'i> {
     id: RuleId,
     program: &'i Program<'i>,
     budget: u64,
+    /// A search for delivery leaves out spurious wake-ups.
+    is_calm: bool,
 }
 
 /// What one graph shows.
@@ -77,7 +87,10 @@ impl Inquirer<'_> {
     fn answer(&self) -> Answer {
         let (spec, mut tips, none) = (self.task.spec, Tips::default(), Tips::default());
         self.task.lessons.runs.iter().for_each(|run| tips.learn(run));
-        let (all, most) = (spec.functions.keys().collect_vec(), self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS));
+        let (all, most) = (
+            spec.functions.keys().filter(|&it| !self.hands_over_unseen(it)).collect_vec(),
+            self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS),
+        );
         let (mut answer, mut used_samples, mut most) = (None, true, if has_one_client(spec) { 1 } else { most });
         for (breadth, clients) in iproduct!([Breadth::Narrow, Breadth::Wide], 1..=most) {
             if clients > most
@@ -103,6 +116,23 @@ impl Inquirer<'_> {
             }
         }
         answer.unwrap_or_else(|| Answer::Unknown("no search answers this".into()))
+    }
+
+    /// Whether it has inlined a function of the rule about delivery, whose items would then pass uncounted.
+    fn hands_over_unseen(&self, id: FunctionId) -> bool {
+        let (spec, Rule::Delivery(delivery)) = (self.detailed, self.task.spec.rule(self.id)) else { return false };
+        let has_inlined = |named: FunctionId| {
+            let (start, cases) = (&spec.functions[named].source, spec.cases_of(named));
+            let end = cases
+                .filter(|(_, it)| it.exit == Exit::Return && it.source.file == start.file)
+                .map(|(_, it)| it.source.line)
+                .max();
+            let is_inside = |it: &Source| it.file == start.file && start.line < it.line && Some(it.line) <= end;
+            spec.cases_of(id).any(|(_, case)| is_inside(&case.source))
+        };
+        spec.functions[id].role == Role::Api
+            && delivery.handovers().all(|it| it.function != id)
+            && delivery.handovers().any(|it| has_inlined(it.function))
     }
 
     fn graph<'g, W: Watcher>(&self, watcher: &W, menu: &'g Menu, clients: usize) -> Graph<'g, '_, '_, W> {
@@ -197,7 +227,8 @@ impl Inquirer<'_> {
         let stand_out = breadth == Breadth::Narrow && ty.representation().bits >= 8 && delivery.callback.is_none();
         delivery.inlets.iter().filter(|_| stand_out).for_each(|it| menu.offer_items(self.program.model, it, &items));
         let tags = if stand_out || ty.is_pointer() { [items[1], items[2]] } else { [1, 2] };
-        let mut graph = self.graph(&Ledger { spec: self.task.spec, delivery, tags }, &menu, clients);
+        let mut graph =
+            self.graph(&Ledger { spec: self.task.spec, delivery, tags, is_calm: self.is_calm }, &menu, clients);
         let (wrong, hopeless) = ((0..graph.nodes.len()).find(|&it| graph.memory(it).is_wrong), graph.hopeless());
         let spread = hopeless.iter().copied().step_by(hopeless.len() / MAX_PLAYED + 1);
         let found = wrong.into_iter().chain(hopeless.iter().copied().take(MAX_PLAYED)).chain(spread).find_map(|node| {

@@ -23,6 +23,7 @@ use crate::{
 };
 
 pub type StateId = usize;
+type Arguments = Vec<i128>;
 
 /// One way in which a call can go.
 pub struct Way {
@@ -40,7 +41,7 @@ pub struct Controller<'c, 'm> {
     menus: Rc<[Menu; 2]>,
     /// Told apart only by what matters, each with one state of the whole spec that it stands for.
     states: IndexMap<Vec<u32>, Machine<'c>>,
-    known: HashMap<(StateId, Option<Vec<i128>>), Rc<[Way]>>,
+    known: HashMap<(StateId, Option<Arguments>), Rc<[Way]>>,
     /// Some call waits for another, or was not followed to its end.
     pub has_stalled: bool,
 }

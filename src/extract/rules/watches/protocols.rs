@@ -13,7 +13,7 @@ use crate::{
     requirements::{Formula, Term},
     spec::{
         BinaryOp, CaseId, Expr, FunctionId, NOTED, Place, Source, Type, c_name, fold,
-        protocol::{self, Offers, Protocol},
+        protocol::{self, Holds, Offers, Protocol},
     },
 };
 
@@ -191,7 +191,7 @@ impl Follower {
     }
 
     /// The number of the state that follows, by each of the `open` tests, given those that have `passed`.
-    fn decide(&self, open: &[&(&str, Expr)], passed: &[&str], after: &dyn Fn(&dyn Fn(&str) -> bool) -> Offers) -> Expr {
+    fn decide(&self, open: &[&(&str, Expr)], passed: &[&str], after: &dyn Fn(Holds) -> Offers) -> Expr {
         let Some(((test, holds), rest)) = open.split_first() else {
             let number = self.states.get_index_of(&after(&|test| passed.contains(&test))).unwrap_or_default();
             return Expr::constant(number as i128, STATE);
