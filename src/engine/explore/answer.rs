@@ -90,15 +90,17 @@ pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> 
         }
         _ => conclude(task, question, &excluded)
             .or_else(|| doubt(task, haul, question, coverage).map(Answer::Unknown))
-            .unwrap_or_else(|| Answer::Bounded(bounds(task, question, coverage))),
+            .unwrap_or_else(|| Answer::Bounded(bounds(task, haul, question, coverage))),
     };
     asked.map(|&question| Evidence { question, side: Side::Model, scope: None, answer: answer(question) }).collect()
 }
 
-fn bounds(task: &Task, question: Question, coverage: &Coverage) -> String {
+fn bounds(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> String {
     let follows_links = matches!(question, Question::Rule(id) if task.spec.rule(id).follows_links());
     let lists = follows_links.then(|| format!("; lists of more than {MAX_NODES} nodes were not judged"));
-    coverage.in_words.clone() + &lists.unwrap_or_default()
+    let had_false_alarms = haul.unconfirmed.iter().any(|it| it.question(task.model) == Some(question));
+    let alarms = had_false_alarms.then_some("; of the runs in which the call writes nothing, only some were judged");
+    coverage.in_words.clone() + &lists.unwrap_or_default() + alarms.unwrap_or_default()
 }
 
 /// Why finding no violation says too little to be called `bounded`.

@@ -21,6 +21,8 @@ const MAX_FAR_ATTEMPTS: u32 = 3;
 const MAX_FINDINGS: usize = 20;
 /// Where all findings are sought, a run that shows a known one again is a failed attempt, and there are so many times more.
 const PERSISTENCE: u32 = 10;
+/// For a rule whose monitor is meant to raise false alarms, many of which may come before a true one.
+const MAX_WARY_ATTEMPTS: u32 = 1_000;
 
 pub struct Haul<'t> {
     task: &'t Task<'t>,
@@ -130,6 +132,11 @@ impl<'t> Haul<'t> {
     }
 
     fn most_attempts(&self, target: Target, at: Frame) -> u32 {
+        let model = self.task.model;
+        let is_wary = matches!(target.question(model), Some(Question::Rule(it)) if model.overcautious.contains(&it));
+        if is_wary && !self.runs.contains_key(&target) {
+            return MAX_WARY_ATTEMPTS;
+        }
         MAX_ATTEMPTS * if at == Frame::NOWHERE && self.may_show_more(target) { PERSISTENCE } else { 1 }
     }
 
