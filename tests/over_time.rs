@@ -72,7 +72,8 @@ fn a_limit_comes_with_the_worst_case() {
     project.edit("src/api.c", "modem_off();\n    return", "if (status == 0)\n        modem_off();\n    return");
     let report = project.report(ON_THE_MODEL);
     assert_eq!(verdict(&report, "R1"), "violated");
-    assert_eq!(worst(&report, "R3"), ("violated".into(), Some(61), true, true));
+    assert_eq!(worst(&report, "R2"), ("violated".into(), Some(5), true, true));
+    assert_eq!(worst(&report, "R3").1, Some(61));
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::{
 
 impl Lowering<'_> {
     pub(super) fn declare_formulas(&mut self) {
-        for &rule in self.model.formulas.iter().filter(|it| !self.model.declined.contains_key(it)) {
+        for &rule in self.model.formulas.iter().filter(|it| !self.model.declined.contains_key(it)).sorted() {
             let (Rule::Temporal(formula), requirement) =
                 (self.spec.rule(rule), &self.spec.requirements[rule.requirement])
             else {
