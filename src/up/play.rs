@@ -1,6 +1,6 @@
 //! Plays a [`System`] on numbers, and notes which cells each outcome depends on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 use itertools::Itertools;
@@ -16,8 +16,8 @@ pub type Cell = usize;
 /// Cells with their values, in rising order of cell.
 pub type Values = Vec<(Cell, i32)>;
 
-/// A move with more steps than this, or more ways to go, is left part-way and goes on as another.
-const MAX_FUSED: usize = 64;
+/// A move with more steps than this, in all its ways, ends the run as out of range.
+const MAX_STEPS: usize = 4_096;
 
 /// One way in which a move can go.
 pub struct Way {
@@ -107,11 +107,20 @@ impl<'s> Board<'s> {
     /// The cells that decide how the actor can move, and each way. A move goes on while no other thread may come between.
     pub fn moves(&self, state: &[i32], actor: usize) -> (Values, Vec<Way>) {
         let (mut play, mut ways) = (Play::new(self, state, actor), Vec::new());
-        let mut pending = vec![(BTreeMap::new(), Vec::new())];
-        while let Some((writes, labels)) = pending.pop() {
+        let (mut pending, mut seen) = (vec![(BTreeMap::new(), Vec::new())], BTreeSet::new());
+        while let Some((mut writes, labels)) = pending.pop() {
             let before = pending.len();
             play.writes.clone_from(&writes);
-            let goes_on = labels.is_empty() || (labels.len().max(before + ways.len()) < MAX_FUSED && play.keeps_turn());
+            let mut goes_on = labels.is_empty() || play.keeps_turn();
+            // A thread that comes round with no choice to make loops for ever, and the others go on. With a choice, the
+            // move is not followed.
+            if goes_on && (!seen.insert(writes.clone()) || seen.len() > MAX_STEPS) {
+                let is_trapped = before + ways.len() == 0 && seen.len() <= MAX_STEPS;
+                let (variable, value) =
+                    if is_trapped { (TURN, control::NOBODY) } else { (OUTCOME, control::OUT_OF_RANGE) };
+                writes.insert(self.first_cells[variable.name], value.1 as i32);
+                goes_on = false;
+            }
             // A return stays apart, so that it shows whether a call gets there.
             let is_next = |it: &&&Transition| goes_on && (labels.is_empty() || it.meaning != Meaning::Return);
             for transition in self.transitions[actor].iter().filter(is_next) {

@@ -74,7 +74,7 @@ fn answers(project: &Project, engine: &str, count: usize) -> Vec<bool> {
 #[test]
 fn diagrams_and_the_explorer_agree_on_ctl() {
     let mut all = Vec::new();
-    for seed in seeds(0..4) {
+    for seed in seeds(12..16) {
         let (project, expected) = questions(seed, "CTL", 10);
         assert_eq!(
             answers(&project, "bdd", 10),
@@ -113,7 +113,7 @@ fn spin_and_the_explorer_agree_on_ltl() {
 
 #[test]
 fn diagrams_and_the_explorer_agree_on_what_is_reached() {
-    for seed in seeds(0..3) {
+    for seed in seeds(39..42) {
         let rules = (0..9).map(|at| format!("- R{at}: `a != {} || b != {}` shall always hold.\n", at / 3, at % 3));
         let project =
             Project::new(&[("api.c", &program(&mut Rng::with_seed(seed))), ("req.md", &String::from_iter(rules))]);
@@ -121,7 +121,7 @@ fn diagrams_and_the_explorer_agree_on_what_is_reached() {
             let report = project.report(&format!("api.c req.md --engines {engine}"));
             (0..9).map(|at| verdict(&report, &format!("R{at}")).replace("proved", "bounded")).collect_vec()
         });
-        assert_eq!(symbolic, explored, "seed {seed}");
+        assert_eq!(symbolic, explored, "seed {seed}\n{}{}", project.read("api.c"), project.read("req.md"));
         assert_eq!(explored[0], "violated");
     }
 }

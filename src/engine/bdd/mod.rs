@@ -112,6 +112,8 @@ fn reachability(task: &Task) -> Result<Vec<Evidence>, String> {
         if found.is_false() { Outcome::NotFound } else { Outcome::Found(space.run_to(&found)) }
     };
     let mut evidence = export.evidence(export.queries().iter().map(|it| outcome(it.position)).collect());
+    // A run that has been played again answers the whole question.
+    evidence.iter_mut().filter(|it| matches!(it.answer, Answer::Violated(_))).for_each(|it| it.scope = None);
     let is_exact = has_every_input(task.spec) && space.states(Fact::IsCutShort).is_false();
     let has_started = !space.states(Fact::HasStarted).is_false();
     budget.lasts().ok_or(TOO_LARGE)?;

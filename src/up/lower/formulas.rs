@@ -5,12 +5,13 @@
 
 use itertools::Itertools;
 
-use super::Lowering;
+use super::{Lowering, Position};
 use crate::{
+    analysis::waits,
     model::Told,
-    spec::{Name, Rule, RuleId},
+    spec::{Case, FunctionId, Name, Rule, RuleId, StepId},
     up::{
-        control::{self, AUDITED, ENDED, ENDING, FAIR, LAP, MOVED, NOBODY, OUTCOME, PHASE, RETIRED, TURN},
+        control::{self, AUDITED, ENDED, ENDING, FAIR, LAP, MOVED, NOBODY, OUTCOME, PC, PHASE, RETIRED, TURN},
         system::{Formula, Input, Meaning, Process, Statement, Transition, Variable},
         term::{Range, Slot, Term},
     },
@@ -71,6 +72,19 @@ impl Lowering<'_> {
         self.formulas.iter().any(Formula::is_linear)
     }
 
+    /// Whether the thread that has the turn is on a loop of inner steps.
+    fn spins_in_turn(&self) -> Term {
+        let spins = |&(function, position): &(FunctionId, Position)| {
+            let (steps, Position::Step(step)) = (&self.spec.functions[function].steps, position) else { return false };
+            let inner =
+                |id: StepId| steps[id].cases.iter().filter_map(Case::next).filter(|&it| steps[it].inner).collect();
+            steps[step].inner && waits::behind(step, inner).contains(&step)
+        };
+        let places = self.positions.iter().filter(|(at, _)| spins(at)).map(|(_, pc)| pc).collect_vec();
+        let is_there = |thread: &Term| Term::any(places.iter().map(|&pc| PC.read_of(thread).equals(pc)));
+        Term::any(self.every_thread().map(|it| TURN.read().equals(&it).and(is_there(&it))))
+    }
+
     /// Adds to the last process.
     pub(super) fn add_fairness(&mut self, processes: &mut [Process]) {
         let is_fair = FAIR.read().equals(1);
@@ -91,10 +105,17 @@ impl Lowering<'_> {
                 let notes = me.iter().map(|me| Statement::Set(MOVED.slot_of(me), 1.into()));
                 let notes = notes.chain([Statement::Set(AUDITED.slot(), 0.into())]).collect();
                 transition.block.statements.insert(0, Statement::If(is_fair.clone(), notes, Vec::new()));
-                let may_move = is_fair.not().or(AUDITED.read().equals(1)).or(TURN.read().differs(NOBODY));
-                transition.guard = transition.guard.and(Term::truth(me.is_none()).or(may_move));
+                let is_between = AUDITED.read().equals(1).and(TURN.read().equals(NOBODY));
+                let may_move = me.map(|me| is_fair.not().or(is_between).or(TURN.read().equals(me)));
+                transition.guard = Term::all([transition.guard.clone()].into_iter().chain(may_move));
             }
         }
+        let is_calm = Term::all(self.formulas.iter().map(|it| it.is_judged().or(it.has_started().not())));
+        let may_yield = is_fair.and(control::going()).and(is_calm).and(self.spins_in_turn());
+        self.block.set(TURN.slot(), NOBODY);
+        let note = "The thread may loop for ever within its stretch, so the others get in.".into();
+        let yielding = self.unguarded_transition(&["fair", "yield"], Meaning::Bookkeeping, note, may_yield);
+        processes.last_mut().into_iter().zip([yielding]).for_each(|(last, it)| last.transitions.push(it));
         let mut bookkeeping = |name: &[&str], note: &str, guard, stores: Vec<(Slot, Term)>| {
             stores.into_iter().for_each(|(slot, value)| self.block.set(slot, value));
             self.unguarded_transition(name, Meaning::Bookkeeping, note.into(), is_live.and(guard))
