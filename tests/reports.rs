@@ -172,7 +172,9 @@ fn a_terminal_gets_colour_and_its_own_width() {
         let command = format!(
             "stty cols 60 rows 24; cd lib; {settings} bimap merge ../out/report.json --out ../shown {options} 2>/dev/null"
         );
-        project.shell(&format!("env -u NO_COLOR -u COLUMNS TERM=xterm script -qec '{command}' /dev/null")).stdout
+        project
+            .shell(&format!("env -u NO_COLOR -u COLUMNS CI=true TERM=xterm script -qec '{command}' /dev/null"))
+            .stdout
     };
     let is_coloured = |(settings, options)| on_terminal(settings, options).contains("\u{1b}[");
     let ways =

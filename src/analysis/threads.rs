@@ -90,7 +90,7 @@ impl Threads {
         let run_once: BTreeSet<_> = openers.filter(|id| !called.contains(id) && !started.contains_key(id)).collect();
         let runs_once = |id| run_once.contains(&id);
         let only_first_starts = started.values().flatten().all(|&(starter, _)| runs_once(starter));
-        let one_client = spec.serial || spec.main().is_some();
+        let one_client = spec.has_one_client();
         let (are_several, has_handlers) = (!one_client || !started.is_empty(), spec.has_handlers());
 
         let runners = spec.functions.iter().map(|(id, function)| {

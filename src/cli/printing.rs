@@ -30,6 +30,8 @@ impl Options {
 
     pub fn look(&self) -> Look {
         let is_coloured = match self.color {
+            // The library would colour a dumb terminal wherever `CI` is set.
+            ColorChoice::Auto if io::stdout().is_terminal() && progress::is_dumb_terminal() => false,
             ColorChoice::Auto => anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
             choice => choice == ColorChoice::Always,
         };

@@ -22,8 +22,12 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("=> ")
 }
 
+pub fn is_dumb_terminal() -> bool {
+    env::var_os("TERM").is_some_and(|it| it == "dumb")
+}
+
 pub fn start() {
-    if io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|it| it != "dumb") {
+    if io::stderr().is_terminal() && !is_dumb_terminal() {
         let line = LINE.get_or_init(|| ProgressBar::hidden().with_style(style("{spinner} {elapsed} {wide_msg}")));
         thread::spawn(|| {
             thread::sleep(PATIENCE);

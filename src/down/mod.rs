@@ -28,7 +28,7 @@ pub use outline::Outline;
 
 use crate::{
     evidence::Lessons,
-    spec::{Operation, Quantifier, Spec},
+    spec::{Quantifier, Spec},
     templates::{Generated, NotGenerated},
 };
 
@@ -51,8 +51,7 @@ impl Target {
 /// Whether the annotated C may have a use for the prover's invariants. Those of a thread hold only in the program that
 /// starts it, while each check starts from any state.
 pub fn takes_invariants(spec: &Spec) -> bool {
-    let starts_threads = spec.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })));
-    !starts_threads && !spec.has_handlers() && obstacles::in_origin(&spec.origin).is_none()
+    !spec.starts_threads() && !spec.has_handlers() && obstacles::in_origin(&spec.origin).is_none()
 }
 
 /// The annotated C for every function and rule, to be written in `folder`. CBMC gets only short buffers.

@@ -7,7 +7,7 @@ use crate::{
     analysis::named::{are_alarms, named_state},
     evidence::{Answer, Finding, Target},
     model::GoalKind,
-    spec::{BuiltIn, Exit, Question, Rule, RuleId},
+    spec::{BuiltIn, Exit, Question, Rule, RuleId, Source},
 };
 
 /// The answer that follows from no run reaching any of `excluded`, if one does.
@@ -63,19 +63,16 @@ fn under_sequential_consistency(task: &Task, question: Question, excluded: &BTre
     }
     match task.spec.rule(id) {
         Rule::Possible(_) => never(GoalKind::Witness).then(|| {
-            let (message, source) =
-                ("no run reaches such a state".into(), task.spec.requirements[id.requirement].source.clone());
-            Answer::Violated(vec![Finding {
-                message,
-                source,
-                function: "".into(),
-                object: String::new(),
-                trace: Vec::new(),
-                run: None,
-            }])
+            out_of_reach("no run reaches such a state", task.spec.requirements[id.requirement].source.clone())
         }),
         _ => never(GoalKind::Violation).then_some(Answer::Proved),
     }
+}
+
+/// The answer to a wish that no run meets.
+pub fn out_of_reach(message: &str, source: Source) -> Answer {
+    let (message, function, object) = (message.into(), "".into(), String::new());
+    Answer::Violated(vec![Finding { message, source, function, object, trace: Vec::new(), run: None }])
 }
 
 /// What must be reachable for the rule to check anything, each with what to say if it is not.

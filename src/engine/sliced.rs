@@ -31,7 +31,7 @@ pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let doubted = evidence.extract_if(.., is_doubted).map(|it| it.question).collect_vec();
     if !doubted.is_empty() {
         open.extend(doubted);
-        model = slice(task, &open).unwrap_or_else(|| Model::new(task.spec, &open));
+        model = model_for(task, &open);
     }
     let (more, sliced) = search(task, &model, &open);
     evidence.extend(more);
@@ -42,6 +42,11 @@ pub fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
 /// For questions that are all open, where no run to each case is wanted.
 pub fn answer(task: &Task) -> Vec<Evidence> {
     slice(task, task.questions).map_or_else(|| explore::check(task), |model| search(task, &model, task.questions)).0
+}
+
+/// The slice for these questions, or else the whole model.
+pub fn model_for(task: &Task, questions: &[Question]) -> Model {
+    slice(task, questions).unwrap_or_else(|| Model::new(task.spec, questions))
 }
 
 fn slice(task: &Task, questions: &[Question]) -> Option<Model> {

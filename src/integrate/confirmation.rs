@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::merge::Testimony;
 use crate::{
-    engine::{explore, prove},
+    engine::{bdd, explore, prove},
     evidence::{Answer, Finding, Side},
     replay::{self, Patience},
     spec::Spec,
@@ -12,11 +12,14 @@ use crate::{
 
 const MOST_STEPS_RETOLD: usize = 100_000;
 
-/// `detailed` has the same runs as `spec`, with each statement a step of its own.
+/// `detailed` has the same runs as `spec`, with each statement a step of its own. A rule over time is left alone: its
+/// engine has had the run played, with the cycle or dead end that only it knows.
 pub fn confirm((spec, detailed): (&Spec, Option<&Spec>), testimonies: &mut [Testimony], deadline: Option<Instant>) {
     let usual = Patience { deadline: deadline.map(|it| it + replay::GRACE), ..Patience::default() };
     let brief = Patience { steps: MOST_STEPS_RETOLD, ..usual };
-    for (engine, evidence) in testimonies.iter_mut().filter(|(_, it)| it.side == Side::Model) {
+    for (engine, evidence) in
+        testimonies.iter_mut().filter(|(_, it)| it.side == Side::Model && !spec.is_over_time(it.question))
+    {
         let (question, Answer::Violated(findings)) = (evidence.question, &evidence.answer) else { continue };
         let stands_untold = |finding: &Finding| match &finding.run {
             // The explorer has had it confirmed, and it may be too long or too late to do that twice.
@@ -24,7 +27,7 @@ pub fn confirm((spec, detailed): (&Spec, Option<&Spec>), testimonies: &mut [Test
                 *engine == explore::NAME && ![brief, usual].iter().all(|&it| replay::refutes(spec, question, run, it))
             }
             // No one run shows that a state is out of reach, or that two calls differ.
-            None => [prove::NAME, explore::NAME].contains(engine),
+            None => [prove::NAME, explore::NAME, bdd::NAME].contains(engine),
         };
         let confirmed = findings.iter().filter_map(|finding| {
             let tell = |spec| replay::confirm_and_slice(spec, question, finding.run.as_ref()?, brief);

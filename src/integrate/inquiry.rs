@@ -1,6 +1,9 @@
 //! Runs the engines, side by side where one does not need what another learns.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::LazyCell,
+    time::{Duration, Instant},
+};
 
 use rayon::prelude::*;
 
@@ -117,19 +120,21 @@ impl Inquiry {
             let said = self.testimonies.iter().filter(|(_, it)| it.question == *question && it.scope.is_none());
             said.into_iter().all(|(_, it)| matches!(it.answer, Answer::Bounded(_) | Answer::Unknown(_)))
         };
+        let has_many_threads = LazyCell::new(|| bdd::threads_started(task.spec) >= MANY_THREADS);
         let is_suited = |question: &Question| match question {
             Question::Rule(id) if bdd::has_every_input(task.spec) => match task.spec.rule(*id) {
                 Rule::Temporal(formula) => formula.branches(),
-                rule => !rule.is_over_time() && bdd::threads_started(task.spec) >= MANY_THREADS,
+                rule => !rule.is_over_time() && *has_many_threads,
             },
             _ => false,
         };
         let asked = task.questions.iter().filter(|it| options.roster.names_bdd || (is_open(it) && is_suited(it)));
         let questions: Vec<_> = asked.copied().collect();
         if options.roster.has(bdd::NAME) && !questions.is_empty() {
-            let task = Task { questions: &questions, lessons: &self.lessons, ..*task };
-            let turn = timed(bdd::NAME, || bdd::check(&task, detailed.unwrap_or(task.spec)));
-            self.record(turn);
+            let own = Task { questions: &questions, lessons: &self.lessons, ..*task };
+            let earlier = self.testimonies.len();
+            self.record(timed(bdd::NAME, || bdd::check(&own, detailed.unwrap_or(task.spec))));
+            confirmation::confirm((task.spec, detailed), &mut self.testimonies[earlier..], task.limits.deadline);
         }
     }
 

@@ -1,11 +1,17 @@
 //! The most that a call uses of what a rule limits: asks whether it stays within the worst that has been seen so far.
 
+use std::cell::LazyCell;
+
 use super::{
     Options,
     merge::{self, Merged},
 };
 use crate::{
-    engine::{Task, explore, prove, sliced},
+    engine::{
+        Task, explore, prove,
+        recheck::{self, Outcome},
+        sliced,
+    },
     evidence::{Evidence, Lessons},
     extract::Extraction,
     limits::Limits,
@@ -85,8 +91,13 @@ fn ask(spec: &Spec, id: RuleId, claim: Expr, limits: &Limits) -> Merged {
         let own: Vec<_> = evidence.into_iter().filter(|it| it.question == questions[0]).map(|it| ("", it)).collect();
         Merged::of(&Vec::from_iter(&own))
     };
-    let refined = || prove::refine(&Task { lessons: &prove::check(&task).1, ..task }).0;
-    let ways: [&dyn Fn() -> Vec<Evidence>; 3] = [&glance, &|| prove::check(&task).0, &refined];
+    let rechecked = |(evidence, lessons): &(Vec<Evidence>, Lessons)| {
+        let stands = recheck::check(&lessons.dossier.scripts, limits).iter().all(|it| *it == Outcome::Confirmed);
+        if stands { evidence.clone() } else { Vec::new() }
+    };
+    let attempt = LazyCell::new(|| prove::check(&task));
+    let refined = || rechecked(&prove::refine(&Task { lessons: &attempt.1, ..task }));
+    let ways: [&dyn Fn() -> Vec<Evidence>; 3] = [&glance, &|| rechecked(&attempt), &refined];
     let mut answers = ways.into_iter().map(|way| merged(way()));
     let is_settled = |it: &Merged| it.verdict == Verdict::Proved || it.findings.iter().any(|it| it.run.is_some());
     answers.find(is_settled).unwrap_or_else(|| merged(sliced::answer(&task)))

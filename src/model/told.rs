@@ -8,8 +8,7 @@ use crate::spec::{Choice, Delivery, Exit, Expr, Handover, Operation, Place, Rule
 
 pub fn lower<'r>(builder: &mut Builder, rules: impl Iterator<Item = &'r Rule>) {
     at_choices(builder, |choice, into| {
-        let is_weak = matches!(choice, Choice::Failure(name) if name.contains("compare_exchange"));
-        is_weak.then(|| Action::Tell(Told::WeakFailure, into.read()))
+        choice.is_spurious_failure().then(|| Action::Tell(Told::WeakFailure, into.read()))
     });
     for rule in rules {
         let Rule::Delivery(Delivery { inlets, outlets, callback, .. }) = rule else { continue };

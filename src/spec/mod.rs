@@ -237,6 +237,15 @@ impl Spec {
         self.with_role(Role::Main).next()
     }
 
+    /// Whether no two calls are ever in progress at once, handlers aside.
+    pub fn has_one_client(&self) -> bool {
+        self.serial || self.main().is_some()
+    }
+
+    pub fn starts_threads(&self) -> bool {
+        self.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })))
+    }
+
     /// The interrupt handlers.
     pub fn handlers(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
         self.functions.iter().filter(|(_, function)| function.priority.is_some())

@@ -75,6 +75,13 @@ pub enum Choice {
     Argument(Name),
 }
 
+impl Choice {
+    /// Whether it is a weak compare-and-swap failing for no reason, which it cannot do for ever.
+    pub fn is_spurious_failure(&self) -> bool {
+        matches!(self, Self::Failure(name) if name.contains("compare_exchange"))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lifetime {
     /// Until it is freed.

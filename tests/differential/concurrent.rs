@@ -216,7 +216,13 @@ fn compare([reduced, unreduced]: [&Extraction; 2], seed: u64) -> Trial {
         let found = [&report, &unreduced].map(|it| verdict(it, id));
         let is_trivial = properties(&report)
             .any(|it| it["id"] == id && it["reason"].as_str().is_some_and(|it| it.contains("any code")));
-        if (is_seen || found.contains(&by_a_run)) && !(wants_run && is_trivial) && found != [by_a_run, found[1]] {
+        // A search that says that it was cut short has not denied the run.
+        let is_cut_short = properties(&report)
+            .any(|it| it["id"] == id && it["reason"].as_str().is_some_and(|it| it.contains("every run of up to")));
+        let is_denied = (is_seen || found[1] == by_a_run) && !(wants_run && is_trivial) && found[0] != by_a_run;
+        if is_denied && is_cut_short && ["bounded", "unknown"].contains(&found[0]) {
+            println!("seed {seed} is a miss: {id} is {} by default, and a longer run shows it is {by_a_run}", found[0]);
+        } else if is_denied {
             return Err(format!("{id} is {} by default: a run shows it is {by_a_run}", found[0]));
         } else if (is_seen || found[0] == by_a_run) && [by_a_proof, "vacuous"].contains(&found[1]) {
             return Err(format!("{id} is {} unreduced: a run shows it is {by_a_run}", found[1]));

@@ -158,7 +158,7 @@ impl<'m> Monitor<'m> {
     }
 
     fn has_own_threads(spec: &Spec) -> bool {
-        spec.has_handlers() || spec.steps().any(|it| matches!(it.operation, Some(Operation::Spawn { .. })))
+        spec.has_handlers() || spec.starts_threads()
     }
 
     fn api(&self) -> impl Iterator<Item = &'m Function> + use<'m> {

@@ -17,15 +17,14 @@ use super::{
     conclusion::{conclude, needed_by},
     ctl::{self, Sets},
     export::{Export, Outcome},
+    sliced,
 };
 use crate::{
     evidence::{Answer, Evidence, Side, Target},
     limits::Limits,
-    model::{GoalKind, Model},
+    model::GoalKind,
     replay,
-    spec::{
-        Actor, Call, Choice, Move, Operation, Question, Rule, RuleId, Spec, Type, interpret::Machine, text::Printer,
-    },
+    spec::{Actor, Call, Move, Operation, Question, Rule, RuleId, Spec, Type, interpret::Machine, text::Printer},
     up::{
         self,
         lift::lift,
@@ -64,10 +63,7 @@ pub fn has_every_input(spec: &Spec) -> bool {
 /// The task's model is not used. `detailed` has the spec's runs, with each statement a step of its own.
 pub fn check(task: &Task, detailed: &Spec) -> Result<Vec<Evidence>, String> {
     let limits = &Limits { started: Some(threads_started(task.spec)), ..task.limits.clone() };
-    let model_of = |questions: &[Question]| {
-        let sliced = || Model::sliced(task.spec, questions, &|it| task.lessons.excluded.contains(&Target::Case(it)));
-        (!limits.is_unreduced).then(sliced).flatten().unwrap_or_else(|| Model::new(task.spec, questions))
-    };
+    let model_of = |questions: &[Question]| sliced::model_for(task, questions);
     let (formulas, others): (Vec<_>, Vec<_>) = task.questions.iter().partition(|&&it| task.spec.is_over_time(it));
     let mut evidence = match others.is_empty() {
         true => Vec::new(),
@@ -112,8 +108,6 @@ fn reachability(task: &Task) -> Result<Vec<Evidence>, String> {
         if found.is_false() { Outcome::NotFound } else { Outcome::Found(space.run_to(&found)) }
     };
     let mut evidence = export.evidence(export.queries().iter().map(|it| outcome(it.position)).collect());
-    // A run that has been played again answers the whole question.
-    evidence.iter_mut().filter(|it| matches!(it.answer, Answer::Violated(_))).for_each(|it| it.scope = None);
     let is_exact = has_every_input(task.spec) && space.states(Fact::IsCutShort).is_false();
     let has_started = !space.states(Fact::HasStarted).is_false();
     budget.lasts().ok_or(TOO_LARGE)?;
@@ -142,7 +136,7 @@ fn branching(task: &Task, detailed: &Spec, id: RuleId) -> Result<Answer, String>
     else {
         return Err("decision diagrams decide CTL only for a whole program with no inputs".into());
     };
-    let is_weak = |it: &Operation| matches!(it, Operation::Choose { choice: Choice::Failure(name), .. } if name.contains("compare_exchange"));
+    let is_weak = |it: &Operation| matches!(it, Operation::Choose { choice, .. } if choice.is_spurious_failure());
     if !written.asks_only_what_is_reached() && spec.steps().flat_map(|it| &it.operation).any(is_weak) {
         return Err("decision diagrams do not know that a weak compare-and-swap succeeds in the end".into());
     }

@@ -147,8 +147,7 @@ fn allocates(step: &Step) -> bool {
 }
 
 fn has_thread_loops(spec: &Spec) -> bool {
-    spec.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })))
-        && spec.functions.values().any(|function| !Flow::new(function).loop_heads.is_empty())
+    spec.starts_threads() && spec.functions.values().any(|function| !Flow::new(function).loop_heads.is_empty())
 }
 
 /// For a SAT solver.

@@ -28,7 +28,7 @@ pub struct Coverage {
 impl Coverage {
     pub fn new<'r>(task: &Task, clients: usize, searches: impl Iterator<Item = (&'r Reach, usize)> + Clone) -> Self {
         let (spec, reaches) = (task.spec, searches.clone().map(|(reach, _)| reach));
-        let is_single = super::has_one_client(spec);
+        let is_single = spec.has_one_client();
         let spare =
             if is_single { usize::MAX } else { reaches.clone().map(|reach| reach.spare_clients).min().unwrap_or(0) };
         let is_unbounded = task.limits.calls.is_none() || spec.main().is_some();
@@ -98,7 +98,8 @@ pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> 
 fn bounds(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> String {
     let follows_links = matches!(question, Question::Rule(id) if task.spec.rule(id).follows_links());
     let lists = follows_links.then(|| format!("; lists of more than {MAX_NODES} nodes were not judged"));
-    let had_false_alarms = haul.unconfirmed.iter().any(|it| it.question(task.model) == Some(question));
+    let is_of_calls = matches!(question, Question::Rule(id) if task.spec.rule(id).function().is_some());
+    let had_false_alarms = is_of_calls && haul.unconfirmed.iter().any(|it| it.question(task.model) == Some(question));
     let alarms = had_false_alarms.then_some("; of the runs in which the call writes nothing, only some were judged");
     coverage.in_words.clone() + &lists.unwrap_or_default() + alarms.unwrap_or_default()
 }

@@ -117,6 +117,15 @@ impl<'t> Haul<'t> {
         self.examples.iter().any(|target| !matches!(target, Target::Case(_)))
     }
 
+    /// Whether it looks for a run that a requirement asks for.
+    pub fn wants_witness(&self) -> bool {
+        self.examples.iter().any(|&target| self.is_witness(target))
+    }
+
+    fn is_witness(&self, target: Target) -> bool {
+        matches!(target, Target::Goal(it) if self.task.model.goals[it].kind == GoalKind::Witness)
+    }
+
     /// Whether any run has gone wrong, or seemed to.
     pub fn is_troubled(&self) -> bool {
         !(self.findings.is_empty() && self.obstacle.is_none() && self.unconfirmed.is_empty() && self.untried.is_empty())
@@ -158,8 +167,7 @@ impl<'t> Haul<'t> {
 
     /// A run that took so much work, and may rest on a guess. It casts no doubt if it is wrong.
     pub fn offer_far(&mut self, target: Target, at: Frame, work: u64, run: impl FnOnce() -> Run) {
-        let is_witness = matches!(target, Target::Goal(it) if self.task.model.goals[it].kind == GoalKind::Witness);
-        if !self.seeks(target) || !(is_witness || target.question(self.task.model).is_some()) {
+        if !self.seeks(target) || !(self.is_witness(target) || target.question(self.task.model).is_some()) {
             return;
         }
         let attempts = self.far_attempts.entry(self.key(target, at)).or_default();

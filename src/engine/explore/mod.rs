@@ -65,7 +65,7 @@ use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
     evidence::{Evidence, Finding, Lessons, Target},
     model::{Action, Model},
-    spec::{BuiltIn, FunctionId, Question, Role, Run, Spec},
+    spec::{BuiltIn, FunctionId, Question, Role, Run},
 };
 
 pub const NAME: &str = "explore";
@@ -97,7 +97,7 @@ pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
 fn explore(task: &Task) -> (Vec<Evidence>, Lessons) {
     let (model, sharing) = (task.model, Sharing::new(&task.model.spec));
     let groups = clusters(&model.spec, &sharing, |id| model.footprint(&sharing, id));
-    let clients = if has_one_client(&model.spec) { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
+    let clients = if model.spec.has_one_client() { 1 } else { task.limits.clients.unwrap_or(DEFAULT_CLIENTS) };
     let size = |functions: &Vec<FunctionId>| -> u64 {
         let own = functions.iter().map(|&id| &model.spec.functions[id]).filter(|it| it.role != Role::Initialiser);
         own.map(|function| function.steps.len() as u64).sum::<u64>().max(1)
@@ -219,7 +219,7 @@ impl Explorer<'_, '_> {
             })
         });
         if reach.depth.is_some() {
-            self.search_coarsely(group);
+            self.search_deeper(group);
         }
         for is_first in [true, false] {
             if reach.used_samples {
@@ -281,16 +281,18 @@ impl Explorer<'_, '_> {
         sprint::sprint(self.program, &menus, &mut self.haul, limits, budget / share)
     }
 
-    /// With one client, then two, and so on, since each more makes the search much shallower.
-    fn search_coarsely(&mut self, Group { functions, share, .. }: Group) {
+    /// Coarsely with one client, then two, and so on, since each more makes a search much shallower. Last, and with
+    /// fewer clients than the search that was cut short, it lets threads switch anywhere.
+    fn search_deeper(&mut self, Group { functions, share, .. }: Group) {
         let limits = self.task.limits;
         let menu = Menu::new(self.task.model, functions, Breadth::Plain, &Tips::default());
-        for clients in 1..=self.clients.min(DEFAULT_CLIENTS) {
-            if self.haul.faults.is_empty() {
+        let coarse = (1..=self.clients.min(DEFAULT_CLIENTS)).map(|clients| (clients, true));
+        for (clients, is_coarse) in coarse.chain((self.clients > 2).then_some((2, false))) {
+            if self.haul.faults.is_empty() && !self.haul.wants_witness() {
                 return;
             }
             let mut mover = Mover::new(self.program, clients, limits.calls);
-            mover.is_coarse = true;
+            mover.is_coarse = is_coarse;
             search::run(&mut mover, &menu, &mut self.haul, limits, |_, _| FAULTS / 4 / share);
         }
     }
@@ -385,11 +387,6 @@ impl Explorer<'_, '_> {
         };
         groups.iter().map(search).collect()
     }
-}
-
-/// Whether no two calls are ever in progress at once, handlers aside.
-fn has_one_client(spec: &Spec) -> bool {
-    spec.serial || spec.main().is_some()
 }
 
 /// Whether other engines can afford to play it.

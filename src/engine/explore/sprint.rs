@@ -87,7 +87,7 @@ struct Sprint<'s, 'm> {
 impl<'s, 'm> Sprint<'s, 'm> {
     fn new(program: &'s Program<'m>, menus: &'s [Menu; 2], limits: &Limits, number: usize, budget: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(number as u64);
-        let is_single = super::has_one_client(&program.model.spec);
+        let is_single = program.model.spec.has_one_client();
         let is_threaded = program.starts_threads || !is_single;
         let order = match number % 4 {
             _ if !is_threaded => Order::Marathon,

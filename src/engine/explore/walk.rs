@@ -34,7 +34,7 @@ pub fn walk(
     limits: &Limits,
     budget: impl Fn(&Haul) -> u64,
 ) -> usize {
-    let clients = if super::has_one_client(&program.model.spec) { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
+    let clients = if program.model.spec.has_one_client() { 1 } else { limits.clients.unwrap_or(MOST_CLIENTS) };
     let nested = program.model.spec.interrupt_depth();
     let mut mover = Mover::new(program, clients, limits.calls);
     let (first, mut runs, mut rivals) = (mover.start(), 0, Rivals::default());

@@ -345,7 +345,7 @@ fn fault(property: BuiltIn) -> Fault {
 }
 
 fn is_alone(machine: &Machine, phase: Phase, actor: Actor) -> bool {
-    let is_single = (machine.spec.serial || machine.spec.main().is_some()) && !machine.spec.has_handlers();
+    let is_single = machine.spec.has_one_client() && !machine.spec.has_handlers();
     let others_may_call = phase == Phase::Running && !is_single;
     let mut started = machine.threads.range(Actor::Thread(0)..);
     matches!(actor, Actor::Client(_)) && !others_may_call && started.all(|(_, thread)| thread.joined)

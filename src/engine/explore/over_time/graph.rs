@@ -117,7 +117,7 @@ impl<'g, 'p, 'm, W: Watcher> Graph<'g, 'p, 'm, W> {
         let start = Deed { place: 0, called: None, told: &mover.log.told, has_returned: false, is_spurious: false };
         let memory = watcher.after(&Default::default(), &start).unwrap_or_default();
         let mut graph = Self {
-            clients: (!super::super::has_one_client(spec)).then(|| mover.clients - spec.interrupt_depth()),
+            clients: (!spec.has_one_client()).then(|| mover.clients - spec.interrupt_depth()),
             mover,
             menu,
             states: IndexSet::from_iter([(first.into(), memory, Fate::GoesOn)]),

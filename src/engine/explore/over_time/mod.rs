@@ -21,16 +21,14 @@ use self::{
 use super::{
     DEFAULT_CLIENTS,
     answer::{UNCONFIRMED, advice_on, counted},
-    has_one_client,
     menu::{Breadth, Menu, Tips},
     mover::Mover,
     program::Program,
 };
 use crate::{
     analysis::sharing::Sharing,
-    engine::{Task, ctl},
-    evidence::{Answer, Finding, Target},
-    model::Model,
+    engine::{Task, ctl, sliced},
+    evidence::{Answer, Finding},
     replay::{self, Lasso},
     spec::{
         Delivery, Exit, Expr, FunctionId, Question, Role, Rule, RuleId, Source, Spec,
@@ -45,10 +43,7 @@ const MAX_PLAYED: usize = 400;
 
 /// The task's model is not used. `detailed` has the spec's runs, with each statement a step of its own.
 pub fn check(task: &Task, detailed: &Spec, id: RuleId) -> Answer {
-    let (questions, excluded) = ([Question::Rule(id)], &task.lessons.excluded);
-    let sliced = (!task.limits.is_unreduced)
-        .then(|| Model::sliced(task.spec, &questions, &|it| excluded.contains(&Target::Case(it))));
-    let model = &sliced.flatten().unwrap_or_else(|| Model::new(task.spec, &questions));
+    let model = &sliced::model_for(task, &[Question::Rule(id)]);
     if let Some(reason) = model.declined.get(&id) {
         return Answer::Unknown(reason.clone());
     }
@@ -91,7 +86,7 @@ impl Inquirer<'_> {
             spec.functions.keys().filter(|&it| !self.hands_over_unseen(it)).collect_vec(),
             self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS),
         );
-        let (mut answer, mut used_samples, mut most) = (None, true, if has_one_client(spec) { 1 } else { most });
+        let (mut answer, mut used_samples, mut most) = (None, true, if spec.has_one_client() { 1 } else { most });
         for (breadth, clients) in iproduct!([Breadth::Narrow, Breadth::Wide], 1..=most) {
             if clients > most
                 || (breadth == Breadth::Wide && !used_samples)
@@ -143,7 +138,7 @@ impl Inquirer<'_> {
     /// `found` is what was, unless no violation was. `idle` says what never happened, if the rule needs that.
     fn look<W: Watcher>(&self, graph: &Graph<W>, clients: usize, found: Option<Answer>, idle: Option<&str>) -> Look {
         let runs = graph.horizon.map_or("every run".into(), |it| format!("every run of up to {}", counted(it, "step")));
-        let crowd = (!has_one_client(self.task.spec)).then(|| format!("with {}", counted(clients, "client")));
+        let crowd = (!self.task.spec.has_one_client()).then(|| format!("with {}", counted(clients, "client")));
         let calls = self.task.limits.calls.map(|it| format!("of {} each", counted(it, "call")));
         let sampled = graph.used_samples.then(|| "on sampled values".into());
         let states = format!("({})", counted(graph.nodes.len(), "state"));

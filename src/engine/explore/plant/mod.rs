@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     analysis::sharing::Sharing,
-    engine::Task,
+    engine::{Task, conclusion::out_of_reach, sliced},
     evidence::{Answer, Finding, Target},
     model::{GoalKind, Model},
     replay,
@@ -69,15 +69,15 @@ fn answer(task: &Task, detailed: &Spec, (plant, source): (&Plant, &Source), ques
         return Ok(Answer::Unknown(reason.clone()));
     }
     let is_aim = |it: &Target| it.question(model) == Some(question);
-    let is_witness = |it: &Target| is_goal(model, *it, question, GoalKind::Witness);
+    let is_witness = |it: &Target| Some(*it) == goal_of(model, question, GoalKind::Witness);
     let aim =
         &moment.unwrap_or_else(|| Aim::Targets(Target::all(model).filter(|it| is_aim(it) || is_witness(it)).collect()));
     let program = &Program::new(model, &Sharing::new(&model.spec), task.limits.deadline);
     Closed { task, detailed, source, question, function, physics, program, aim }.answer()
 }
 
-fn is_goal(model: &Model, target: Target, question: Question, kind: GoalKind) -> bool {
-    matches!(target, Target::Goal(it) if model.goals[it].kind == kind && Question::Rule(model.goals[it].rule) == question)
+fn goal_of(model: &Model, question: Question, kind: GoalKind) -> Option<Target> {
+    if let Question::Rule(id) = question { Target::of_rule(model, id, kind) } else { None }
 }
 
 /// The slice for the question, and for what the plant reads. A rule for each of those keeps it there.
@@ -101,8 +101,7 @@ fn model_for(task: &Task, question: Option<Question>, read: &[Expr], source: &So
         rules,
         doubts: BTreeMap::new(),
     });
-    let sliced = || Model::sliced(&spec, &questions, &|it| task.lessons.excluded.contains(&Target::Case(it)));
-    (!task.limits.is_unreduced).then(sliced).flatten().unwrap_or_else(|| Model::new(&spec, &questions))
+    sliced::model_for(&Task { spec: &spec, ..*task }, &questions)
 }
 
 struct Closed<'c> {
@@ -138,11 +137,12 @@ impl<'c> Closed<'c> {
             }
             return Ok(self.shown(&mut search, is_wish).unwrap_or(Answer::Unknown(UNCONFIRMED.into())));
         }
-        let goals = |kind| Target::all(model).filter(move |&it| is_goal(model, it, self.question, kind));
-        if goals(GoalKind::TooLarge).any(|it| search.reached.contains(&it)) {
+        let goal = |kind| goal_of(model, self.question, kind);
+        if goal(GoalKind::TooLarge).is_some_and(|it| search.reached.contains(&it)) {
             return Err("a number in this rule needs more than 128 bits, or a list is too long to follow".into());
         }
-        let is_idle = search.allowed.is_empty() || goals(GoalKind::Trigger).any(|it| !search.reached.contains(&it));
+        let is_idle =
+            search.allowed.is_empty() || goal(GoalKind::Trigger).is_some_and(|it| !search.reached.contains(&it));
         let mut range = Vec::new();
         match is_wish {
             true => range.clone_from(&search.met),
@@ -155,7 +155,7 @@ impl<'c> Closed<'c> {
             (Some(bounds), true, false) => {
                 Answer::Bounded(format!("it is violated unless {range}, and then holds in {bounds}"))
             }
-            (None, false, true) => Answer::Violated(vec![self.never()]),
+            (None, false, true) => out_of_reach("no run of the plant gets there", self.own_source()),
             (None, false, false) if is_idle => Answer::Vacuous("with the plant, its condition never arises".into()),
             (None, false, false) => Answer::Proved,
             (Some(bounds), false, _) if is_wish || is_idle => {
@@ -185,18 +185,6 @@ impl<'c> Closed<'c> {
         match self.question {
             Question::Rule(id) => self.task.spec.requirements[id.requirement].source.clone(),
             Question::BuiltIn(_) => self.source.clone(),
-        }
-    }
-
-    fn never(&self) -> Finding {
-        let message = "no run of the plant gets there".into();
-        Finding {
-            message,
-            source: self.own_source(),
-            function: "".into(),
-            object: String::new(),
-            trace: Vec::new(),
-            run: None,
         }
     }
 
