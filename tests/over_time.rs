@@ -77,6 +77,19 @@ fn a_limit_comes_with_the_worst_case() {
 }
 
 #[test]
+fn a_protocol_goes_up_as_a_refinement_and_down_as_ghost_state() {
+    let project = Project::example("modem");
+    let answers = |project: &Project| {
+        let report = project.report("src/api.c req.md --engines cbmc");
+        let checked = serde_json::from_str(&project.run("check out/model.csp --format json").stdout).unwrap();
+        format!("{} {}", verdict(&checked, "Plain() refines Follows_Session()"), verdicts(&report, "R1 R2").join(" "))
+    };
+    assert_eq!(answers(&project), "proved bounded bounded");
+    project.edit("src/api.c", "    modem_off();", "    modem_off();\n    modem_send(0), modem_send(0);");
+    assert_eq!(answers(&project), "violated unknown unknown");
+}
+
+#[test]
 fn a_fault_that_needs_no_spurious_wake_up_comes_first() {
     let code = r#"#include <pthread.h>
 #include <stdbool.h>

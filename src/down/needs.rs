@@ -18,6 +18,8 @@ pub struct Needs {
     pub names_function: bool,
     /// Only so many clients may be in it.
     pub is_counted: bool,
+    /// Rules read outputs of it that only the spec works out, such as a protocol's state.
+    pub notes: bool,
 }
 
 impl Needs {
@@ -43,12 +45,22 @@ impl Needs {
             primitives: steps().flat_map(places).any(|place| is_in_stand_in(place) && !place.ty().is_sync()),
             names_function: steps().flat_map(Step::expressions).any(|expr| expr.any(&may_be_function)),
             is_counted: steps().flat_map(places).any(is_counter),
+            notes: functions.iter().any(|function| has_outputs(function)),
         }
+    }
+
+    /// Whether the spec must run beside the C when rules are checked.
+    pub fn runs_spec(self) -> bool {
+        self.memory || self.notes
     }
 
     pub fn any(self) -> bool {
         self.memory || self.atomics || self.primitives || self.is_counted
     }
+}
+
+pub fn has_outputs(function: &Function) -> bool {
+    function.locals.values().any(|local| local.kind == LocalKind::Output)
 }
 
 pub fn allocates_or_frees(step: &Step) -> bool {

@@ -15,8 +15,8 @@ use crate::{
     c::{NO_FUNCTIONS, Oddity},
     error::Diagnostic,
     spec::{
-        Case, Choice, EffectKind, Exit, Expr, ExprKind, FENCE, Function, FunctionId, Lifetime, LocalKind, Operation,
-        Origin, Place, Role, Spec, Step, Type, UnaryOp, c_name,
+        Case, Choice, EffectKind, Exit, Expr, ExprKind, FENCE, Function, FunctionId, GlobalId, Lifetime, LocalKind,
+        Operation, Origin, Place, Role, Spec, Step, Type, UnaryOp, c_name, protocol,
     },
 };
 
@@ -108,7 +108,12 @@ pub fn in_condition(target: Target, spec: &Spec, condition: &Expr) -> Option<&'s
     let is_lacking =
         |part: &Expr| matches!(part.kind(), ExprKind::Quantified(it) if target.lacks().contains(&it.quantifier));
     let is_note = |id| matches!(&spec.globals[id], it if it.of_clients && it.ty.is_scalar() && !it.ty.is_pointer());
-    let reads_note = condition.reads().into_iter().filter_map(Place::global).any(is_note);
+    // One call shows whether it strays, unless some protocol runs on across calls.
+    let is_ghost = |id: GlobalId| {
+        let has_shared_state = || spec.globals.values().any(|it| it.of_clients && it.name.starts_with(protocol::STATE));
+        target == Target::Cbmc && spec.globals[id].name.starts_with(protocol::ALARM) && !has_shared_state()
+    };
+    let reads_note = condition.reads().into_iter().filter_map(Place::global).any(|it| is_note(it) && !is_ghost(it));
     (condition.any(&is_lacking).then_some("has a quantifier or a sum over a long range"))
         .or(reads_note.then_some("speaks of events that the C keeps no record of"))
         .or_else(|| claims::obstacle(target, condition))

@@ -96,6 +96,7 @@ impl<'a> Outline<'a> {
         let mut claims = Claim::all_of(spec);
         let has_memory = spec.globals.values().any(|global| global.of_clients)
             || spec.functions.values().any(|function| client::assignments(function).next().is_some())
+            || spec.functions.values().any(needs::has_outputs)
             || spec.steps().any(needs::allocates_or_frees)
             || spec.steps().flat_map(obstacles::places).any(|place| needs::is_in_memory(spec, place))
             || spec.functions.values().flat_map(|it| &it.requires).any(|expr| needs::reads_memory(spec, expr))

@@ -97,11 +97,11 @@ impl<'a> Export<'a> {
     }
 
     /// The model with only these of its assertions, each of which is a line that starts with `keyword`. One that
-    /// is not required may have `//` before that.
+    /// is not required may have `//` before that. Those of formulas and protocols come last, and are left out.
     pub fn with_assertions(&self, keyword: &str, queries: &[Query]) -> Result<String, String> {
         let (assertions, mut lines): (Vec<_>, Vec<_>) =
             self.file.text.lines().partition(|it| it.trim_start_matches('/').starts_with(keyword));
-        if assertions.len() != self.system.assertions.len() {
+        if assertions.len() < self.system.assertions.len() {
             return Err(format!(
                 "the template must give each assertion one line that starts with `{}`",
                 keyword.trim()

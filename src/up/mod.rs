@@ -13,6 +13,7 @@ pub mod lift;
 mod lower;
 mod names;
 pub mod play;
+mod refinement;
 mod smv;
 pub mod system;
 mod tense;

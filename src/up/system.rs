@@ -8,7 +8,7 @@ use super::{
     control::{Control, JUDGED},
     term::{Range, Slot, Term},
 };
-use crate::spec::{BuiltIn, FunctionId, Name, RuleId, temporal::Temporal};
+use crate::spec::{BuiltIn, FunctionId, Name, RuleId, StepId, temporal::Temporal};
 
 pub struct System {
     pub bounds: Bounds,
@@ -18,6 +18,7 @@ pub struct System {
     pub processes: Vec<Process>,
     pub assertions: Vec<Assertion>,
     pub formulas: Vec<Formula>,
+    pub refinements: Vec<Refinement>,
     /// The requirements that have a sentence with no assertion, each with the reason.
     pub unasked: Vec<String>,
 }
@@ -91,6 +92,7 @@ pub enum Meaning {
     Call(FunctionId),
     /// Its fields are the values chosen. It `repeats` if it lies on a loop of its function.
     Step {
+        id: StepId,
         inner: bool,
         repeats: bool,
     },
@@ -149,6 +151,25 @@ pub enum Check {
     Deterministic,
     /// Some state satisfies the condition of this name.
     Reaches(Name, Term),
+}
+
+/// A protocol as a process that says when some of the system's events may happen.
+pub struct Refinement {
+    pub name: Name,
+    pub note: String,
+    /// Each of these has a copy of its own, unless one is shared by all.
+    pub threads: Option<Range>,
+    /// Those that it limits.
+    pub events: Vec<Name>,
+    /// What each allows. The first is the start.
+    pub states: Vec<Vec<Cue>>,
+}
+
+pub struct Cue {
+    pub event: Name,
+    pub threads: Range,
+    pub values: Vec<i128>,
+    pub next: usize,
 }
 
 /// A rule of LTL or CTL, with a variable for each atom.

@@ -12,6 +12,7 @@ use super::{
     arithmetic::width,
     control::OUTCOME,
     names::comment,
+    refinement::Refinement,
     smv::Relation,
     system::{self, Check, Meaning, Statement, Subject, System, Variant},
     tense::Claim,
@@ -41,6 +42,7 @@ pub struct View {
     loop_labels: Vec<String>,
     assertions: Vec<Assertion>,
     formulas: Vec<Claim>,
+    refinements: Vec<Refinement>,
     /// Only for the template that reads it.
     relation: Option<Relation>,
 }
@@ -76,7 +78,7 @@ struct Process {
 }
 
 #[derive(Serialize)]
-struct Span {
+pub struct Span {
     low: i64,
     high: i64,
 }
@@ -184,6 +186,7 @@ impl View {
             loop_labels: loops.flat_map(|(process, transition)| labels(process, transition)).collect(),
             assertions,
             formulas: system.formulas.iter().filter_map(Claim::new).collect(),
+            refinements: system.refinements.iter().map(|it| Refinement::new(system, it)).collect(),
             relation: is_symbolic.then(|| Relation::new(system)),
         }
     }
@@ -204,7 +207,7 @@ fn combinations<'i>(
     all.map(|values| values.into_iter().map(number).collect())
 }
 
-fn number(value: i128) -> String {
+pub fn number(value: i128) -> String {
     if value < 0 { format!("({value})") } else { value.to_string() }
 }
 

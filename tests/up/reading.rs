@@ -79,7 +79,7 @@ impl Reading {
         let mut answers = check(&(text.replace("\n//#assert", "\n#assert") + &is_in_range), patience)?;
         assert_eq!(answers.pop().unwrap().1.verdict, Verdict::Holds, "a variable leaves its range");
         let mut reading = Self { target: Target::Csp, assertions: Vec::new(), states: BTreeMap::new() };
-        for (line, answer) in answers {
+        for (line, answer) in answers.into_iter().filter(|(line, _)| !line.contains(" refines ")) {
             let (mut assertion, holds) = (Assertion::new(&line), answer.verdict == Verdict::Holds);
             if holds == line.contains(" reaches ") {
                 assertion.found =

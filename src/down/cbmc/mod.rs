@@ -168,7 +168,7 @@ struct Check {
     /// What the C function is passed.
     passed: Vec<String>,
     /// The spec has to run first, even for the rules.
-    needs_memory: bool,
+    runs_spec: bool,
     requires: Option<String>,
     succeeds: Option<String>,
     result: Option<Returned>,
@@ -252,7 +252,9 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     }
     let claims_on = |function| by_kind.get(&function).map_or(&[][..], Vec::as_slice);
     let checked_claims = request.functions.iter().map(|&id| Some(id)).chain([None]).flat_map(claims_on);
-    let has_memory = uses_memory || checked_claims.into_iter().any(|claim| outline.needs_memory(claim));
+    // A spec that runs beside the C is followed only so far, which the bounds of the memory say.
+    let keeps_notes = !by_kind.is_empty() && needs.iter().any(|needs| needs.notes);
+    let has_memory = uses_memory || keeps_notes || checked_claims.into_iter().any(|claim| outline.needs_memory(claim));
     let calls = request.earlier.map(|earlier| earlier.calls + 1);
     let memory = outline.heap.as_ref().filter(|_| has_memory).map(|heap| Memory::new(spec, heap, &run, calls));
     let printer =
@@ -388,7 +390,7 @@ fn check(printer: Printer, id: FunctionId, claims: &[&Claim]) -> Check {
         concurrent,
         parameters: parameters.collect(),
         passed: client::passed(function).into_iter().map(|it| names.local(function, &function.locals[it])).collect(),
-        needs_memory: outline.needs(id).memory,
+        runs_spec: outline.needs(id).runs_spec(),
         requires: assumed(&function.requires),
         succeeds: assumed(&function.succeeds),
         result: function.result().map(|result| Returned {

@@ -15,6 +15,7 @@ mod interrupts;
 mod locks;
 mod objects;
 mod pointers;
+mod protocols;
 mod races;
 mod steps;
 mod threads;
@@ -82,6 +83,7 @@ pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
     }
     let assertions = lowering.assertions();
     let unasked = lowering.unasked(&assertions);
+    let refinements = lowering.refinements(&functions, &processes);
     let mut variables = lowering.control_variables();
     variables.extend(lowering.variables.declared);
     Ok(System {
@@ -91,6 +93,7 @@ pub fn lower(model: &Model, limits: &Limits) -> Result<System> {
         processes,
         assertions,
         formulas: lowering.formulas,
+        refinements,
         unasked,
     })
 }

@@ -93,7 +93,7 @@ impl Lowering<'_> {
         self.cases(CaseId { function: self.function, step: id, case: 0 }, step)?;
         self.let_in_handlers(&held_off);
         // A call that sleeps on each round of its loop is blocked, and does not diverge.
-        let meaning = Meaning::Step { inner, repeats: repeats && !wakes };
+        let meaning = Meaning::Step { id, inner, repeats: repeats && !wakes };
         let name = ["step", &self.code().name, &step.name];
         Ok(Transition { inputs, fields, ..self.transition(&name, meaning, step.source.to_string(), guard) })
     }
