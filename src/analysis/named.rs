@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::spec::{BinaryOp, Expr, ExprKind, Function, Layout, Place, Projection, Role, Root, Rule, Spec, Type, fold};
+use crate::spec::{
+    BinaryOp, Expr, ExprKind, Function, Layout, Linked, Place, Projection, Role, Root, Rule, Spec, Type, Walk, fold,
+};
 
 /// The variables and fields in the rule. Of an array, that is the elements picked by constants or
 /// arguments, or else all of it.
@@ -34,8 +36,13 @@ fn reads(layout: &Layout, expr: &Expr) -> Vec<Place> {
     closed.into_iter().cloned().chain(pointed.map(whole)).collect()
 }
 
-/// Whether it stands for all of a block from some element on, and so has too many cells to list.
-pub fn is_whole_block(layout: &Layout, place: &Place) -> bool {
+/// Whether it has too many cells to list.
+pub fn is_boundless(layout: &Layout, place: &Place) -> bool {
+    is_whole_block(layout, place) || Linked::behind(place).is_some()
+}
+
+/// Whether it stands for all of a block from some element on.
+fn is_whole_block(layout: &Layout, place: &Place) -> bool {
     matches!(place.ty(), Type::Array(element, length) if *length == layout.most_elements(element))
 }
 
@@ -63,6 +70,11 @@ pub fn watches_locks(rule: &Rule) -> bool {
 
 /// When the cell lies in `whole`, given that it may.
 pub fn is_part_of(layout: &Layout, cell: &Place, whole: &Place) -> Expr {
+    if let Some(list) = Linked::behind(whole) {
+        let bytes = fold::cast(cell.address(), &Type::int(8, false).pointer_to());
+        let node = fold::binary(BinaryOp::Add, bytes, Expr::constant(-i128::from(list.offset(layout)), Type::I64));
+        return list.with(Walk::Reaches, Some(fold::cast(node, list.start.ty()))).expr();
+    }
     // No pointer can be moved to its end.
     if is_whole_block(layout, whole) {
         let [start, at] = [whole, cell].map(|place| fold::cast(place.address(), &Type::U64));

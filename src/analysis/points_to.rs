@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::offsets::{Offsets, Span};
 use crate::spec::{
-    BinaryOp, Exit, Expr, ExprKind, FunctionId, GlobalId, Layout, LocalId, Operation, Place, Role, Root, Spec, StepId,
-    Type, arithmetic::pointer,
+    BinaryOp, Exit, Expr, ExprKind, FunctionId, GlobalId, Layout, Linked, LocalId, Operation, Place, Role, Root, Spec,
+    StepId, Type, arithmetic::pointer,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -153,14 +153,31 @@ impl PointsTo {
 
     /// Where the place's cells may start.
     fn cells(&self, function: FunctionId, place: &Place) -> Vec<(Holder, Span)> {
-        let span =
-            |object, offsets: Offsets| (Holder::Object(object), offsets.span(&self.layout, place, self.size(object)));
         match place.root {
             Root::Local(local) => {
                 let size = self.layout.size_of(innermost(&place.root_ty)).max(1);
                 vec![(Holder::Local(function, local), Offsets::start(size).span(&self.layout, place, size))]
             }
-            _ => self.root(function, place).targets.into_iter().map(|(object, at)| span(object, at)).collect(),
+            _ => self.cells_behind(self.root(function, place), place),
+        }
+    }
+
+    fn cells_behind(&self, root: Value, place: &Place) -> Vec<(Holder, Span)> {
+        let span =
+            |(object, at): (_, Offsets)| (Holder::Object(object), at.span(&self.layout, place, self.size(object)));
+        root.targets.into_iter().map(span).collect()
+    }
+
+    /// Every node that the links may lead to.
+    fn nodes(&self, function: FunctionId, list: &Linked) -> Value {
+        let (link, mut nodes) = (list.link_of(list.start.clone()), self.value(function, &list.start));
+        loop {
+            let links = self.cells_behind(nodes.clone(), &link).into_iter();
+            let more = links.fold(nodes.clone(), |all, (holder, span)| all.join(&self.content(holder, span)));
+            if more == nodes {
+                return nodes;
+            }
+            nodes = more;
         }
     }
 
@@ -186,6 +203,7 @@ impl PointsTo {
             ExprKind::Address(place) => self.root(function, place).moved(|at| at.along(&self.layout, place)),
             _ if !can_hold_pointer(expr.ty()) => Value::default(),
             ExprKind::Const(number, _) => Value { is_foreign: *number >= pointer::NULL_PAGE, ..Value::default() },
+            ExprKind::Linked(it) if expr.ty().is_pointer() => self.nodes(function, it),
             ExprKind::Read(place) => {
                 let contents = self.cells(function, place).into_iter().map(|(holder, span)| self.content(holder, span));
                 contents.fold(Value::default(), |all, content| all.join(&content))

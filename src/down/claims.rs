@@ -166,7 +166,7 @@ pub fn obstacle(target: Target, condition: &Expr) -> Option<&'static str> {
     condition.walk(&mut |expr| {
         found = found.or(match expr.kind() {
             ExprKind::Held(_) | ExprKind::HoldsAnyLock => Some("speaks of the locks that are held"),
-            ExprKind::Unary(UnaryOp::Judged, _) => Some("follows a list"),
+            ExprKind::Linked(_) => Some("follows a list"),
             ExprKind::Unset | ExprKind::Unary(UnaryOp::IsSet, _) => Some("speaks of values that are not set"),
             _ if target == Target::Cbmc && *expr.ty() == Type::Math && magnitude(expr) > 126 => {
                 Some("may need numbers of over 128 bits")

@@ -82,6 +82,8 @@ pub enum Method {
     Induction,
     /// The shape of the code rules it out, as a common lock does a race.
     Shape,
+    /// No step leads to a violation from any of the shapes that its lists can have.
+    Lists,
     /// Every state was visited.
     Search,
     /// A run shows what the rule calls possible.

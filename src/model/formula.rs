@@ -1,7 +1,8 @@
 //! A rule's expression on machine integers, each wide enough that it never wraps.
 
 use crate::spec::{
-    BinaryOp, Expr, ExprKind, IntType, Place, Projection, Quantified, Quantifier, Root, Type, UnaryOp, arithmetic, fold,
+    BinaryOp, Expr, ExprKind, IntType, Linked, Place, Projection, Quantified, Quantifier, Root, Type, UnaryOp, Walk,
+    arithmetic, fold,
 };
 
 /// All three may still hold `old`.
@@ -10,7 +11,7 @@ pub struct Formula {
     pub value: Expr,
     /// It reads no invalid memory, divides by no zero and shifts by no negative amount.
     pub defined: Expr,
-    /// A number in it needs more than 128 bits, or a list is too long to follow, so `value` means nothing.
+    /// A number in it needs more than 128 bits, so `value` means nothing.
     pub too_large: Expr,
 }
 
@@ -81,10 +82,13 @@ fn lower(expr: &Expr) -> (Formula, Range) {
             let [value, defined, too_large] = [formula.value, formula.defined, formula.too_large].map(before);
             return (Formula { value, defined, too_large }, range);
         }
-        ExprKind::Unary(UnaryOp::Judged, condition) => {
-            let (condition, _) = part(&always, condition);
-            whole.too_large = fold::or(whole.too_large, fold::not(condition));
-            (always, None)
+        ExprKind::Linked(it) => {
+            let [start, goal] = [&it.start, &it.goal].map(|end| part(&always, end).0);
+            let linked = Linked::new(it.walk, start, Some(goal), it.link.clone());
+            if it.walk == Walk::Length {
+                whole.require(linked.with(Walk::List, None).expr());
+            }
+            (Expr::new(ExprKind::Linked(linked), if is_math { Type::I64 } else { expr.ty().clone() }), None)
         }
         ExprKind::Quantified(it) => {
             let (from, to) = (part(&always, &it.from), part(&always, &it.to));

@@ -13,8 +13,8 @@ use crate::{
         sharing::{Kind, Sharing},
     },
     spec::{
-        Case, CaseId, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Local, LocalKind, Name,
-        Operation, Place, Projection, Root, RuleId, Source, Spec, Step, Type, UnaryOp, Update, fold,
+        Case, CaseId, EffectKind, Exit, Expr, Function, FunctionId, Global, Layout, Lifetime, Linked, Local, LocalKind,
+        Name, Operation, Place, Projection, Root, RuleId, Source, Spec, Step, Type, UnaryOp, Update, Walk, fold,
     },
 };
 
@@ -130,6 +130,10 @@ impl<'a> Builder<'a> {
             !points_to.targets(id.function, pointer).is_disjoint(&points_to.objects(named.function, &named.place))
         });
         fold::any(pairs.map(|(pointer, Named { place, .. })| {
+            if let Some(list) = Linked::behind(place) {
+                let is_node = list.with(Walk::Reaches, Some(fold::cast(pointer.clone(), list.start.ty())));
+                return fold::and(fold::unary(UnaryOp::IsAddress, pointer.clone()), is_node.expr());
+            }
             let rest = Type::Array(place.root_ty.clone().into(), spec.layout.most_elements(&place.root_ty));
             let block = Place::deref(pointer.clone().cast(rest.pointer_to()));
             fold::and(fold::unary(UnaryOp::IsAddress, pointer.clone()), is_part_of(&spec.layout, place, &block))

@@ -112,7 +112,7 @@ pub enum GoalKind {
     Witness,
     /// The rule's condition has arisen, so the rule is not vacuous.
     Trigger,
-    /// A number in the rule does not fit in 128 bits, or a list is too long to follow, so the rule cannot be judged.
+    /// A number in the rule does not fit in 128 bits, so the rule cannot be judged.
     TooLarge,
 }
 

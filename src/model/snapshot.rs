@@ -55,6 +55,22 @@ impl<'f> Snapshots<'f> {
             });
         }
         snapshots.parts = parts;
+        // A list cannot be saved. It is as the call left it at its end only if no other thread runs.
+        let is_alone = builder.spec.has_one_client() && !builder.spec.starts_threads() && !builder.spec.has_handlers();
+        let spans = |part: &Expr| {
+            let moments = snapshots.moments(part, Moment::After);
+            matches!(part.kind(), ExprKind::Linked(_))
+                && moments.len() > 1
+                && (!is_alone || moments.contains(&Moment::Before))
+        };
+        let in_old = |part: &Expr| {
+            let is_late =
+                |it: &Expr| matches!(it.kind(), ExprKind::Linked(_)) && !snapshots.is_known(it, Moment::Before);
+            matches!(part.kind(), ExprKind::Old(inner) if inner.any(&is_late))
+        };
+        if formulas.iter().any(|it| it.any(&spans) || it.any(&in_old)) {
+            return Err("it follows a list from or to a pointer of another moment".into());
+        }
         is_complete
             .then_some(snapshots)
             .ok_or("it picks from a large array or through a pointer by a value of another moment".into())

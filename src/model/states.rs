@@ -17,7 +17,7 @@ use super::{
 use crate::{
     analysis::{
         flow::{Fact, Truth},
-        named::{self, is_whole_block, named_state, watches_locks},
+        named::{self, is_boundless, named_state, watches_locks},
         threads::Runner,
         waits,
     },
@@ -366,10 +366,10 @@ impl Judgement {
 }
 
 /// Storing the same value is no change. That needs saying only if the claim is not true of no change anyway. A whole
-/// block is taken to have changed, which may be a false alarm.
+/// block or list is taken to have changed, which may be a false alarm.
 fn changed(builder: &Builder, rule: &Rule, claim: &Formula) -> Expr {
     let (named, layout) = (named_state(builder.spec, rule), &builder.spec.layout);
-    if now(&claim.holds()).is_true() || named.iter().any(|place| is_whole_block(layout, place)) {
+    if now(&claim.holds()).is_true() || named.iter().any(|place| is_boundless(layout, place)) {
         return Expr::bool(true);
     }
     let cells = named.into_iter().flat_map(|place| Formula::place(&place).scalars(layout));

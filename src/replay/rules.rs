@@ -10,9 +10,9 @@ use itertools::Itertools;
 
 use super::{Wrong, instances::Instances, names::Names, slice::Focus};
 use crate::{
-    analysis::named::{are_alarms, is_whole_block, named_state},
+    analysis::named::{are_alarms, is_boundless, named_state},
     spec::{
-        Actor, Call, Expr, FunctionId, Place, Rule, Scope, Source, Spec,
+        Actor, Call, Expr, FunctionId, Linked, Place, Rule, Scope, Source, Spec,
         arithmetic::pointer,
         interpret::{Event, Frame, Halt, Leap, Location, Machine, Object, Observer, Phase, Record, View},
     },
@@ -170,7 +170,7 @@ impl<'a> Judge<'a> {
 
     fn has_changed(&self, last: &Machine, now: &Machine) -> bool {
         let [before, after] = [last, now].map(|machine| machine.view_in(&[], &[]));
-        let (blocks, places): (Vec<_>, Vec<_>) = self.named.iter().partition(|it| is_whole_block(&now.spec.layout, it));
+        let (blocks, places): (Vec<_>, Vec<_>) = self.named.iter().partition(|it| is_boundless(&now.spec.layout, it));
         let mut cells = places.iter().flat_map(|place| place.scalars(&now.spec.layout)).map(|cell| cell.read());
         let existed = |it: &&Location| matches!(it, Location::Shared { object, .. } if *object < last.objects.len());
         let mut stored = self.written.iter().filter(|_| !blocks.is_empty()).filter(existed);
@@ -186,7 +186,10 @@ impl<'a> Judge<'a> {
             place.ty().is_pointer() && bases.contains(&place) && pointer::split(view.number(&place.read())).is_some()
         };
         let shown = read.iter().filter(|place| place.is_shared() && !is_followed(place));
-        shown.filter_map(|place| view.locate(place)).unique().take(MAX_BINDINGS).collect()
+        let cells = |place: &Place| {
+            Linked::behind(place).map_or_else(|| Vec::from_iter(view.locate(place)), |it| view.links(it))
+        };
+        shown.flat_map(cells).unique().take(MAX_BINDINGS).collect()
     }
 
     /// The values that the rule reads in a state.
@@ -267,6 +270,9 @@ pub(super) fn lies_in(machine: &Machine, locals: &[Arc<Object>], location: Locat
     let (Location::Shared { object, cell }, view) = (location, machine.view_in(locals, &[])) else { return false };
     let Some(offset) = machine.objects.get(object).map(|it| it.cells[cell].offset as i64) else { return false };
     places.iter().any(|place| {
+        if let Some(list) = Linked::behind(place) {
+            return view.links(list).contains(&location);
+        }
         let size = machine.spec.layout.size_of(place.ty()) as i64;
         pointer::split(view.number(&place.address()))
             .is_some_and(|(it, start)| it == object && (start..start + size).contains(&offset))

@@ -176,6 +176,7 @@ fn proof(certificate: &Certificate) -> Vec<String> {
         Method::Induction if grounds.invariants.is_empty() => "By induction over the steps, with no invariant needed.",
         Method::Induction => "By induction over the steps.",
         Method::Shape => "By the shape of the code.",
+        Method::Lists => "By the shapes that its lists can have.",
         Method::Search => "By a search of every state.",
         Method::Run => "By a run that the plain interpreter has played again.",
         Method::Tool => "By an outside tool.",

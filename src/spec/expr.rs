@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{GlobalId, Layout, LocalId, Name, Quantified, Type};
+use super::{GlobalId, Layout, Linked, LocalId, Name, Quantified, Type};
 
 /// A scalar value. Cloning is cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +46,8 @@ pub enum ExprKind {
     Quantified(Quantified),
     /// The variable of the nearest quantifier round it that has this name.
     Bound(Name),
+    /// Only properties have it.
+    Linked(Linked),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,8 +66,6 @@ pub enum UnaryOp {
     /// True, but searches keep to the runs on which the operand holds. No engine sees it: each is given the spec
     /// with that operand, or with `true`, in its place.
     SearchBound,
-    /// True, but where the operand is false, the rule that it is in is not judged.
-    Judged,
 }
 
 /// `And`, `Or` and `Implies` take `Bool`s and short-circuit.
@@ -276,6 +276,7 @@ impl ExprKind {
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         let (place, direct) = match self {
             Self::Const(..) | Self::Unset | Self::HoldsAnyLock | Self::Bound(_) => (None, [None, None, None]),
+            Self::Linked(it) => (None, it.operands()),
             Self::Quantified(it) => (None, [Some(&it.from), Some(&it.to), Some(&it.body)]),
             Self::Read(place) | Self::Address(place) | Self::Held(place) => (Some(place), [None, None, None]),
             Self::Unary(_, a) | Self::Cast(a) | Self::Old(a) => (None, [Some(a), None, None]),
@@ -292,6 +293,7 @@ impl ExprKind {
             Self::Quantified(it) => {
                 Self::Quantified(Quantified { from: f(&it.from), to: f(&it.to), body: f(&it.body), ..it.clone() })
             }
+            Self::Linked(it) => Self::Linked(it.map(f)),
             Self::Read(place) => Self::Read(place.map(f)),
             Self::Address(place) => Self::Address(place.map(f)),
             Self::Held(place) => Self::Held(place.map(f)),

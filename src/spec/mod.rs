@@ -9,6 +9,7 @@ mod expr;
 pub mod fold;
 pub mod interpret;
 mod lengths;
+mod linked;
 pub mod plant;
 mod property;
 pub mod protocol;
@@ -29,6 +30,7 @@ use indexmap::IndexMap;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
 pub use lengths::Buffer;
+pub use linked::{Linked, Walk};
 pub use property::{Assumption, BuiltIn, Delivery, Handover, Question, Requirement, Rule, RuleId, Scope};
 pub use quantified::{Quantified, Quantifier};
 pub use run::{Actor, Call, Move, Repeat, Run};
@@ -242,6 +244,17 @@ impl Spec {
         self.serial || self.main().is_some()
     }
 
+    /// Whether it allocates a struct that has a pointer to its own kind, or to a part of that.
+    pub fn has_lists(&self) -> bool {
+        let is_node = |ty: &Type| {
+            let parts =
+                self.layout.fields(ty).iter().map(|it| &it.ty).chain([ty]).filter(|it| matches!(it, Type::Struct(_)));
+            parts.into_iter().any(|part| self.layout.fields(part).iter().any(|it| it.ty == part.clone().pointer_to()))
+        };
+        self.steps()
+            .any(|step| matches!(&step.operation, Some(Operation::Allocate { element, .. }) if is_node(element)))
+    }
+
     pub fn starts_threads(&self) -> bool {
         self.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })))
     }
@@ -371,7 +384,8 @@ impl Spec {
     /// What the exported models are made for: [`Self::questions`], and the formulas.
     pub fn exported_questions(&self) -> Vec<Question> {
         let formulas = self.rules().filter(|(_, it)| matches!(it, Rule::Temporal(_))).map(|(id, _)| Question::Rule(id));
-        self.questions().into_iter().chain(formulas).collect::<BTreeSet<_>>().into_iter().collect()
+        let is_said = |it: &Question| !matches!(it, Question::Rule(id) if self.rule(*id).follows_links());
+        self.questions().into_iter().chain(formulas).filter(is_said).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Every question that the report answers, but for those over time.

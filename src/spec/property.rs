@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Expr, ExprKind, FunctionId, Name, Source, Spec, UnaryOp, temporal::Temporal};
+use super::{Expr, ExprKind, FunctionId, Name, Source, Spec, temporal::Temporal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -240,9 +240,8 @@ impl Rule {
         matches!(self, Self::Temporal(_) | Self::Returns(_) | Self::Delivery(_) | Self::Analog { .. })
     }
 
-    /// Whether it follows a list, and so does not judge a long one.
     pub fn follows_links(&self) -> bool {
-        self.expressions().iter().any(|it| it.any(&|part| matches!(part.kind(), ExprKind::Unary(UnaryOp::Judged, _))))
+        self.expressions().iter().any(|it| it.any(&|part| matches!(part.kind(), ExprKind::Linked(_))))
     }
 
     /// The function whose calls it is about, and whose parameters and result it may read.

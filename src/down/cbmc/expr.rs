@@ -103,7 +103,7 @@ impl Printer<'_> {
             ExprKind::Quantified(_) => self.code(&claims::without(Target::Cbmc.lacks(), expr)),
             ExprKind::Unary(UnaryOp::IsValid, _) if self.in_old => self.copy(expr),
             ExprKind::Const(value, name) => constant(*value, ty).named(name.as_deref()),
-            ExprKind::Unset | ExprKind::HoldsAnyLock | ExprKind::Bound(_) => constant(0, ty),
+            ExprKind::Unset | ExprKind::HoldsAnyLock | ExprKind::Bound(_) | ExprKind::Linked(_) => constant(0, ty),
             ExprKind::Held(mutex) => Code::atom(format!("bimap_holds({})", self.address(mutex))),
             ExprKind::Read(place) => self.place(place),
             ExprKind::Address(place) => self.address(place),
@@ -140,7 +140,7 @@ impl Printer<'_> {
             UnaryOp::Not => self.code(operand).prefix("!"),
             UnaryOp::Neg => wrapped(self.typed(operand).prefix("-"), ty),
             UnaryOp::BitNot => wrapped(self.typed(operand).prefix("~"), ty),
-            UnaryOp::SearchBound | UnaryOp::Judged => self.code(operand),
+            UnaryOp::SearchBound => self.code(operand),
             UnaryOp::IsSet => self.is_set(operand),
             UnaryOp::IsAddress => Code::atom(format!("BIMAP_IS_ADDRESS({})", self.code(operand))),
             UnaryOp::IsValid | UnaryOp::IsCell => {

@@ -11,7 +11,7 @@ use crate::{
     },
     evidence::{Answer, Evidence, Side, Target},
     model::GoalKind,
-    spec::{BuiltIn, Question, Rule, RuleId, Source, Unmodelled, text::MAX_NODES},
+    spec::{BuiltIn, Question, Rule, RuleId, Source, Unmodelled},
 };
 
 /// What all the searches covered between them.
@@ -96,12 +96,10 @@ pub fn evidence(task: &Task, haul: &Haul, coverage: &Coverage) -> Vec<Evidence> 
 }
 
 fn bounds(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> String {
-    let follows_links = matches!(question, Question::Rule(id) if task.spec.rule(id).follows_links());
-    let lists = follows_links.then(|| format!("; lists of more than {MAX_NODES} nodes were not judged"));
     let is_of_calls = matches!(question, Question::Rule(id) if task.spec.rule(id).function().is_some());
     let had_false_alarms = is_of_calls && haul.unconfirmed.iter().any(|it| it.question(task.model) == Some(question));
     let alarms = had_false_alarms.then_some("; of the runs in which the call writes nothing, only some were judged");
-    coverage.in_words.clone() + &lists.unwrap_or_default() + alarms.unwrap_or_default()
+    coverage.in_words.clone() + alarms.unwrap_or_default()
 }
 
 /// Why finding no violation says too little to be called `bounded`.
@@ -149,7 +147,7 @@ pub fn advice_on((Unmodelled { reason, advice }, source): &(Unmodelled, Source))
 
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {
     let (model, is_reached) = (task.model, |target: Target| haul.runs.contains_key(&target));
-    if Target::of_rule(model, id, GoalKind::TooLarge).is_some_and(is_reached) && !task.spec.rule(id).follows_links() {
+    if Target::of_rule(model, id, GoalKind::TooLarge).is_some_and(is_reached) {
         return Some(
             "a number in this rule needs more than 128 bits; bound its operands in the rule's condition".into(),
         );

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::world::{Shapes, Slot, UNSET, World};
 use crate::spec::{
-    BinaryOp, Expr, ExprKind, GlobalId, Layout, LocalId, Place, Projection, Root, Type, UnaryOp,
+    BinaryOp, Expr, ExprKind, GlobalId, Layout, Linked, LocalId, Place, Projection, Root, Type, UnaryOp,
     arithmetic::{self, pointer},
 };
 
@@ -169,7 +169,20 @@ impl Compiler<'_> {
                 let name = name.clone();
                 closure(move |world| world.ranges.value_of(&name))
             }
+            ExprKind::Linked(it) => self.linked(it),
         }
+    }
+
+    fn linked(&self, it: &Linked) -> Code {
+        let (walk, start, goal, ty) = (it.walk, self.expr(&it.start), self.expr(&it.goal), it.start.ty().clone());
+        let (offset, size) = (it.offset(self.layout).into(), self.layout.size_of(&ty));
+        closure(move |world| {
+            let next = |node| {
+                world.sign(node as u64);
+                Some(world.load(world.resolve(pointer::add(node, offset), &ty, size)?.0)).filter(|&it| it != UNSET)
+            };
+            walk.follow(start.number(world), goal.number(world), next).unwrap_or(0)
+        })
     }
 
     fn read(&self, place: &Place) -> Code {
@@ -206,7 +219,7 @@ impl Compiler<'_> {
         let target = operand.ty().element().cloned().unwrap_or(Type::Void);
         let size = self.layout.size_of(&target);
         match op {
-            UnaryOp::SearchBound | UnaryOp::Judged => code,
+            UnaryOp::SearchBound => code,
             UnaryOp::Not => closure(move |world| (!code.holds(world)).into()),
             UnaryOp::Neg => closure(move |world| arithmetic::binary(BinaryOp::Sub, int, 0, code.number(world))),
             UnaryOp::BitNot => closure(move |world| int.wrap(!code.number(world))),

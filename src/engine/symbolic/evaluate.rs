@@ -60,6 +60,8 @@ impl Scope<'_, '_> {
             ExprKind::Old(operand) => Self { state: self.old, ..*self }.value(operand),
             ExprKind::Quantified(it) => self.quantified(it),
             ExprKind::Bound(variable) => self.bound(variable, int),
+            // Only the shape analysis follows lists.
+            ExprKind::Linked(_) => Term::fresh(int),
         }
     }
 
@@ -104,7 +106,7 @@ impl Scope<'_, '_> {
             UnaryOp::Not => self.value(operand).not(),
             UnaryOp::Neg => FALSE.binary(BinaryOp::Sub, int, &self.value(operand)),
             UnaryOp::BitNot => self.value(operand).binary(BinaryOp::BitXor, int, &Term::Const(int.wrap(-1))),
-            UnaryOp::SearchBound | UnaryOp::Judged => TRUE,
+            UnaryOp::SearchBound => TRUE,
             UnaryOp::IsSet => self.is_set(operand),
             UnaryOp::IsAddress => self.value(operand).is_address(),
             UnaryOp::IsCell => {

@@ -206,7 +206,7 @@ impl<'l> Solver<'l> {
     }
 }
 
-pub(super) fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
+pub fn solver(effort: u32, deadline: Option<Instant>) -> z3::Solver {
     let solver = z3::Solver::new();
     solver.set_params(&parameters(effort, deadline));
     solver
@@ -228,7 +228,7 @@ pub(super) fn parameters(effort: u32, deadline: Option<Instant>) -> Params {
 }
 
 /// Leaves the solver as it was.
-pub(super) fn ask_within(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
+pub fn ask_within(solver: &z3::Solver, formula: &Bool) -> Result<z3::Model, Truth> {
     solver.push();
     let answer = ask(solver, formula);
     solver.pop(1);

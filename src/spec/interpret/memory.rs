@@ -2,9 +2,11 @@
 
 use std::{cell::RefCell, sync::Arc};
 
+use indexmap::IndexSet;
+
 use crate::spec::{
-    BinaryOp, Cell, Expr, ExprKind, IntType, Layout, Lifetime, LocalId, Place, Projection, Quantified, Root, Spec,
-    Type, UnaryOp,
+    BinaryOp, Cell, Expr, ExprKind, IntType, Layout, Lifetime, Linked, LocalId, Place, Projection, Quantified, Root,
+    Spec, Type, UnaryOp, Walk,
     arithmetic::{self, pointer},
 };
 
@@ -93,7 +95,25 @@ impl View<'_> {
             ExprKind::Old(operand) => return self.old.unwrap_or(self).value(operand),
             ExprKind::Quantified(it) => self.quantified(it),
             ExprKind::Bound(_) => 0,
+            ExprKind::Linked(it) => self.follow(it, |_| {}).unwrap_or_else(|| {
+                self.notes.borrow_mut().undefined = true;
+                0
+            }),
         })
+    }
+
+    /// The cells that link the nodes of a list, in order.
+    pub fn links(&self, list: &Linked) -> Vec<Location> {
+        let mut links = IndexSet::new();
+        self.follow(&list.with(Walk::List, None), |link| _ = links.insert(link));
+        links.into_iter().collect()
+    }
+
+    fn follow(&self, it: &Linked, mut visit: impl FnMut(Location)) -> Option<i128> {
+        let offset = it.offset(&self.spec.layout).into();
+        let mut next =
+            |node| self.load(self.cell_at(pointer::add(node, offset), it.start.ty()).inspect(|&it| visit(it))?);
+        it.walk.follow(self.number(&it.start), self.number(&it.goal), &mut next)
     }
 
     fn quantified(&self, it: &Quantified) -> i128 {
@@ -135,10 +155,6 @@ impl View<'_> {
         match op {
             UnaryOp::Not => (number == 0).into(),
             UnaryOp::SearchBound => number,
-            UnaryOp::Judged => {
-                self.notes.borrow_mut().too_large |= number == 0;
-                1
-            }
             UnaryOp::Neg => self.compute(BinaryOp::Sub, ty, 0, number),
             UnaryOp::BitNot => ty.representation().wrap(!number),
             UnaryOp::IsSet => value.is_some().into(),

@@ -3,15 +3,14 @@
 use itertools::Itertools;
 
 use super::{
-    BitField, Form, Function, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, TypeName, links,
+    BitField, Form, Function, Meaning, Mode, Names, Prefix, Problem, Syntax, TextError, TypeName,
     names::{Binding, Word, is_literal, is_untyped},
-    syntax::Linked,
     typing::{self, is_integer, widens},
 };
 use crate::{
     error::nearest,
     spec::{
-        BinaryOp, Expr, ExprKind, Field, IntType, Place, Quantified, Quantifier, Type, UnaryOp,
+        BinaryOp, Expr, ExprKind, Field, IntType, Linked, Place, Quantified, Quantifier, Type, UnaryOp, Walk,
         arithmetic::{pointer::OBJECT_SHIFT, sync},
         c_name,
     },
@@ -189,7 +188,7 @@ impl<'a> Elaborator<'a> {
 
     fn linked(
         &self,
-        kind: Linked,
+        walk: Walk,
         (start, goal): (&Syntax, Option<&Syntax>),
         link: &str,
         syntax: &Syntax,
@@ -200,7 +199,7 @@ impl<'a> Elaborator<'a> {
             return Err(mistyped(syntax, format!("`{link}` must point to the next `{}`, in a rule", first.root_ty)));
         }
         let goal = goal.map(|goal| self.value_of(goal, start.ty())).transpose()?;
-        Ok(links::written_out(kind, start, goal, |node| Place { path: first.path.clone(), ..Place::deref(node) }))
+        Ok(Linked::new(walk, start, goal, link.into()).expr())
     }
 
     fn content(&self, syntax: &Syntax) -> Result<Expr> {
@@ -422,8 +421,6 @@ impl<'a> Elaborator<'a> {
             Function::Valid => test(UnaryOp::IsValid),
             Function::IsCell => test(UnaryOp::IsCell),
             Function::SearchBound => Ok(Expr::unary(UnaryOp::SearchBound, self.condition(operand)?)),
-            Function::Judged if self.mode == Mode::Math => Ok(Expr::unary(UnaryOp::Judged, self.condition(operand)?)),
-            Function::Judged => Err(mistyped(operand, "only a rule can use `judged`".into())),
             Function::Machine | Function::SizeOf => self.machine().value(operand),
         }
     }

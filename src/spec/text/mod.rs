@@ -6,7 +6,6 @@
 mod describe;
 mod elaborate;
 mod exact;
-mod links;
 mod names;
 mod parse;
 mod print;
@@ -20,7 +19,6 @@ use std::fmt;
 pub use describe::describe_rule;
 pub use elaborate::{Elaborator, promote};
 pub use exact::{exact, exact_place};
-pub use links::MAX_NODES;
 pub use names::{BitField, Meaning, Names, SpecNames};
 pub use parse::{MAX_HEIGHT, MAX_NESTING, parse, parse_type};
 pub use print::Printer;

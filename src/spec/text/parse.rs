@@ -4,13 +4,12 @@ use nom::{Parser, sequence::delimited};
 
 use super::{
     Form, Function, Prefix, Problem, Syntax, TextError, TypeName,
-    syntax::Linked,
     syntax::{SELECT, precedence},
     token::{self, symbol},
 };
 use crate::spec::{
     BinaryOp::{self, *},
-    Quantifier,
+    Quantifier, Walk,
 };
 
 /// The most brackets and operators that may be open at once.
@@ -192,9 +191,9 @@ impl<'a> Reader<'a> {
             (Some(function), _) => Ok(Form::Call(function, self.closed_by(")")?)),
             (None, "holds_any_lock") if self.eat(")") => Ok(Form::HoldsAnyLock),
             (None, "sum") => Err(self.expected("a variable and `in`").help(QUANTIFIER_HELP)),
-            (None, _) if let Some(kind) = Linked::ALL.into_iter().find(|it| it.name() == name) => {
+            (None, _) if let Some(kind) = Walk::WRITTEN.into_iter().find(|it| it.name() == name) => {
                 let start = self.closed_by(",")?;
-                let goal = (kind == Linked::Reaches).then(|| self.closed_by(",")).transpose()?;
+                let goal = (kind == Walk::Reaches).then(|| self.closed_by(",")).transpose()?;
                 let link = self.field()?;
                 if self.eat(")") { Ok(Form::Linked(kind, start, goal, link)) } else { Err(self.expected("`)`")) }
             }

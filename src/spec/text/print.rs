@@ -6,7 +6,7 @@ use super::{
     typing::widens,
 };
 use crate::spec::{
-    BinaryOp, Expr, ExprKind, Function, IntType, Name, Place, Projection, Quantified, Root, Spec, Type, UnaryOp,
+    BinaryOp, Expr, ExprKind, Function, IntType, Name, Place, Projection, Quantified, Root, Spec, Type, UnaryOp, Walk,
 };
 
 #[derive(Clone)]
@@ -129,6 +129,10 @@ impl<'a> Printer<'a> {
             ExprKind::Quantified(it) => {
                 self.quantified(it, self.pair(&it.from, &it.to, Some(&Type::I32)), |body| self.value(body))
             }
+            ExprKind::Linked(it) => {
+                let goal = (it.walk == Walk::Reaches).then(|| self.value(&it.goal));
+                Form::Linked(it.walk, self.value(&it.start), goal, it.link.to_string()).into()
+            }
             ExprKind::Bound(name) => Form::Name(name.to_string()).into(),
         }
     }
@@ -193,7 +197,6 @@ impl<'a> Printer<'a> {
             UnaryOp::IsAddress => call(BuiltInFunction::IsAddress, self.value(operand)),
             UnaryOp::IsValid => call(BuiltInFunction::Valid, self.value(operand)),
             UnaryOp::IsCell => call(BuiltInFunction::IsCell, self.value(operand)),
-            UnaryOp::Judged => call(BuiltInFunction::Judged, self.term(operand, Some(&Type::Bool))),
             UnaryOp::SearchBound => call(BuiltInFunction::SearchBound, self.term(operand, Some(&Type::Bool))),
         }
     }
@@ -246,13 +249,13 @@ impl<'a> Printer<'a> {
             | ExprKind::Address(_)
             | ExprKind::Held(_)
             | ExprKind::HoldsAnyLock
+            | ExprKind::Linked(_)
             | ExprKind::Bound(_) => self.term(expr, None),
             ExprKind::Unset => return None,
             ExprKind::Unary(UnaryOp::Neg, a) if matches!(a.kind(), ExprKind::Const(_, None)) => return None,
             ExprKind::Unary(UnaryOp::Neg, a) => Form::Prefix(Prefix::Minus, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::BitNot, a) => Form::Prefix(Prefix::Complement, self.number(a)).into(),
             ExprKind::Unary(UnaryOp::Not, a) => Form::Prefix(Prefix::Not, self.value(a)).into(),
-            ExprKind::Unary(UnaryOp::Judged, a) => call(BuiltInFunction::Judged, self.value(a)),
             ExprKind::Unary(UnaryOp::SearchBound, a) => call(BuiltInFunction::SearchBound, self.value(a)),
             ExprKind::Quantified(it) if is_math(&it.from) => {
                 self.quantified(it, (self.number(&it.from), self.number(&it.to)), |body| self.number(body))

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::TypeName;
-use crate::spec::{BinaryOp, Quantifier};
+use crate::spec::{BinaryOp, Quantifier, Walk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Syntax {
@@ -33,26 +33,7 @@ pub enum Form {
     /// With the variable, the two ends of its range, and the body.
     Quantified(Quantifier, String, [Syntax; 3]),
     /// With the first node, the one to reach, and the field that links them.
-    Linked(Linked, Syntax, Option<Syntax>, String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Linked {
-    List,
-    Length,
-    Reaches,
-}
-
-impl Linked {
-    pub(super) const ALL: [Self; 3] = [Self::List, Self::Length, Self::Reaches];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::List => "list",
-            Self::Length => "length",
-            Self::Reaches => "reaches",
-        }
-    }
+    Linked(Walk, Syntax, Option<Syntax>, String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +57,6 @@ pub enum Function {
     Valid,
     IsCell,
     SearchBound,
-    Judged,
     /// Its operand is read in [`super::Mode::Machine`].
     Machine,
 }
@@ -100,7 +80,7 @@ impl Prefix {
 impl Function {
     pub(super) fn named(name: &str) -> Option<Self> {
         use Function::*;
-        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, SearchBound, Judged, Machine]
+        [Old, Held, SizeOf, Overflows, IsSet, IsAddress, Valid, IsCell, SearchBound, Machine]
             .into_iter()
             .find(|it| it.name() == name)
     }
@@ -116,7 +96,6 @@ impl Function {
             Self::Valid => "valid",
             Self::IsCell => "is_cell",
             Self::SearchBound => "search_bound",
-            Self::Judged => "judged",
             Self::Machine => "machine",
         }
     }

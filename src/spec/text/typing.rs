@@ -44,6 +44,7 @@ pub fn fault(expr: &Expr) -> Option<String> {
         ExprKind::HoldsAnyLock => Ok(Type::Bool),
         ExprKind::Old(operand) => Ok(operand.ty().clone()),
         ExprKind::Quantified(it) => quantified(it),
+        ExprKind::Linked(it) => Ok(it.ty()),
         ExprKind::Bound(name) => require(is_integer(ty), ty, || format!("`{name}` must be an integer")),
     };
     match result {
@@ -81,7 +82,7 @@ fn quantified(it: &Quantified) -> Result<Type, String> {
 
 fn unary(op: UnaryOp, ty: &Type) -> Result<Type, String> {
     let (fits, wanted, result) = match op {
-        UnaryOp::Not | UnaryOp::SearchBound | UnaryOp::Judged => (*ty == Type::Bool, "a `bool`", &Type::Bool),
+        UnaryOp::Not | UnaryOp::SearchBound => (*ty == Type::Bool, "a `bool`", &Type::Bool),
         UnaryOp::Neg | UnaryOp::BitNot => (is_integer(ty), "an integer", ty),
         UnaryOp::IsSet => (is_data(ty), "a number or a pointer", &Type::Bool),
         UnaryOp::IsAddress | UnaryOp::IsValid | UnaryOp::IsCell => (ty.is_pointer(), "a pointer", &Type::Bool),

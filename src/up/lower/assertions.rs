@@ -66,6 +66,7 @@ impl Lowering<'_> {
                 Rule::Returns(_) | Rule::Delivery(_) | Rule::Analog { .. } => {
                     "only the built-in engines check this kind"
                 }
+                _ if rule.follows_links() => "only the built-in engines follow a list",
                 Rule::Informal => "it is informal",
                 Rule::Unread(reason) | Rule::Unsupported(reason) => reason,
                 _ => self.model.declined.get(&id).map_or("the model has nothing that could break it", String::as_str),

@@ -65,7 +65,7 @@ impl Lowering<'_> {
                 }
                 is_held
             }
-            ExprKind::Unary(UnaryOp::SearchBound | UnaryOp::Judged, a) => self.condition(a)?,
+            ExprKind::Unary(UnaryOp::SearchBound, a) => self.condition(a)?,
             ExprKind::HoldsAnyLock => self.holds_any_lock(&self.me),
             _ => {
                 let value = self.integer(expr)?;
@@ -126,6 +126,7 @@ impl Lowering<'_> {
             ExprKind::Quantified(_) | ExprKind::Bound(_) => {
                 return Err(self.refusal("a quantifier over a long or varying range"));
             }
+            ExprKind::Linked(_) => return Err(self.refusal("a rule that follows a list")),
             ExprKind::Old(_) => return Err(self.refusal("`old` outside a requirement")),
             ExprKind::Cast(a) if ty.bits <= a.ty().representation().bits => self.unwrapped(a)?,
             ExprKind::Cast(a) => self.integer(a)?,

@@ -139,7 +139,7 @@ impl<'c> Closed<'c> {
         }
         let goal = |kind| goal_of(model, self.question, kind);
         if goal(GoalKind::TooLarge).is_some_and(|it| search.reached.contains(&it)) {
-            return Err("a number in this rule needs more than 128 bits, or a list is too long to follow".into());
+            return Err("a number in this rule needs more than 128 bits".into());
         }
         let is_idle =
             search.allowed.is_empty() || goal(GoalKind::Trigger).is_some_and(|it| !search.reached.contains(&it));

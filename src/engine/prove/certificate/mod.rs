@@ -21,7 +21,7 @@ use self::{
     wording::Wording,
     writer::Writer,
 };
-use super::{absence, heap, induction::Obligations, sleepers::Wait};
+use super::{absence, heap, induction::Obligations, lists, sleepers::Wait};
 use crate::{
     analysis::sharing::Sharing,
     engine::{
@@ -40,6 +40,8 @@ use crate::{
 
 const COVERAGE: &str = "Every step has a case that applies, so no run goes where the proof does not follow it.";
 const JOINT: &str = "It shares its obligations with other rules, so it may not need every invariant that they assume.";
+
+const LISTS_ADVICE: &str = "docs/lists.md says which lists and locks it follows.";
 
 /// How one induction ended.
 pub struct Attempt<'a> {
@@ -138,6 +140,41 @@ impl<'a> Notary<'a> {
                 Certificate { method: Method::Shape, invariants: Vec::new(), facts, scripts: scripts.to_vec() };
             self.dossier.certificates.insert(question, certificate);
         }
+    }
+
+    /// Certifies what the shape analysis settles, or says what kept it from that. Gives what it rules out.
+    pub fn certify_lists(&mut self, outcome: Result<lists::Outcome, Option<(Source, String)>>) -> BTreeSet<Target> {
+        let excluded = outcome.as_ref().map(|it| it.excluded.clone()).unwrap_or_default();
+        let (settled, open) = self.sort_questions(&excluded);
+        match outcome {
+            Ok(outcome) => {
+                let lock = outcome
+                    .has_lock
+                    .then(|| "Whoever touches a shared pointer that changes is alone, or holds one mutex.".into());
+                let facts = lock.into_iter().chain(["No list has more than 2^48 nodes.".into()]).collect();
+                let certificate =
+                    Certificate { method: Method::Lists, invariants: outcome.lemmas, facts, scripts: Vec::new() };
+                self.dossier.certificates.extend(settled.into_iter().map(|it| (it, certificate.clone())));
+                let lines =
+                    outcome.lines.iter().filter_map(|(target, line)| Some((target.question(self.task.model)?, line)));
+                let cause = "the shapes that its lists can have do not rule that out here";
+                let hindrances = lines.map(|(it, line)| (it, hindrance::plain(Some(line), cause, LISTS_ADVICE)));
+                self.dossier.hindrances.extend(hindrances.filter(|(it, _)| open.contains(it)));
+            }
+            Err(Some((line, reason))) if self.task.spec.has_lists() => {
+                let hindrance =
+                    hindrance::plain(Some(&line), format!("shape analysis stops here, since {reason}"), LISTS_ADVICE);
+                let is_about_heap = |it: &Question| match it {
+                    Question::Rule(id) => self.task.spec.rule(*id).follows_links(),
+                    Question::BuiltIn(it) => *it == BuiltIn::Memory,
+                };
+                self.dossier
+                    .hindrances
+                    .extend(open.into_iter().filter(is_about_heap).map(|it| (it, hindrance.clone())));
+            }
+            Err(_) => {}
+        }
+        excluded
     }
 
     /// Certifies that the rule is true of any code, since this condition for its failure cannot hold.

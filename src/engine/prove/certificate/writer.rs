@@ -111,7 +111,7 @@ impl<'w> Writer<'w> {
                     GoalKind::Violation => "violates",
                     GoalKind::Witness => "reaches the state of",
                     GoalKind::Trigger => "meets the condition of",
-                    GoalKind::TooLarge => "needs too large a number, or too long a list, for",
+                    GoalKind::TooLarge => "needs too large a number for",
                 };
                 vec![format!("No step {what} {}: {}", requirement.id, requirement.text)]
             }
