@@ -81,7 +81,8 @@ fn a_protocol_goes_up_as_a_refinement_and_down_as_ghost_state() {
     let project = Project::example("modem");
     let answers = |project: &Project| {
         let report = project.report("src/api.c req.md --engines cbmc");
-        let checked = serde_json::from_str(&project.run("check out/model.csp --format json").stdout).unwrap();
+        let checked =
+            serde_json::from_str(&project.run("check bimap-out/model.csp --out checked --format json").stdout).unwrap();
         format!("{} {}", verdict(&checked, "Plain() refines Follows_Session()"), verdicts(&report, "R1 R2").join(" "))
     };
     assert_eq!(answers(&project), "proved bounded bounded");

@@ -1,6 +1,7 @@
 //! The tests are one program, so that they link once and keep every core busy.
 
 mod arrays;
+mod assistance;
 mod browser;
 mod c_reader;
 mod certificates;

@@ -44,7 +44,7 @@ pub use profile::{Convention, Entry, Meaning, Profiles};
 use self::{
     ctype::Kind,
     facts::Facts,
-    tree::{RoutineId, Tree},
+    tree::{RoutineId, StatementKind, Tree},
 };
 use crate::{
     error::{Diagnostic, Error, Result},
@@ -89,6 +89,7 @@ pub struct Program {
     signatures: Vec<Signature>,
     callbacks: interface::Callbacks,
     handlers: Vec<FunctionId>,
+    entry_points: Vec<(RoutineId, Role)>,
     /// The functions that could not be made to mask or unmask interrupts, and why.
     unfit: Vec<(Name, &'static str)>,
 }
@@ -128,7 +129,7 @@ pub fn read_with(origin: &Origin, interrupts: &Interrupts, watched: &[(&str, boo
     tree.routines.values_mut().for_each(|it| it.marks_result = watched.get(&*it.name).copied());
     let (spec, signatures) = lower::lower(&tree, &facts, &entry_points);
     let spec = Spec { origin: origin.clone(), ..spec };
-    Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks, handlers, unfit })
+    Ok(Program { spec, origin: origin.clone(), tree, facts, signatures, callbacks, handlers, entry_points, unfit })
 }
 
 impl Program {
@@ -230,6 +231,31 @@ impl Program {
     /// How the function reports failure with a positive number, if it does.
     pub fn error_numbers(&self, function: &str) -> ErrorNumbers {
         self.routine(function).map(|routine| errno::returned_by(&self.tree, routine)).unwrap_or_default()
+    }
+
+    /// The profile that says what this function does, unless its body does.
+    pub fn profile_of(&self, function: &str) -> Option<&str> {
+        Some(&self.tree.routines[self.routine(function)?].entry.as_ref()?.profile)
+    }
+
+    /// The spec of a library with only this function, if it has a body that ends by returning a value.
+    pub fn alone(&self, function: &str) -> Option<Spec> {
+        let id = self.routine(function).filter(|&it| {
+            self.tree.routines.values().filter(|other| other.name == self.tree.routines[it].name).count() == 1
+        })?;
+        let last = self.tree.routines[id].body.as_ref()?.statements.last()?;
+        matches!(last.kind, StatementKind::Return(Some(_)))
+            .then(|| lower::lower(&self.tree, &self.facts, &[(id, Role::Api)]).0)
+    }
+
+    /// Its spec again, with these functions called and not inlined from now on.
+    pub fn with_calls_of(&mut self, is_called: &dyn Fn(&str) -> bool) -> Spec {
+        for (id, _) in self.tree.routines.iter().filter(|(_, it)| is_called(&it.name)) {
+            self.facts.routines[id].is_inlined = false;
+        }
+        let (spec, signatures) = lower::lower(&self.tree, &self.facts, &self.entry_points);
+        self.signatures = signatures;
+        Spec { origin: self.origin.clone(), ..spec }
     }
 
     /// Of several with one name, the one that is not `static`.

@@ -8,27 +8,78 @@ use std::{
 use itertools::{Either, Itertools};
 use serde_json::json;
 
-use super::{Options, inputs::is_document, out::hash, stored, warn};
+use super::{
+    Options,
+    inputs::is_document,
+    options::Explain,
+    out::{self, hash},
+    stored, warn,
+};
 use crate::{
     error::{Diagnostic, Error, Result, nearest},
-    extract, integrate,
-    report::{self, Excerpts, Module, Property, RUN_AGAIN, Report, explain::Explanation},
-    spec::{Source, Spec},
+    extract, files, integrate,
+    report::{self, Excerpts, Module, Property, RUN_AGAIN, Report, dot, explain::Explanation, steps},
+    spec::{Source, Spec, text},
+    templates::Generated,
 };
 
-pub fn run(id: &str, is_full: bool, options: &Options) -> Result<()> {
+const HINTS: &str = "hints.md";
+const DRAWING: &str = "explanation.dot";
+
+pub fn run(request: &Explain, options: &Options) -> Result<()> {
     let help = "run `bimap verify` first, or name its output folder with --out";
     let report = Report::read(&options.out.join(report::JSON), help)?;
-    let property = find(&report, id.trim())?;
+    let property = find(&report, request.id.trim())?;
     let module = report.module_of(property).cloned().unwrap_or_default();
     let excerpts = stored::excerpts([&module]);
+    if let Some(number) = request.step {
+        return take_step(property, (number.get(), request.with.as_deref()), options);
+    }
     check_inputs(&module, &excerpts)?;
+    if request.to.is_some() {
+        let nothing = || {
+            Diagnostic::new(format!("`{}` has no proof tree and no heap to draw", property.id))
+                .help("leave out --to, to see what it has")
+        };
+        let text = dot::render(property).ok_or_else(nothing)?;
+        let files = out::write(&options.out, &[Generated { name: DRAWING.into(), text: text.clone() }], &[], &[])?;
+        options.print(|| text, || json!({ "files": files }));
+        return Ok(());
+    }
     let is_sliced =
         property.findings.is_empty() && property.verdict >= report::Verdict::Unknown && module.unchecked.is_none();
     let slice = is_sliced.then(|| read_spec(&module, &options.out.join(Module::folder(&module.name)))).flatten();
     let slice = slice.and_then(|spec| integrate::static_slice(&spec, &report, property));
-    let explanation = Explanation::new(property, slice, &excerpts, is_full);
+    let explanation = Explanation::new(property, slice, &excerpts, request.full);
     options.print(|| explanation.text(), || json!(explanation));
+    Ok(())
+}
+
+/// Steps add up in one file, which is a document like any other.
+fn take_step(property: &Property, (number, formula): (usize, Option<&str>), options: &Options) -> Result<()> {
+    let refusal = |cause: String| {
+        Diagnostic::new(cause).help(format!("`bimap explain {}` lists the steps that apply", property.id))
+    };
+    let step =
+        steps::of(property).into_iter().nth(number - 1).ok_or_else(|| refusal(format!("there is no step {number}")))?;
+    let formula = formula.map(|it| it.split_whitespace().join(" "));
+    if let Some(error) = formula.as_deref().and_then(|it| text::parse(it).err()) {
+        return Err(Diagnostic::new(format!("cannot read the formula: {error}")).into());
+    }
+    let needs = if formula.is_some() { "takes no --with" } else { "needs a formula: give it with --with" };
+    let hint =
+        format!("- {}\n", step.completed(formula.as_deref()).ok_or_else(|| refusal(format!("step {number} {needs}")))?);
+    let path = options.out.join(HINTS);
+    let earlier = if path.exists() { files::text(&path, "file of hints", 1 << 20)? } else { "## Hints\n\n".into() };
+    let text = if earlier.contains(&hint) { earlier } else { earlier + &hint };
+    let files = out::write(&options.out, &[Generated { name: HINTS.into(), text: text.clone() }], &[], &[])?;
+    let told = || {
+        format!(
+            "{text}\nThis is in {}. Paste it into your document, or name that file beside it, and verify again.\n",
+            files[0]
+        )
+    };
+    options.print(told, || json!({ "files": files, "hints": text }));
     Ok(())
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Options;
+use super::{Options, warn};
 use crate::{
     error::{Diagnostic, Result},
-    extract::{self, Extraction},
+    extract::{self, Extraction, theorems},
     files,
     spec::{Origin, Source, Spec},
 };
@@ -60,9 +60,15 @@ impl Inputs {
 
     pub fn extract(&self, options: &Options) -> Result<Extraction> {
         let origin = options.origin(&self.sources);
+        let theorems = options.theorems.as_deref().map(theorems::read).transpose()?.unwrap_or_default();
+        if self.spec.is_some() && !theorems.is_empty() {
+            warn(&[Diagnostic::new(
+                "theorems stand in for C that is read with its documents, so a spec's proofs use none",
+            )]);
+        }
         options.timed("extract", || match &self.spec {
             Some(path) => extract::compare(read_spec(path, origin)?, !options.no_reduce),
-            None => extract::extract(&origin, &self.documents, !options.no_reduce),
+            None => extract::extract_using(&origin, &self.documents, &theorems, !options.no_reduce),
         })
     }
 }

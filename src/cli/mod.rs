@@ -70,7 +70,7 @@ fn run(command: Command, options: &Options) -> Result<u8> {
         Command::Init { files } => init::run(&files, options)?,
         Command::Up { spec, to } => export::up(&spec, to, options)?,
         Command::Down { spec, to } => export::down(&spec, to, options)?,
-        Command::Explain { id, full } => explain::run(&id, full, options)?,
+        Command::Explain(request) => explain::run(&request, options)?,
         Command::Doctor => doctor::run(options),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::page(),

@@ -28,12 +28,12 @@ pub fn check(inputs: &Inputs, is_of_project: bool, options: &Options) -> Result<
     let extraction = inputs.extract(options)?;
     signals::refuse_if_stopped()?;
     progress::stage("proving and searching");
-    let Verification { mut report, annotations, files, timings } = integrate::verify(&extraction, &plan)?;
+    let Verification { mut report, warnings, annotations, files, timings } = integrate::verify(&extraction, &plan)?;
     timings.into_iter().for_each(|(engine, time)| options.note_time(engine, time));
 
     let exports = (!cancel::is_requested()).then(|| Exports::of(extraction.written(), &annotations, options));
     let mut exports = exports.filter(|_| !cancel::is_requested()).transpose()?.unwrap_or_else(Exports::none);
-    let warnings = [extraction.warnings.clone(), exports.refusals.clone()].concat();
+    let warnings = [extraction.warnings.clone(), warnings, exports.refusals.clone()].concat();
     report.warnings = warnings.iter().map(|it| it.on_one_line()).collect();
     warn(&warnings);
     let (spec, module) =

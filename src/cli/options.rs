@@ -102,14 +102,10 @@ pub enum Command {
         fairness: check::Fairness,
     },
     /// Show the proof or the counterexample of one property of the last run, or what stood in the way of a proof
-    #[command(after_help = "Examples:\n  bimap explain R6\n  bimap explain queue/data-race --full")]
-    Explain {
-        /// A requirement's ID, or a built-in property's
-        id: String,
-        /// Show the whole trace or slice
-        #[arg(long)]
-        full: bool,
-    },
+    #[command(
+        after_help = "Examples:\n  bimap explain R6\n  bimap explain queue/data-race --full\n  bimap explain R6 --to dot\n  bimap explain R6 --step 1 --with 'total == i * price'"
+    )]
+    Explain(Explain),
     /// Say which outside tools were found, and how to get the others
     Doctor,
     /// Print a shell's script for completing bimap's commands
@@ -118,6 +114,24 @@ pub enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  bimap man | man -l -")]
     Man,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A requirement's ID, or a built-in property's
+    pub id: String,
+    /// Show the whole trace or slice, and the data-flow graph's labels
+    #[arg(long)]
+    pub full: bool,
+    /// Draw the proof tree and its data-flow graph, or the counterexample's heap
+    #[arg(long, value_parser = ["dot"], conflicts_with = "step")]
+    pub to: Option<String>,
+    /// Take this one of the steps that apply to an open proof, and add it to hints.md
+    #[arg(long, value_name = "N")]
+    pub step: Option<NonZeroUsize>,
+    /// The formula that the step needs
+    #[arg(long, value_name = "FORMULA", requires = "step", allow_hyphen_values = true)]
+    pub with: Option<String>,
 }
 
 #[derive(Args, Clone, Serialize, Deserialize)]
@@ -177,6 +191,9 @@ pub struct Options {
     /// Excuse the findings that this file lists, and fail if one of its proofs is lost
     #[arg(long, global = true, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
+    /// Use the theorems in this folder in place of their functions' bodies
+    #[arg(long, global = true, value_name = "DIR")]
+    pub theorems: Option<PathBuf>,
     /// Check only the Ith of N parts of the project, for `merge`
     #[arg(long, global = true, value_name = "I/N", value_parser = shard)]
     pub shard: Option<(usize, usize)>,

@@ -1,7 +1,9 @@
 //! What engines give: answers, findings and their traces, proofs, and lessons for later engines. It is plain data.
 
+pub mod picture;
 pub mod proof;
 mod target;
+pub mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -84,6 +86,9 @@ pub struct Scene {
     pub holds: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plant: Option<Gauges>,
+    /// On the last line of a counterexample about linked blocks, the blocks as it leaves them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heap: Option<picture::Picture>,
 }
 
 /// A plant's analog variables at one time, rounded. They change at a steady rate until the next line that has them.

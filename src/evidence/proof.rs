@@ -6,6 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::tree::Tree;
 use crate::{
     spec::{Expr, FunctionId, Place, Question, Source, StepId},
     templates::Generated,
@@ -60,6 +61,10 @@ impl Invariant {
 pub struct Dossier {
     pub certificates: BTreeMap<Question, Certificate>,
     pub hindrances: BTreeMap<Question, Hindrance>,
+    /// Of the last attempt at each rule, if that was by induction.
+    pub trees: BTreeMap<Question, Tree>,
+    /// By their positions, the hints that were tried.
+    pub hints: BTreeMap<usize, Standing>,
     /// The SMT-LIB files that the certificates name.
     pub scripts: Vec<Generated>,
 }
@@ -90,6 +95,18 @@ pub enum Method {
     Run,
     /// An outside tool proved it.
     Tool,
+}
+
+/// What became of a hint. From the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Unread,
+    /// No proof came to where it could be tried.
+    Unused,
+    /// Induction did not keep it, so no proof rests on it.
+    Rejected,
+    Proved,
 }
 
 /// An invariant, for a person.

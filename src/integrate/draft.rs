@@ -94,7 +94,7 @@ fn try_next(trials: &mut [Trial], origin: &Origin, options: &mut Options) -> Res
         format!("# {heading}\n{}\n", if text.is_empty() { String::new() } else { format!("- T{index}: {text}") })
     };
     let documents = requirements::parse(&[(FILE, &trials.iter().enumerate().map(item).join(""))])?;
-    let extraction = match extract::extract_with(origin, &documents, !options.limits.is_unreduced) {
+    let extraction = match extract::extract_with(origin, &documents, &[], !options.limits.is_unreduced) {
         Ok(extraction) => extraction,
         Err(Error(problems)) => {
             let lines = problems.iter().filter_map(|it| it.source.as_ref()).filter(|it| &*it.file == FILE);

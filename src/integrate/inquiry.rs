@@ -15,11 +15,11 @@ use super::{
     confirmation, drift,
     lengths::{self, Widened},
     merge::Testimony,
-    plant,
+    plant, theorems,
 };
 use crate::{
     engine::{Engine, Task, bdd, explore, prove, recheck, sliced},
-    evidence::{Answer, Evidence, Lessons, Side},
+    evidence::{Answer, Evidence, Lessons, Side, Target},
     extract::{Drift, Extraction},
     limits::Limits,
     model::Model,
@@ -33,6 +33,8 @@ pub struct Inquiry {
     pub engines: Vec<EngineRun>,
     pub lessons: Lessons,
     pub audit: Audit,
+    /// The questions that were settled from stored theorems.
+    pub by_theorems: Vec<Question>,
     /// What the annotated C is made with.
     pub annotations: Lessons,
     pub native: Option<Compiled>,
@@ -66,8 +68,9 @@ impl Inquiry {
         let build =
             || (roster.has("native") && is_comparable).then(|| timed("native", || Compiled::build(extraction, &task)));
         // Programs are cheaper to start while this process is small.
-        let (native, mut inquiry) =
-            rayon::join(build, || Self::of_model(&task, widened.as_ref(), options, is_comparable));
+        let (native, mut inquiry) = rayon::join(build, || {
+            Self::of_model(&task, (widened.as_ref(), extraction.abridged.as_ref()), options, is_comparable)
+        });
 
         let mut runs = inquiry.lessons.runs.clone();
         if let Some(drift) = &extraction.drift {
@@ -151,6 +154,25 @@ impl Inquiry {
         inquiry
     }
 
+    /// The bodies are looked at only for what the theorems leave open.
+    fn of_theorems(task: &Task, abridged: &Spec, widened: Option<&Widened>, options: &Options) -> Self {
+        let start = Instant::now();
+        let (evidence, mut lessons) = theorems::prove(&Task { limits: &task.limits.for_part(0.25), ..*task }, abridged);
+        lessons.excluded.retain(|it| widened.is_none() || matches!(it, Target::Goal(_) | Target::BuiltIn(_)));
+        let (by_theorems, time) = (evidence.iter().map(|it| it.question).collect::<Vec<_>>(), start.elapsed());
+        let is_open = |it: &Question| !by_theorems.contains(it) && *it != Question::BuiltIn(BuiltIn::Conformance);
+        let questions = &task.questions.iter().copied().filter(is_open).collect::<Vec<_>>();
+        let mut inquiry = Self::default();
+        if questions.is_empty() {
+            inquiry.learn((prove::NAME, Ok((evidence, lessons)), time));
+        } else {
+            inquiry = Self::of_prover(&Task { questions, lessons: &lessons, ..*task }, widened, options);
+            inquiry.testimonies.extend(evidence.into_iter().map(|it| (prove::NAME, it)));
+            inquiry.lessons.excluded.extend(lessons.excluded);
+        }
+        Self { by_theorems, ..inquiry }
+    }
+
     /// A glance goes first. If the prover then finds it hard, and a search needs no samples, a longer one gets a turn.
     fn of_closed(task: &Task, options: &Options) -> (Self, Option<Settled>) {
         let (mut inquiry, start) = (Self::default(), Instant::now());
@@ -174,13 +196,21 @@ impl Inquiry {
         (inquiry, settled)
     }
 
-    fn of_model(task: &Task, widened: Option<&Widened>, options: &Options, is_comparable: bool) -> Self {
+    fn of_model(
+        task: &Task,
+        (widened, abridged): (Option<&Widened>, Option<&Spec>),
+        options: &Options,
+        is_comparable: bool,
+    ) -> Self {
         // The search leaves the code side a fifth of the time.
         let early = task.limits.for_part(0.8);
         let has_both = options.roster.has(prove::NAME) && options.roster.has(explore::NAME);
         let (mut inquiry, settled) = match has_both && widened.is_none() && closed::is_worth_a_search(task) {
             true => Self::of_closed(task, options),
-            false => (Self::of_prover(task, widened, options), None),
+            false => match abridged.filter(|_| options.roster.has(prove::NAME)) {
+                Some(abridged) => (Self::of_theorems(task, abridged, widened, options), None),
+                None => (Self::of_prover(task, widened, options), None),
+            },
         };
         let dossier = std::mem::take(&mut inquiry.lessons.dossier);
         let task = Task { lessons: &inquiry.lessons, ..*task };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::drift;
 use crate::{
     engine::explore,
-    evidence::{Answer, Evidence, Finding, Side, TraceLine},
+    evidence::{Answer, Evidence, Finding, Side, TraceLine, tree::Tree},
     report::{self, Verdict},
     spec::{Actor, BuiltIn, Question, Spec, interpret::message},
 };
@@ -25,6 +25,7 @@ pub struct Merged {
     pub test: Option<String>,
     pub certificate: Option<report::Certificate>,
     pub obstacle: Option<report::Obstacle>,
+    pub trees: Vec<Tree>,
     pub worst_cases: Vec<report::WorstCase>,
     pub findings: Vec<Finding>,
     /// The question that each of those answers.
@@ -42,6 +43,7 @@ impl Merged {
             test: None,
             certificate: None,
             obstacle: None,
+            trees: Vec::new(),
             worst_cases: Vec::new(),
             findings: Vec::new(),
             questions: Vec::new(),
@@ -107,6 +109,7 @@ impl Merged {
                 ours.join(theirs);
             }
             worst.worst_cases.extend(other.worst_cases);
+            worst.trees.extend(other.trees);
             worst.findings.extend(other.findings);
             worst.questions.extend(other.questions);
             worst.evidence.extend(other.evidence);
@@ -151,8 +154,19 @@ impl Merged {
         let findings =
             self.findings.iter().zip(&self.questions).map(|(it, &question)| finding(spec, kind, question, it));
         let findings = findings.unique_by(|it| it.fingerprint.clone()).collect_vec();
-        let Self { verdict, reason, consistent, replayed, test, certificate, obstacle, worst_cases, evidence, .. } =
-            self;
+        let Self {
+            verdict,
+            reason,
+            consistent,
+            replayed,
+            test,
+            certificate,
+            obstacle,
+            trees,
+            worst_cases,
+            evidence,
+            ..
+        } = self;
         let (trace, required) =
             (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
@@ -164,6 +178,7 @@ impl Merged {
             test,
             certificate,
             obstacle,
+            trees,
             worst_cases,
             evidence,
             findings,

@@ -15,6 +15,7 @@ mod overview;
 mod plant;
 pub mod roster;
 mod test_files;
+mod theorems;
 mod worst;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
@@ -52,9 +53,10 @@ pub struct Options {
 
 pub struct Verification {
     pub report: Report,
+    pub warnings: Vec<Diagnostic>,
     /// For the annotated C.
     pub annotations: Lessons,
-    /// The certificates, and a stand-alone test for each counterexample that the compiled C showed.
+    /// The certificates, the theorems, and a stand-alone test for each counterexample that the compiled C showed.
     pub files: Vec<Generated>,
     pub timings: Vec<(&'static str, Duration)>,
 }
@@ -97,9 +99,10 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     let examples = options.only.is_empty().then_some(&inquiry.lessons.runs);
     let unconstrained = examples.map(|runs| document::unconstrained(spec, runs, &options.limits)).unwrap_or_default();
     let tests = test_files::write(spec, &inquiry, &mut answers, &options.out);
-    certificates::attach(spec, &inquiry, &mut answers);
+    certificates::attach(extraction, &inquiry, &mut answers);
     let mut properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
-    let files = [tests, inquiry.audit.files(&mut properties)].concat();
+    let files = [tests, inquiry.audit.files(&mut properties), theorems::files(extraction, &answers)].concat();
+    let (hints, warnings) = certificates::hints(spec, &inquiry.audit);
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
     let examples =
@@ -132,6 +135,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         api: module.api.clone(),
         assumptions: spec.assumptions.iter().map(assumption).collect(),
         properties,
+        hints,
         contradictions,
         unconstrained,
         drift: extraction.changes.iter().map(change).collect(),
@@ -140,7 +144,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
         ..Report::default()
     };
     report.judge();
-    Ok(Verification { report, files, annotations: inquiry.annotations, timings: inquiry.timings })
+    Ok(Verification { report, warnings, files, annotations: inquiry.annotations, timings: inquiry.timings })
 }
 
 /// The lines of C that can affect the property, given the other verdicts, unless it is no question about the spec.

@@ -12,9 +12,10 @@ use crate::{
         flow::Flow,
         locks::{Habits, Held},
     },
+    evidence::picture::{Edge, Node, Picture},
     limits::Limits,
     replay::{self, Patience},
-    report::{self, Coverage, Edge, Node, Picture},
+    report::{self, Coverage},
     spec::{Exit, Function, Operation, Place, Projection, Root, Run, Spec, Step, Type, c_name, text::Printer},
     up::diagram::Diagram,
 };
@@ -29,7 +30,7 @@ pub fn states(spec: &Spec) -> Picture {
     let edges = edges.into_iter().map(|edge| Edge {
         from: edge.from.unwrap_or(start),
         to: edge.to.unwrap_or(end),
-        calls: edge.calls.into_iter().chain((edge.more > 0).then(|| format!("{} more", edge.more))).collect(),
+        labels: edge.calls.into_iter().chain((edge.more > 0).then(|| format!("{} more", edge.more))).collect(),
         in_cycle: false,
     });
     let nodes = states.chain([Node::Start]).chain(has_end.then_some(Node::End)).collect();
@@ -58,7 +59,7 @@ pub fn lock_order(spec: &Spec) -> Picture {
     let edges = nestings.into_iter().map(|((from, to), sites)| Edge {
         from,
         to,
-        calls: sites.into_iter().collect(),
+        labels: sites.into_iter().collect(),
         in_cycle: ring[&from] == ring[&to],
     });
     // What a caller holds is not followed into a function that could not be inlined.

@@ -187,13 +187,22 @@ impl CallMonitor<'_, '_> {
     fn add_sightings(&mut self, cases: &[Watched]) {
         let (ends_unwritten, is_interrupted) = self.ways_to_return(cases);
         let needs_values = self.snapshots.uses(&self.broken, Moment::End);
+        // The code may learn of a list through another pointer than the rule names.
+        let follows_links =
+            self.builder.spec.rules().any(|(_, it)| it.follows_links()) || self.builder.spec.has_lists();
         let mut at_step = SecondaryMap::<StepId, Option<usize>>::new();
         for Watched { id, case, .. } in
             cases.iter().filter(|it| it.has_written() != Truth::Yes && !self.named.is_empty()).collect::<Vec<_>>()
         {
             let Some(next) = case.next().filter(|&next| ends_unwritten.contains(next)) else { continue };
             let read = case.expressions().flat_map(Expr::reads).chain(case.reads.iter().map(|read| &read.place));
-            let looks = id.step == StepId::ENTRY || !self.builder.touches(self.function, read, &self.named).is_false();
+            let locks = self.builder.spec.functions[id.function].steps[id.step]
+                .operation
+                .as_ref()
+                .is_some_and(|it| it.mutex().is_some());
+            let looks = id.step == StepId::ENTRY
+                || (locks && follows_links)
+                || !self.builder.touches(self.function, read, &self.named).is_false();
             let counts = self.counts(case);
             if !looks || !(is_interrupted.contains(next) || counts != self.is_quiet) {
                 continue;

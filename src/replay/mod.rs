@@ -7,6 +7,7 @@ mod calls;
 mod coverage;
 mod delivery;
 mod faults;
+mod heap;
 mod instances;
 mod lasso;
 mod names;
@@ -94,10 +95,18 @@ pub fn confirm_and_slice(spec: &Spec, question: Question, run: &Run, patience: P
 }
 
 fn finding(spec: &Spec, question: Question, run: &Run, patience: Patience, slices: bool) -> Option<Finding> {
-    let (wrong, moves) = violation(&mut Player::within(spec, patience), question, run)?;
+    let mut player = Player::within(spec, patience);
+    let (wrong, moves) = violation(&mut player, question, run)?;
     let run = Run { moves: run.moves[..moves].to_vec() };
     let Wrong { message, source, function, object, epilogue, focus } = wrong;
-    let trace = [tell_within(spec, &run, patience, slices.then_some(focus)), epilogue].concat();
+    let mut trace = [tell_within(spec, &run, patience, slices.then_some(focus)), epilogue].concat();
+    let is_about_links = || match question {
+        Question::Rule(id) => spec.rule(id).follows_links() || spec.has_lists(),
+        Question::BuiltIn(property) => property.stops_run() && spec.has_lists(),
+    };
+    if let Some(last) = trace.last_mut().filter(|_| slices && is_about_links()) {
+        last.scene.heap = Some(heap::picture(&player.machine)).filter(|it| !it.nodes.is_empty());
+    }
     Some(Finding { message, source, function: spec.functions[function].name.clone(), object, trace, run: Some(run) })
 }
 

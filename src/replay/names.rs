@@ -108,7 +108,7 @@ impl<'a> Names<'a> {
         format!("{name}{}", self.spec.layout.path_to(&object.ty, object.cells[cell].offset))
     }
 
-    fn part(&self, machine: &Machine, object: usize, offset: Option<u64>) -> String {
+    pub fn part(&self, machine: &Machine, object: usize, offset: Option<u64>) -> String {
         let globals = self.spec.globals.len();
         let block = || self.variable(machine, object).map_or(format!("block{}", object - globals + 1), String::from);
         let (name, ty) = match machine.objects.get(object).map(|it| &it.ty) {

@@ -68,6 +68,9 @@ impl Report {
             let proof =
                 property.certificate.iter_mut().flat_map(|it| it.grounds.scripts.iter_mut().chain([&mut it.file]));
             proof.chain(&mut property.test).for_each(|file| file.insert_str(0, &folder));
+            for tree in &mut property.trees {
+                tree.root.revise(&mut |it| it.script.iter_mut().for_each(|file| file.insert_str(0, &folder)));
+            }
         }
         self.contradictions.iter_mut().flat_map(|it| &mut it.ids).for_each(qualify);
         let tags =
@@ -90,6 +93,7 @@ impl Report {
             whole.api.extend(part.api);
             whole.assumptions.extend(part.assumptions);
             whole.properties.extend(part.properties);
+            whole.hints.extend(part.hints);
             whole.contradictions.extend(part.contradictions);
             whole.unconstrained.extend(part.unconstrained);
             whole.drift.extend(part.drift);

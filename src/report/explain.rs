@@ -7,9 +7,14 @@ use serde::Serialize;
 
 use super::{
     Certificate, Excerpts, Obstacle, Property, Side, Source, TraceLine, Verdict,
+    steps::{self, Step},
     text::{plain, story},
 };
-use crate::evidence::proof::{Lemma, Method};
+use crate::evidence::{
+    picture::Picture,
+    proof::{Lemma, Method},
+    tree::{Goal, Status, Tree},
+};
 
 /// Unless all is asked for, a longer slice is given by its line numbers alone.
 const MAX_SLICE_LINES: usize = 40;
@@ -27,6 +32,9 @@ pub struct Explanation {
     slice: Option<Vec<Source>>,
     /// The text of each line that is named, by `file:line`.
     excerpts: BTreeMap<String, String>,
+    /// What may be tried next on an open proof.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<Step>,
     #[serde(skip)]
     is_full: bool,
     #[serde(skip)]
@@ -38,7 +46,9 @@ impl Explanation {
     pub fn new(property: &Property, slice: Option<Vec<Source>>, files: &Excerpts, is_full: bool) -> Self {
         let mut property = property.clone();
         let traces = property.findings.iter_mut().map(|it| &mut it.trace);
-        let lines_left_out = traces.map(|it| it.extract_if(.., |line| !is_full && !line.matters).count()).sum();
+        let lines_left_out = traces
+            .map(|it| it.extract_if(.., |line| !is_full && !line.matters && line.scene.heap.is_none()).count())
+            .sum();
         property.trace.retain(|line| is_full || line.matters);
         let told = property.findings.iter().flat_map(|it| it.trace.iter().map(|line| &line.source).chain([&it.source]));
         let lines = told.chain(property.obstacle.iter().flat_map(|it| &it.source)).chain(slice.iter().flatten());
@@ -46,7 +56,7 @@ impl Explanation {
             let text = files.line(source)?;
             Some((source.to_string(), text.trim().chars().take(MAX_EXCERPT_LENGTH).collect()))
         });
-        Self { excerpts: excerpts.collect(), property, slice, is_full, lines_left_out }
+        Self { excerpts: excerpts.collect(), steps: steps::of(&property), property, slice, is_full, lines_left_out }
     }
 
     pub fn text(&self) -> String {
@@ -57,6 +67,9 @@ impl Explanation {
             lines.extend(self.excerpt(&finding.source));
             lines.extend(finding.excused.iter().map(|reason| format!("The baseline excuses it: {reason}")));
             lines.extend(self.trace(&finding.trace));
+            lines.extend(
+                finding.trace.iter().flat_map(|it| &it.scene.heap).flat_map(|it| section("The heap then:", heap(it))),
+            );
             let test = property.test.as_ref().map(|file| format!("; {file} shows it")).unwrap_or_default();
             lines.extend((index == 0 && property.replayed).then(|| format!("The compiled C does the same{test}.")));
         }
@@ -67,11 +80,13 @@ impl Explanation {
             lines.extend([String::new(), format!("{worst}:")].into_iter().chain(self.trace(&worst.trace)));
         }
         lines.extend(property.certificate.iter().flat_map(proof));
+        lines.extend(property.trees.iter().flat_map(|it| self.tree(it)));
         match &property.obstacle {
             Some(obstacle) => lines.extend(self.obstacle(obstacle)),
             None if matches!(property.verdict, Verdict::Bounded | Verdict::Unknown) => lines.extend(engines(property)),
             None => {}
         }
+        lines.extend(self.next_steps());
         lines.extend(self.slice.iter().flat_map(|slice| self.slice(slice)));
         lines.iter().map(|line| plain(line) + "\n").collect()
     }
@@ -89,6 +104,27 @@ impl Explanation {
             format!("{mark} {text:width$}{}", self.excerpt(&line.source).unwrap_or_default()).trim_end().into()
         });
         (!trace.is_empty()).then(String::new).into_iter().chain(told).collect()
+    }
+
+    fn tree(&self, tree: &Tree) -> Vec<String> {
+        let name = |node: usize| tree.flow.nodes.get(node).map(|it| it.lines().join(", ")).unwrap_or_default();
+        let edges = tree.flow.edges.iter().filter(|_| self.is_full);
+        let edges = edges.map(|it| format!("{} -> {}: {}", name(it.from), name(it.to), it.labels.join("; ")));
+        [section("The proof tree:", goal(&tree.root)), section("Its data-flow graph, with each edge's label:", edges)]
+            .concat()
+    }
+
+    fn next_steps(&self) -> Vec<String> {
+        let leaves = self.property.trees.iter().flat_map(|it| it.root.leaves()).filter(|it| it.status == Status::Open);
+        let steps = self.steps.iter().zip(1..).map(|(it, number)| format!("{number}. {}: {}", it.rule, it.hint));
+        let how = format!("`bimap explain {} --step N --with FORMULA` writes one out as a hint.", self.property.id);
+        match self.steps.is_empty() {
+            true => Vec::new(),
+            false => {
+                [section("The open leaves:", leaves.map(title)), section("The rules that apply:", steps.chain([how]))]
+                    .concat()
+            }
+        }
     }
 
     fn obstacle(&self, obstacle: &Obstacle) -> Vec<String> {
@@ -126,6 +162,40 @@ impl Explanation {
         };
         section("The lines that can affect it:", lines.into_iter().pad_using(1, |_| "none".into()))
     }
+}
+
+fn title(it: &Goal) -> String {
+    it.claim.trim_end_matches('.').to_string() + &it.line.iter().map(|line| format!(", at {line}")).join("")
+}
+
+fn goal(it: &Goal) -> Vec<String> {
+    let script = it.script.iter().map(|file| format!(" ({file})")).join("");
+    let mut lines = vec![format!("[{}] {}, by {}{script}", it.status.word(), title(it), it.by)];
+    for (index, part) in it.parts.iter().enumerate() {
+        let marks = if index + 1 == it.parts.len() { ["`- ", "   "] } else { ["|- ", "|  "] };
+        lines.extend(goal(part).into_iter().enumerate().map(|(row, line)| format!("{}{line}", marks[row.min(1)])));
+    }
+    lines
+}
+
+fn heap(picture: &Picture) -> Vec<String> {
+    let name = |node: usize| picture.nodes.get(node).and_then(|it| it.lines().into_iter().next()).unwrap_or_default();
+    let objects = picture.nodes.iter().enumerate().map(|(index, node)| {
+        let pointers = picture
+            .edges
+            .iter()
+            .filter(|it| it.from == index)
+            .map(|it| format!("{} -> {}", it.labels.join(""), name(it.to)));
+        format!(
+            "{}: {}",
+            name(index),
+            node.lines().into_iter().skip(1).chain(pointers).map(|it| it.trim().to_string()).join("; ")
+        )
+    });
+    objects
+        .map(|it| it.trim_end_matches([':', ' ']).replace(": -> ", " -> "))
+        .chain(picture.partial.then(|| "and more".into()))
+        .collect()
 }
 
 /// As `3-5, 9`.
@@ -190,6 +260,8 @@ fn proof(certificate: &Certificate) -> Vec<String> {
         .into_iter()
         .chain(facts)
         .chain(invariants)
+        .chain(section("Theorems:", certificate.theorems.clone()))
+        .chain(section("Axioms, for outside functions:", certificate.axioms.clone()))
         .chain(section(checked, grounds.scripts.clone()))
         .collect()
 }

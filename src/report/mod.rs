@@ -5,6 +5,7 @@ pub mod assertions;
 pub mod baseline;
 mod ci;
 pub mod combine;
+pub mod dot;
 mod excerpts;
 pub mod explain;
 mod gate;
@@ -13,6 +14,7 @@ mod markdown;
 mod module;
 mod problems;
 mod read;
+pub mod steps;
 pub mod terminal;
 pub mod text;
 pub mod weakness;
@@ -32,13 +34,14 @@ use serde::{Deserialize, Serialize};
 use self::{baseline::Baseline, combine::Shard};
 pub use self::{
     excerpts::Excerpts,
-    module::{Coverage, Edge, Module, Node, Picture},
+    module::{Coverage, Module},
     read::RUN_AGAIN,
 };
 use crate::{
     evidence::{
         Scene,
-        proof::{self, Binding, Lemma},
+        proof::{self, Binding, Lemma, Standing},
+        tree::Tree,
     },
     spec,
     templates::{Generated, NotGenerated},
@@ -72,6 +75,8 @@ pub struct Report {
     pub api: Vec<String>,
     pub assumptions: Vec<Assumption>,
     pub properties: Vec<Property>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<Hint>,
     pub contradictions: Vec<Contradiction>,
     /// What no requirement speaks of. It changes no verdict.
     pub unconstrained: Vec<Unconstrained>,
@@ -157,6 +162,9 @@ pub struct Property {
     /// What stood in the way of a proof by induction, if it is bounded or unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
+    /// One for each of its sentences that induction proved, or left open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trees: Vec<Tree>,
     /// One for each of its sentences that limits what a call may use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub worst_cases: Vec<WorstCase>,
@@ -164,6 +172,13 @@ pub struct Property {
     pub findings: Vec<Finding>,
     /// Of its first finding. From `bimap check`, also the run that reaches a goal or a run-time error.
     pub trace: Vec<TraceLine>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Hint {
+    pub text: String,
+    pub source: Source,
+    pub standing: Standing,
 }
 
 /// The most that a call was found to use.
@@ -222,6 +237,12 @@ pub struct Certificate {
     pub file: String,
     /// It has SMT-LIB files. A proof whose files bimap could not confirm does not count.
     pub rechecked: bool,
+    /// The stored theorems that it rests on, each with its file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub theorems: Vec<String>,
+    /// The outside functions whose meaning it takes from a profile, each with that profile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub axioms: Vec<String>,
     #[serde(flatten)]
     pub grounds: proof::Certificate,
 }
@@ -323,6 +344,7 @@ impl Default for Report {
             api: Vec::new(),
             assumptions: Vec::new(),
             properties: Vec::new(),
+            hints: Vec::new(),
             contradictions: Vec::new(),
             unconstrained: Vec::new(),
             drift: Vec::new(),
@@ -423,6 +445,7 @@ impl Property {
             test: None,
             certificate: None,
             obstacle: None,
+            trees: Vec::new(),
             evidence: Vec::new(),
             findings: Vec::new(),
             trace: Vec::new(),
@@ -463,6 +486,8 @@ impl Certificate {
         self.rechecked &= other.rechecked;
         self.grounds.method = self.grounds.method.min(other.grounds.method);
         add(&mut self.grounds.invariants, other.grounds.invariants);
+        add(&mut self.theorems, other.theorems);
+        add(&mut self.axioms, other.axioms);
         add(&mut self.grounds.facts, other.grounds.facts);
         add(&mut self.grounds.scripts, other.grounds.scripts);
     }

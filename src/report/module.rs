@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::picture::Picture;
+
 /// Where a project's modules have their own folders, under `--out`.
 const FOLDER: &str = "modules";
 
@@ -29,33 +31,6 @@ pub struct Module {
     pub locks: Picture,
     /// By file.
     pub coverage: BTreeMap<String, Coverage>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Picture {
-    pub nodes: Vec<Node>,
-    pub edges: Vec<Edge>,
-    /// Some of it was too long or too large to follow.
-    pub partial: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Node {
-    Start,
-    End,
-    /// With the lines of its label.
-    Box(Vec<String>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Edge {
-    /// Positions among the nodes.
-    pub from: usize,
-    pub to: usize,
-    pub calls: Vec<String>,
-    /// Said only of the lock order.
-    pub in_cycle: bool,
 }
 
 /// The lines that the spec has a step for, by whether one of the search's example runs took them.

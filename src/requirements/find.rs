@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{
     Documents, Form, Glossary, Item, Sentence, Suspect, Term,
     grammar::{self, Context, Misfit, Move},
-    language,
+    hints, language,
     lead_in::{LeadIn, is_circumstance},
     outline::{Kind, Node},
     passage::{Passage, fold, is_word_char, one_line},
@@ -56,6 +56,7 @@ enum Section {
     Requirements,
     Assumptions,
     Glossary,
+    Hints,
 }
 
 impl Setting {
@@ -105,9 +106,10 @@ fn section(node: &Node) -> Option<Section> {
     let title = language::strip(title, |it| &it.layout.numbering).unwrap_or(title);
     // A title may be given in two languages.
     let mut names = title.split(|c| matches!(fold(c), '(' | '/')).map(words_of);
-    names.find_map(|name| match language::is(name, |it| &it.layout.assumptions) {
-        true => Some(Section::Assumptions),
-        false => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
+    names.find_map(|name| match () {
+        _ if language::is(name, |it| &it.layout.assumptions) => Some(Section::Assumptions),
+        _ if language::is(name, |it| &it.layout.hints) => Some(Section::Hints),
+        _ => language::is(name, |it| &it.layout.glossary).then_some(Section::Glossary),
     })
 }
 
@@ -172,6 +174,11 @@ impl Finder<'_> {
         }
         if setting.section == Section::Assumptions {
             self.assumption(node, setting);
+        } else if setting.section == Section::Hints && !node.prose.iter().any(Passage::demands) {
+            for sentence in checked(node).iter().flat_map(Passage::sentences).filter(|_| node.kind != Kind::Heading) {
+                self.document.hints.extend(hints::read(&sentence, self.source(sentence.line)));
+                self.has_terms = true;
+            }
         } else if let Some(id) = &node.id {
             let (items, warnings) = (self.document.items.len(), self.document.warnings.len());
             let mut sentences = self.gather(node, setting, &mut self.context());

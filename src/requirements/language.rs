@@ -18,6 +18,8 @@ pub struct Language {
     pub hints: Vec<String>,
     pub circumstances: Vec<String>,
     pub conditionals: Vec<String>,
+    pub loop_words: Vec<String>,
+    pub split_words: Vec<String>,
     pub negations: IndexMap<String, Vec<String>>,
     pub unnegatable: Vec<String>,
     pub abbreviations: Vec<String>,
@@ -40,6 +42,7 @@ pub struct Language {
 pub struct Layout {
     pub assumptions: Pattern,
     pub glossary: Pattern,
+    pub hints: Pattern,
     pub id_column: Pattern,
     pub requirement_column: Pattern,
     pub numbering: Pattern,

@@ -10,6 +10,7 @@ mod form;
 mod formula;
 mod glossary;
 mod grammar;
+mod hints;
 mod html;
 mod id;
 mod language;
@@ -34,7 +35,7 @@ pub use self::{
 use crate::{
     error::{Diagnostic, Error, Result},
     files,
-    spec::Source,
+    spec::{Hint, Source},
 };
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -44,6 +45,7 @@ const MAX_BYTES: u64 = 16 << 20;
 pub struct Documents {
     pub items: Vec<Item>,
     pub glossary: Glossary,
+    pub hints: Vec<Hint>,
     /// The names that plants define.
     pub names: Vec<String>,
     /// Background that is worded like a rule, and deserves a warning if it names something in the C.

@@ -143,6 +143,14 @@ impl Passage {
         self.text.ends_with(|c| matches!(fold(c), ':' | ','))
     }
 
+    /// What is in backticks.
+    pub fn code(&self) -> Vec<&str> {
+        self.stretches()
+            .filter(|(_, is_code)| *is_code)
+            .map(|(range, _)| self.text[range].trim_matches('`').trim())
+            .collect()
+    }
+
     /// What might be names in the C: the identifiers in backticks, and others with an underscore.
     pub fn names(&self) -> Vec<String> {
         let names = self.stretches().flat_map(|(range, is_code)| {

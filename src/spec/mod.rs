@@ -7,6 +7,7 @@
 pub mod arithmetic;
 mod expr;
 pub mod fold;
+mod hint;
 pub mod interpret;
 mod lengths;
 mod linked;
@@ -29,6 +30,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Place, Projection, Root, UnaryOp};
+pub use hint::{Hint, HintKind};
 pub use lengths::Buffer;
 pub use linked::{Linked, Walk};
 pub use property::{Assumption, BuiltIn, Delivery, Handover, Question, Requirement, Rule, RuleId, Scope};
@@ -92,6 +94,7 @@ pub struct Spec {
     /// For the reader and the report. What they mean is in the functions and in `serial`.
     pub assumptions: Vec<Assumption>,
     pub watches: Vec<Watch>,
+    pub hints: Vec<Hint>,
     /// It alone calls one function. The steps leave that call's arguments open, so they allow more runs than it does.
     pub plant: Option<plant::Written>,
     pub requirements: Vec<Requirement>,

@@ -179,6 +179,13 @@ pub struct Unmodelled {
     pub advice: Option<String>,
 }
 
+impl Exit {
+    /// The call may end in another way than by returning, or by a run-time error.
+    pub fn leaves_early(&self) -> bool {
+        matches!(self, Self::EndThread | Self::EndProcess | Self::Discard)
+    }
+}
+
 impl Unmodelled {
     pub fn advising(reason: impl Into<String>, advice: impl Into<String>) -> Self {
         Self { reason: reason.into(), advice: Some(advice.into()) }

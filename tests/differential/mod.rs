@@ -3,6 +3,7 @@
 //! `tools/campaign` runs more seeds. A disagreement is shrunk, and printed with its seed.
 
 mod concurrent;
+mod lists;
 mod oracle;
 mod sequential;
 mod shrink;
@@ -106,4 +107,9 @@ fn sequential_programs_do_what_their_compiled_code_does() {
 #[test]
 fn concurrent_programs_get_the_same_answers_every_way() {
     campaign(0..3, concurrent::program, concurrent::try_out);
+}
+
+#[test]
+fn no_search_breaks_what_is_proved_of_lists() {
+    campaign(0..3, lists::program, lists::try_out);
 }

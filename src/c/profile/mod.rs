@@ -88,6 +88,7 @@ impl Profiles {
                 return problem(format!("`{name}` is not a C identifier"), "choose another name for the mutex");
             }
             entry.keeps_body.get_or_insert(document.keeps_bodies);
+            entry.profile = file.rsplit('/').next().unwrap_or(file).into();
             let entry = Arc::new(entry);
             for name in names.split([' ', ',']).filter(|name| !name.is_empty()) {
                 if !is_identifier(name.strip_suffix('*').unwrap_or(name)) {

@@ -11,6 +11,9 @@ pub type Position = NonZeroU8;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Entry {
+    /// The name of the profile that has it, or of that profile's file.
+    #[serde(skip)]
+    pub profile: String,
     pub does: Meaning,
     /// What it acts on. The first argument, unless this or `global` says otherwise.
     pub object: Option<Position>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{arrays, heap::Namer, induction::Plan, interference::Interference, peers::Peers, setting::Setting};
+use super::{arrays, heap::Namer, hints, induction::Plan, interference::Interference, peers::Peers, setting::Setting};
 use crate::{
     analysis::{
         numeric,
@@ -15,7 +15,7 @@ use crate::{
     engine::symbolic::memory::Memory,
     evidence::proof::{Invariant, Site},
     model::Action,
-    spec::{BinaryOp, Expr, ExprKind, FunctionId, Place, Step, Type, UnaryOp, arithmetic::sync, fold},
+    spec::{BinaryOp, Expr, ExprKind, FunctionId, HintKind, Place, Step, Type, UnaryOp, arithmetic::sync, fold},
 };
 
 /// So that the work for each function stays bounded when many share a variable.
@@ -57,7 +57,7 @@ pub fn candidates(
     memory: &Memory,
     interference: &Interference,
     numeric: &numeric::Guesses,
-) -> Vec<Candidate> {
+) -> (Vec<Candidate>, Vec<hints::Claim>) {
     let peers = setting.peers.as_deref();
     let learnt =
         plan.learnt.iter().filter(|it| matches!(it.site, Site::Shared { .. })).map(|it| (it.claim.clone(), None));
@@ -72,10 +72,10 @@ pub fn candidates(
         condition,
         consequence,
     });
-    let mut candidates = first_guesses(setting, plan, sharing, memory, interference, numeric);
+    let (mut candidates, hinted) = first_guesses(setting, plan, sharing, memory, interference, numeric);
     candidates.retain(|it| !plan.refuted.contains(&it.invariant()));
     candidates.extend(further);
-    candidates
+    (candidates, hinted)
 }
 
 /// The plain model has no counts of sleepers, about which the waits make their own guesses.
@@ -86,7 +86,7 @@ fn first_guesses(
     memory: &Memory,
     interference: &Interference,
     numeric: &numeric::Guesses,
-) -> Vec<Candidate> {
+) -> (Vec<Candidate>, Vec<hints::Claim>) {
     let (model, waits) = (setting.plain, setting.waits.as_deref().unwrap_or_default());
     let (spec, namer) = (&model.spec, Namer { memory, sharing });
     // What never changes costs nothing, and may be the only name for a bound.
@@ -100,10 +100,10 @@ fn first_guesses(
         let is_personal = expr.any(&|part| matches!(part.kind(), ExprKind::Held(_) | ExprKind::HoldsAnyLock));
         !is_personal && objects(expr).is_some() && expr.reads().into_iter().any(|it| interference.changes(memory, it))
     };
-    let hints = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
+    let of_rules = model.hints.iter().flat_map(|hint| hint.chain(BinaryOp::And));
     let of_waits = waits.iter().flat_map(|wait| wait.lemmas().into_iter().chain([wait.goal()]));
     let computed = numeric.shared(|function, place| Some(namer.place(function, place)).filter(matters));
-    let leads = hints
+    let leads = of_rules
         .map(|it| arrays::named(&namer, FunctionId::NONE, it))
         .chain(of_waits)
         .chain(computed)
@@ -130,6 +130,10 @@ fn first_guesses(
         }
     }
 
+    let [mut hinted, splits] = [HintKind::Lemma, HintKind::Split].map(|kind| hints::claims(spec, &namer, kind, None));
+    hinted.extend(hints::in_cases(&splits, conditions.iter()));
+    conditions.extend(hinted.iter().map(|(_, claim)| claim.clone()).filter(is_about_state));
+
     let mut held_at_cuts = IndexSet::new();
     for (id, function) in &spec.functions {
         let rests = function.steps.iter().filter(|(_, step)| !step.inner);
@@ -152,7 +156,7 @@ fn first_guesses(
             })
             .collect_vec()
     });
-    with_locks.collect()
+    (with_locks.collect(), hinted)
 }
 
 /// The global, or the field of a resident.

@@ -16,7 +16,7 @@ use z3::ast::Bool;
 
 use super::{
     candidates::{Candidate, candidates},
-    heap,
+    heap, hints,
     interference::{Interference, Viewer},
     joins::Endings,
     loops,
@@ -76,6 +76,8 @@ pub struct Obligations {
     pub legend: Legend,
     /// The ways that choices were found never to go at start-up, and that later units leave out.
     pub settled: Vec<Term>,
+    /// The guesses that come from hints.
+    pub hinted: Vec<hints::Claim>,
 }
 
 pub struct Flag {
@@ -128,6 +130,7 @@ pub struct Induction {
     pub handles: Vec<(Frame, Term)>,
     pub candidates: Vec<Candidate>,
     pub flags: Vec<Flag>,
+    pub hinted: Vec<hints::Claim>,
     pub measures: Vec<Measures>,
     pub unrolled: BTreeMap<(FunctionId, StepId), usize>,
     /// The loops that may not be unrolled.
@@ -158,7 +161,7 @@ pub fn obligations(
     let memory = heap::with_residents(&counted.spec, sharing)?;
     let interference = Interference::new(counted, sharing, &memory);
     let numeric = setting.numeric(sharing);
-    let candidates = candidates(setting, &plan, sharing, &memory, &interference, &numeric);
+    let (candidates, hinted) = candidates(setting, &plan, sharing, &memory, &interference, &numeric);
     let flags = candidates.iter().map(|it| Flag { term: Term::fresh(BIT), meaning: Some(it.invariant()) }).collect();
     let uses =
         candidates.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |&object| (object, index)));
@@ -167,6 +170,7 @@ pub fn obligations(
     let strategy = Induction {
         candidates,
         flags,
+        hinted,
         measures,
         unrolled: BTreeMap::new(),
         summarised: setting.summarised.clone(),
@@ -208,9 +212,9 @@ pub fn obligations(
             units.push(unit);
         }
     }
-    let Induction { candidates, flags, measures, sites, unrolled, .. } = executor.strategy;
+    let Induction { candidates, flags, measures, sites, unrolled, hinted, .. } = executor.strategy;
     let legend = executor.memory.into_legend(&sharing.points_to);
-    Ok(Obligations { candidates, flags, units, measures, sites, unrolled, legend, settled })
+    Ok(Obligations { candidates, flags, units, measures, sites, unrolled, legend, settled, hinted })
 }
 
 /// Handlers may run from the moment that `main` is called, so it is then one call among others.

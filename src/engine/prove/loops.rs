@@ -6,6 +6,7 @@ use super::{
     candidates::guesses,
     guesses::{Changes, Guess, Guesses, attempt, measures},
     heap::Namer,
+    hints,
     induction::{Flag, Measures, Prover},
     joins,
 };
@@ -18,7 +19,10 @@ use crate::{
         term::{FALSE, TRUE, Term},
     },
     evidence::proof::Site,
-    spec::{BinaryOp, Case, EffectKind, ExprKind, LocalKind, MADE_UP, Operation, Role, Root, StepId, Update},
+    spec::{
+        BinaryOp, Case, EffectKind, ExprKind, FunctionId, HintKind, LocalKind, MADE_UP, Operation, Role, Root, StepId,
+        Update,
+    },
 };
 
 const MAX_ROUNDS: usize = 1_100;
@@ -70,6 +74,7 @@ fn summarise(
     prover.memory.move_to(line);
     let guesses = guesses_about(prover, frame, looping, changes);
     let guesses = [guesses, arrays::in_loop(prover, frame, looping, &entry, changes)].concat();
+    let guesses = with_hints(prover, (function, step), guesses);
     let guesses = Guesses::new(prover, Site::Loop { function, head: step }, guesses);
     let arrive = |prover: &mut Prover, path: &Path| {
         prover.memory.move_to(line);
@@ -124,6 +129,18 @@ fn summarise(
         note_measures(prover, frame, looping, changes, [&head, &back]);
     }
     Some(())
+}
+
+fn with_hints(prover: &mut Prover, site: (FunctionId, StepId), guesses: Vec<Guess>) -> Vec<Guess> {
+    let namer = Namer { memory: &prover.memory, sharing: prover.sharing };
+    let [mut hinted, splits] =
+        [HintKind::Invariant, HintKind::Split].map(|kind| hints::claims(&prover.model.spec, &namer, kind, Some(site)));
+    hinted.extend(hints::in_cases(
+        &splits,
+        guesses.iter().filter_map(|it| if let Guess::Holds(it) = it { Some(it) } else { None }),
+    ));
+    prover.strategy.hinted.extend(hinted.clone());
+    guesses.into_iter().chain(hinted.into_iter().map(|(_, claim)| Guess::Holds(claim))).collect()
 }
 
 fn has_inner_loop(prover: &Prover, frame: Frame, looping: &Loop) -> bool {

@@ -10,6 +10,7 @@ mod certificate;
 mod cuts;
 mod guesses;
 mod heap;
+mod hints;
 mod houdini;
 mod induction;
 mod interference;
@@ -29,6 +30,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+pub use self::hints::problem as problem_with_hint;
 use self::{
     certificate::{Attempt, Notary},
     houdini::{houdini, may_happen},
@@ -187,6 +189,7 @@ fn prove(
     let alive = houdini(&obligations, solver, |it| obstacle(model, it));
     let too_hard = |solver: &Solver| solver.has_stopped().then(|| "induction takes too much effort here".to_string());
     let alive = alive.map_err(|reason| too_hard(solver).unwrap_or(reason))?;
+    notary.note_hints(hints::standings(&obligations, &alive));
     // Of the cases, only those that go wrong are asked about.
     let is_checked = |target: &Target| match target {
         Target::Case(id) => matches!(model.spec.case(*id).exit, Exit::Fail(..) | Exit::Unsupported(_)),

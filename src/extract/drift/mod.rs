@@ -36,6 +36,7 @@ pub fn transplant(reviewed: &Spec, code: Spec) -> Result<Spec, Vec<Difference>> 
 pub fn carry_over(reviewed: &Spec, mut code: Spec) -> Result<Spec, Vec<Difference>> {
     (code.serial, code.assumptions, code.plant) =
         (reviewed.serial, reviewed.assumptions.clone(), reviewed.plant.clone());
+    code.hints.clone_from(&reviewed.hints);
     let carrier =
         Carrier { reviewed, printer: Printer::new(reviewed, None).math(), code: &code, names: SpecNames::new(&code) };
     let mut functions = code.functions.clone();

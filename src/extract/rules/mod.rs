@@ -72,13 +72,25 @@ enum Outcome {
 
 /// Reads the C as the documents need it read.
 pub fn bind(origin: &Origin, documents: &Documents) -> Result<Bound> {
-    let (sentences, precedence) = (documents.sentences().collect_vec(), Precedence::among(documents));
-    let asked = sentences.iter().flat_map(|it| {
+    bind_to(&read_for(origin, documents)?, documents)
+}
+
+pub(super) fn read_for(origin: &Origin, documents: &Documents) -> Result<c::Program> {
+    read(origin, &documents.sentences().collect_vec(), &watches_of(documents, &Precedence::among(documents)))
+}
+
+fn watches_of(documents: &Documents, precedence: &Precedence) -> Vec<(Watch, Source)> {
+    let asked = documents.sentences().flat_map(|it| {
         it.form.watches().into_iter().chain(precedence.watch(it)).zip(std::iter::repeat(it.source.clone()))
     });
-    let watches = asked.unique_by(|(watch, _)| watch.clone()).collect_vec();
-    let program = &read(origin, &sentences, &watches)?;
-    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches)?);
+    asked.unique_by(|(watch, _)| watch.clone()).collect()
+}
+
+pub(super) fn bind_to(program: &c::Program, documents: &Documents) -> Result<Bound> {
+    let (sentences, precedence) = (documents.sentences().collect_vec(), Precedence::among(documents));
+    let watches = watches_of(documents, &precedence);
+    let constants = names::constants(program, &sentences, &watches, &documents.hints)?;
+    let mut unbound = Spec { hints: documents.hints.clone(), ..program.spec.clone() };
     unbound.constants.extend(constants.values().cloned());
     let symbols_of = |spec| Symbols::new(program, spec, constants.clone(), &documents.names);
 
@@ -131,7 +143,7 @@ fn read(origin: &Origin, sentences: &[&Sentence], watches: &[(Watch, Source)]) -
 }
 
 /// The program with the roles and the watches that a reviewed spec has, and under the assumptions that it states.
-pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
+pub(super) fn assume_as(reviewed: &Spec) -> Result<(Settled, c::Program)> {
     let sentence = |Assumption { text, source }: &Assumption| {
         Some(Sentence {
             source: source.clone()?,
@@ -147,8 +159,9 @@ pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
     }
     let sentences = sentences.iter().collect_vec();
     let watches = reviewed.watches.iter().map(|watch| (watch.clone(), Source::new("", 0))).collect_vec();
-    let program = &read(&reviewed.origin, &sentences, &watches)?;
-    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches)?);
+    let read = read(&reviewed.origin, &sentences, &watches)?;
+    let program = &read;
+    let (mut unbound, constants) = (program.spec.clone(), names::constants(program, &sentences, &watches, &[])?);
     unbound.constants.extend(constants.values().cloned().chain(reviewed.constants.clone()));
     let analog = reviewed.plant.iter().flat_map(|it| Plant::declared(&it.text)).map(String::from).collect_vec();
     let symbols = Symbols::new(program, &unbound, constants.clone(), &analog);
@@ -161,7 +174,8 @@ pub(super) fn assume_as(reviewed: &Spec) -> Result<Settled> {
     let settled = assumptions.finish();
     let symbols = Symbols::new(program, &settled.spec, constants, &[]).with(&settled.harness);
     let (spec, _) = watches::install(&symbols, &settled.harness, &watches);
-    Ok(Settled { spec, ..settled })
+    drop(symbols);
+    Ok((Settled { spec, ..settled }, read))
 }
 
 fn warnings(documents: &Documents, symbols: &Symbols) -> Vec<Diagnostic> {

@@ -17,8 +17,8 @@ use crate::{
     extract::harness::{Harness, errno},
     requirements::{Event, Lexicon, Sentence, Term},
     spec::{
-        Expr, ExprKind, FunctionId, GlobalId, Layout, LocalKind, Name, Place, Role, Source, Spec, Type, Watch, c_name,
-        plant,
+        Expr, ExprKind, FunctionId, GlobalId, Hint, Layout, LocalKind, Name, Place, Role, Source, Spec, Type, Watch,
+        c_name, plant,
         protocol::Protocol,
         text::{self, Meaning, Names, Printer},
     },
@@ -372,12 +372,18 @@ fn names_in(code: &str) -> Vec<String> {
 }
 
 /// The constants that the sentences and the watches name, each with a name that means nothing else in the spec.
-pub fn constants(program: &c::Program, sentences: &[&Sentence], watches: &[(Watch, Source)]) -> Result<Constants> {
+pub fn constants(
+    program: &c::Program,
+    sentences: &[&Sentence],
+    watches: &[(Watch, Source)],
+    hints: &[Hint],
+) -> Result<Constants> {
     let spec = &program.spec;
     let variables: HashSet<&str> = spec.globals.values().map(|global| c_name(&global.name)).collect();
     let terms = sentences.iter().flat_map(|sentence| sentence.form.terms()).map(|term| &term.text);
     let names = terms
         .chain(watches.iter().flat_map(|(watch, _)| &watch.operands))
+        .chain(hints.iter().map(|it| &it.claim))
         .unique()
         .flat_map(|it| names_in(it))
         .unique();

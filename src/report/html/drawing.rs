@@ -9,7 +9,10 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use textwrap::core::display_width;
 
-use crate::report::{Edge, Node, Picture, text::shortened};
+use crate::{
+    evidence::picture::{Edge, Node, Picture},
+    report::text::shortened,
+};
 
 /// A larger picture could not be read, so it is only listed.
 const MAX_PARTS: usize = 120;
@@ -24,28 +27,28 @@ const DOT: f64 = 14.0;
 const LOOP: f64 = 30.0;
 const MARGIN: f64 = 8.0;
 
-pub fn draw(picture: &Picture) -> Value {
-    let name = |node: usize| match picture.nodes.get(node)? {
-        Node::Start => Some("start".into()),
-        Node::End => Some("end".into()),
-        Node::Box(lines) => Some(lines.join(", ")),
-    };
+/// `brief` gives the part of a label that is drawn.
+pub fn draw(picture: &Picture, brief: fn(&str) -> &str) -> Value {
+    let name = |node: usize| Some(picture.nodes.get(node)?.lines().join(", "));
     let edges = picture.edges.iter().filter(|it| it.from.max(it.to) < picture.nodes.len()).collect_vec();
-    let listed = edges.iter().map(|it| json!({ "from": name(it.from), "to": name(it.to), "calls": it.calls }));
+    let listed = edges.iter().map(|it| json!({ "from": name(it.from), "to": name(it.to), "labels": it.labels }));
     let is_drawn = (1..=MAX_PARTS).contains(&(picture.nodes.len() + edges.len()));
     json!({
         "is_empty": picture.nodes.is_empty(),
         "partial": picture.partial,
         "has_cycle": edges.iter().any(|it| it.in_cycle),
         "list": listed.collect_vec(),
-        "drawing": is_drawn.then(|| lay_out(&picture.nodes, &edges)),
+        "drawing": is_drawn.then(|| lay_out(&picture.nodes, &edges, brief)),
     })
 }
 
-/// The functions alone, since their conditions would crowd the picture.
-fn label(edge: &Edge) -> Vec<String> {
-    let mut names =
-        edge.calls.iter().filter_map(|call| call.split('(').next()).unique().map(String::from).collect_vec();
+/// The function alone, since its conditions would crowd the picture.
+pub fn callee(call: &str) -> &str {
+    call.split('(').next().unwrap_or(call)
+}
+
+fn label(edge: &Edge, brief: fn(&str) -> &str) -> Vec<String> {
+    let mut names = edge.labels.iter().map(|it| brief(it)).unique().map(String::from).collect_vec();
     if names.len() > MAX_LABEL_LINES {
         names.splice(MAX_LABEL_LINES - 1.., ["…".into()]);
     }
@@ -82,12 +85,13 @@ fn round(number: f64) -> i64 {
     number.round() as i64
 }
 
-fn lay_out(nodes: &[Node], edges: &[&Edge]) -> Value {
+fn lay_out(nodes: &[Node], edges: &[&Edge], brief: fn(&str) -> &str) -> Value {
     let boxes = nodes.iter().map(|node| match node {
         Node::Box(lines) => Text::new(lines, PADDING),
         Node::Start | Node::End => Text { lines: Vec::new(), width: DOT, height: DOT },
     });
-    let (boxes, labels) = (boxes.collect_vec(), edges.iter().map(|edge| Text::new(&label(edge), 2.0)).collect_vec());
+    let (boxes, labels) =
+        (boxes.collect_vec(), edges.iter().map(|edge| Text::new(&label(edge, brief), 2.0)).collect_vec());
     let mut graph = Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
     for (number, Text { width, height, .. }) in boxes.iter().enumerate() {
         graph.set_node(number.to_string(), Some(NodeLabel { width: *width, height: *height, ..NodeLabel::default() }));

@@ -20,6 +20,8 @@ use crate::{
 
 /// Further findings are listed without their runs.
 const MAX_TIMELINES: usize = 100;
+/// Further proofs are left to `bimap explain`.
+const MAX_TREES: usize = 40;
 
 pub fn render(
     report: &Report,
@@ -41,6 +43,11 @@ pub fn render(
     let bounds = report.by_reason(|it| it.verdict == Verdict::Bounded).into_iter();
     let unconstrained =
         report.unconstrained.iter().map(|it| json!({ "text": it.to_string(), "line": listings.anchor(&it.source) }));
+    let trees = report.properties.iter().flat_map(|property| property.trees.iter().map(move |it| (&property.id, it)));
+    let trees = trees.sorted_by_key(|(_, it)| it.root.status).collect_vec();
+    let proofs = trees.par_iter().take(MAX_TREES).map(|(id, it)| {
+        json!({ "id": id, "root": it.root, "flow": (!it.flow.edges.is_empty()).then(|| drawing::draw(&it.flow, |it| it)) })
+    });
     let mut view = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "verdict": report.verdict,
@@ -60,6 +67,9 @@ pub fn render(
         "contradictions": report.contradictions.iter().map(ToString::to_string).collect_vec(),
         "unconstrained": unconstrained.collect_vec(),
         "drift": report.drift,
+        "proofs": proofs.collect::<Vec<_>>(),
+        "more_proofs": trees.len().saturating_sub(MAX_TREES),
+        "hints": report.hints,
         "listings": listings.files,
         "assumptions": report.assumptions,
         "worst_cases": report.worst_cases().map(|(id, it)| json!({ "id": id, "text": it.to_string(), "trace": it.trace })).collect_vec(),
@@ -105,6 +115,7 @@ fn card(report: &Report, index: usize, problem: &Problem, listings: &Listings) -
         "obstacle": obstacle.map(|it| json!({ "cause": it.cause, "advice": it.advice })),
         "has_run": problem.steps().next().is_some(),
         "charts": timeline.map(|it| plot::charts(&it.trace)).unwrap_or_default(),
+        "heap": timeline.and_then(|it| it.trace.last()?.scene.heap.as_ref()).map(|it| drawing::draw(it, |it| it)),
         "timeline": timeline.map(|it| Timeline::new(it, listings)),
     })
 }
@@ -145,6 +156,8 @@ fn module(report: &Report, module: &Module, properties: &[Property], cards: &Has
                 "method": it.grounds.method,
                 "rechecked": it.rechecked,
                 "file": it.file,
+                "theorems": it.theorems,
+                "axioms": it.axioms,
                 "invariants": it.grounds.invariants.iter().map(|it| &it.claim).collect_vec(),
             })),
         })
@@ -160,7 +173,7 @@ fn module(report: &Report, module: &Module, properties: &[Property], cards: &Has
         "unchecked": module.unchecked,
         "rows": rows.collect_vec(),
         "deadlock": verdict_of(BuiltIn::Deadlock),
-        "states": drawing::draw(&module.states),
-        "locks": drawing::draw(&module.locks),
+        "states": drawing::draw(&module.states, drawing::callee),
+        "locks": drawing::draw(&module.locks, drawing::callee),
     })
 }

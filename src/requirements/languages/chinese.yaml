@@ -28,6 +28,8 @@ lookalikes: [响应, 相应, 对应, 适应, 反应, 供应, 回应, 效应, 感
 hints: [始终, 永远, 从不, 绝不, 总是, 不能, 不可, 禁止, 需要]
 circumstances: ["时:", "时,", "后:", 情况下, 期间, 模式下, 状态下]
 conditionals: [如果, 假如, 若, 当, 除非, 则, 时]
+loop_words: [循环]
+split_words: [分情况, 拆分]
 negations: {已: [未], 为: [不为], 是: [不是]}
 unnegatable: [且, 或, 和, 不, 未, 都, 均]
 abbreviations: []
@@ -36,6 +38,7 @@ reserved: []
 layout:
   assumptions: "[基本|环境|使用|前提|调用] (假设|假定) [条件|前提] [(与|和|及) (约束|依赖|前提|限制)]|前提 [条件]"
   glossary: "术语 [表|定义]"
+  hints: "[证明] 提示"
   id_column: "[需求|假设] (编号|标识符|标识|序号|id)"
   requirement_column: "需求 [描述|内容]|要求|假设"
   numbering: "[第] (十|一|二|三|四|五|六|七|八|九) [一|二|三|四|五|六|七|八|九] [章|节|部分]|附录 [a|b|c|d]"

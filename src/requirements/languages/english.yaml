@@ -34,6 +34,9 @@ circumstances: [mode, apply when, apply while, apply if, apply only, applies whe
   applies only, hold when, hold while, hold if, hold only, true when, true while, true if]
 # A sentence with one of these has a condition.
 conditionals: [if, when, whenever, while, unless, upon, case, then]
+# What makes a hint one about a loop, or a split on cases.
+loop_words: [loop, loops]
+split_words: [split, cases]
 # How to say the opposite of a glossary's term that has one of these verbs, and none of the words below.
 negations: {is: [is not, "isn't"], are: [are not, "aren't"], exists: [does not exist, "doesn't exist"]}
 unnegatable: [and, or, any, all, "no", not, every, each, some, a, an, that, which]
@@ -49,6 +52,7 @@ layout:
   assumptions: "[general|environmental|environment|usage|caller|design|api|operating|system|key]
     (assumptions|assumption) [and (constraints|dependencies|preconditions|limitations)|(about|on) [the] (callers|caller|environment|use)]"
   glossary: "glossary"
+  hints: "[proof] (hints|hint)"
   id_column: "[requirement|req [.]|assumption] (id|identifier|number|no [.]|#)|req|ref|tag|key"
   requirement_column: "(requirements|requirement) [text]|assumption"
   # What may stand before a heading's title, other than digits.

@@ -115,6 +115,8 @@ record! {
         assumptions: Vec<Assumption>,
         /// What the steps take note of for the rules, so that the C can be read the same way again.
         watches: Vec<Inline<Watch>>,
+        /// What the user offers the prover.
+        hints: Vec<Inline<Hint>>,
         /// The world that calls one function, as the document has it.
         plant: Maybe<Plant>,
         /// The requirements, by ID.
@@ -139,6 +141,18 @@ record! {
 record! {
     Plant {
         lines: Vec<String>;
+        source: Maybe<Text>,
+    }
+}
+
+record! {
+    /// It is proved before it is used. It has one of `lemma`, `invariant` and `split`.
+    Hint {;
+        lemma: Maybe<Text>,
+        invariant: Maybe<Text>,
+        split: Maybe<Text>,
+        /// The function whose loops it is about.
+        r#in: Maybe<Text>,
         source: Maybe<Text>,
     }
 }

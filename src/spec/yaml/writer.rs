@@ -9,8 +9,8 @@ use super::{
     source,
 };
 use crate::spec::{
-    Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Handover, Layout, Lifetime,
-    Local, LocalKind, Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
+    Buffer, Case, Choice, Effect, EffectKind, Exit, Expr, Function, FunctionId, Global, Handover, HintKind, Layout,
+    Lifetime, Local, LocalKind, Operation, Place, Role, Rule, Scope, Source, Spec, Step, Struct, text::Printer,
 };
 
 pub fn document(spec: &Spec) -> Document {
@@ -34,6 +34,11 @@ pub fn document(spec: &Spec) -> Document {
         r#in: text(it.function.as_ref()),
         of: it.operands.clone(),
     });
+    let hints = spec.hints.iter().map(|it| {
+        let claim = |kind| text((it.kind == kind).then_some(&it.claim));
+        let [lemma, invariant, split] = [HintKind::Lemma, HintKind::Invariant, HintKind::Split].map(claim);
+        doc::Hint { lemma, invariant, split, r#in: text(it.function.as_ref()), source: origin_of(&it.source) }
+    });
     let functions =
         spec.functions.values().map(|it| FunctionWriter { spec, function: it, printer: printer.within(it) });
     Document {
@@ -56,6 +61,7 @@ pub fn document(spec: &Spec) -> Document {
         allows_leaks: spec.allows_leaks,
         assumptions: assumptions.collect(),
         watches: watches.map(Inline).collect(),
+        hints: hints.map(Inline).collect(),
         plant: Maybe(spec.plant.as_ref().map(|it| doc::Plant {
             lines: it.text.lines().map(String::from).collect(),
             source: origin_of(&it.source),

@@ -44,9 +44,9 @@ const MAX_KNOWN: usize = 8;
 /// How many terms are looked at for the variables that matter.
 const MAX_VISITS: usize = 400;
 
-const STRENGTHEN: &str = "If no run has those values, add a requirement that rules them out: it is tried as an \
-    invariant. If clients never pass such arguments, add an assumption. If a run does have them, a longer search \
-    (--timeout) may find it.";
+const STRENGTHEN: &str = "If no run has those values, add a hint or a requirement that rules them out: each is tried \
+    as an invariant. If clients never pass such arguments, add an assumption. If a run does have them, a longer \
+    search (--timeout) may find it.";
 const SEARCH: &str = "Where the states are few, --require proved lets a search visit them all.";
 
 pub fn plain(source: Option<&Source>, cause: impl Into<String>, advice: &str) -> Hindrance {

@@ -4,10 +4,12 @@
 //! reached, or that the execution follows every run. Properties share the files of the claims that they share. Where
 //! many rules each concern many units, one file shows them all.
 
+mod flow;
 mod hindrance;
 mod needs;
 mod script;
 mod shape;
+mod tree;
 mod wording;
 mod writer;
 
@@ -18,6 +20,7 @@ use itertools::{Either, Itertools};
 use self::{
     needs::{Claim, Needs},
     script::{Constant, Script},
+    tree::Grower,
     wording::Wording,
     writer::Writer,
 };
@@ -27,11 +30,11 @@ use crate::{
     engine::{
         Task,
         conclusion::conclude,
-        symbolic::{Concern, legend::Legend, term::Term},
+        symbolic::{Concern, legend::Legend, solver::Solver, term::Term},
     },
     evidence::{
         Answer, Target,
-        proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Method, Site},
+        proof::{Certificate, Dossier, FOLDER, Hindrance, Invariant, Method, Site, Standing},
     },
     model::{GoalKind, Model},
     spec::{BuiltIn, Expr, Place, Question, Root, Source, arithmetic::pointer, c_name},
@@ -42,6 +45,9 @@ const COVERAGE: &str = "Every step has a case that applies, so no run goes where
 const JOINT: &str = "It shares its obligations with other rules, so it may not need every invariant that they assume.";
 
 const LISTS_ADVICE: &str = "docs/lists.md says which lists and locks it follows.";
+
+/// Each takes questions of its own.
+const MAX_OPEN_TREES: usize = 20;
 
 /// How one induction ended.
 pub struct Attempt<'a> {
@@ -93,8 +99,28 @@ impl<'a> Notary<'a> {
             .filter_map(|&claim| Some((claim, writer.script(claim)?)))
             .map(|(claim, text)| (claim, self.file(&writer.stem(claim), text)))
             .collect();
+        let grower = Grower {
+            task: self.task,
+            attempt,
+            needs: &needs,
+            wording: &wording,
+            lemmas: &writer.lemmas,
+            scripts: &scripts,
+        };
+        let rules = open.iter().filter_map(|&it| if let Question::Rule(id) = it { Some(id) } else { None });
+        let mut solver = None;
+        for id in rules.take(MAX_OPEN_TREES) {
+            let tree = grower.open(id, solver.get_or_insert_with(|| Solver::for_values(self.task.limits)));
+            self.dossier.trees.extend(tree.map(|it| (Question::Rule(id), it)));
+        }
         for (question, roots) in roots {
             let claims = needs.closure(roots);
+            self.dossier.trees.remove(&question);
+            if let Question::Rule(id) = question
+                && conclude(self.task, question, attempt.excluded) == Some(Answer::Proved)
+            {
+                self.dossier.trees.extend(grower.proved(id, &claims).map(|it| (question, it)));
+            }
             let is_asked =
                 claims.iter().any(|&it| matches!(it, Claim::Unreachable(_)) && needs.units(it).next().is_some());
             let invariants = claims.iter().filter_map(|it| writer.lemmas.get(it)).cloned().collect_vec();
@@ -187,6 +213,13 @@ impl<'a> Notary<'a> {
         self.dossier.certificates.insert(question, certificate);
     }
 
+    /// A hint stands as well as it did in any attempt.
+    pub fn note_hints(&mut self, standings: BTreeMap<usize, Standing>) {
+        for (hint, standing) in standings {
+            self.dossier.hints.entry(hint).and_modify(|it| *it = standing.max(*it)).or_insert(standing);
+        }
+    }
+
     /// The answer to a question that has no certificate. If the time has run out, that is all there is to say.
     pub fn excuse(&mut self, question: Question) -> Answer {
         let hindrances = &mut self.dossier.hindrances;
@@ -197,11 +230,11 @@ impl<'a> Notary<'a> {
     }
 
     pub fn finish(self) -> Dossier {
-        let Dossier { certificates, mut hindrances, mut scripts } = self.dossier;
+        let Dossier { certificates, mut hindrances, mut scripts, trees, hints } = self.dossier;
         let named: HashSet<_> = certificates.values().flat_map(|it| &it.scripts).collect();
         scripts.retain(|script| named.contains(&script.name));
         hindrances.retain(|question, _| !certificates.contains_key(question));
-        Dossier { certificates, hindrances, scripts }
+        Dossier { certificates, hindrances, scripts, trees, hints }
     }
 
     /// Of those with no certificate yet, the questions that this settles and those that it leaves open.

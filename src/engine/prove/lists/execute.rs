@@ -488,15 +488,13 @@ impl<'a> Analysis<'a> {
                     .filter(|_| *exit == Exit::Return && code.role != Role::Internal);
                 self.note_leaks(&path, kept.map(|it| globals + it.as_u32() as usize));
                 let paths = match code.role {
-                    Role::Initialiser if !path.owns => return Err(Stop::GiveUp("an initialiser leaves threads running".into())),
+                    Role::Initialiser if !path.owns => {
+                        return Err(Stop::GiveUp("an initialiser leaves threads running".into()));
+                    }
                     Role::Initialiser if *exit == Exit::Return => {
                         let [succeeded, _] =
                             self.branch(vec![path], code.succeeds.as_ref().unwrap_or(&Expr::bool(true)), true)?;
-                        succeeded
-                            .into_iter()
-                            .map(|it| self.start(it))
-                            .flatten_ok()
-                            .try_collect()?
+                        succeeded.into_iter().map(|it| self.start(it)).flatten_ok().try_collect()?
                     }
                     Role::Destructor if *exit == Exit::Return => Vec::new(),
                     _ => vec![path],
@@ -509,7 +507,8 @@ impl<'a> Analysis<'a> {
     }
 
     pub(super) fn real_locals(&self, function: FunctionId) -> std::ops::Range<usize> {
-        self.custody.globals..self.custody.globals + self.task.spec.functions.get(function).map_or(0, |it| it.locals.len())
+        self.custody.globals
+            ..self.custody.globals + self.task.spec.functions.get(function).map_or(0, |it| it.locals.len())
     }
 
     pub(super) fn note_leaks(&mut self, path: &Path, locals: impl Iterator<Item = usize>) {

@@ -41,6 +41,7 @@ pub enum Stop {
     GiveUp(String),
 }
 
+#[derive(Default)]
 pub struct Outcome {
     pub excluded: BTreeSet<Target>,
     pub lemmas: Vec<Lemma>,
@@ -68,7 +69,7 @@ pub fn analyse(task: &Task, sharing: &Sharing) -> Result<Outcome, Option<(Source
                 let source = analysis.source.clone();
                 custody = custody.with_next_lock().filter(|_| work_left > 0).ok_or(Some((source, reason)))?;
             }
-            Err(_) => return Err(None),
+            Err(_) => return Ok(Outcome { lines: analysis.lines, ..Outcome::default() }),
         }
     }
 }
@@ -91,8 +92,8 @@ fn can_exclude(task: &Task, target: Target) -> bool {
 fn outcome(analysis: &mut Analysis) -> Outcome {
     let (task, mut possible) = (analysis.task, analysis.possible.clone());
     let [deadlock, divergence, race] = [BuiltIn::Deadlock, BuiltIn::Divergence, BuiltIn::DataRace].map(Target::BuiltIn);
-    let minds_loops =
-        [BuiltIn::Deadlock, BuiltIn::Divergence].iter().any(|&it| task.questions.contains(&Question::BuiltIn(it)));
+    let minds_loops = !task.model.judged_in_deadlock.is_empty()
+        || [BuiltIn::Deadlock, BuiltIn::Divergence].iter().any(|&it| task.questions.contains(&Question::BuiltIn(it)));
     if !(minds_loops && can_exclude(task, divergence) && analysis.loops_end().unwrap_or(false)) {
         possible.extend([deadlock, divergence]);
     }

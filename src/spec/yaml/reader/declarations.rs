@@ -2,7 +2,8 @@
 
 use super::Log;
 use crate::spec::{
-    Assumption, Buffer, Field, Function, Global, Layout, Local, LocalKind, Origin, Role, Spec, Struct, Type, plant,
+    Assumption, Buffer, Field, Function, Global, Hint, HintKind, Layout, Local, LocalKind, Origin, Role, Spec, Struct,
+    Type, plant,
     text::SpecNames,
     validate::Site,
     yaml::{
@@ -65,7 +66,15 @@ pub fn read(document: &Document, log: &Log) -> Spec {
         text: written.text.clone(),
         source: written.source.as_ref().map(|line| source::parse(line, &log.whole)),
     });
-    Spec { assumptions: assumptions.collect(), ..spec }
+    let hints = document.hints.iter().map(|it| &it.0).flat_map(|it| {
+        let claims = [(HintKind::Lemma, &it.lemma), (HintKind::Invariant, &it.invariant), (HintKind::Split, &it.split)];
+        let source = it.source.as_ref().map_or(log.whole.clone(), |line| source::parse(line, &log.whole));
+        claims.into_iter().filter_map(move |(kind, claim)| {
+            let (function, claim) = (it.r#in.as_ref().map(|it| str::to_string(it)), str::to_string(claim.as_ref()?));
+            Some(Hint { kind, function, claim, source: source.clone() })
+        })
+    });
+    Spec { assumptions: assumptions.collect(), hints: hints.collect(), ..spec }
 }
 
 fn origin(code: &doc::Code) -> Origin {

@@ -1,6 +1,6 @@
-// The tenth node makes a cycle that a rule does not follow far enough to see.
+// The tenth node makes a cycle.
 // assume: Calls are never concurrent.
-// bounded: `list(head, next)` shall always hold.
+// violated: `list(head, next)` shall always hold.
 static struct node { struct node *next; } *head, nodes[10];
 static int count;
 
