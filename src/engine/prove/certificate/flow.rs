@@ -168,7 +168,7 @@ impl Graph<'_> {
             Maker::Update(step, case, update) => {
                 let Case { guard, updates, .. } = &self.code.steps[step].cases[case];
                 let condition =
-                    (!guard.is_true()).then(|| format!(" if {}", self.printer.expr(guard))).unwrap_or_default();
+                    if guard.is_true() { String::new() } else { format!(" if {}", self.printer.expr(guard)) };
                 format!(
                     "{}' == {}{condition}",
                     self.printer.place(&updates[update].place),

@@ -185,9 +185,11 @@ impl<'a> Notary<'a> {
                     outcome.lines.iter().filter_map(|(target, line)| Some((target.question(self.task.model)?, line)));
                 let cause = "the shapes that its lists can have do not rule that out here";
                 let hindrances = lines.map(|(it, line)| (it, hindrance::plain(Some(line), cause, LISTS_ADVICE)));
-                self.dossier.hindrances.extend(hindrances.filter(|(it, _)| open.contains(it)));
+                self.dossier
+                    .hindrances
+                    .extend(hindrances.filter(|(it, _)| open.contains(it) && lists::applies(self.task)));
             }
-            Err(Some((line, reason))) if self.task.spec.has_lists() => {
+            Err(Some((line, reason))) if lists::applies(self.task) => {
                 let hindrance =
                     hindrance::plain(Some(&line), format!("shape analysis stops here, since {reason}"), LISTS_ADVICE);
                 let is_about_heap = |it: &Question| match it {

@@ -194,7 +194,7 @@ impl<'a> Analysis<'a> {
                 let owns = takes_lock || path.thread.hold.is_some() || self.is_alone(path.thread);
                 let lacks_state = !path.owns && ((owns && !is_first) || (has_ghosts && path.is_stale));
                 if mutex == Some(None) {
-                    self.possible.insert(Target::BuiltIn(BuiltIn::Memory));
+                    self.allow(Target::BuiltIn(BuiltIn::Memory));
                 } else if lacks_state || (!is_first && self.sharing.flows[function].loop_heads.contains(id)) {
                     self.arrive(path)?;
                 } else {
@@ -338,7 +338,7 @@ impl<'a> Analysis<'a> {
     fn take(&mut self, id: CaseId, path: Path) -> Result<Vec<Path>> {
         let (case, monitor) = (self.model.spec.case(id), self.model.monitor(id));
         self.source = &case.source;
-        self.possible.insert(Target::Case(id));
+        self.allow(Target::Case(id));
         let mut paths = Vec::new();
         for path in self.haunt(vec![path], &monitor.before)? {
             for (mut path, operands) in self.each(path, false, |it| Operands::of(it, case))? {
@@ -368,7 +368,7 @@ impl<'a> Analysis<'a> {
                 _ => spots.iter().all(|it| it.is_some_and(|(object, _)| path.heap.0[object].life != Life::Freed)),
             };
             if !is_valid {
-                self.possible.insert(Target::BuiltIn(BuiltIn::Memory));
+                self.allow(Target::BuiltIn(BuiltIn::Memory));
                 return Ok(false);
             }
             if effect
@@ -387,7 +387,7 @@ impl<'a> Analysis<'a> {
     fn free(&mut self, path: &mut Path, pointer: Value, lifetime: Lifetime) -> Result<bool> {
         if let Some(number) = pointer.number() {
             if self.is_possible(path, &number.not().not())? {
-                self.possible.insert(Target::BuiltIn(BuiltIn::Memory));
+                self.allow(Target::BuiltIn(BuiltIn::Memory));
             }
             return Ok(true);
         }
@@ -457,11 +457,10 @@ impl<'a> Analysis<'a> {
                     }
                 }
                 Action::Reach(goal, condition) => {
-                    if !self.possible.contains(&Target::Goal(*goal))
+                    if !self.possible.contains_key(&Target::Goal(*goal))
                         && !self.branch(paths.clone(), condition, true)?[0].is_empty()
                     {
-                        self.possible.insert(Target::Goal(*goal));
-                        self.lines.insert(Target::Goal(*goal), self.source.clone());
+                        self.allow(Target::Goal(*goal));
                     }
                     onward = paths;
                 }
@@ -478,7 +477,7 @@ impl<'a> Analysis<'a> {
         match exit {
             Exit::Goto(next) => return Ok(Some(Path { thread: Thread { step: *next, ..path.thread }, ..path })),
             Exit::Unsupported(reason) => return Err(Stop::GiveUp(reason.reason.clone())),
-            Exit::Fail(property, _) => _ = self.possible.insert(Target::BuiltIn(*property)),
+            Exit::Fail(property, _) => self.allow(Target::BuiltIn(*property)),
             Exit::EndProcess | Exit::Discard => {}
             Exit::Return if code.role == Role::Main => {}
             _ if path.thread.hold.is_some() => return Err(Stop::GiveUp("it may return with the lock held".into())),
@@ -514,9 +513,8 @@ impl<'a> Analysis<'a> {
     pub(super) fn note_leaks(&mut self, path: &Path, locals: impl Iterator<Item = usize>) {
         let kept = path.heap.reached((0..self.model.real_globals).chain(locals));
         let mut blocks = path.heap.0.iter().positions(|it| it.life == Life::Block(Lifetime::Heap));
-        if !self.model.spec.allows_leaks && blocks.any(|it| !kept.contains(&it)) {
-            self.possible.insert(Target::BuiltIn(BuiltIn::Memory));
-            self.lines.entry(Target::BuiltIn(BuiltIn::Memory)).or_insert_with(|| self.source.clone());
+        if self.minds_leaks && blocks.any(|it| !kept.contains(&it)) {
+            self.allow(Target::BuiltIn(BuiltIn::Memory));
         }
     }
 }

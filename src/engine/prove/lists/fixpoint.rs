@@ -37,6 +37,8 @@ type Result<T> = std::result::Result<T, Stop>;
 
 /// More blocks than this in one shape mean that something other than a list grows.
 const MAX_BLOCKS: usize = 24;
+/// Of one place.
+const MAX_SHAPES: usize = 500;
 /// In Z3's resource units, for one question.
 const EFFORT: u32 = 200_000;
 /// As much work as so many evaluations.
@@ -64,9 +66,10 @@ pub struct Analysis<'a> {
     pub forms: &'a Forms,
     pub custody: &'a mut Custody,
     pub states: IndexMap<(Place, Shape), State>,
-    pub possible: BTreeSet<Target>,
-    /// Where some of those were met.
-    pub lines: BTreeMap<Target, Source>,
+    /// What a run may reach, each with where that was first met.
+    pub possible: BTreeMap<Target, Source>,
+    /// It looks for leaks.
+    pub minds_leaks: bool,
     /// Some thread blocks on more than the lock.
     pub may_be_held_up: bool,
     /// Of what is being followed.
@@ -97,10 +100,8 @@ impl<'a> Analysis<'a> {
             forms,
             custody,
             states: IndexMap::new(),
-            possible: BTreeSet::from_iter(
-                (!minds_leaks && !model.spec.allows_leaks).then_some(Target::BuiltIn(BuiltIn::Memory)),
-            ),
-            lines: BTreeMap::new(),
+            possible: BTreeMap::new(),
+            minds_leaks,
             may_be_held_up: model.spec.has_waits(),
             source: &model.spec.functions.values().next()?.source,
             ranking: None,
@@ -117,7 +118,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// It stops early once `is_hopeless` says so of what is possible.
-    pub fn complete(&mut self, is_hopeless: impl Fn(&BTreeSet<Target>) -> bool) -> Result<()> {
+    pub fn complete(&mut self, is_hopeless: impl Fn(&BTreeMap<Target, Source>) -> bool) -> Result<()> {
         let (spec, globals) =
             (&self.model.spec, self.forms.globals.iter().map(|it| Object::new(it, Life::Variable, true)));
         let thread = Thread { function: FunctionId::NONE, step: StepId::ENTRY, hold: None, has_started: false };
@@ -203,6 +204,10 @@ impl<'a> Analysis<'a> {
             || self.sharing.runner((thread.function, thread.step)).is_solo()
     }
 
+    pub fn allow(&mut self, target: Target) {
+        self.possible.entry(target).or_insert_with(|| self.source.clone());
+    }
+
     pub fn spend(&mut self, work: u64) -> Result<()> {
         *self.work_left = self.work_left.saturating_sub(work);
         let is_over = *self.work_left == 0 || (work > 1 && self.task.limits.expired());
@@ -245,6 +250,9 @@ impl<'a> Analysis<'a> {
     pub fn join(&mut self, place: Place, heap: Heap, path: &Path) -> Result<Option<usize>> {
         if heap.0.iter().filter(|it| it.life != Life::Variable).count() > MAX_BLOCKS {
             return Err(Stop::GiveUp("its blocks are linked in another way than as lists".into()));
+        }
+        if self.states.len() > MAX_SHAPES && self.states.keys().filter(|(it, _)| *it == place).count() > MAX_SHAPES {
+            return Err(Stop::GiveUp("there are too many shapes".into()));
         }
         let (key, mut path) = ((place, heap.shape()), path.clone());
         let reading = self.read(&heap, &mut path)?;

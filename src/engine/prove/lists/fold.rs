@@ -18,7 +18,10 @@ pub const MOST_NODES: i128 = 1 << 48;
 
 /// All of a heap but its numbers.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Shape(Vec<(usize, Life, Vec<Link>, Vec<Mark>)>);
+pub struct Shape(Vec<(Kind, Vec<Link>, Vec<Mark>)>);
+
+/// An object's form, its life, and whether each node has one.
+type Kind = (usize, Life, bool);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Mark {
@@ -52,7 +55,8 @@ impl Heap {
     }
 
     fn summarise(&mut self, node: usize) -> Option<()> {
-        let object = Some(&self.0[node]).filter(|it| it.summary.is_none() && it.life != Life::Freed)?;
+        let object =
+            Some(&self.0[node]).filter(|it| it.summary.is_none() && !it.is_per_node && it.life != Life::Freed)?;
         let is_alike = |other: usize| {
             other != node && self.0[other].form.id == object.form.id && self.0[other].life == object.life
         };
@@ -73,8 +77,21 @@ impl Heap {
             self.0[from].values[cell] =
                 Value::Address(Address { end: links.iter().position(|it| it.cell == cell)?, ..to });
         }
+        for cell in (0..self.0[node].values.len()).filter(|&cell| links.iter().all(|it| it.cell != cell)) {
+            let payload = self.0[node].values[cell].address().map(|it| it.object).filter(|&it| self.is_payload(it));
+            payload.into_iter().for_each(|it| self.0[it].is_per_node = true);
+        }
         self.0[node].summary = Some(Summary { links, length: Number::Known(1), facts: Bool::from_bool(true) });
         Some(())
+    }
+
+    /// A block with one pointer to it, and none from it.
+    fn is_payload(&self, block: usize) -> bool {
+        let Object { life, summary, values, .. } = &self.0[block];
+        *life != Life::Variable
+            && summary.is_none()
+            && values.iter().all(|it| it.address().is_none())
+            && self.addresses().filter(|(.., to)| to.object == block).count() == 1
     }
 
     /// Joins a summary with the one that its first link leads to. That one is left with nothing pointing to it.
@@ -90,24 +107,40 @@ impl Heap {
                 .then_some(())?;
         }
         let is_of_first = Number::fresh_truth();
+        let mut payloads = Vec::new();
         let joined = |cell: usize| match links.iter().position(|it| it.cell == cell) {
+            None if let Some([a, b]) = self.payloads_in([own, next], cell) => {
+                let (ours, theirs) = (&self.0[a], &self.0[b]);
+                let values = (0..ours.values.len()).map(|cell| ours.either(theirs, cell, &is_of_first));
+                payloads.push((a, values.collect::<Option<_>>()?));
+                Some(own.values[cell].clone())
+            }
             Some(0) => Some(next.values[cell].clone()),
             Some(_) => Some(own.values[cell].clone()),
-            None => Value::select(&is_of_first, &own.values[cell], &next.values[cell]),
+            None => own.either(next, cell, &is_of_first),
         };
         let (values, length) =
             ((0..own.values.len()).map(joined).collect::<Option<_>>()?, lengths[0].exactly(BinaryOp::Add, lengths[1])?);
-        self.0[first].values = values;
+        payloads.into_iter().chain([(first, values)]).for_each(|(object, values)| self.0[object].values = values);
         self.0[first].summary.as_mut()?.length = length;
         self.0[second].free();
         self.redirect(|it| if it.object == second { Address { object: first, ..it } } else { it });
         Some(())
     }
 
+    /// What that cell of each summary points to, if those are blocks of the nodes' own, and alike.
+    fn payloads_in(&self, summaries: [&Object; 2], cell: usize) -> Option<[usize; 2]> {
+        let addresses = [summaries[0].values[cell].address()?, summaries[1].values[cell].address()?];
+        let [a, b] = addresses.map(|it| {
+            Some(&self.0[it.object]).filter(|it| it.is_per_node).map(|block| (block.form.id, block.life, it.offset))
+        });
+        (a? == b?).then(|| addresses.map(|it| it.object))
+    }
+
     pub fn shape(&self) -> Shape {
         let of_object = |it: &Object| {
             let links = it.summary.iter().flat_map(|it| it.links.clone()).collect();
-            (it.form.id, it.life, links, (0..it.values.len()).map(|cell| it.mark(cell)).collect())
+            ((it.form.id, it.life, it.is_per_node), links, (0..it.values.len()).map(|cell| it.mark(cell)).collect())
         };
         Shape(self.0.iter().map(of_object).collect())
     }
@@ -147,6 +180,13 @@ impl Heap {
 }
 
 impl Object {
+    /// One value for that cell of both. Numbers that are part of the shape keep nodes apart.
+    fn either(&self, other: &Self, cell: usize, is_own: &Number) -> Option<Value> {
+        let is_apart = matches!((self.mark(cell), other.mark(cell)), (Mark::Known(a), Mark::Known(b)) if a != b);
+        (!is_apart || self.form.cells[cell].ty.is_pointer())
+            .then(|| Value::select(is_own, &self.values[cell], &other.values[cell]))?
+    }
+
     fn open_cells(&self) -> impl Iterator<Item = usize> {
         (0..self.values.len()).filter(|&cell| matches!(self.mark(cell), Mark::Number | Mark::Doubtful))
     }

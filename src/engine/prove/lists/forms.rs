@@ -62,8 +62,9 @@ pub struct Forms {
 }
 
 impl Forms {
-    pub fn new(model: &Model) -> Result<Self, String> {
-        let (spec, kin) = (&model.spec, Kinship::of(model));
+    /// If it `sorts_nodes`, a field that is only given constants is part of the shape.
+    pub fn new(model: &Model, sorts_nodes: bool) -> Result<Self, String> {
+        let (spec, kin) = (&model.spec, Kinship { sorts_nodes, ..Kinship::of(model) });
         let mut count = 0;
         let mut form = |name: Option<&Name>, ty: &Type| {
             let mut cells = Vec::new();
@@ -88,6 +89,14 @@ impl Forms {
             ]);
         }
         Ok(Self { globals, locals, blocks, thresholds, tests: spec.steps().flat_map(tests).unique().collect() })
+    }
+
+    /// Whether some block has a number that is part of the shape.
+    pub fn has_sorted_nodes(&self) -> bool {
+        self.blocks
+            .values()
+            .flat_map(|it| &it.cells)
+            .any(|it| it.is_mode && it.elements == 1 && matches!(it.ty, Type::Int(_) | Type::Bool))
     }
 }
 
@@ -132,6 +141,7 @@ struct Kinship {
     constants: Vec<(Name, i128)>,
     /// What is given more than constants.
     computed: BTreeSet<Name>,
+    sorts_nodes: bool,
 }
 
 const LENGTH: &str = "#";
@@ -141,7 +151,11 @@ impl Kinship {
         let (spec, mut kin) = (&model.spec, Self { names: [LENGTH.into()].into(), ..Self::default() });
         for (id, function) in &spec.functions {
             let actions = model.actions_of(id).chain(&model.on_start).flat_map(Action::flattened).collect_vec();
-            let updates = spec.cases_of(id).flat_map(|(_, case)| &case.updates).map(|it| (&it.place, &it.value));
+            let updates = spec
+                .cases_of(id)
+                .flat_map(|(_, case)| &case.updates)
+                .filter(|it| !it.only_settles())
+                .map(|it| (&it.place, &it.value));
             for (place, value) in updates.chain(actions.iter().filter_map(|it| Some((it.target()?, it.expr())))) {
                 let name = name_of(spec, id, place);
                 let steps = |it: &Expr| matches!(it.kind(), ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, _, by) if by.as_const().is_some());
@@ -183,7 +197,8 @@ impl Kinship {
 
     fn add_cells(&self, spec: &Spec, (ty, offset, name): (&Type, u64, &str), is_variable: bool, cells: &mut Vec<Cell>) {
         let cell = |ty: &Type, elements| {
-            let has_few = is_variable && (*ty == Type::Bool || !self.computed.contains(name));
+            let has_few = (is_variable && *ty == Type::Bool)
+                || ((is_variable || self.sorts_nodes) && !self.computed.contains(name));
             Cell {
                 offset,
                 ty: ty.clone(),

@@ -84,12 +84,14 @@ pub struct Object {
     pub values: Vec<Value>,
     pub life: Life,
     pub summary: Option<Summary>,
+    /// It stands for one block for each node of the summary that points to it.
+    pub is_per_node: bool,
 }
 
 impl Object {
     pub fn new(form: &Rc<Form>, life: Life, is_zeroed: bool) -> Self {
         let value = if is_zeroed { Value::Number(Number::Known(0)) } else { Value::Unset };
-        Self { form: form.clone(), values: vec![value; form.cells.len()], life, summary: None }
+        Self { form: form.clone(), values: vec![value; form.cells.len()], life, summary: None, is_per_node: false }
     }
 
     pub fn free(&mut self) {
@@ -161,26 +163,24 @@ impl Heap {
     /// Takes a summary for the one node that it has.
     pub fn make_plain(&mut self, summary: usize) {
         self.0[summary].summary = None;
+        self.payloads(summary).into_iter().for_each(|(_, it)| self.0[it.object].is_per_node = false);
         self.redirect(|it| if it.object == summary { Address { end: 0, ..it } } else { it });
+    }
+
+    /// The cells of a summary that point to a block of each node's own.
+    fn payloads(&self, summary: usize) -> Vec<(usize, Address)> {
+        let targets = self.0[summary].values.iter().enumerate().filter_map(|(cell, it)| Some((cell, it.address()?)));
+        targets.filter(|(_, it)| self.0[it.object].is_per_node).collect()
     }
 
     /// Takes the node at that end out of a summary of two or more. Gives what is known of its numbers.
     pub fn materialise(&mut self, Address { object, end, .. }: Address) -> Option<Bool> {
-        let (new, mut node) = (self.0.len(), self.0[object].clone());
-        let Summary { links, length, mut facts } = node.summary.take()?;
-        for value in &mut node.values {
-            if let Value::Number(number) | Value::Doubtful(number, _) = value
-                && number.known().is_none()
-            {
-                let (low, high) = number.range();
-                let old = std::mem::replace(number, Number::fresh(low, high));
-                facts = old.renamed(number, &facts);
-            }
-            if let Value::Doubtful(_, is_set) = value {
-                *is_set = Number::fresh_truth();
-            }
+        let Summary { links, length, mut facts } = self.0[object].summary.clone()?;
+        let new = self.add_one_of(object, &mut facts);
+        for (cell, payload) in self.payloads(object) {
+            self.0[new].values[cell] =
+                Value::Address(Address { object: self.add_one_of(payload.object, &mut facts), ..payload });
         }
-        self.0.push(node);
         self.redirect(
             |it| if (it.object, it.end) == (object, end) { Address { object: new, end: 0, ..it } } else { it },
         );
@@ -194,5 +194,24 @@ impl Heap {
         }
         self.0[object].summary.as_mut()?.length = length.exactly(BinaryOp::Sub, &Number::Known(1))?;
         Some(facts)
+    }
+
+    /// Adds a plain object that is any one of those which another stands for, and makes `facts` speak of it.
+    fn add_one_of(&mut self, many: usize, facts: &mut Bool) -> usize {
+        let mut one = Object { summary: None, is_per_node: false, ..self.0[many].clone() };
+        for value in &mut one.values {
+            if let Value::Number(number) | Value::Doubtful(number, _) = value
+                && number.known().is_none()
+            {
+                let (low, high) = number.range();
+                let old = std::mem::replace(number, Number::fresh(low, high));
+                *facts = old.renamed(number, facts);
+            }
+            if let Value::Doubtful(_, is_set) = value {
+                *is_set = Number::fresh_truth();
+            }
+        }
+        self.0.push(one);
+        self.0.len() - 1
     }
 }

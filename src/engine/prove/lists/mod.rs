@@ -52,14 +52,30 @@ pub struct Outcome {
 
 /// Fails with the line and the reason, if there is any to tell.
 pub fn analyse(task: &Task, sharing: &Sharing) -> Result<Outcome, Option<(Source, String)>> {
-    let forms = Forms::new(task.model).ok().filter(|_| !task.spec.has_handlers()).ok_or(None)?;
+    let forms = |sorts_nodes| Forms::new(task.model, sorts_nodes).ok().filter(|_| !task.spec.has_handlers());
+    let first = attempt(task, sharing, &forms(false).ok_or(None)?)?;
+    let settled = |it: &Outcome| {
+        task.questions.iter().filter(|&&question| conclude(task, question, &it.excluded).is_some()).count()
+    };
+    // Sorted nodes say in which order constants come, but grow without end where those alternate.
+    let is_open = first.lines.keys().filter_map(|it| it.question(task.model)).any(|it| task.questions.contains(&it));
+    let second =
+        forms(true).filter(|it| is_open && it.has_sorted_nodes()).and_then(|it| attempt(task, sharing, &it).ok());
+    Ok(second.filter(|it| settled(it) > settled(&first)).unwrap_or(first))
+}
+
+pub fn applies(task: &Task) -> bool {
+    task.spec.has_lists() || task.spec.rules().any(|(_, rule)| rule.follows_links())
+}
+
+fn attempt(task: &Task, sharing: &Sharing, forms: &Forms) -> Result<Outcome, Option<(Source, String)>> {
     let mut custody = Custody::new(forms.globals.len());
     let mut work_left = WORK * if task.limits.exhaustive { 4 } else { 1 };
     loop {
-        let mut analysis = Analysis::new(task, (sharing, &forms), &mut custody, &mut work_left).ok_or(None)?;
-        let is_hopeless = |possible: &BTreeSet<Target>| {
+        let mut analysis = Analysis::new(task, (sharing, forms), &mut custody, &mut work_left).ok_or(None)?;
+        let is_hopeless = |possible: &BTreeMap<Target, Source>| {
             let at_best =
-                Target::all(task.model).filter(|it| !possible.contains(it) && can_exclude(task, *it)).collect();
+                Target::all(task.model).filter(|it| !possible.contains_key(it) && can_exclude(task, *it)).collect();
             task.questions.iter().all(|&it| conclude(task, it, &at_best).is_none())
         };
         match analysis.complete(is_hopeless).map(|()| outcome(&mut analysis)) {
@@ -69,7 +85,7 @@ pub fn analyse(task: &Task, sharing: &Sharing) -> Result<Outcome, Option<(Source
                 let source = analysis.source.clone();
                 custody = custody.with_next_lock().filter(|_| work_left > 0).ok_or(Some((source, reason)))?;
             }
-            Err(_) => return Ok(Outcome { lines: analysis.lines, ..Outcome::default() }),
+            Err(_) => return Ok(Outcome { lines: analysis.possible, ..Outcome::default() }),
         }
     }
 }
@@ -90,13 +106,14 @@ fn can_exclude(task: &Task, target: Target) -> bool {
 }
 
 fn outcome(analysis: &mut Analysis) -> Outcome {
-    let (task, mut possible) = (analysis.task, analysis.possible.clone());
+    let (task, mut possible) = (analysis.task, BTreeSet::from_iter(analysis.possible.keys().copied()));
     let [deadlock, divergence, race] = [BuiltIn::Deadlock, BuiltIn::Divergence, BuiltIn::DataRace].map(Target::BuiltIn);
     let minds_loops = !task.model.judged_in_deadlock.is_empty()
         || [BuiltIn::Deadlock, BuiltIn::Divergence].iter().any(|&it| task.questions.contains(&Question::BuiltIn(it)));
     if !(minds_loops && can_exclude(task, divergence) && analysis.loops_end().unwrap_or(false)) {
         possible.extend([deadlock, divergence]);
     }
+    possible.extend((!analysis.minds_leaks && !task.spec.allows_leaks).then_some(Target::BuiltIn(BuiltIn::Memory)));
     possible.extend(analysis.may_be_held_up.then_some(deadlock));
     // A loose global may yet be atomic, or have a mutex of its own.
     let may_race = |&(form, _): &custody::Kind| match analysis.forms.globals.iter().position(|it| it.id == form) {
@@ -107,7 +124,7 @@ fn outcome(analysis: &mut Analysis) -> Outcome {
     Outcome {
         excluded: Target::all(task.model).filter(|&it| can_exclude(task, it) && !possible.contains(&it)).collect(),
         lemmas: wording::lemmas(analysis),
-        lines: analysis.lines.clone(),
+        lines: analysis.possible.clone(),
         has_lock: !analysis.custody.mutexes.is_empty(),
     }
 }

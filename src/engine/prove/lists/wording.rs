@@ -53,7 +53,17 @@ fn describe(layout: &Layout, State { heap, facts, reading }: &State) -> String {
     let variables = heap.0.iter().take_while(|it| it.life == Life::Variable).count();
     let object = |index: usize| match (&heap.0[index].form.name, &heap.0[index].summary) {
         (Some(name), _) => c_name(name).to_string(),
-        (_, summary) => format!("{}{}", if summary.is_some() { "s" } else { "n" }, index + 1 - variables),
+        (_, summary) => format!(
+            "{}{}",
+            if summary.is_some() {
+                "s"
+            } else if heap.0[index].is_per_node {
+                "each_n"
+            } else {
+                "n"
+            },
+            index + 1 - variables
+        ),
     };
     let cell = |index: usize, cell: usize| {
         object(index) + &layout.path_to(&heap.0[index].form.ty, heap.0[index].form.cells[cell].offset)
