@@ -58,6 +58,11 @@ fn the_page_on_time_is_true() {
 }
 
 #[test]
+fn the_pages_on_hints_and_lists_are_true() {
+    ["docs/guiding.md", "docs/lists.md"].into_iter().for_each(|page| follow(page, &checkout()));
+}
+
+#[test]
 fn the_tutorial_leads_to_a_gate() {
     let project =
         Project::new(&[("third_party/bimap/examples/ci/github.yml", include_str!("../examples/ci/github.yml"))]);
