@@ -122,7 +122,7 @@ fn a_theorem_stands_in_for_a_body_unless_it_is_stale_or_does_not_apply() {
 fn a_list_of_any_length_is_proved_and_a_broken_one_is_drawn() {
     let project = Project::example("spooler");
     let report = project.report("src/api.c req.md --engines prove");
-    let ids = "R1 R2 R3 R4 R5 memory data-race deadlock divergence".split(' ');
+    let ids = "R1 R2 R3 R4 R5 memory data-race lock-misuse deadlock divergence".split(' ');
     assert_eq!(ids.filter(|id| verdict(&report, id) != "proved").collect_vec(), [""; 0]);
     assert!(property(&report, "R2")["certificate"]["axioms"].to_string().contains("malloc (libc)"));
 

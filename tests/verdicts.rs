@@ -92,5 +92,5 @@ fn each_file_gets_its_verdicts() {
 
 #[test]
 fn no_verdict_depends_on_the_reduction() {
-    check_all("--no-reduce", 15);
+    check_all("--no-reduce", 31);
 }

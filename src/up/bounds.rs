@@ -50,7 +50,7 @@ pub struct Bounds {
 impl Bounds {
     pub fn new(spec: &Spec, limits: &Limits) -> Self {
         let is_program = spec.main().is_some();
-        let clients = if spec.has_one_client() { 1 } else { limits.clients.unwrap_or(DEFAULT_CLIENTS).max(1) };
+        let clients = if is_program { 1 } else { limits.clients.unwrap_or(DEFAULT_CLIENTS).max(1) };
         let calls = limits.calls.filter(|_| !is_program);
         let pool = spec.functions.values().map(threads_started).sum::<usize>().max(limits.started.unwrap_or(0));
         let counts = spec.steps().filter_map(|step| match &step.operation {

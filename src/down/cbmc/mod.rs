@@ -45,7 +45,7 @@ use super::{
     text::{comment, literal},
 };
 use crate::{
-    spec::{Expr, FENCE, FunctionId, GlobalId, Operation, Role, Source, Type},
+    spec::{Expr, FENCE, FunctionId, GlobalId, Operation, Place, Role, Source, Type},
     templates::{self, Generated, NotGenerated},
 };
 
@@ -239,7 +239,9 @@ pub fn harness(outline: &Outline, request: &Request) -> Result<Harness, NotGener
     let reads_memory = |expr: &Expr| needs::reads_memory(spec, expr);
     let concerns = |exprs: Vec<&Expr>| {
         let may_be_written = exprs.iter().any(|expr| reads_memory(expr)) && (uses_memory || !touched.is_empty());
-        request.start || may_be_written || !state.read_by(exprs).is_disjoint(&touched)
+        let is_ghost = |it: &Place| it.global().is_some_and(|it| spec.globals[it].of_clients);
+        let is_noted = needs.iter().any(|it| it.notes) && exprs.iter().flat_map(|it| it.reads()).any(is_ghost);
+        request.start || may_be_written || is_noted || !state.read_by(exprs).is_disjoint(&touched)
     };
     let (claims, refused) = outline.sort_claims(Target::Cbmc, request.claims);
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();

@@ -64,6 +64,7 @@ use super::{Task, symbolic::solver::Solver, with_own_context};
 use crate::{
     analysis::{clusters::clusters, sharing::Sharing},
     evidence::{Evidence, Finding, Lessons, Target},
+    limits::Limits,
     model::{Action, Model},
     spec::{BuiltIn, FunctionId, Question, Role, Run},
 };
@@ -91,6 +92,10 @@ const CLOSED_SHARE: u64 = 4;
 const LEAST_SHARE: u64 = 100;
 
 pub fn check(task: &Task) -> (Vec<Evidence>, Lessons) {
+    // Where calls are never concurrent, one client makes those of all.
+    let clients = task.limits.clients.filter(|_| task.spec.serial && !task.spec.has_handlers()).unwrap_or(1);
+    let limits = &Limits { calls: task.limits.calls.map(|it| it.saturating_mul(clients)), ..task.limits.clone() };
+    let task = &Task { limits, ..*task };
     if task.limits.is_glance { explore(task) } else { with_own_context(|| explore(task)) }
 }
 

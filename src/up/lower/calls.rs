@@ -67,9 +67,10 @@ impl Lowering<'_> {
         let in_turn = match self.code().role {
             _ if self.code().priority.is_some() => is_idle(me).and(in_phase(RUNNING)),
             Role::Api if self.spec.main().is_none() => {
+                let is_free = if self.spec.serial { Self::all_idle(self.every_client()) } else { is_idle(me) };
                 let has_calls = self.bounds.calls.map(|calls| CALLS.read_of(me).below(calls.min(1 << 20) as i128));
                 let takes_part = me.equals(0).or(SHOWN.read().equals(1));
-                let is_ready = self.is_client().and(is_idle(me)).and(in_phase(RUNNING)).and(takes_part);
+                let is_ready = self.is_client().and(is_free).and(in_phase(RUNNING)).and(takes_part);
                 is_ready.and(has_calls.unwrap_or(Term::truth(true)))
             }
             Role::Initialiser | Role::Main => me.equals(0).and(is_idle(me)).and(in_phase(STARTING)),

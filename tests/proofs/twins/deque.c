@@ -1,5 +1,5 @@
 // A doubly linked list of any length, behind a handle and a mutex. A node is filled and emptied outside the lock.
-// proves: memory, data-race, uninitialized, deadlock, divergence
+// proves: memory, lock-misuse, data-race, uninitialized, deadlock, divergence
 // fault: q->tail->next = NULL; else q->head = NULL; => q->tail->next = NULL;
 // fault: node->prev = q->tail; => node->prev = q->head;
 // fault: next = node->next; free(node); => next = NULL; free(node);

@@ -191,6 +191,7 @@ impl<'a> Analysis<'a> {
             let located = self.each(path, false, |it| mutex.map(|mutex| it.locate(mutex)).transpose())?;
             for (path, mutex) in located {
                 let takes_lock = mutex.flatten().is_some_and(|it| self.custody.is_lock(&path.heap, it));
+                self.note_use(&path, step, mutex.flatten().filter(|_| takes_lock));
                 let owns = takes_lock || path.thread.hold.is_some() || self.is_alone(path.thread);
                 let lacks_state = !path.owns && ((owns && !is_first) || (has_ghosts && path.is_stale));
                 if mutex == Some(None) {
@@ -360,6 +361,7 @@ impl<'a> Analysis<'a> {
     /// Says whether the run goes on.
     fn commit(&mut self, path: &mut Path, case: &Case, operands: Operands) -> Result<bool> {
         for (spot, value) in operands.stores {
+            self.note_store(path, spot);
             self.write(path, spot, value)?;
         }
         for (effect, (spots, pointer)) in case.effects.iter().zip(operands.effects) {
@@ -371,15 +373,7 @@ impl<'a> Analysis<'a> {
                 self.allow(Target::BuiltIn(BuiltIn::Memory));
                 return Ok(false);
             }
-            if effect
-                .kind
-                .released()
-                .and(spots.last().copied().flatten())
-                .is_some_and(|it| self.custody.is_lock(&path.heap, it))
-            {
-                path.thread.hold = None;
-            }
-            path.has_slept |= matches!(effect.kind, EffectKind::Sleep { timed: false, .. });
+            self.synchronise(path, &effect.kind, &spots.into_iter().flatten().collect_vec());
         }
         Ok(true)
     }

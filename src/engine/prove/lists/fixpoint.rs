@@ -123,9 +123,7 @@ impl<'a> Analysis<'a> {
             (&self.model.spec, self.forms.globals.iter().map(|it| Object::new(it, Life::Variable, true)));
         let thread = Thread { function: FunctionId::NONE, step: StepId::ENTRY, hold: None, has_started: false };
         let mut path = Path::new(Heap(globals.collect()), thread, true);
-        for (place, value) in
-            spec.globals.values().flat_map(|it| &it.initial).filter(|(place, _)| !place.ty().is_sync())
-        {
+        for (place, value) in spec.globals.values().flat_map(|it| &it.initial) {
             let mut reader = self.reader(&mut path, true);
             if let (Some(spot), value) = (reader.locate(place)?, reader.value(value)?) {
                 self.write(&mut path, spot, value)?;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use z3::ast::Bool;
 
 use super::{forms::Form, number::Number};
-use crate::spec::{BinaryOp, Lifetime};
+use crate::spec::{BinaryOp, Lifetime, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -90,8 +90,14 @@ pub struct Object {
 
 impl Object {
     pub fn new(form: &Rc<Form>, life: Life, is_zeroed: bool) -> Self {
-        let value = if is_zeroed { Value::Number(Number::Known(0)) } else { Value::Unset };
-        Self { form: form.clone(), values: vec![value; form.cells.len()], life, summary: None, is_per_node: false }
+        let value = |ty: &Type| if is_zeroed && !ty.is_sync() { Value::Number(Number::Known(0)) } else { Value::Unset };
+        Self {
+            form: form.clone(),
+            values: form.cells.iter().map(|it| value(&it.ty)).collect(),
+            life,
+            summary: None,
+            is_per_node: false,
+        }
     }
 
     pub fn free(&mut self) {

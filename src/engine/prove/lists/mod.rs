@@ -11,6 +11,7 @@ mod fixpoint;
 mod fold;
 mod forms;
 mod heap;
+mod locks;
 mod number;
 mod ranking;
 mod wording;
@@ -97,9 +98,7 @@ fn can_exclude(task: &Task, target: Target) -> bool {
         Target::BuiltIn(BuiltIn::Deadlock | BuiltIn::Divergence) => {
             spec.main().is_none() && !spec.starts_threads() && !spec.has_awaits()
         }
-        Target::BuiltIn(BuiltIn::LockMisuse | BuiltIn::LostWakeup | BuiltIn::Determinism | BuiltIn::Conformance) => {
-            false
-        }
+        Target::BuiltIn(BuiltIn::LostWakeup | BuiltIn::Determinism | BuiltIn::Conformance) => false,
         Target::Called | Target::Started => false,
         _ => true,
     }
