@@ -1,33 +1,32 @@
 //! What each verdict rests on, or what stood in the way of a proof.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
 use super::{
+    guidance,
     inquiry::Inquiry,
     merge::{Merged, Testimony},
 };
 use crate::{
     engine::{bdd, explore, prove, recheck::Outcome},
-    error::Diagnostic,
     evidence::{
         Answer, Lessons,
-        proof::{Census, Certificate, Dossier, FOLDER, Hindrance, Method, Standing},
-        tree::{Goal, Status, Tree},
+        proof::{Census, Certificate, Dossier, FOLDER, Hindrance, Method},
     },
     extract::Extraction,
     model::Model,
     replay,
     report::{self, Property, Verdict},
-    spec::{BuiltIn, Hint, Name, Question, Rule, Spec, text::Printer},
+    spec::{BuiltIn, Question, Rule, Spec, text::Printer},
     templates::{Generated, Stems},
 };
 
 /// The prover's dossier, once its scripts have been checked again.
 #[derive(Default)]
 pub struct Audit {
-    dossier: Dossier,
+    pub dossier: Dossier,
     outcomes: HashMap<String, Outcome>,
 }
 
@@ -94,10 +93,12 @@ pub fn attach(extraction: &Extraction, inquiry: &Inquiry, answers: &mut BTreeMap
         if matches!(answer.verdict, Verdict::Bounded | Verdict::Unknown) {
             answer.obstacle = audit.dossier.hindrances.get(&question).map(obstacle);
         }
-        let [axioms, mut theorems] = [&library.axioms, &library.theorems].map(|it| called_for(spec, question, it));
+        let [axioms, mut theorems] =
+            [&library.axioms, &library.theorems].map(|it| guidance::called_for(spec, question, it));
         theorems.retain(|_| inquiry.by_theorems.contains(&question));
-        answer.trees =
-            Vec::from_iter(audit.dossier.trees.get(&question).and_then(|it| tree(it.clone(), answer, &theorems)));
+        answer.trees = Vec::from_iter(
+            audit.dossier.trees.get(&question).and_then(|it| guidance::tree(it.clone(), answer, &theorems)),
+        );
         let Some(engine) = answer.settled_by() else { continue };
         let in_words = |method, facts| Certificate { method, invariants: Vec::new(), facts, scripts: Vec::new() };
         let grounds = match question {
@@ -134,71 +135,6 @@ pub fn attach(extraction: &Extraction, inquiry: &Inquiry, answers: &mut BTreeMap
             report::Certificate { file: String::new(), rechecked, theorems, axioms, grounds }
         });
     }
-}
-
-/// Those of the rule's function if no other can matter to it, and else those of all.
-fn called_for(spec: &Spec, question: Question, by_caller: &BTreeMap<Name, BTreeSet<String>>) -> Vec<String> {
-    let alone = match question {
-        Question::Rule(id) if spec.globals.is_empty() => spec.rule(id).function().map(|it| &spec.functions[it].name),
-        _ => None,
-    };
-    by_caller
-        .iter()
-        .filter(|(caller, _)| alone.is_none_or(|it| it == *caller))
-        .flat_map(|(_, it)| it)
-        .sorted()
-        .dedup()
-        .cloned()
-        .collect()
-}
-
-/// The prover's tree, unless the verdict rests on something else. A counterexample refutes the leaf where it ends.
-fn tree(mut tree: Tree, answer: &Merged, theorems: &[String]) -> Option<Tree> {
-    let lines =
-        answer.findings.iter().take(1).flat_map(|it| it.trace.iter().rev()).map(|it| Some(it.source.to_string()));
-    let open =
-        tree.root.leaves().into_iter().filter(|it| it.status == Status::Open).map(|it| it.line.clone()).collect_vec();
-    let refuted = lines.into_iter().find(|it| open.contains(it)).or(open.iter().exactly_one().ok().cloned());
-    match (answer.verdict, tree.root.status) {
-        (Verdict::Proved, Status::Proved) if answer.settled_by() == Some(prove::NAME) => {
-            tree.root.parts.extend(theorems.iter().map(|it| {
-                Goal::leaf(
-                    format!("Calls of {it} are folded away"),
-                    "its theorem, whose precondition is part of coverage",
-                    Status::Proved,
-                )
-            }));
-        }
-        (Verdict::Violated, Status::Open) => tree.root.revise(&mut |it| {
-            if it.parts.is_empty() && it.status == Status::Open && refuted.as_ref() == Some(&it.line) {
-                (it.status, it.by) = (Status::Refuted, "the counterexample".into());
-            }
-        }),
-        (Verdict::Bounded | Verdict::Unknown, Status::Open) => {}
-        _ => return None,
-    }
-    Some(tree)
-}
-
-/// What became of each hint, and a warning for each that is unread or rejected.
-pub fn hints(spec: &Spec, audit: &Audit) -> (Vec<report::Hint>, Vec<Diagnostic>) {
-    let judged = spec.hints.iter().enumerate().map(|(index, hint)| {
-        let (standing, cause) = match (prove::problem_with_hint(spec, hint), audit.dossier.hints.get(&index)) {
-            (Some(problem), _) => (Standing::Unread, Some(format!("this hint is unread: {problem}"))),
-            (_, Some(Standing::Rejected)) => (
-                Standing::Rejected,
-                Some("this hint is rejected: it is false, or induction needs more to keep it".into()),
-            ),
-            (_, standing) => (standing.copied().unwrap_or(Standing::Unused), None),
-        };
-        let text = Hint::sentence(hint.kind, hint.function.as_deref(), &hint.claim);
-        (
-            report::Hint { text, source: (&hint.source).into(), standing },
-            cause.map(|it| Diagnostic::at(&hint.source, it)),
-        )
-    });
-    let (hints, warnings): (_, Vec<_>) = judged.unzip();
-    (hints, warnings.into_iter().flatten().collect())
 }
 
 fn input_of(tool: &str) -> &'static str {

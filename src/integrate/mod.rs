@@ -8,6 +8,7 @@ mod confirmation;
 mod document;
 pub mod draft;
 mod drift;
+mod guidance;
 mod inquiry;
 mod lengths;
 mod merge;
@@ -102,7 +103,7 @@ pub fn verify(extraction: &Extraction, options: &Options) -> Result<Verification
     certificates::attach(extraction, &inquiry, &mut answers);
     let mut properties = properties(spec, &answers).filter(|property| is_wanted(&property.id)).collect_vec();
     let files = [tests, inquiry.audit.files(&mut properties), theorems::files(extraction, &answers)].concat();
-    let (hints, warnings) = certificates::hints(spec, &inquiry.audit);
+    let (hints, warnings) = guidance::hints(spec, &inquiry.audit.dossier);
     let agrees = answers.values().all(|answer| answer.consistent);
     let api = spec.functions.values().filter(|function| function.role != Role::Internal);
     let examples =

@@ -222,10 +222,17 @@ fn harvest(executor: &mut Follow, solver: &mut Solver, haul: &mut Haul, tips: &m
         .sorted_by_key(|(it, _)| *it)
         .map(|(it, ways)| (it, Term::any(ways)))
         .unzip();
+    let model = executor.model;
     solver.decide(&[], &conditions, |index, solution| {
         let run = run_in(solution, &executor.strategy);
         tips.learn(&run);
-        haul.offer(targets[index], Site::NOWHERE, || run);
+        match targets[index] {
+            // The solver knows nothing of lists, so its run is a guess.
+            target @ Target::Goal(it) if model.spec.rule(model.goals[it].rule).follows_links() => {
+                haul.offer_far(target, Site::NOWHERE, 0, || run)
+            }
+            target => haul.offer(target, Site::NOWHERE, || run),
+        }
     });
     solver.decide(&[], &executor.strategy.clashes.take(), |_, solution| {
         let run = run_in(solution, &executor.strategy);

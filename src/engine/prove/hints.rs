@@ -6,11 +6,14 @@ use itertools::Itertools;
 
 use super::{arrays, heap::Namer, induction::Obligations};
 use crate::{
-    analysis::{flow::Flow, liveness::Liveness},
+    analysis::{
+        flow::Flow,
+        liveness::{Liveness, Locals},
+    },
     evidence::proof::Standing,
     model::Formula,
     spec::{
-        Expr, FunctionId, Hint, HintKind, Layout, LocalKind, Spec, StepId, c_name, fold,
+        Expr, Function, FunctionId, Hint, HintKind, Layout, LocalKind, Spec, StepId, c_name, fold,
         text::{self, Elaborator, Meaning, Mode, Names, SpecNames},
     },
 };
@@ -69,30 +72,33 @@ pub fn standings(obligations: &Obligations, alive: &[bool]) -> BTreeMap<usize, S
 }
 
 fn claim(spec: &Spec, hint: &Hint, at: Option<Loop>) -> Result<Expr, String> {
-    let names = Visible { spec, shared: SpecNames::new(spec), at };
+    let live = |(id, head): Loop| {
+        let code = &spec.functions[id];
+        (code, Liveness::new(spec, code, &Flow::new(code), false).at[head].clone())
+    };
+    let names = Visible { layout: &spec.layout, shared: SpecNames::new(spec), own: at.map(live) };
     let condition = text::parse(&hint.claim).and_then(|it| Elaborator::new(&names, Mode::Math).condition(&it));
     condition.map(|it| Formula::new(&it).surely()).map_err(|error| error.to_string())
 }
 
 struct Visible<'v> {
-    spec: &'v Spec,
+    layout: &'v Layout,
     shared: SpecNames<'v>,
-    at: Option<Loop>,
+    /// The function, and its locals that are still to be read.
+    own: Option<(&'v Function, Locals)>,
 }
 
 impl Names for Visible<'_> {
     fn layout(&self) -> &Layout {
-        &self.spec.layout
+        self.layout
     }
 
     /// Of several locals with one name in the C, it means the newest that is still to be read.
     fn lookup(&self, name: &str) -> Option<Meaning> {
-        let local = self.at.and_then(|(id, head)| {
-            let code = &self.spec.functions[id];
-            let live = Liveness::new(self.spec, code, &Flow::new(code), false);
+        let local = self.own.as_ref().and_then(|(code, live)| {
             let named =
                 code.locals.iter().filter(|(_, it)| c_name(&it.name) == name && it.kind != LocalKind::Temporary);
-            let (local, _) = named.max_by_key(|(it, local)| (live.at[head].contains(it), local.kind.is_passed()))?;
+            let (local, _) = named.max_by_key(|(it, local)| (live.contains(it), local.kind.is_passed()))?;
             Some(Meaning::Place(code.local_place(local)))
         });
         local.or_else(|| self.shared.lookup(name))

@@ -3,12 +3,12 @@
 use z3::ast::Bool;
 
 use super::{
-    Stop,
+    Result, Stop,
     custody::{Custody, WHOLE},
-    execute::Path,
     forms::is_bulk,
     heap::{Address, Life, Value},
     number::Number::{self, Known},
+    path::Path,
 };
 use crate::spec::{
     BinaryOp, Expr, ExprKind, IntType, Layout, Linked, Place, Projection, Root, Type, UnaryOp, Walk,
@@ -18,7 +18,6 @@ use crate::spec::{
 /// An index with more values than this is not split on.
 const MAX_INDEXES: u64 = 32;
 
-type Result<T> = std::result::Result<T, Stop>;
 /// An object and one of its cells.
 pub type Spot = (usize, usize);
 

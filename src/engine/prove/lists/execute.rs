@@ -1,163 +1,25 @@
 //! Follows one thread from a place where its heap is summarised to the next such places, on every path.
 
 use itertools::Itertools;
-use z3::ast::Bool;
 
 use super::{
-    Stop,
-    custody::WHOLE,
-    evaluate::{Reader, Spot},
-    fixpoint::{Analysis, Place as Station},
+    Result, Stop,
+    fixpoint::{Analysis, Station},
     forms::block_type,
     heap::{Address, Heap, Life, Object, Value},
     number::Number::{self, Known},
+    path::{Hold, Path, Thread},
+    store::Operands,
 };
 use crate::{
     evidence::Target,
     model::Action,
-    spec::{
-        BinaryOp, BuiltIn, Case, CaseId, EffectKind, Exit, Expr, FunctionId, Lifetime, Operation, Place, Role, Step,
-        StepId,
-    },
+    spec::{BuiltIn, CaseId, Exit, Expr, FunctionId, Operation, Place, Role, Step, StepId},
 };
 
-type Result<T> = std::result::Result<T, Stop>;
-
-#[derive(Clone)]
-pub struct Path {
-    /// The globals, the function's locals, and the blocks.
-    pub heap: Heap,
-    pub thread: Thread,
-    /// What holds on it, beyond the facts that it started from.
-    pub known: Vec<Bool>,
-    /// The conditions that it was split on.
-    pub decided: Vec<(Number, bool)>,
-    /// No other thread changes shared memory now.
-    pub owns: bool,
-    /// It got that with a read lock, so others may be reading.
-    pub is_reader: bool,
-    /// Others may have run since it got its copy of shared memory.
-    pub is_stale: bool,
-    pub has_slept: bool,
-    /// Some run was shown to take it.
-    pub is_checked: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Thread {
-    pub function: FunctionId,
-    pub step: StepId,
-    /// How it holds the lock.
-    pub hold: Option<Hold>,
-    /// Rules about states are being judged.
-    pub has_started: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Hold {
-    Exclusive,
-    Shared,
-}
-
-impl Path {
-    pub fn new(heap: Heap, thread: Thread, owns: bool) -> Self {
-        Self {
-            heap,
-            thread,
-            known: Vec::new(),
-            decided: Vec::new(),
-            owns,
-            is_reader: thread.hold == Some(Hold::Shared),
-            is_stale: false,
-            has_slept: false,
-            is_checked: true,
-        }
-    }
-
-    fn holding(self, hold: Option<Hold>) -> Self {
-        let hold = self.thread.hold.or(hold);
-        Self { thread: Thread { hold, ..self.thread }, is_reader: hold == Some(Hold::Shared), ..self }
-    }
-
-    fn assuming(mut self, condition: &Number) -> Option<Self> {
-        if condition.known().is_none() {
-            self.known.push(condition.bool());
-            self.is_checked = false;
-        }
-        (*condition != Known(0)).then_some(self)
-    }
-}
-
 impl<'a> Analysis<'a> {
-    pub(super) fn reader<'r>(&'r mut self, path: &'r mut Path, is_ghost: bool) -> Reader<'r> {
-        Reader { layout: &self.model.spec.layout, custody: self.custody, path, is_ghost, subject: None }
-    }
-
-    /// Splits the path until `work` has a result on each part. It must store nothing.
-    pub(super) fn each<T>(
-        &mut self,
-        path: Path,
-        is_ghost: bool,
-        work: impl Fn(&mut Reader) -> Result<T>,
-    ) -> Result<Vec<(Path, T)>> {
-        let (mut pending, mut done) = (vec![path], Vec::new());
-        while let Some(mut path) = pending.pop() {
-            self.spend(1)?;
-            match work(&mut self.reader(&mut path, is_ghost)) {
-                Ok(result) => done.push((path, result)),
-                Err(Stop::Decide(condition)) => {
-                    for (case, holds) in [(condition.clone(), true), (condition.not(), false)] {
-                        let mut part = path.clone();
-                        part.decided.push((condition.clone(), holds));
-                        pending.extend(self.admitted(part, &case)?);
-                    }
-                }
-                Err(Stop::Unfold(address)) => {
-                    let length = path.heap.0[address.object].summary.as_ref().map_or(Known(1), |it| it.length.clone());
-                    let is_single = length.compare(BinaryOp::Le, &Known(1));
-                    if let Some(mut longer) = self.admitted(path.clone(), &is_single.not())? {
-                        longer
-                            .known
-                            .push(longer.heap.materialise(address).ok_or(Stop::GiveUp("a list is too long".into()))?);
-                        pending.push(longer);
-                    }
-                    if let Some(mut single) = self.admitted(path, &is_single)? {
-                        single.heap.make_plain(address.object);
-                        pending.push(single);
-                    }
-                }
-                Err(other) => return Err(other),
-            }
-        }
-        Ok(done)
-    }
-
-    /// The part of the path on which the condition holds, unless no run takes that.
-    pub(super) fn admitted(&mut self, path: Path, condition: &Number) -> Result<Option<Path>> {
-        let Some(path) = path.assuming(condition) else { return Ok(None) };
-        let is_taken = path.is_checked || self.is_possible(&path, &Known(1))?;
-        Ok(is_taken.then_some(Path { is_checked: true, ..path }))
-    }
-
-    /// The parts on which it holds, and those on which it may not.
-    fn branch(&mut self, paths: Vec<Path>, condition: &Expr, is_ghost: bool) -> Result<[Vec<Path>; 2]> {
-        let (mut taken, mut others) = (Vec::new(), Vec::new());
-        for path in paths {
-            for (path, holds) in self.each(path, is_ghost, |it| it.number(condition))? {
-                match holds.known() {
-                    Some(0) => others.push(path),
-                    known => {
-                        others.extend(known.is_none().then(|| path.clone().assuming(&holds.not())).flatten());
-                        taken.extend(self.admitted(path, &holds)?);
-                    }
-                }
-            }
-        }
-        Ok([taken, others])
-    }
-
     /// Starts a call, on a heap of the globals and what they lead to.
-    pub(super) fn call(&mut self, shared: &Heap, function: FunctionId, has_started: bool) -> Result<()> {
+    pub fn call(&mut self, shared: &Heap, function: FunctionId, has_started: bool) -> Result<()> {
         let (code, own) = (&self.model.spec.functions[function], self.frame(function));
         let Some(heap) = self.custody.joined(shared, &own, own.0.len())? else { return Ok(()) };
         let thread = Thread { function, step: StepId::ENTRY, hold: None, has_started };
@@ -178,7 +40,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Each takes its first step without stopping.
-    pub(super) fn run(&mut self, paths: Vec<Path>) -> Result<()> {
+    pub fn run(&mut self, paths: Vec<Path>) -> Result<()> {
         let mut pending = paths.into_iter().map(|it| (it, true)).collect_vec();
         while let Some((mut path, is_first)) = pending.pop() {
             let Thread { function, step: id, .. } = path.thread;
@@ -222,13 +84,13 @@ impl<'a> Analysis<'a> {
         Ok(paths)
     }
 
-    pub(super) fn start(&mut self, mut path: Path) -> Result<Vec<Path>> {
+    pub fn start(&mut self, mut path: Path) -> Result<Vec<Path>> {
         path.thread.has_started = true;
         self.haunt(vec![path], &self.model.on_start)
     }
 
     /// Leaves shared memory to whoever comes next.
-    pub(super) fn let_go(&mut self, path: &mut Path) -> Result<()> {
+    pub fn let_go(&mut self, path: &mut Path) -> Result<()> {
         path.is_reader = false;
         if std::mem::take(&mut path.owns) {
             self.join(Station::Shared, path.heap.folded(self.custody.globals), path)?;
@@ -358,79 +220,6 @@ impl<'a> Analysis<'a> {
         Ok(onward)
     }
 
-    /// Says whether the run goes on.
-    fn commit(&mut self, path: &mut Path, case: &Case, operands: Operands) -> Result<bool> {
-        for (spot, value) in operands.stores {
-            self.note_store(path, spot);
-            self.write(path, spot, value)?;
-        }
-        for (effect, (spots, pointer)) in case.effects.iter().zip(operands.effects) {
-            let is_valid = match &effect.kind {
-                EffectKind::Free(_, lifetime) => self.free(path, pointer, *lifetime)?,
-                _ => spots.iter().all(|it| it.is_some_and(|(object, _)| path.heap.0[object].life != Life::Freed)),
-            };
-            if !is_valid {
-                self.allow(Target::BuiltIn(BuiltIn::Memory));
-                return Ok(false);
-            }
-            self.synchronise(path, &effect.kind, &spots.into_iter().flatten().collect_vec());
-        }
-        Ok(true)
-    }
-
-    fn free(&mut self, path: &mut Path, pointer: Value, lifetime: Lifetime) -> Result<bool> {
-        if let Some(number) = pointer.number() {
-            if self.is_possible(path, &number.not().not())? {
-                self.allow(Target::BuiltIn(BuiltIn::Memory));
-            }
-            return Ok(true);
-        }
-        let address =
-            pointer.address().ok_or(Stop::GiveUp("it frees what it has kept since it let go of the lock".into()))?;
-        let is_valid = address.offset == 0 && path.heap.0[address.object].life == Life::Block(lifetime);
-        if is_valid {
-            self.note_write(path, (address.object, WHOLE), true)?;
-            path.heap.0[address.object].free();
-        }
-        Ok(is_valid)
-    }
-
-    fn store(&mut self, path: Path, place: &Place, value: &Value) -> Result<Vec<Path>> {
-        let located = self.each(path, false, |it| it.locate(place))?.into_iter();
-        located
-            .map(|(mut path, spot)| spot.map_or(Ok(()), |it| self.write(&mut path, it, value.clone())).map(|()| path))
-            .collect()
-    }
-
-    pub(super) fn write(&mut self, path: &mut Path, (object, index): Spot, value: Value) -> Result<()> {
-        let (form, old) = (path.heap.0[object].form.clone(), path.heap.0[object].values[index].clone());
-        let cell = &form.cells[index];
-        let mut value = self.reader(path, false).converted(value, cell.ty.representation(), true)?;
-        let is_pointer = cell.ty.is_pointer() || value.number().and(old.number()).is_none();
-        let is_blurred = !self.note_write(path, (object, index), is_pointer)? || cell.elements > 1;
-        if is_blurred || self.custody.loose.contains(&(form.id, index)) {
-            let stays_set = value.is_set() == Known(1) && (old.is_set() == Known(1) || !is_blurred);
-            value = match () {
-                _ if is_pointer || (value.is_set() != Known(1) && cell.elements == 1) => {
-                    return Err(Stop::GiveUp("it loses track of what is stored here".into()));
-                }
-                _ if stays_set => Value::Number(Known(0)),
-                _ => Value::Doubtful(Known(0), Number::fresh_truth()),
-            };
-        }
-        path.heap.0[object].values[index] = value;
-        Ok(())
-    }
-
-    /// Says whether the thread is the only one that may write there now.
-    fn note_write(&mut self, path: &Path, (object, cell): Spot, is_pointer: bool) -> Result<bool> {
-        if self.is_alone(path.thread) || !self.custody.is_shared(&path.heap, object) {
-            return Ok(true);
-        }
-        let is_owner = path.owns && !path.is_reader;
-        self.custody.note_write((path.heap.0[object].form.id, cell), is_pointer, is_owner).map(|()| is_owner)
-    }
-
     /// Runs ghost code.
     fn haunt(&mut self, mut paths: Vec<Path>, actions: &'a [Action]) -> Result<Vec<Path>> {
         for action in actions {
@@ -497,43 +286,5 @@ impl<'a> Analysis<'a> {
         }
         self.note_leaks(&path, self.real_locals(function));
         Ok(None)
-    }
-
-    pub(super) fn real_locals(&self, function: FunctionId) -> std::ops::Range<usize> {
-        self.custody.globals
-            ..self.custody.globals + self.task.spec.functions.get(function).map_or(0, |it| it.locals.len())
-    }
-
-    pub(super) fn note_leaks(&mut self, path: &Path, locals: impl Iterator<Item = usize>) {
-        let kept = path.heap.reached((0..self.model.real_globals).chain(locals));
-        let mut blocks = path.heap.0.iter().positions(|it| it.life == Life::Block(Lifetime::Heap));
-        if self.minds_leaks && blocks.any(|it| !kept.contains(&it)) {
-            self.allow(Target::BuiltIn(BuiltIn::Memory));
-        }
-    }
-}
-
-/// What a case stores and acts on, worked out before anything is stored.
-struct Operands {
-    stores: Vec<(Spot, Value)>,
-    /// For each effect, its mutexes and conditions, and what it frees.
-    effects: Vec<(Vec<Option<Spot>>, Value)>,
-}
-
-impl Operands {
-    fn of(reader: &mut Reader, case: &Case) -> Result<Self> {
-        case.reads.iter().try_for_each(|it| reader.read(&it.place).map(drop))?;
-        let (mut stores, mut effects) = (Vec::new(), Vec::new());
-        for update in &case.updates {
-            if !(update.only_settles() && reader.read(&update.place)?.is_set() == Known(1)) {
-                stores.extend(reader.locate(&update.place)?.zip(Some(reader.value(&update.value)?)));
-            }
-        }
-        for effect in &case.effects {
-            let pointer =
-                if let EffectKind::Free(pointer, _) = &effect.kind { reader.value(pointer)? } else { Value::Unset };
-            effects.push((effect.kind.places().map(|it| reader.locate(it)).try_collect()?, pointer));
-        }
-        Ok(Self { stores, effects })
     }
 }

@@ -11,15 +11,15 @@ use itertools::Itertools;
 use z3::ast::Bool;
 
 use super::{
-    Stop,
+    Result, Stop,
     custody::Custody,
     evaluate::Reader,
-    execute::{Path, Thread},
     facts::{Facts, Reading},
     fold::Shape,
     forms::Forms,
     heap::{Heap, Life, Object, Value},
     number::Number,
+    path::{Path, Thread},
     ranking::Ranking,
 };
 use crate::{
@@ -33,8 +33,6 @@ use crate::{
     spec::{BuiltIn, Expr, FunctionId, Question, Role, Source, StepId},
 };
 
-type Result<T> = std::result::Result<T, Stop>;
-
 /// More blocks than this in one shape mean that something other than a list grows.
 const MAX_BLOCKS: usize = 24;
 /// Of one place.
@@ -45,7 +43,7 @@ const EFFORT: u32 = 200_000;
 const COST_OF_A_QUESTION: u64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum Station {
     /// The globals and what they lead to, as an owner leaves them.
     Shared,
     Owning(Thread),
@@ -65,7 +63,7 @@ pub struct Analysis<'a> {
     pub sharing: &'a Sharing,
     pub forms: &'a Forms,
     pub custody: &'a mut Custody,
-    pub states: IndexMap<(Place, Shape), State>,
+    pub states: IndexMap<(Station, Shape), State>,
     /// What a run may reach, each with where that was first met.
     pub possible: BTreeMap<Target, Source>,
     /// It looks for leaks.
@@ -147,26 +145,26 @@ impl<'a> Analysis<'a> {
 
     /// With each shared state that a parked one may go on from.
     pub fn jobs(&self, state: usize) -> Vec<(usize, Option<usize>)> {
-        let all = |is_wanted: fn(&Place) -> bool| self.states.keys().positions(move |(place, _)| is_wanted(place));
+        let all = |is_wanted: fn(&Station) -> bool| self.states.keys().positions(move |(place, _)| is_wanted(place));
         match self.place_of(state) {
-            Place::Shared => {
-                all(|it| matches!(it, Place::Parked(_))).map(|it| (it, Some(state))).chain([(state, None)]).collect()
+            Station::Shared => {
+                all(|it| matches!(it, Station::Parked(_))).map(|it| (it, Some(state))).chain([(state, None)]).collect()
             }
-            Place::Owning(_) => vec![(state, None)],
-            Place::Parked(_) => all(|it| *it == Place::Shared).map(|it| (state, Some(it))).collect(),
+            Station::Owning(_) => vec![(state, None)],
+            Station::Parked(_) => all(|it| *it == Station::Shared).map(|it| (state, Some(it))).collect(),
         }
     }
 
-    pub fn place_of(&self, state: usize) -> Place {
-        self.states.get_index(state).map_or(Place::Shared, |((place, _), _)| *place)
+    pub fn place_of(&self, state: usize) -> Station {
+        self.states.get_index(state).map_or(Station::Shared, |((place, _), _)| *place)
     }
 
     pub fn follow(&mut self, (state, shared): (usize, Option<usize>)) -> Result<()> {
         self.solver.push();
         let (heap, shared, spec) = (self.assumed(state), shared.map(|it| self.assumed(it)), &self.model.spec);
         let start = match (self.place_of(state), shared) {
-            (Place::Owning(thread), _) => Some(Path::new(heap, thread, true)),
-            (Place::Parked(thread), Some(shared)) => {
+            (Station::Owning(thread), _) => Some(Path::new(heap, thread, true)),
+            (Station::Parked(thread), Some(shared)) => {
                 let locals = self.forms.locals[thread.function].len();
                 self.custody.joined(&shared, &heap, locals)?.map(|heap| Path::new(heap, thread, false))
             }
@@ -212,7 +210,7 @@ impl<'a> Analysis<'a> {
         if is_over { Err(Stop::GiveUp("there are too many shapes".into())) } else { Ok(()) }
     }
 
-    fn ask(&mut self, path: &Path, condition: Bool) -> Result<std::result::Result<z3::Model, Truth>> {
+    fn ask(&mut self, path: &Path, condition: Bool) -> Result<Result<z3::Model, Truth>> {
         self.spend(COST_OF_A_QUESTION)?;
         Ok(ask_within(&self.solver, &Bool::and(&path.known.iter().chain([&condition]).collect_vec())))
     }
@@ -235,17 +233,17 @@ impl<'a> Analysis<'a> {
         self.note_leaks(&path, self.real_locals(thread.function));
         let locals = self.forms.locals[thread.function].len();
         let state = if path.owns {
-            self.join(Place::Owning(thread), path.heap.folded(globals + locals), &path)?
+            self.join(Station::Owning(thread), path.heap.folded(globals + locals), &path)?
         } else {
             let mut heap = path.heap.clone();
             self.custody.detach(&mut heap, |route, it| Value::Anchored(route.clone(), it.offset));
-            self.join(Place::Parked(thread), heap.gathered(globals..globals + locals).folded(locals), &path)?
+            self.join(Station::Parked(thread), heap.gathered(globals..globals + locals).folded(locals), &path)?
         };
         state.map_or(Ok(()), |it| self.rank(it, &path))
     }
 
     /// Makes the state of that shape allow every run of the path. Gives its number, unless there is none.
-    pub fn join(&mut self, place: Place, heap: Heap, path: &Path) -> Result<Option<usize>> {
+    pub fn join(&mut self, place: Station, heap: Heap, path: &Path) -> Result<Option<usize>> {
         if heap.0.iter().filter(|it| it.life != Life::Variable).count() > MAX_BLOCKS {
             return Err(Stop::GiveUp("its blocks are linked in another way than as lists".into()));
         }

@@ -1,6 +1,6 @@
 //! What is done to mutexes and condition variables. Only the lock is known to be used as it should be.
 
-use super::{evaluate::Spot, execute::Path, fixpoint::Analysis, heap::Value, number::Number::Known};
+use super::{evaluate::Spot, fixpoint::Analysis, heap::Value, number::Number::Known, path::Path};
 use crate::{
     evidence::Target,
     spec::{BuiltIn, EffectKind, Operation, Step, arithmetic::sync},

@@ -13,7 +13,9 @@ mod forms;
 mod heap;
 mod locks;
 mod number;
+mod path;
 mod ranking;
+mod store;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,6 +30,8 @@ use crate::{
 
 /// In evaluations. It is four times more where budgets are lifted.
 const WORK: u64 = 500_000;
+
+type Result<T, E = Stop> = std::result::Result<T, E>;
 
 /// Why an evaluation, or the analysis, goes no further as it is.
 pub enum Stop {

@@ -7,10 +7,10 @@ use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
 
 use super::{
     Stop,
-    execute::Path,
-    fixpoint::{Analysis, Place},
+    fixpoint::{Analysis, Station},
     heap::{Address, Heap, Life},
     number::Number::{self, Known},
+    path::Path,
 };
 use crate::spec::BinaryOp;
 
@@ -108,12 +108,12 @@ impl Analysis<'_> {
     /// Once it is complete. A loop that sleeps on each round is blocked, and counts as one that ends.
     pub fn loops_end(&mut self) -> Result<bool, Stop> {
         self.ranking = Some(Ranking { globals: self.custody.globals, ..Ranking::default() });
-        let inside = (0..self.states.len()).filter(|&it| self.place_of(it) != Place::Shared);
+        let inside = (0..self.states.len()).filter(|&it| self.place_of(it) != Station::Shared);
         let is_in_loop = |&it: &usize| match self.place_of(it) {
-            Place::Owning(thread) | Place::Parked(thread) => {
+            Station::Owning(thread) | Station::Parked(thread) => {
                 self.sharing.flows[thread.function].in_cycle.contains(thread.step)
             }
-            Place::Shared => false,
+            Station::Shared => false,
         };
         for job in inside.filter(is_in_loop).flat_map(|it| self.jobs(it)).collect_vec() {
             self.follow(job)?;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{
     facts::Equation,
-    fixpoint::{Analysis, Place, State},
+    fixpoint::{Analysis, State, Station},
     heap::{Life, Value},
 };
 use crate::{
@@ -18,9 +18,9 @@ const MAX_SHOWN: usize = 8;
 /// One for shared memory, and one for each loop.
 pub fn lemmas(analysis: &Analysis) -> Vec<Lemma> {
     let spec = &analysis.model.spec;
-    let whereabouts = |place: &Place| match place {
-        Place::Shared => Some("wherever another thread or call may come in".to_string()),
-        Place::Owning(it) | Place::Parked(it) => {
+    let whereabouts = |place: &Station| match place {
+        Station::Shared => Some("wherever another thread or call may come in".to_string()),
+        Station::Owning(it) | Station::Parked(it) => {
             let (code, is_loop) =
                 (&spec.functions[it.function], analysis.sharing.flows[it.function].loop_heads.contains(it.step));
             is_loop.then(|| format!("at the loop at {}, in `{}`", code.steps[it.step].source, c_name(&code.name)))
