@@ -65,7 +65,7 @@ fn each_program_is_proved_and_its_certificate_stands() {
 fn no_broken_twin_is_proved() {
     for Program { name, code, document, proved, faults } in programs() {
         assert!(!faults.is_empty(), "{name}");
-        for (right, wrong) in sample(faults, 4) {
+        for (right, wrong) in sample(faults, 8) {
             assert_eq!(code.matches(&right).count(), 1, "{name}: {right}");
             let report =
                 report(&code.replace(&right, &wrong), &document, &format!("--engines prove --only {}", proved[0]));

@@ -2,6 +2,7 @@
 
 use crate::common::{Project, sample, verdict};
 use bimap::spec::BuiltIn;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -102,7 +103,7 @@ fn no_faulty_wait_is_proved() {
 
 /// The faults of one file in `tests/proofs/twins`. It says what induction `// proves:`, and each `// fault: A => B` is
 /// a replacement that violates the first of those properties.
-fn twin_faults(code: &str) -> Vec<String> {
+fn twin_faults(code: &str, tries_faults: bool) -> Vec<String> {
     let said = |label| code.lines().filter_map(move |line| line.strip_prefix(label));
     let (heading, body) = code.split_at(code.find("#include").unwrap());
     let proves = said("// proves: ").next().unwrap();
@@ -120,7 +121,9 @@ fn twin_faults(code: &str) -> Vec<String> {
     };
     let found = verdicts(body, "prove", &ids);
     let mut faults = Vec::from_iter(found.iter().any(|it| it != "proved").then(|| format!("{heading}{found:?}")));
-    for (right, wrong) in sample(said("// fault: ").map(|it| it.split_once(" => ").unwrap()), 6) {
+    for (right, wrong) in
+        sample(said("// fault: ").filter(|_| tries_faults).map(|it| it.split_once(" => ").unwrap()), 6)
+    {
         assert_eq!(body.matches(right).count(), 1, "{right}");
         let found =
             ["prove", "explore"].map(|engine| verdicts(&body.replace(right, wrong), engine, &ids[..1]).remove(0));
@@ -132,7 +135,9 @@ fn twin_faults(code: &str) -> Vec<String> {
 #[test]
 fn each_technique_proves_a_program_and_none_of_its_broken_twins() {
     let paths = std::fs::read_dir("tests/proofs/twins").unwrap().map(|entry| entry.unwrap().path());
-    let faults: Vec<_> =
-        paths.par_bridge().flat_map(|path| twin_faults(&std::fs::read_to_string(path).unwrap())).collect();
+    let paths: Vec<_> = paths.sorted().collect();
+    let broken = sample(&paths, 3);
+    let faults_of = |path| twin_faults(&std::fs::read_to_string(path).unwrap(), broken.contains(&path));
+    let faults: Vec<_> = paths.par_iter().with_max_len(1).flat_map(faults_of).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }

@@ -111,5 +111,5 @@ fn concurrent_programs_get_the_same_answers_every_way() {
 
 #[test]
 fn no_search_breaks_what_is_proved_of_lists() {
-    campaign(0..2, lists::program, lists::try_out);
+    campaign(2..4, lists::program, lists::try_out);
 }

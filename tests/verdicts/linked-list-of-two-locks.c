@@ -1,4 +1,5 @@
 // Shape analysis does not follow a lock for each end, so the search has the last word.
+// options: --clients 2 --calls 2
 // violated: data-race
 // bounded: `list(head, next)` shall always hold.
 #include <pthread.h>
