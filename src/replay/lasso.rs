@@ -96,6 +96,14 @@ pub fn confirm_lasso(spec: &Spec, id: RuleId, Lasso { stem, cycle }: &Lasso) -> 
     })
 }
 
+/// Whether the run ends the process while a thread is part-way through an update of what the rule names.
+pub fn ends_in_update(spec: &Spec, id: RuleId, run: &Run) -> bool {
+    let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));
+    run.moves.iter().all(|turn| player.advance(turn, &mut judge).is_some())
+        && player.machine.halt == Some(Halt::Ended)
+        && !judge.is_quiet(&player.machine, &[])
+}
+
 /// A run to a state of which a search has shown that part of a formula is false. Only the run can be confirmed.
 pub fn dead_end(spec: &Spec, id: RuleId, run: &Run, false_part: &str) -> Option<Finding> {
     let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));

@@ -29,7 +29,7 @@ pub use self::{
     calls::{LoneCall, lone_calls},
     coverage::lines_taken,
     delivery::misdelivery,
-    lasso::{Lasso, confirm_lasso, dead_end},
+    lasso::{Lasso, confirm_lasso, dead_end, ends_in_update},
 };
 use self::{
     faults::Faults,

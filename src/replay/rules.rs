@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
         lies_in(machine, locals, location, &self.named)
     }
 
-    fn is_quiet(&self, machine: &Machine, locals: &[Arc<Object>]) -> bool {
+    pub fn is_quiet(&self, machine: &Machine, locals: &[Arc<Object>]) -> bool {
         !self.updates.values().flatten().any(|&location| self.is_named(machine, locals, location))
     }
 

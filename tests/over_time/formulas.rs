@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::common::{Project, pick, seeds, verdict};
+use crate::common::{Project, pick, property, seeds, verdict};
 
 const ATOMS: [&str; 5] = ["(a == 0)", "(a == 1)", "(b == 0)", "(b == 2)", "(a == b)"];
 
@@ -66,6 +66,8 @@ fn answers(project: &Project, engine: &str, count: usize) -> Vec<bool> {
         "proved" | "vacuous" => true,
         // A thread that polls under the lock may be part-way through an update for ever.
         "bounded" if report.to_string().contains("part-way through an update") => true,
+        // The exports judge no state during an update.
+        "unknown" if property(&report, id)["reason"].to_string().contains("can end during an update") => false,
         other => panic!("{engine}: {id} is {other}\n{}{}", project.read("api.c"), project.read("req.md")),
     };
     ids.iter().map(holds).collect()
@@ -124,4 +126,17 @@ fn diagrams_and_the_explorer_agree_on_what_is_reached() {
         assert_eq!(symbolic, explored, "seed {seed}\n{}{}", project.read("api.c"), project.read("req.md"));
         assert_eq!(explored[0], "violated");
     }
+}
+
+#[test]
+fn a_rule_that_rests_on_an_update_which_the_exit_cuts_off_is_unknown() {
+    let code = "#include <pthread.h>
+static _Atomic int a, is_done;
+static pthread_mutex_t m = PTHREAD_MUTEX_INITIALIZER;
+static void *work(void *unused) { pthread_mutex_lock(&m); a = 1; is_done = 1; is_done = 2; pthread_mutex_unlock(&m); return 0; }
+int main(void) { pthread_t one; pthread_create(&one, 0, work, 0); while (!is_done); }";
+    let project = Project::new(&[("api.c", code), ("req.md", "- R0: `LTL: F (a == 1)`\n")]);
+    let report = project.report("api.c req.md --engines explore --only R0");
+    assert_eq!(verdict(&report, "R0"), "unknown");
+    assert!(property(&report, "R0")["reason"].to_string().contains("can end during an update"));
 }

@@ -40,6 +40,7 @@ use crate::{
 const BUDGETS: [u64; 2] = [300_000, 6_000_000];
 /// Of the states from which an item is never delivered, so many are played to see whether it is gone.
 const MAX_PLAYED: usize = 400;
+const CUT_OFF: &str = "the process can end during an update, and then the rule holds only if that last state counts";
 
 /// The task's model is not used. `detailed` has the spec's runs, with each statement a step of its own.
 pub fn check(task: &Task, detailed: &Spec, id: RuleId) -> Answer {
@@ -154,6 +155,8 @@ impl Inquirer<'_> {
             ),
             (_, Some(idle)) if graph.is_exact() => Answer::Vacuous(idle.into()),
             (_, Some(idle)) => Answer::Unknown(format!("it may check nothing: {idle} in {tried}; {advice}")),
+            // No larger search would settle that.
+            (Some(Answer::Unknown(doubt)), _) if doubt == CUT_OFF => Answer::Unknown(doubt),
             (Some(Answer::Unknown(doubt)), _) => Answer::Unknown(format!("{doubt} in {tried}; {advice}")),
             (Some(Answer::Proved), _) => Answer::Proved,
             (None, _) if graph.is_exact() => Answer::Proved,
@@ -167,8 +170,10 @@ impl Inquirer<'_> {
     }
 
     fn of_lasso(&self, lasso: &Lasso) -> Answer {
-        self.confirmed(|spec| replay::confirm_lasso(spec, self.id, lasso))
-            .unwrap_or(Answer::Unknown(UNCONFIRMED.into()))
+        self.confirmed(|spec| replay::confirm_lasso(spec, self.id, lasso)).unwrap_or_else(|| {
+            let is_cut_off = replay::ends_in_update(self.task.spec, self.id, &lasso.stem);
+            Answer::Unknown(if is_cut_off { CUT_OFF } else { UNCONFIRMED }.into())
+        })
     }
 
     fn of_formula(&self, formula: &Temporal<Expr>, menu: &Menu, clients: usize) -> Look {
