@@ -57,6 +57,20 @@ fn an_item_that_is_doubled_lost_or_overtaken_is_found() {
 }
 
 #[test]
+fn an_item_that_passes_through_a_wrapper_is_no_fault() {
+    let code = "static int slot; static _Bool is_full;
+        _Bool put(int item) { if (is_full) return 0; slot = item; is_full = 1; return 1; }
+        _Bool get(int *out) { if (!is_full) return 0; *out = slot; is_full = 0; return 1; }
+        _Bool put_seven(void) { return put(7); }";
+    let rules = "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n
+- R1: Each `item` accepted by `put` shall be delivered by `get` exactly once.";
+    let project = Project::new(&[("api.c", code), ("req.md", rules)]);
+    assert_eq!(verdict(&project.report("api.c req.md --engines explore --only R1"), "R1"), "bounded");
+    let stored = project.report("--spec bimap-out/spec.yaml --out again --engines explore --only R1");
+    assert_eq!(verdict(&stored, "R1"), "bounded");
+}
+
+#[test]
 fn a_limit_comes_with_the_worst_case() {
     let project = Project::example("modem");
     let worst = |report: &Value, id| {

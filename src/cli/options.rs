@@ -103,7 +103,7 @@ pub enum Command {
     },
     /// Show the proof or the counterexample of one property of the last run, or what stood in the way of a proof
     #[command(
-        after_help = "Examples:\n  bimap explain R6\n  bimap explain queue/data-race --full\n  bimap explain R6 --to dot\n  bimap explain R6 --step 1 --with 'total == i * price'"
+        after_help = "Examples:\n  bimap explain R6\n  bimap explain queue/data-race --full\n  bimap explain R6 --to dot\n  bimap explain R6 --step 1 --with 'total <= 100 * i'"
     )]
     Explain(Explain),
     /// Say which outside tools were found, and how to get the others

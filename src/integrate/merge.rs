@@ -154,36 +154,21 @@ impl Merged {
         let findings =
             self.findings.iter().zip(&self.questions).map(|(it, &question)| finding(spec, kind, question, it));
         let findings = findings.unique_by(|it| it.fingerprint.clone()).collect_vec();
-        let Self {
-            verdict,
-            reason,
-            consistent,
-            replayed,
-            test,
-            certificate,
-            obstacle,
-            trees,
-            worst_cases,
-            evidence,
-            ..
-        } = self;
-        let (trace, required) =
-            (findings.first().map(|it| it.trace.clone()).unwrap_or_default(), required && verdict != Verdict::Informal);
         report::Property {
             source,
-            required,
-            reason,
-            consistent,
-            replayed,
-            test,
-            certificate,
-            obstacle,
-            trees,
-            worst_cases,
-            evidence,
+            required: required && self.verdict != Verdict::Informal,
+            reason: self.reason,
+            consistent: self.consistent,
+            replayed: self.replayed,
+            test: self.test,
+            certificate: self.certificate,
+            obstacle: self.obstacle,
+            trees: self.trees,
+            worst_cases: self.worst_cases,
+            evidence: self.evidence,
+            trace: findings.first().map(|it| it.trace.clone()).unwrap_or_default(),
             findings,
-            trace,
-            ..report::Property::new(id, text, verdict)
+            ..report::Property::new(id, text, self.verdict)
         }
     }
 }

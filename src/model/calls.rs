@@ -188,8 +188,7 @@ impl CallMonitor<'_, '_> {
         let (ends_unwritten, is_interrupted) = self.ways_to_return(cases);
         let needs_values = self.snapshots.uses(&self.broken, Moment::End);
         // The code may learn of a list through another pointer than the rule names.
-        let follows_links =
-            self.builder.spec.rules().any(|(_, it)| it.follows_links()) || self.builder.spec.has_lists();
+        let follows_links = self.builder.spec.involves_lists();
         let mut at_step = SecondaryMap::<StepId, Option<usize>>::new();
         for Watched { id, case, .. } in
             cases.iter().filter(|it| it.has_written() != Truth::Yes && !self.named.is_empty()).collect::<Vec<_>>()

@@ -34,8 +34,7 @@ struct Round {
 }
 
 pub fn confirm_lasso(spec: &Spec, id: RuleId, Lasso { stem, cycle }: &Lasso) -> Option<Finding> {
-    let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));
-    stem.moves.iter().try_for_each(|turn| player.advance(turn, &mut judge))?;
+    let (mut player, mut judge) = played(spec, id, stem)?;
     let mut rounds = Vec::new();
     for moves in cycle.iter().flat_map(|it| std::iter::repeat_n(it, ROUNDS)) {
         rounds.push(play_round(&mut player, &mut judge, moves)?);
@@ -98,16 +97,14 @@ pub fn confirm_lasso(spec: &Spec, id: RuleId, Lasso { stem, cycle }: &Lasso) -> 
 
 /// Whether the run ends the process while a thread is part-way through an update of what the rule names.
 pub fn ends_in_update(spec: &Spec, id: RuleId, run: &Run) -> bool {
-    let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));
-    run.moves.iter().all(|turn| player.advance(turn, &mut judge).is_some())
-        && player.machine.halt == Some(Halt::Ended)
-        && !judge.is_quiet(&player.machine, &[])
+    played(spec, id, run).is_some_and(|(player, judge)| {
+        player.machine.halt == Some(Halt::Ended) && !judge.is_quiet(&player.machine, &[])
+    })
 }
 
 /// A run to a state of which a search has shown that part of a formula is false. Only the run can be confirmed.
 pub fn dead_end(spec: &Spec, id: RuleId, run: &Run, false_part: &str) -> Option<Finding> {
-    let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));
-    run.moves.iter().try_for_each(|turn| player.advance(turn, &mut judge))?;
+    let (player, judge) = played(spec, id, run)?;
     let (values, culprit) = judge.latest(&player.machine);
     let (function, source) = culprit.unwrap_or_else(|| first_function(spec));
     Some(Finding {
@@ -118,6 +115,12 @@ pub fn dead_end(spec: &Spec, id: RuleId, run: &Run, false_part: &str) -> Option<
         trace: tell(spec, run),
         run: Some(run.clone()),
     })
+}
+
+fn played<'s>(spec: &'s Spec, id: RuleId, run: &Run) -> Option<(Player<'s>, Judge<'s>)> {
+    let (mut player, mut judge) = (Player::within(spec, Patience::default()), Judge::new(spec, spec.rule(id)));
+    run.moves.iter().try_for_each(|turn| player.advance(turn, &mut judge))?;
+    Some((player, judge))
 }
 
 fn first_function(spec: &Spec) -> (FunctionId, Source) {

@@ -258,6 +258,11 @@ impl Spec {
             .any(|step| matches!(&step.operation, Some(Operation::Allocate { element, .. }) if is_node(element)))
     }
 
+    /// Whether the code makes a list, or a rule follows one.
+    pub fn involves_lists(&self) -> bool {
+        self.has_lists() || self.rules().any(|(_, rule)| rule.follows_links())
+    }
+
     pub fn starts_threads(&self) -> bool {
         self.steps().any(|step| matches!(step.operation, Some(Operation::Spawn { .. })))
     }

@@ -65,6 +65,8 @@ pub struct Delivery {
     pub callback: Option<Name>,
     /// An item that was accepted before another was offered is not delivered after that one.
     pub is_ordered: bool,
+    /// Clients do not call these, since they call an inlet or an outlet, and items would pass them uncounted.
+    pub left_out: Vec<FunctionId>,
 }
 
 /// Each call of the function that ends with `when` true hands over the `item`. Both read only the call's own locals.

@@ -8,7 +8,7 @@ mod oracle;
 mod sequential;
 mod shrink;
 
-use std::{collections::BTreeMap, env, ops::Range, panic, sync::Mutex, thread};
+use std::{collections::BTreeMap, env, ops::Range, panic, sync::Mutex, thread, time::Instant};
 
 use bimap::{
     cli::STACK_BYTES,
@@ -31,15 +31,20 @@ fn campaign(quick: Range<u64>, generate: fn(u64) -> String, try_out: TryOut) {
     let waiting = Mutex::new(seeds(quick));
     let work = || {
         let seeds = std::iter::from_fn(|| waiting.lock().unwrap().next());
-        on_cores(1, || seeds.map(|seed| run_trial(seed, generate(seed), try_out).ok_or(seed)).collect_vec())
+        let timed = |seed| {
+            let start = Instant::now();
+            (run_trial(seed, generate(seed), try_out).ok_or(seed), (start.elapsed(), seed))
+        };
+        on_cores(1, || seeds.map(timed).collect_vec())
     };
-    let trials = thread::scope(|scope| {
+    let (trials, times): (Vec<_>, Vec<_>) = thread::scope(|scope| {
         let workers = (0..rayon::current_num_threads()).map(|_| scope.spawn(work)).collect_vec();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect_vec()
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).unzip()
     });
     let (verdicts, failed): (Vec<_>, Vec<_>) = trials.into_iter().partition_result();
     let counts: BTreeMap<_, _> = verdicts.iter().flatten().counts().into_iter().collect();
     println!("{} programs agree, with these verdicts: {counts:?}", verdicts.len());
+    times.iter().max().into_iter().for_each(|(time, seed)| println!("the slowest took {time:.1?}: seed {seed}"));
     assert_eq!(failed, [0; 0]);
     assert!(["proved", "violated"].iter().all(|it| counts.contains_key(&it.to_string())), "{counts:?}");
 }

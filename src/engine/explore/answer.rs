@@ -134,6 +134,8 @@ fn doubt(task: &Task, haul: &Haul, question: Question, coverage: &Coverage) -> O
     }
 }
 
+pub const TOO_LARGE: &str =
+    "a number in this rule needs more than 128 bits; bound its operands in the rule's condition";
 pub const UNCONFIRMED: &str = "the search found a violation that could not be played again; its run may be too long";
 
 fn obstacle(haul: &Haul) -> Option<String> {
@@ -148,9 +150,7 @@ pub fn advice_on((Unmodelled { reason, advice }, source): &(Unmodelled, Source))
 fn doubt_of_rule(task: &Task, haul: &Haul, id: RuleId, tried: &str) -> Option<String> {
     let (model, is_reached) = (task.model, |target: Target| haul.runs.contains_key(&target));
     if Target::of_rule(model, id, GoalKind::TooLarge).is_some_and(is_reached) {
-        return Some(
-            "a number in this rule needs more than 128 bits; bound its operands in the rule's condition".into(),
-        );
+        return Some(TOO_LARGE.into());
     }
     // Only the monitor of a rule about calls is meant to raise false alarms.
     let violation = Target::of_rule(model, id, GoalKind::Violation).filter(|_| task.spec.rule(id).function().is_none());

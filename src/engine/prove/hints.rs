@@ -1,6 +1,6 @@
 //! The user's hints, as guesses like any other: one that is not kept is dropped, and so proves nothing.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ pub fn problem(spec: &Spec, hint: &Hint) -> Option<String> {
         own.flat_map(|id| Flow::new(&spec.functions[id]).loop_heads.iter().map(|it| Some((id, it))).collect_vec());
     let places =
         loops.filter(|_| hint.kind != HintKind::Lemma).chain((hint.kind != HintKind::Invariant).then_some(None));
-    let (claims, problems): (Vec<_>, Vec<_>) = places.map(|at| claim(spec, hint, at)).partition_result();
+    let (claims, problems): (Vec<_>, Vec<_>) = places.map(|at| Visible::at(spec, at).claim(hint)).partition_result();
     let no_loop = || match &hint.function {
         Some(function) => format!("`{function}` has no loop, or is inlined; then name the function that clients call"),
         None => "the code has no loop".into(),
@@ -50,7 +50,8 @@ pub fn claims(spec: &Spec, namer: &Namer, kind: HintKind, at: Option<Loop>) -> V
         .iter()
         .enumerate()
         .filter(|(_, it)| it.kind == kind && at.is_none_or(|_| is_about(spec, it, function)));
-    hints.filter_map(|(index, it)| Some((index, arrays::named(namer, function, &claim(spec, it, at).ok()?)))).collect()
+    let visible = LazyCell::new(|| Visible::at(spec, at));
+    hints.filter_map(|(index, it)| Some((index, arrays::named(namer, function, &visible.claim(it).ok()?)))).collect()
 }
 
 /// Each guess in each case of each split.
@@ -71,21 +72,26 @@ pub fn standings(obligations: &Obligations, alive: &[bool]) -> BTreeMap<usize, S
         .collect()
 }
 
-fn claim(spec: &Spec, hint: &Hint, at: Option<Loop>) -> Result<Expr, String> {
-    let live = |(id, head): Loop| {
-        let code = &spec.functions[id];
-        (code, Liveness::new(spec, code, &Flow::new(code), false).at[head].clone())
-    };
-    let names = Visible { layout: &spec.layout, shared: SpecNames::new(spec), own: at.map(live) };
-    let condition = text::parse(&hint.claim).and_then(|it| Elaborator::new(&names, Mode::Math).condition(&it));
-    condition.map(|it| Formula::new(&it).surely()).map_err(|error| error.to_string())
-}
-
 struct Visible<'v> {
     layout: &'v Layout,
     shared: SpecNames<'v>,
     /// The function, and its locals that are still to be read.
     own: Option<(&'v Function, Locals)>,
+}
+
+impl<'v> Visible<'v> {
+    fn at(spec: &'v Spec, at: Option<Loop>) -> Self {
+        let live = |(id, head): Loop| {
+            let code = &spec.functions[id];
+            (code, Liveness::new(spec, code, &Flow::new(code), false).at[head].clone())
+        };
+        Self { layout: &spec.layout, shared: SpecNames::new(spec), own: at.map(live) }
+    }
+
+    fn claim(&self, hint: &Hint) -> Result<Expr, String> {
+        let condition = text::parse(&hint.claim).and_then(|it| Elaborator::new(self, Mode::Math).condition(&it));
+        condition.map(|it| Formula::new(&it).surely()).map_err(|error| error.to_string())
+    }
 }
 
 impl Names for Visible<'_> {

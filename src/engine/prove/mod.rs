@@ -135,7 +135,7 @@ fn answer_again(task: &Task) -> (Vec<Evidence>, Lessons) {
     let effort = refine::EFFORT / if is_hard { 5 } else { 1 };
     let (hopeless, budget) = (whole::beyond_induction(task, &sharing), Budget::new(task.limits, effort));
     let (mut settled, mut lessons, survey) = (Vec::<Evidence>::new(), task.lessons.clone(), Survey::default());
-    if lists::applies(task) || heap::has_pools(&task.model.spec, &sharing) {
+    if task.spec.involves_lists() || heap::has_pools(&task.model.spec, &sharing) {
         let mut notary = Notary::new(task, &sharing);
         let excluded = notary.certify_lists(lists::analyse(task, &sharing));
         settled.extend(task.questions.iter().filter_map(|&it| Some(evidence(it, conclude(task, it, &excluded)?))));

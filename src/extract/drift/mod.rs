@@ -102,7 +102,8 @@ impl Carrier<'_> {
             Rule::Delivery(delivery) => {
                 let [inlets, outlets] = [&delivery.inlets, &delivery.outlets]
                     .map(|all| all.iter().map(|it| self.handover(it, source)).collect::<Carried<_>>());
-                Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, ..delivery.clone() })
+                let left_out = delivery.left_out.iter().filter_map(|&it| self.twin(it)).collect();
+                Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, left_out, ..delivery.clone() })
             }
             other => other.clone(),
         })

@@ -6,7 +6,7 @@ use super::{Binding, Refusal, formula::Lowering, names::Symbols, rule::called};
 use crate::{
     extract::harness::{Harness, Moment, non_null},
     requirements::{Delivered, Form, Term},
-    spec::{Delivery, Expr, Function, Handover, Place, Rule, Source, Type, c_name, fold},
+    spec::{Delivery, Expr, Function, FunctionId, Handover, Place, Role, Rule, Source, Type, c_name, fold},
 };
 
 /// `name` is one of the plant's that the sentence has.
@@ -36,14 +36,25 @@ pub fn delivery(
 ) -> Binding<Rule> {
     let binder = Binder { symbols, harness, source };
     let mut inlets: Vec<_> = accepting.iter().map(|it| binder.handover(it, Moment::Before)).try_collect()?;
-    let outlets = delivering.iter().map(|it| binder.handover(it, Moment::After)).try_collect()?;
+    let outlets: Vec<_> = delivering.iter().map(|it| binder.handover(it, Moment::After)).try_collect()?;
     let called = accepting.iter().filter(|_| delivering.is_empty()).find_map(|it| it.item.as_ref());
     if let Some(Term { text, .. }) = called {
         let no_callback = || Refusal::Unread(format!("`{text}` is no parameter that points to a function"));
         symbols.program.callback(text).ok_or_else(no_callback)?;
         inlets.iter_mut().for_each(|it| it.when = fold::and(it.when.clone(), non_null(it.item.clone())));
     }
-    Ok(Rule::Delivery(Delivery { inlets, outlets, callback: called.map(|it| it.text.as_str().into()), is_ordered }))
+    let left_out = other_callers(symbols, &inlets.iter().chain(&outlets).map(|it| it.function).collect_vec());
+    let callback = called.map(|it| it.text.as_str().into());
+    Ok(Rule::Delivery(Delivery { inlets, outlets, callback, is_ordered, left_out }))
+}
+
+/// The rest of the API that calls some of these.
+fn other_callers(symbols: &Symbols, named: &[FunctionId]) -> Vec<FunctionId> {
+    let name = |id: FunctionId| c_name(&symbols.spec.functions[id].name);
+    let calls_one = |&id: &FunctionId| {
+        symbols.program.callees(name(id)).iter().any(|callee| named.iter().any(|&it| **callee == *name(it)))
+    };
+    symbols.spec.with_role(Role::Api).filter(|it| !named.contains(it)).filter(calls_one).collect()
 }
 
 struct Binder<'a> {

@@ -413,6 +413,8 @@ record! {
         delivers: Vec<Inline<Handover>>,
         calls_back: Maybe<Text>,
         in_order: bool,
+        /// Functions that clients do not call while delivery is judged, since items would pass them uncounted.
+        left_out: Vec<Text>,
         /// A condition that names the plant's variables, and holds at every moment.
         analog_always: Maybe<String>,
         /// One that holds at some moment of some run.

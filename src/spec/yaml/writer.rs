@@ -159,7 +159,8 @@ fn rule(spec: &Spec, printer: &Printer, rule: &Rule) -> doc::Rule {
             };
             let [accepts, delivers] = [&delivery.inlets, &delivery.outlets].map(|it| it.iter().map(handover).collect());
             let calls_back = text(delivery.callback.as_ref());
-            doc::Rule { accepts, delivers, calls_back, in_order: delivery.is_ordered, ..empty }
+            let left_out = delivery.left_out.iter().map(|&id| Text::new(&spec.functions[id].name)).collect();
+            doc::Rule { accepts, delivers, calls_back, in_order: delivery.is_ordered, left_out, ..empty }
         }
         Rule::Analog { condition, is_wish: false } => doc::Rule { analog_always: condition.clone().into(), ..empty },
         Rule::Analog { condition, is_wish: true } => doc::Rule { analog_possible: condition.clone().into(), ..empty },

@@ -20,7 +20,7 @@ use self::{
 };
 use super::{
     DEFAULT_CLIENTS,
-    answer::{UNCONFIRMED, advice_on, counted},
+    answer::{TOO_LARGE, UNCONFIRMED, advice_on, counted},
     menu::{Breadth, Menu, Tips},
     mover::Mover,
     program::Program,
@@ -31,8 +31,8 @@ use crate::{
     evidence::{Answer, Finding},
     replay::{self, Lasso},
     spec::{
-        Delivery, Exit, Expr, FunctionId, Question, Role, Rule, RuleId, Source, Spec,
-        arithmetic::pointer::OPAQUE_SAMPLES, fold, temporal::Temporal, text::Printer,
+        Delivery, Expr, FunctionId, Question, Rule, RuleId, Spec, arithmetic::pointer::OPAQUE_SAMPLES, fold,
+        temporal::Temporal, text::Printer,
     },
 };
 
@@ -72,6 +72,16 @@ struct Inquirer<'i> {
     is_calm: bool,
 }
 
+/// What a search of one graph came upon.
+enum Found {
+    /// No larger search would change it.
+    Answer(Answer),
+    Doubt(String),
+    /// That is a proof if the graph is exact.
+    Nothing,
+    NothingSoFar,
+}
+
 /// What one graph shows.
 struct Look {
     answer: Answer,
@@ -83,10 +93,9 @@ impl Inquirer<'_> {
     fn answer(&self) -> Answer {
         let (spec, mut tips, none) = (self.task.spec, Tips::default(), Tips::default());
         self.task.lessons.runs.iter().for_each(|run| tips.learn(run));
-        let (all, most) = (
-            spec.functions.keys().filter(|&it| !self.hands_over_unseen(it)).collect_vec(),
-            self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS),
-        );
+        let left_out = if let Rule::Delivery(it) = spec.rule(self.id) { &it.left_out[..] } else { &[] };
+        let all = spec.functions.keys().filter(|it| !left_out.contains(it)).collect_vec();
+        let most = self.task.limits.clients.unwrap_or(DEFAULT_CLIENTS);
         let (mut answer, mut used_samples, mut most) = (None, true, if spec.has_one_client() { 1 } else { most });
         for (breadth, clients) in iproduct!([Breadth::Narrow, Breadth::Wide], 1..=most) {
             if clients > most
@@ -114,30 +123,13 @@ impl Inquirer<'_> {
         answer.unwrap_or_else(|| Answer::Unknown("no search answers this".into()))
     }
 
-    /// Whether it has inlined a function of the rule about delivery, whose items would then pass uncounted.
-    fn hands_over_unseen(&self, id: FunctionId) -> bool {
-        let (spec, Rule::Delivery(delivery)) = (self.detailed, self.task.spec.rule(self.id)) else { return false };
-        let has_inlined = |named: FunctionId| {
-            let (start, cases) = (&spec.functions[named].source, spec.cases_of(named));
-            let end = cases
-                .filter(|(_, it)| it.exit == Exit::Return && it.source.file == start.file)
-                .map(|(_, it)| it.source.line)
-                .max();
-            let is_inside = |it: &Source| it.file == start.file && start.line < it.line && Some(it.line) <= end;
-            spec.cases_of(id).any(|(_, case)| is_inside(&case.source))
-        };
-        spec.functions[id].role == Role::Api
-            && delivery.handovers().all(|it| it.function != id)
-            && delivery.handovers().any(|it| has_inlined(it.function))
-    }
-
     fn graph<'g, W: Watcher>(&self, watcher: &W, menu: &'g Menu, clients: usize) -> Graph<'g, '_, '_, W> {
         let mover = Mover::new(self.program, clients, self.task.limits.calls.filter(|_| !self.program.is_whole));
         Graph::new(mover, menu, watcher, self.budget, self.task.limits)
     }
 
-    /// `found` is what was, unless no violation was. `idle` says what never happened, if the rule needs that.
-    fn look<W: Watcher>(&self, graph: &Graph<W>, clients: usize, found: Option<Answer>, idle: Option<&str>) -> Look {
+    /// `idle` says what never happened, if the rule needs that.
+    fn look<W: Watcher>(&self, graph: &Graph<W>, clients: usize, found: Found, idle: Option<&str>) -> Look {
         let runs = graph.horizon.map_or("every run".into(), |it| format!("every run of up to {}", counted(it, "step")));
         let crowd = (!self.task.spec.has_one_client()).then(|| format!("with {}", counted(clients, "client")));
         let calls = self.task.limits.calls.map(|it| format!("of {} each", counted(it, "call")));
@@ -148,32 +140,33 @@ impl Inquirer<'_> {
             graph.obstacle.as_ref().and_then(|run| replay::obstacle(self.task.spec, run, Default::default()));
         let advice = "try a higher --clients, or --timeout";
         let answer = match (found, idle) {
-            (Some(violated @ Answer::Violated(_)), _) if !graph.met_large_number => violated,
+            (Found::Answer(violated @ Answer::Violated(_)), _) if !graph.met_large_number => violated,
             _ if let Some(obstacle) = &obstacle => Answer::Unknown(advice_on(obstacle)),
-            _ if graph.met_large_number => Answer::Unknown(
-                "a number in this rule needs more than 128 bits, or a list is too long to follow".into(),
-            ),
+            _ if graph.met_large_number => Answer::Unknown(TOO_LARGE.into()),
             (_, Some(idle)) if graph.is_exact() => Answer::Vacuous(idle.into()),
             (_, Some(idle)) => Answer::Unknown(format!("it may check nothing: {idle} in {tried}; {advice}")),
-            // No larger search would settle that.
-            (Some(Answer::Unknown(doubt)), _) if doubt == CUT_OFF => Answer::Unknown(doubt),
-            (Some(Answer::Unknown(doubt)), _) => Answer::Unknown(format!("{doubt} in {tried}; {advice}")),
-            (Some(Answer::Proved), _) => Answer::Proved,
-            (None, _) if graph.is_exact() => Answer::Proved,
-            _ => Answer::Bounded(tried),
+            (Found::Answer(answer), _) => answer,
+            (Found::Doubt(doubt), _) => Answer::Unknown(format!("{doubt} in {tried}; {advice}")),
+            (Found::Nothing, _) if graph.is_exact() => Answer::Proved,
+            (Found::Nothing | Found::NothingSoFar, _) => Answer::Bounded(tried),
         };
         Look { answer, used_samples: graph.used_samples, is_crowded: graph.nodes.iter().any(|it| it.is_crowded) }
     }
 
-    fn confirmed(&self, confirm: impl Fn(&Spec) -> Option<Finding>) -> Option<Answer> {
-        [self.detailed, self.task.spec].into_iter().find_map(confirm).map(|it| Answer::Violated(vec![it]))
+    fn confirmed(&self, confirm: impl Fn(&Spec) -> Option<Finding>) -> Option<Found> {
+        let finding = [self.detailed, self.task.spec].into_iter().find_map(confirm)?;
+        Some(Found::Answer(Answer::Violated(vec![finding])))
     }
 
-    fn of_lasso(&self, lasso: &Lasso) -> Answer {
-        self.confirmed(|spec| replay::confirm_lasso(spec, self.id, lasso)).unwrap_or_else(|| {
-            let is_cut_off = replay::ends_in_update(self.task.spec, self.id, &lasso.stem);
-            Answer::Unknown(if is_cut_off { CUT_OFF } else { UNCONFIRMED }.into())
-        })
+    fn of_lasso(&self, lasso: Option<Lasso>) -> Found {
+        let Some(lasso) = lasso else { return Found::Nothing };
+        match self.confirmed(|spec| replay::confirm_lasso(spec, self.id, &lasso)) {
+            Some(found) => found,
+            None if replay::ends_in_update(self.task.spec, self.id, &lasso.stem) => {
+                Found::Answer(Answer::Unknown(CUT_OFF.into()))
+            }
+            None => Found::Doubt(UNCONFIRMED.into()),
+        }
     }
 
     fn of_formula(&self, formula: &Temporal<Expr>, menu: &Menu, clients: usize) -> Look {
@@ -188,23 +181,23 @@ impl Inquirer<'_> {
         let found = if formula.branches() {
             let false_part = ctl::invariant(formula).map_or(formula, |[_, part]| part);
             let false_part = false_part.text(&|it| Printer::new(spec, None).math().expr(it));
-            Some(match branching::judge(&graph, &numbered) {
-                Verdict::Proved => Answer::Proved,
-                Verdict::Holds => Answer::Bounded(String::new()),
+            match branching::judge(&graph, &numbered) {
+                Verdict::Proved => Found::Answer(Answer::Proved),
+                Verdict::Holds => Found::NothingSoFar,
                 Verdict::Violated(node) => {
                     let run = graph.run_to(node);
                     let found = self.confirmed(|spec| replay::dead_end(spec, self.id, &run, &false_part));
-                    found.unwrap_or(Answer::Unknown(UNCONFIRMED.into()))
+                    found.unwrap_or(Found::Doubt(UNCONFIRMED.into()))
                 }
                 Verdict::Doubtful(node) => {
                     let after = counted(graph.nodes[node].depth, "step");
-                    Answer::Unknown(format!("after {after}, `{false_part}` could be neither shown nor ruled out"))
+                    Found::Doubt(format!("after {after}, `{false_part}` could be neither shown nor ruled out"))
                 }
-            })
+            }
         } else {
             match linear::breaking(&mut graph, &numbered, 8 * self.budget, self.task.limits) {
-                Ok(lasso) => lasso.map(|it| self.of_lasso(&it)),
-                Err(_) => Some(Answer::Unknown("the formula's automaton was too large to follow".into())),
+                Ok(lasso) => self.of_lasso(lasso),
+                Err(_) => Found::Doubt("the formula's automaton was too large to follow".into()),
             }
         };
         self.look(&graph, clients, found, idle)
@@ -212,7 +205,7 @@ impl Inquirer<'_> {
 
     fn of_returns(&self, function: FunctionId, menu: &Menu, clients: usize) -> Look {
         let mut graph = self.graph(&Callers(function), menu, clients);
-        let found = linear::never_returning(&mut graph).map(|it| self.of_lasso(&it));
+        let found = self.of_lasso(linear::never_returning(&mut graph));
         self.look(&graph, clients, found, (!graph.has_called(function)).then_some("no call of the function is made"))
     }
 
@@ -237,15 +230,15 @@ impl Inquirer<'_> {
             self.confirmed(|spec| replay::misdelivery(spec, self.id, &run, Some(node) != wrong))
         });
         let doubt = match (wrong, hopeless.first()) {
-            (Some(_), _) => Answer::Unknown(UNCONFIRMED.into()),
-            (_, Some(&node)) => Answer::Unknown(format!(
+            (Some(_), _) => Found::Doubt(UNCONFIRMED.into()),
+            (_, Some(&node)) => Found::Doubt(format!(
                 "after {}, an item is still in memory, but no way to get it out was found",
                 counted(graph.nodes[node].depth, "step")
             )),
-            _ => Answer::Bounded(String::new()),
+            _ => Found::NothingSoFar,
         };
         let has_come_out = (0..graph.nodes.len()).any(|it| graph.memory(it).has_come_out) || !hopeless.is_empty();
-        let look = self.look(&graph, clients, found.or(Some(doubt)), (!has_come_out).then_some("no item is accepted"));
+        let look = self.look(&graph, clients, found.unwrap_or(doubt), (!has_come_out).then_some("no item is accepted"));
         Look { used_samples: look.used_samples || stand_out, ..look }
     }
 }

@@ -187,9 +187,9 @@ impl<'a> Notary<'a> {
                 let hindrances = lines.map(|(it, line)| (it, hindrance::plain(Some(line), cause, LISTS_ADVICE)));
                 self.dossier
                     .hindrances
-                    .extend(hindrances.filter(|(it, _)| open.contains(it) && lists::applies(self.task)));
+                    .extend(hindrances.filter(|(it, _)| open.contains(it) && self.task.spec.involves_lists()));
             }
-            Err(Some((line, reason))) if lists::applies(self.task) => {
+            Err(Some((line, reason))) if self.task.spec.involves_lists() => {
                 let hindrance =
                     hindrance::plain(Some(&line), format!("shape analysis stops here, since {reason}"), LISTS_ADVICE);
                 let is_about_heap = |it: &Question| match it {

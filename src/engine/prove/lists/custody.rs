@@ -11,6 +11,7 @@ use super::{
     Stop,
     heap::{Address, Heap, Life, Route, Value},
 };
+use crate::spec::LocalId;
 
 /// The number of a form, and of a cell in it. [`WHOLE`] stands for the object's life.
 pub type Kind = (usize, usize);
@@ -36,6 +37,11 @@ impl Custody {
     pub fn with_next_lock(self) -> Option<Self> {
         let Self { globals, mutexes, lock, .. } = self;
         (lock + 1 < mutexes.len()).then(|| Self { globals, mutexes, lock: lock + 1, ..Self::default() })
+    }
+
+    /// Its number in a heap that has the globals.
+    pub fn object_of(&self, local: LocalId) -> usize {
+        self.globals + local.as_u32() as usize
     }
 
     pub fn is_shared(&self, heap: &Heap, object: usize) -> bool {

@@ -227,7 +227,7 @@ impl Reader<'_> {
     fn root(&mut self, place: &Place) -> Result<Value> {
         let object = match &place.root {
             Root::Global(global) => global.as_u32() as usize,
-            Root::Local(local) => self.custody.globals + local.as_u32() as usize,
+            Root::Local(local) => self.custody.object_of(*local),
             Root::Deref(pointer) => return self.value(pointer),
         };
         Ok(Value::Address(Address { object, offset: 0, end: 0 }))

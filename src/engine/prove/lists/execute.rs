@@ -142,7 +142,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn choose(&mut self, mut path: Path, into: &Place) -> Result<Vec<Path>> {
-        let Some(object) = into.local().map(|it| self.custody.globals + it.as_u32() as usize) else {
+        let Some(object) = into.local().map(|it| self.custody.object_of(it)) else {
             return Err(Stop::GiveUp("it chooses shared values".into()));
         };
         if into.ty().is_scalar() {
@@ -256,7 +256,7 @@ impl<'a> Analysis<'a> {
 
     fn leave(&mut self, path: Path, exit: &Exit) -> Result<Option<Path>> {
         let (spec, function) = (self.task.spec, path.thread.function);
-        let (code, globals) = (&self.model.spec.functions[function], self.custody.globals);
+        let code = &self.model.spec.functions[function];
         match exit {
             Exit::Goto(next) => return Ok(Some(Path { thread: Thread { step: *next, ..path.thread }, ..path })),
             Exit::Unsupported(reason) => return Err(Stop::GiveUp(reason.reason.clone())),
@@ -268,7 +268,7 @@ impl<'a> Analysis<'a> {
                 let kept = spec
                     .handed_over(&spec.functions[function])
                     .filter(|_| *exit == Exit::Return && code.role != Role::Internal);
-                self.note_leaks(&path, kept.map(|it| globals + it.as_u32() as usize));
+                self.note_leaks(&path, kept.map(|it| self.custody.object_of(it)).collect_vec());
                 let paths = match code.role {
                     Role::Initialiser if !path.owns => {
                         return Err(Stop::GiveUp("an initialiser leaves threads running".into()));

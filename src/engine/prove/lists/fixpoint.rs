@@ -12,6 +12,7 @@ use z3::ast::Bool;
 
 use super::{
     Result, Stop,
+    allowance::Allowance,
     custody::Custody,
     evaluate::Reader,
     facts::{Facts, Reading},
@@ -39,8 +40,6 @@ const MAX_BLOCKS: usize = 24;
 const MAX_SHAPES: usize = 500;
 /// In Z3's resource units, for one question.
 const EFFORT: u32 = 200_000;
-/// As much work as so many evaluations.
-const COST_OF_A_QUESTION: u64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Station {
@@ -78,7 +77,7 @@ pub struct Analysis<'a> {
     /// Each with the shared state that it is to go on from, if it is parked.
     pending: BTreeSet<(usize, Option<usize>)>,
     solver: z3::Solver,
-    work_left: &'a mut u64,
+    pub allowance: &'a Allowance<'a>,
 }
 
 impl<'a> Analysis<'a> {
@@ -86,7 +85,7 @@ impl<'a> Analysis<'a> {
         task: &'a Task,
         (sharing, forms): (&'a Sharing, &'a Forms),
         custody: &'a mut Custody,
-        work_left: &'a mut u64,
+        allowance: &'a Allowance<'a>,
     ) -> Option<Self> {
         let model = task.model;
         // A pointer that is never read again still keeps its block from being a leak.
@@ -111,7 +110,7 @@ impl<'a> Analysis<'a> {
                 .collect(),
             pending: BTreeSet::new(),
             solver: solver(EFFORT, task.limits.deadline),
-            work_left,
+            allowance,
         })
     }
 
@@ -204,14 +203,8 @@ impl<'a> Analysis<'a> {
         self.possible.entry(target).or_insert_with(|| self.source.clone());
     }
 
-    pub fn spend(&mut self, work: u64) -> Result<()> {
-        *self.work_left = self.work_left.saturating_sub(work);
-        let is_over = *self.work_left == 0 || (work > 1 && self.task.limits.expired());
-        if is_over { Err(Stop::GiveUp("there are too many shapes".into())) } else { Ok(()) }
-    }
-
     fn ask(&mut self, path: &Path, condition: Bool) -> Result<Result<z3::Model, Truth>> {
-        self.spend(COST_OF_A_QUESTION)?;
+        self.allowance.pay_for_question()?;
         Ok(ask_within(&self.solver, &Bool::and(&path.known.iter().chain([&condition]).collect_vec())))
     }
 
@@ -228,7 +221,7 @@ impl<'a> Analysis<'a> {
         let (thread, globals) = (path.thread, self.custody.globals);
         let live = &self.liveness[thread.function].at[thread.step];
         for local in self.model.spec.functions[thread.function].locals.keys().filter(|it| !live.contains(it)) {
-            path.heap.0[globals + local.as_u32() as usize].values.fill(Value::Unset);
+            path.heap.0[self.custody.object_of(local)].values.fill(Value::Unset);
         }
         self.note_leaks(&path, self.real_locals(thread.function));
         let locals = self.forms.locals[thread.function].len();

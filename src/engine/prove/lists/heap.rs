@@ -126,6 +126,11 @@ pub struct Link {
 pub struct Heap(pub Vec<Object>);
 
 impl Heap {
+    /// How many there are. They come before the blocks.
+    pub fn variables(&self) -> usize {
+        self.0.iter().take_while(|it| it.life == Life::Variable).count()
+    }
+
     /// Each address, with the object and the cell that hold it.
     pub fn addresses(&self) -> impl Iterator<Item = (usize, usize, Address)> {
         let objects = self.0.iter().enumerate();

@@ -3,6 +3,7 @@
 //! It is an abstract interpreter. A state is a graph of blocks in which a summary stands for a run of nodes, with linear
 //! facts about the numbers in it. A node is taken out of its summary when the code comes to it, and folded back later.
 
+mod allowance;
 mod custody;
 mod evaluate;
 mod execute;
@@ -20,16 +21,13 @@ mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::{custody::Custody, fixpoint::Analysis, forms::Forms, heap::Address, number::Number};
+use self::{allowance::Allowance, custody::Custody, fixpoint::Analysis, forms::Forms, heap::Address, number::Number};
 use crate::{
     analysis::{points_to::Object, sharing::Sharing},
     engine::{Task, conclusion::conclude},
     evidence::{Target, proof::Lemma},
     spec::{BuiltIn, Exit, GlobalId, Question, Source},
 };
-
-/// In evaluations. It is four times more where budgets are lifted.
-const WORK: u64 = 500_000;
 
 type Result<T, E = Stop> = std::result::Result<T, E>;
 
@@ -64,20 +62,16 @@ pub fn analyse(task: &Task, sharing: &Sharing) -> Result<Outcome, Option<(Source
     };
     // Sorted nodes say in which order constants come, but grow without end where those alternate.
     let is_open = first.lines.keys().filter_map(|it| it.question(task.model)).any(|it| task.questions.contains(&it));
-    let second =
-        forms(true).filter(|it| is_open && it.has_sorted_nodes()).and_then(|it| attempt(task, sharing, &it).ok());
+    let sorted = is_open.then(|| forms(true)).flatten().filter(Forms::has_sorted_nodes);
+    let second = sorted.and_then(|it| attempt(task, sharing, &it).ok());
     Ok(second.filter(|it| settled(it) > settled(&first)).unwrap_or(first))
-}
-
-pub fn applies(task: &Task) -> bool {
-    task.spec.has_lists() || task.spec.rules().any(|(_, rule)| rule.follows_links())
 }
 
 fn attempt(task: &Task, sharing: &Sharing, forms: &Forms) -> Result<Outcome, Option<(Source, String)>> {
     let mut custody = Custody::new(forms.globals.len());
-    let mut work_left = WORK * if task.limits.exhaustive { 4 } else { 1 };
+    let allowance = Allowance::new(task);
     loop {
-        let mut analysis = Analysis::new(task, (sharing, forms), &mut custody, &mut work_left).ok_or(None)?;
+        let mut analysis = Analysis::new(task, (sharing, forms), &mut custody, &allowance).ok_or(None)?;
         let is_hopeless = |possible: &BTreeMap<Target, Source>| {
             let at_best =
                 Target::all(task.model).filter(|it| !possible.contains_key(it) && can_exclude(task, *it)).collect();
@@ -88,7 +82,7 @@ fn attempt(task: &Task, sharing: &Sharing, forms: &Forms) -> Result<Outcome, Opt
             Err(Stop::Restart) => {}
             Err(Stop::GiveUp(reason)) => {
                 let source = analysis.source.clone();
-                custody = custody.with_next_lock().filter(|_| work_left > 0).ok_or(Some((source, reason)))?;
+                custody = custody.with_next_lock().filter(|_| !allowance.is_spent()).ok_or(Some((source, reason)))?;
             }
             Err(_) => return Ok(Outcome { lines: analysis.possible, ..Outcome::default() }),
         }

@@ -90,7 +90,7 @@ impl Analysis<'_> {
     ) -> Result<Vec<(Path, T)>> {
         let (mut pending, mut done) = (vec![path], Vec::new());
         while let Some(mut path) = pending.pop() {
-            self.spend(1)?;
+            self.allowance.pay_for_evaluation()?;
             match work(&mut self.reader(&mut path, is_ghost)) {
                 Ok(result) => done.push((path, result)),
                 Err(Stop::Decide(condition)) => {

@@ -8,7 +8,7 @@ use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
 use super::{
     Stop,
     fixpoint::{Analysis, Station},
-    heap::{Address, Heap, Life},
+    heap::{Address, Heap},
     number::Number::{self, Known},
     path::Path,
 };
@@ -47,7 +47,7 @@ impl Ranking {
 
     /// Other threads change what is shared, unless the path owns that.
     fn measures(&self, Path { heap, owns, .. }: &Path) -> BTreeMap<Measure, Number> {
-        let variables = heap.0.iter().take_while(|it| it.life == Life::Variable).count();
+        let variables = heap.variables();
         let (order, mut measures) = (heap.reached(0..variables), BTreeMap::new());
         let foreign = if *owns { Vec::new() } else { heap.reached(0..self.globals) };
         for object in (0..variables).filter(|it| !foreign.contains(it)) {

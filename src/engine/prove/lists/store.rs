@@ -120,7 +120,7 @@ impl Analysis<'_> {
             ..self.custody.globals + self.task.spec.functions.get(function).map_or(0, |it| it.locals.len())
     }
 
-    pub fn note_leaks(&mut self, path: &Path, locals: impl Iterator<Item = usize>) {
+    pub fn note_leaks(&mut self, path: &Path, locals: impl IntoIterator<Item = usize>) {
         let kept = path.heap.reached((0..self.model.real_globals).chain(locals));
         let mut blocks = path.heap.0.iter().positions(|it| it.life == Life::Block(Lifetime::Heap));
         if self.minds_leaks && blocks.any(|it| !kept.contains(&it)) {

@@ -50,7 +50,7 @@ pub fn lemmas(analysis: &Analysis) -> Vec<Lemma> {
 }
 
 fn describe(layout: &Layout, State { heap, facts, reading }: &State) -> String {
-    let variables = heap.0.iter().take_while(|it| it.life == Life::Variable).count();
+    let variables = heap.variables();
     let object = |index: usize| match (&heap.0[index].form.name, &heap.0[index].summary) {
         (Some(name), _) => c_name(name).to_string(),
         (_, summary) => format!(

@@ -83,7 +83,9 @@ impl Reader<'_> {
         let [inlets, outlets] = [&written.accepts, &written.delivers]
             .map(|all| all.iter().map(|it| self.handover(&it.0)).collect::<Option<_>>());
         let callback = written.calls_back.as_ref().map(|name| (**name).into());
-        Some(Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, callback, is_ordered: written.in_order }))
+        let left_out = written.left_out.iter().filter_map(|name| self.function_named(name)).collect();
+        let is_ordered = written.in_order;
+        Some(Rule::Delivery(Delivery { inlets: inlets?, outlets: outlets?, callback, is_ordered, left_out }))
     }
 
     fn handover(&self, written: &doc::Handover) -> Option<Handover> {
