@@ -31,9 +31,15 @@ int main(void) {
     static long small, wide;
     signal(4, fail), signal(11, fail);
     while (scanf("%ld %ld", &small, &wide) == 2)
-        if (__sigsetjmp(place, 1)) printf("fault\n"); else printf("%ld\n", run(small, wide));
+        if (__sigsetjmp(place, 1)) printf("fault\n");
+        else trail = 0, wide = run(small, wide), printf("%ld after %lu\n", wide, trail);
 }
 "#;
+/// The result shows few of the values that were worked out, so a hash of all that are stored is compared too.
+const TRAIL: &str = "unsigned long trail;
+#define note(it) (trail = trail * 31 + (unsigned long)(it))
+#define show note
+";
 const ERRORS: [BuiltIn; 5] =
     [BuiltIn::Overflow, BuiltIn::DivisionByZero, BuiltIn::Memory, BuiltIn::Assertion, BuiltIn::Uninitialized];
 const SERIAL: &str = "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\n\n";
@@ -41,13 +47,13 @@ const SERIAL: &str = "# Assumptions\n\n- Calls are never concurrent.\n\n# Rules\
 const CBMC_SHARE: u64 = 25;
 
 enum Outcome {
-    Returns(i64),
+    Returns { result: i64, trail: i128 },
     Fails(BuiltIn),
     NotModelled,
 }
 
 pub fn sequential(seed: u64, code: &str) -> Option<Trial> {
-    let project = Project::new(&[("api.c", code), ("driver.c", DRIVER), ("req.md", SERIAL)]);
+    let project = Project::new(&[("api.c", &format!("{TRAIL}{code}")), ("driver.c", DRIVER), ("req.md", SERIAL)]);
     let spec = extracted(&project, true)?.spec;
     let calls = calls(&spec, seed);
     project
@@ -61,7 +67,7 @@ pub fn sequential(seed: u64, code: &str) -> Option<Trial> {
     let outcomes = calls.iter().map(|call| play(&spec, call)).collect_vec();
     for ((call, outcome), native) in calls.iter().zip(&outcomes).zip_eq(printed.lines()) {
         let modelled = match outcome {
-            Outcome::Returns(result) => result.to_string(),
+            Outcome::Returns { result, trail } => format!("{result} after {trail}"),
             Outcome::Fails(_) => "fault".into(),
             Outcome::NotModelled => continue,
         };
@@ -72,6 +78,7 @@ pub fn sequential(seed: u64, code: &str) -> Option<Trial> {
             )));
         }
     }
+    project.write("api.c", code);
     Some(judge(&project, seed, &outcomes))
 }
 
@@ -90,8 +97,10 @@ fn play(spec: &Spec, call: &Call) -> Outcome {
     while call.is_some() || (machine.halt.is_none() && machine.busy().count() > 0) {
         machine.play(&Move::new(Actor::Client(0), call.take(), Vec::new()), &mut results).unwrap();
     }
+    let trail = spec.globals.iter().find(|(_, it)| &*it.name == "trail");
+    let trail = trail.map_or(0, |(id, _)| machine.view_in(&[], &[]).number(&spec.global_place(id).read()));
     match (machine.halt, results.0.pop().flatten()) {
-        (None, Some(result)) => Outcome::Returns(result as i64),
+        (None, Some(result)) => Outcome::Returns { result: result as i64, trail },
         (Some(Halt::Fault(property, ..)), _) => Outcome::Fails(property),
         _ => Outcome::NotModelled,
     }
@@ -99,8 +108,10 @@ fn play(spec: &Spec, call: &Call) -> Outcome {
 
 /// What one of the calls breaks must not be proved. If they are all the calls there are, nothing else may be violated.
 fn judge(project: &Project, seed: u64, outcomes: &[Outcome]) -> Trial {
-    let results: BTreeSet<_> =
-        outcomes.iter().filter_map(|it| if let Outcome::Returns(it) = it { Some(*it) } else { None }).collect();
+    let results: BTreeSet<_> = outcomes
+        .iter()
+        .filter_map(|it| if let Outcome::Returns { result, .. } = it { Some(*result) } else { None })
+        .collect();
     let mut expected = ERRORS
         .map(|error| {
             (error.id().to_string(), outcomes.iter().any(|it| matches!(it, Outcome::Fails(it) if *it == error)))

@@ -1,5 +1,6 @@
 //! Sequential C over all integer types, pointers and control flow. Each program is one function, `run`, that starts
-//! from the same state at each call, always ends, and reads nothing unset.
+//! from the same state at each call, always ends, and reads nothing unset. A judge may define `note` to see what
+//! is stored, and `show` to see more values, which cannot fail.
 
 use fastrand::Rng;
 use itertools::Itertools;
@@ -46,14 +47,15 @@ const PLACES: [&str; 20] = [
     "u.part", "*cursor", "wide", "k",
 ];
 
+const SHOWN: usize = 12;
+
 /// Every other program has a parameter that is too wide to try each value of.
 pub fn is_wide(seed: u64) -> bool {
     seed % 2 == 1
 }
 
 pub fn program(seed: u64) -> String {
-    let mut writer =
-        Writer { random: Rng::with_seed(seed), text: String::new(), labels: 0, daring: (seed / 2 % 4) as u8 };
+    let mut writer = Writer { random: Rng::with_seed(seed), text: String::new(), labels: 0, daring: 0 };
     let [a, c, h, x, element, whole, parameter, result, wide] = [(); 9].map(|()| pick(&mut writer.random, &TYPES));
     let (wide, unless_passed) =
         if is_wide(seed) { (format!("{wide} wide"), "") } else { ("_Bool unused".into(), "int wide = k;") };
@@ -62,6 +64,10 @@ pub fn program(seed: u64) -> String {
     writer.text = format!(
         "void __assert_fail(const char *, const char *, unsigned, const char *) __attribute__((noreturn));
 #define assert(it) ((it) ? (void)0 : __assert_fail(#it, \"\", 0, \"\"))
+#ifndef note
+#define note(it) (it)
+#define show(it)
+#endif
 void *memset(void *, int, unsigned long), *memcpy(void *, const void *, unsigned long);
 enum mode {{ LOW, MIDDLE, HIGH = 9 }};
 struct pair {{ {x} x; {a} y; }};
@@ -74,12 +80,17 @@ static {result} pass({parameter} m, {a} *n) {{ return m ? *n : m; }}
 static struct pair swapped(struct pair it) {{ return (struct pair){{.y = it.x, .x = it.y}}; }}
 static unsigned depth(unsigned n) {{ return n ? 1 + depth(n - 1) : 0; }}
 long run(unsigned char k, {wide}) {{
-{a} a = k, b = 3, *p = &g; {c} c = k >> 4; {element} *cursor = cells; {unless_passed}
+{a} a = k, b = 100 - k, *p = &g; {c} c = k >> 4; {element} *cursor = cells; {unless_passed}
 struct pair s = {{1, k}}, *q = &s; struct outer t = {{0}}; union both u = {{0}};
 {result} (*either)({parameter}, {a} *) = k & 8 ? mix : pass;
 g = 5; h = k & 3; memset(cells, 0, sizeof cells); memset(grid, 0, sizeof grid);
 "
     );
+    for _ in 0..SHOWN {
+        let value = writer.value(2);
+        writer.line(1, &format!("show({value});"));
+    }
+    writer.daring = (seed / 2 % 4) as u8;
     let count = writer.random.usize(2..7);
     (0..count).for_each(|_| writer.statement(1, false));
     let seen = (0..3).map(|_| format!("(unsigned long){}", writer.place(0))).join(" * 31 + ");
@@ -132,7 +143,8 @@ impl Writer {
             4 => format!("({}{left})", self.pick(&["~", "!", "+"])),
             5 => format!("({left} ? {right} : {})", self.value(depth - 1)),
             6 => format!("table[{}]", self.index(4, depth)),
-            7 if self.dares() => format!("({left} {} {right})", self.pick(&["/", "%", "<<", ">>"])),
+            7 | 12 if self.dares() => format!("({left} {} {right})", self.pick(&["/", "%", "<<", ">>"])),
+            12 => format!("(({}){left} << ({right} & 15))", self.pick(&["unsigned char", "unsigned", "unsigned long"])),
             7 => format!("({left} {} (({right} & 7) + 1))", self.pick(&["/", "%", ">>"])),
             8..=10 if self.dares() => format!("({left} {} {right})", self.pick(&["+", "-", "*"])),
             8..=10 => {
@@ -159,13 +171,17 @@ impl Writer {
         let (place, value, test) = (self.place(1), self.value(2), self.value(1));
         let (counter, rounds) = (format!("i{depth}"), self.pick(&["3", "4", "(k & 3)", "(k >> 5)"]));
         let text = match self.random.u8(..if depth < 3 { 26 } else { 19 }) {
-            0..=4 => format!("{place} = {value};"),
-            5 if self.dares() => format!("{place} {}= {value};", self.pick(&["+", "-", "*", "/", "%", "<<", ">>"])),
-            5 | 6 => format!("{place} {} (unsigned long){value};", self.pick(&["+=", "-=", "*=", "&=", "|=", "^="])),
-            7 if self.dares() => {
-                format!("c = {};", self.pick(&["a++", "--h", "++*p", "t.low--", "t.high++", "q->x--"]))
+            0..=4 => format!("note({place} = {value});"),
+            5 if self.dares() => {
+                format!("note({place} {}= {value});", self.pick(&["+", "-", "*", "/", "%", "<<", ">>"]))
             }
-            7 => format!("a = ({test}, b = {value});"),
+            5 | 6 => {
+                format!("note({place} {} (unsigned long){value});", self.pick(&["+=", "-=", "*=", "&=", "|=", "^="]))
+            }
+            7 if self.dares() => {
+                format!("note(c = {});", self.pick(&["a++", "--h", "++*p", "t.low--", "t.high++", "q->x--"]))
+            }
+            7 => format!("note(a = ({test}, b = {value}));"),
             8 if self.dares() => format!("p = {test} ? 0 : &a;"),
             8 | 9 => format!("p = {};", self.pick(&["&a", "&b", "&g", "&s.y", "&q->y", "&t.pair.y"])),
             10 => format!("cursor = cells + (unsigned){test} % 4;"),
@@ -177,14 +193,17 @@ impl Writer {
                     "memcpy(cells, cells + 2, 2 * sizeof *cells);",
                 ])
                 .into(),
-            12 => format!("c = {}({value}, p);", self.pick(&["mix", "either", "(*either)"])),
-            13 => format!("c = depth({test} & 3);"),
+            12 => format!("note(c = {}({value}, p));", self.pick(&["mix", "either", "(*either)"])),
+            13 => format!("note(c = depth({test} & 3));"),
             14 if self.daring > 0 => format!("assert({value} || {test});"),
             15 if is_in_loop => format!("if ({test}) {};", self.pick(&["break", "continue"])),
             15 | 16 if is_in_loop => format!("{place} ^= i{};", depth - 1),
             14..=17 => format!("if ({test} && {}) return {value};", self.value(1)),
             18 => {
-                format!("c = __builtin_{}_overflow({test}, {value}, &grid[0][1]);", self.pick(&["add", "sub", "mul"]))
+                format!(
+                    "note(c = __builtin_{}_overflow({test}, {value}, &grid[0][1]));",
+                    self.pick(&["add", "sub", "mul"])
+                )
             }
             19 | 20 => {
                 return self.block(
@@ -218,7 +237,7 @@ impl Writer {
                 "}".into()
             }
             _ => {
-                let end = format!("}} else {place} = {test};");
+                let end = format!("}} else note({place} = {test});");
                 return self.block(depth, (&format!("if ({value}) {{"), &end), false);
             }
         };
