@@ -143,7 +143,8 @@ impl Writer {
             4 => format!("({}{left})", self.pick(&["~", "!", "+"])),
             5 => format!("({left} ? {right} : {})", self.value(depth - 1)),
             6 => format!("table[{}]", self.index(4, depth)),
-            7 | 12 if self.dares() => format!("({left} {} {right})", self.pick(&["/", "%", "<<", ">>"])),
+            // Clang's check of a shift cuts the count to the width of what is shifted, and so misses a wider one.
+            7 | 12 if self.dares() => format!("({left} {} {right})", self.pick(&["/", "%", "<< (int)", ">> (int)"])),
             12 => format!("(({}){left} << ({right} & 15))", self.pick(&["unsigned char", "unsigned", "unsigned long"])),
             7 => format!("({left} {} (({right} & 7) + 1))", self.pick(&["/", "%", ">>"])),
             8..=10 if self.dares() => format!("({left} {} {right})", self.pick(&["+", "-", "*"])),
@@ -173,7 +174,10 @@ impl Writer {
         let text = match self.random.u8(..if depth < 3 { 26 } else { 19 }) {
             0..=4 => format!("note({place} = {value});"),
             5 if self.dares() => {
-                format!("note({place} {}= {value});", self.pick(&["+", "-", "*", "/", "%", "<<", ">>"]))
+                format!(
+                    "note({place} {} {value});",
+                    self.pick(&["+=", "-=", "*=", "/=", "%=", "<<= (int)", ">>= (int)"])
+                )
             }
             5 | 6 => {
                 format!("note({place} {} (unsigned long){value});", self.pick(&["+=", "-=", "*=", "&=", "|=", "^="]))

@@ -41,13 +41,13 @@ pub struct Parser {
 
 pub const PARSERS: [Parser; 9] = [
     Parser::of("document", document, &["tests/requirements/documents/*.md", "examples/**/*.md"]),
-    Parser::of("sentence", sentence, &["docs/requirements.md"]).by_line(),
+    Parser::of("sentence", sentence, &["docs/requirements.md", "examples/*/req.md"]).by_line(),
     Parser::of("expression", expression, &["tests/fuzz/seeds/expressions.txt"]).by_line(),
-    Parser::of("spec", spec, &["tests/spec/everything.yaml"]),
+    Parser::of("spec", spec, &["tests/spec/everything.yaml", "tests/fuzz/seeds/spec-*"]),
     Parser::of("model", model, &["tests/check/*.csp", "tools/models/*.csp"]),
     Parser::of("profile", profile, &["specs/profiles/*.yaml"]),
     Parser::of("configuration", configuration, &["examples/*/bimap.toml", "tests/fuzz/seeds/configuration-*"]),
-    Parser::of("report", report, &["tests/fuzz/seeds/report.json"]),
+    Parser::of("report", report, &["tests/fuzz/seeds/report*"]),
     Parser::of("output", output, &["tests/up/outputs/*", "tests/fuzz/seeds/output-*"]),
 ];
 
