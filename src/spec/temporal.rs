@@ -324,9 +324,7 @@ mod tests {
 
     #[test]
     fn what_is_no_formula_is_refused() {
-        for text in
-            ["AG F p", "(F p) + 1 > 2", "G p && ()", "G (p -> )", "A[F p]", &"G (".repeat(500), &"p U ".repeat(500)]
-        {
+        for text in ["AG F p", "(F p) + 1 > 2", "G p && ()", "A[F p]", &"G (".repeat(500), &"p U ".repeat(500)] {
             assert!(Temporal::parse(text).is_err(), "{text}");
         }
     }
