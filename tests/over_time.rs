@@ -66,7 +66,7 @@ fn an_item_that_passes_through_a_wrapper_is_no_fault() {
 - R1: Each `item` accepted by `put` shall be delivered by `get` exactly once.";
     let project = Project::new(&[("api.c", code), ("req.md", rules)]);
     assert_eq!(verdict(&project.report("api.c req.md --engines explore --only R1"), "R1"), "bounded");
-    let stored = project.report("--spec bimap-out/spec.yaml --out again --engines explore --only R1");
+    let stored = project.report("bimap-out/spec.yaml --out again --engines explore --only R1");
     assert_eq!(verdict(&stored, "R1"), "bounded");
 }
 
