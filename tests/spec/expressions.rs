@@ -37,6 +37,16 @@ fn reading_what_was_printed_gives_the_same_expression() {
 }
 
 #[test]
+fn a_list_is_read_back_wherever_a_rule_has_it_but_is_in_no_step() {
+    let spec = everything();
+    for text in ["at - length(head, next)", "at - !list(head, next)", "(at - reaches(head, NULL, next))->value"] {
+        let expr = read(&spec, "invest", Mode::Math, text).unwrap();
+        assert_eq!(read(&spec, "invest", Mode::Math, &print(&spec, "invest", Mode::Math, &expr)), Ok(expr), "{text}");
+        assert!(read(&spec, "invest", Mode::Machine, text).is_err(), "{text}");
+    }
+}
+
+#[test]
 fn plain_text_is_printed_as_it_was_written() {
     let spec = everything();
     let both = [

@@ -23,6 +23,8 @@ pub struct Elaborator<'a> {
     names: &'a dyn Names,
     mode: Mode,
     ignores_old: bool,
+    /// It stays so inside `machine(...)`.
+    is_in_rule: bool,
 }
 
 /// A machine integer as a mathematical one. Any other value stays as it is.
@@ -32,7 +34,7 @@ pub fn promote(expr: Expr) -> Expr {
 
 impl<'a> Elaborator<'a> {
     pub fn new(names: &'a dyn Names, mode: Mode) -> Self {
-        Self { names, mode, ignores_old: false }
+        Self { names, mode, ignores_old: false, is_in_rule: mode == Mode::Math }
     }
 
     /// For a case, where everything reads the old state, so that `old(E)` is `E`.
@@ -195,7 +197,7 @@ impl<'a> Elaborator<'a> {
     ) -> Result<Expr> {
         let start = self.pointer(start)?;
         let first = self.field(Place::deref(start.clone()), link, syntax)?;
-        if first.ty() != start.ty() || self.mode == Mode::Machine {
+        if first.ty() != start.ty() || !self.is_in_rule {
             return Err(mistyped(syntax, format!("`{link}` must point to the next `{}`, in a rule", first.root_ty)));
         }
         let goal = goal.map(|goal| self.value_of(goal, start.ty())).transpose()?;
